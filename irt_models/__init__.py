@@ -1,0 +1,42 @@
+"""Bayesian item response models: declare, simulate, fit, save and load them."""
+
+from typing import TYPE_CHECKING
+
+from irt_models.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from irt_models.engines.step import BlockedMetropolis as BlockedMetropolis
+    from irt_models.exceptions import ConvergenceWarning as ConvergenceWarning
+    from irt_models.exceptions import DataWarning as DataWarning
+    from irt_models.fitting import fit as fit
+    from irt_models.fitting import sample_model as sample_model
+    from irt_models.likelihood import log_likelihood as log_likelihood
+    from irt_models.models import build_model as build_model
+    from irt_models.priors import Prior as Prior
+    from irt_models.priors import Priors as Priors
+    from irt_models.priors import get_priors as get_priors
+    from irt_models.reading import read_responses as read_responses
+    from irt_models.responses import as_responses as as_responses
+    from irt_models.scoring import score_respondents as score_respondents
+    from irt_models.simulation import simulate as simulate
+    from irt_models.stopping import Thresholds as Thresholds
+    from irt_models.storage import load as load
+    from irt_models.storage import save as save
+
+__all__, __getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "engines.step": ["BlockedMetropolis"],
+        "exceptions": ["ConvergenceWarning", "DataWarning"],
+        "fitting": ["fit", "sample_model"],
+        "likelihood": ["log_likelihood"],
+        "models": ["build_model"],
+        "priors": ["Prior", "Priors", "get_priors"],
+        "reading": ["read_responses"],
+        "responses": ["as_responses"],
+        "scoring": ["score_respondents"],
+        "simulation": ["simulate"],
+        "stopping": ["Thresholds"],
+        "storage": ["load", "save"],
+    },
+)

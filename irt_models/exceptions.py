@@ -1,0 +1,50 @@
+"""Warning classes, and the checks of arguments that several modules share."""
+
+import inspect
+import warnings
+from collections.abc import Collection
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit did not pass its convergence check, or could not be checked."""
+
+
+class DataWarning(UserWarning):
+    """The responses can be fitted, but say less than the result suggests."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line of the first caller outside this package."""
+    package = str(Path(__file__).parent)
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Raise unless ``value`` is one of ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(repr(choice) for choice in choices)
+        raise ValueError(f"Unknown {name} {value!r}; choose one of {listed}.")
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> None:
+    """Raise unless ``value`` is a whole number of at least ``minimum``."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or int(value) < minimum
+    ):
+        raise ValueError(
+            f"{name} is {value!r}; pass a whole number of at least {minimum}."
+        )
+
+
+def name_some(names: Collection[Any], most: int = 5) -> str:
+    """List the first few names for a message, and count the rest."""
+    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

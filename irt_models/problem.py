@@ -1,0 +1,112 @@
+"""One posterior to compute: checked responses, a variant and its priors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from irt_models.cells import Cells
+from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.limits import check_observed_cells
+from irt_models.priors import Priors, get_priors
+from irt_models.responses import as_responses
+from irt_models.variants import Variant, dimension_of, get_variant
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What every engine is given. ``squeezed`` says that 0 and 1 were moved inwards."""
+
+    cells: Cells
+    variant: Variant
+    priors: Priors
+    squeezed: bool = False
+
+    @property
+    def difficulty_offset(self) -> np.ndarray:
+        """What is added to ``mu`` of each item's difficulty prior."""
+        if self.priors.centre_on_data:
+            return -self.cells.probit_scores("item")
+        return np.zeros(len(self.cells.items))
+
+    @property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of each variable of the posterior, less chain and draw."""
+        dims: dict[str, tuple[str, ...]] = {
+            name: (dimension_of(name),) for name in self.variant.parameters
+        }
+        if self.priors.ability_spread is not None:
+            dims["ability_spread"] = ()
+        return dims
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shapes that go with ``dims``."""
+        return {
+            name: tuple(len(self.cells.coords[dim]) for dim in dims)
+            for name, dims in self.dims.items()
+        }
+
+
+def make_problem(responses: Any, variant: str, priors: Priors | str | None) -> Problem:
+    """Check the user's arguments against each other, and warn about weak data."""
+    chosen, resolved = get_variant(variant), get_priors(priors)
+    cells = Cells.from_matrix(as_responses(responses))
+    if not cells.response.size:
+        raise ValueError("Every response is missing; pass at least one answer.")
+    check_observed_cells(cells.response.size)
+    at_bounds = (cells.response == 0) | (cells.response == 1)
+    if chosen.binary and not at_bounds.all():
+        k = np.argmin(at_bounds)
+        raise ValueError(
+            f"Variant {chosen.name!r} needs responses of 0 or 1, but respondent "
+            f"{str(cells.respondents[cells.respondent_index[k]])!r} has "
+            f"{cells.response[k]:g} on item {str(cells.items[cells.item_index[k]])!r}; "
+            "use variant 'beta' for responses between 0 and 1."
+        )
+    if not chosen.binary and at_bounds.all():
+        raise ValueError(
+            f"Every response is 0 or 1, which variant {chosen.name!r} cannot describe; "
+            "use a binary variant such as '2pno'."
+        )
+    _warn_about_gaps(cells)
+    if chosen.binary or not at_bounds.any():
+        return Problem(cells, chosen, resolved)
+    squeezed = squeeze(cells.response, len(cells.respondents))
+    return Problem(replace(cells, response=squeezed), chosen, resolved, squeezed=True)
+
+
+def squeeze(response: np.ndarray, n_respondents: int) -> np.ndarray:
+    """Move responses off 0 and 1 (Smithson & Verkuilen 2006)."""
+    n = max(n_respondents, 2)  # n = 1 would send every response to one half
+    return (response * (n - 1) + 0.5) / n
+
+
+def _warn_about_gaps(cells: Cells) -> None:
+    n, m = cells.shape
+    if cells.response.size == n * m:
+        return
+    n_unanswered = 0
+    for dim, names in cells.coords.items():
+        unanswered = names[cells.totals(dim)[1] == 0]
+        n_unanswered += len(unanswered)
+        if len(unanswered):
+            warn(
+                f"No answers for {dim} {name_some(unanswered)}; each is kept, with "
+                "the prior as its posterior.",
+                DataWarning,
+            )
+    answers = np.ones(cells.response.size, dtype=bool)
+    edges = (cells.respondent_index, cells.item_index + n)
+    graph = sparse.coo_array((answers, edges), shape=(n + m, n + m))
+    n_groups = connected_components(graph, directed=False)[0] - n_unanswered
+    if n_groups > 1:
+        warn(
+            f"The respondents form {n_groups} groups that share no item, so only the "
+            "prior links their abilities; add common items to compare the groups.",
+            DataWarning,
+        )

@@ -1,0 +1,91 @@
+"""Simulated responses, with the parameters that made them."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from irt_models.exceptions import check_choice, check_count
+from irt_models.likelihood import draw_response
+from irt_models.priors import Priors, draw_parameters, get_priors
+from irt_models.variants import dimension_of, get_variant
+
+
+def simulate(
+    variant: str,
+    n_respondents: int,
+    n_items: int,
+    *,
+    priors: Priors | str | None = None,
+    missing: float = 0.0,
+    seed: int | np.random.Generator | None = None,
+    **truth: Any,
+) -> xr.Dataset:
+    """Simulate responses from a variant.
+
+    Parameters
+    ----------
+    variant : str
+        As in ``fit``.
+    n_respondents, n_items : int
+        The shape of the response matrix.
+    priors : Priors or str, optional
+        What the true parameters are drawn from. ``centre_on_data`` is ignored, since
+        there are no data yet.
+    missing : float
+        The chance that a cell is left unanswered.
+    seed : int or Generator, optional
+    **truth : float or array
+        Parameters to fix in place of drawing them, such as ``difficulty=[-1, 0, 1]``.
+
+    Returns
+    -------
+    Dataset
+        ``responses`` of shape (respondent, item), ``ability`` of shape (respondent,)
+        and the variant's item parameters of shape (item,).
+
+    Examples
+    --------
+    >>> data = simulate("1pno", 100, 3, difficulty=[-1, 0, 1], seed=0)
+    >>> data.responses.shape
+    (100, 3)
+    """
+    chosen = get_variant(variant)
+    check_count("n_respondents", n_respondents)
+    check_count("n_items", n_items)
+    if not 0 <= missing < 1:
+        raise ValueError(f"missing is {missing!r}; pass a share from 0 to below 1.")
+    rng = np.random.default_rng(seed)
+    values = draw_parameters(chosen, get_priors(priors), n_respondents, n_items, rng)
+    for name, given in truth.items():
+        check_choice(f"{variant} parameter", name, chosen.parameters)
+        values[name] = _checked_truth(name, given, len(values[name]))
+
+    column = values["ability"][:, np.newaxis]
+    responses = draw_response(chosen, values | {"ability": column}, rng)
+    if missing:
+        responses[rng.random(responses.shape) < missing] = np.nan
+    parameters = {
+        name: ((dimension_of(name),) if name in chosen.parameters else (), value)
+        for name, value in values.items()
+    }
+    return xr.Dataset(
+        {"responses": (("respondent", "item"), responses), **parameters},
+        coords={"respondent": np.arange(n_respondents), "item": np.arange(n_items)},
+        attrs={"variant": chosen.name},
+    )
+
+
+def _checked_truth(name: str, given: Any, size: int) -> np.ndarray:
+    values = np.asarray(given, dtype=float)
+    if values.shape not in ((), (size,)):
+        raise ValueError(
+            f"{name} has shape {values.shape}; pass one number or {size}, one for "
+            f"each {dimension_of(name)}."
+        )
+    valid, allowed = np.isfinite(values), "finite numbers"
+    if name == "guessing":
+        valid, allowed = (values >= 0) & (values < 1), "numbers from 0 to below 1"
+    if not valid.all():
+        raise ValueError(f"{name} holds {values[~valid].flat[0]}; pass {allowed}.")
+    return np.broadcast_to(values, size).copy()
