@@ -1,0 +1,110 @@
+"""Weighted plurality voting on a table of predicted labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ensemble.ballots import (
+    ABSTAIN,
+    align_members,
+    read_ballots,
+    renumber_within_rows,
+    row_blocks,
+)
+
+# Totals this close, relative to the winner's, are a tie: 0.1 + 0.2 must not beat 0.3.
+TIE_TOLERANCE = 1e-12
+
+
+def weighted_vote(
+    predictions: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    mask: ArrayLike | None = None,
+) -> Any:
+    """Return, for each sample, the label with the greatest total weight.
+
+    Parameters
+    ----------
+    predictions : array, DataFrame or DataArray of shape (sample, member)
+        Predicted labels of any type.
+    weights : array-like of shape (member,) or (sample, member), optional
+        Non-negative, on any scale; equal by default. A Series, DataFrame or DataArray
+        is matched to the columns of labelled predictions by name.
+    mask : array-like of bool, shape (sample, member), optional
+        True where a prediction counts. Other cells may hold anything.
+
+    Returns
+    -------
+    ndarray, Series or DataArray of shape (sample,)
+        The winning labels, labelled like the rows of ``predictions``. A tie goes to
+        the label that sorts first.
+
+    Examples
+    --------
+    >>> predictions = [["cat", "dog", "dog"], ["cat", "cat", "dog"]]
+    >>> weighted_vote(predictions).tolist()
+    ['dog', 'cat']
+    >>> weighted_vote(predictions, [0.6, 0.2, 0.2]).tolist()
+    ['cat', 'cat']
+    """
+    ballots = read_ballots(predictions, mask=mask)
+    codes = ballots.codes
+    strength = _read_weights(weights, predictions, codes.shape)
+
+    winners = np.empty(len(codes), np.intp)
+    for rows in row_blocks(*codes.shape):
+        cast = np.where(codes[rows] == ABSTAIN, 0.0, strength[rows])
+        heaviest = cast.max(axis=1, keepdims=True)
+        if not heaviest.all():
+            raise ValueError(
+                f"No member votes on row {rows.start + heaviest.argmin()}: all are "
+                "masked or have weight 0. Give one a positive weight, or drop the row."
+            )
+        winners[rows] = _plurality(codes[rows], cast / heaviest)
+    labels = ballots.classes[winners]
+
+    if isinstance(predictions, pd.DataFrame):
+        return pd.Series(labels, index=predictions.index, name="prediction")
+    if hasattr(predictions, "dims"):
+        table: Any = predictions
+        column = table.isel({table.dims[1]: 0}, drop=True)
+        return column.copy(data=labels).rename("prediction")
+    return labels
+
+
+def _plurality(codes: np.ndarray, cast: np.ndarray) -> np.ndarray:
+    """Return the winning code of each row; both arrays are (sample, member)."""
+    n_samples, n_members = codes.shape
+    slots = renumber_within_rows(codes) if codes.max() >= n_members else codes
+    width = int(slots.max()) + 1
+    samples = np.arange(n_samples)
+    cells = samples[:, None] * width + np.maximum(slots, 0)
+    totals = np.bincount(cells.ravel(), cast.ravel(), n_samples * width)
+    totals = totals.reshape(n_samples, width)
+    leading = totals >= totals.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
+    backer = (slots == leading.argmax(axis=1)[:, None]).argmax(axis=1)
+    return codes[samples, backer]
+
+
+def _read_weights(weights: Any, predictions: Any, shape: tuple[int, ...]) -> np.ndarray:
+    if weights is None:
+        return np.broadcast_to(1.0, shape)
+    aligned = align_members(weights, predictions, "weights")
+    if aligned.shape not in (shape[1:], shape):
+        raise ValueError(
+            f"weights has shape {aligned.shape} but predictions has {shape[1]} members "
+            f"(shape {shape}); pass one weight per column, or one per cell."
+        )
+    try:
+        strength = aligned.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"weights must be numbers ({error}).") from error
+    if (invalid := ~np.isfinite(strength) | (strength < 0)).any():
+        raise ValueError(
+            f"weights holds {strength[invalid][0]}; use finite, non-negative weights. "
+            "vote_weights turns abilities into weights."
+        )
+    return np.broadcast_to(strength, shape)
