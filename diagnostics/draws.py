@@ -1,0 +1,117 @@
+"""What the tables and checks need from a result, whichever sampler made it."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from irt_models.cells import Cells
+from irt_models.exceptions import check_choice, check_count
+from irt_models.results import check_result, joint_draws, posterior_draws
+from irt_models.variants import Variant, get_variant
+
+Parameters = dict[str, np.ndarray]
+Seed = int | np.random.Generator | None
+
+
+def variant_of(result: xr.DataTree) -> Variant:
+    """The variant that was fitted."""
+    check_result(result)
+    return get_variant(result.attrs["variant"])
+
+
+def has_draws(result: xr.DataTree, name: str) -> bool:
+    """Whether the posterior holds draws of the variable `name`."""
+    return "posterior" in result.children and name in result["posterior"].data_vars
+
+
+def flat_draws(result: xr.DataTree, name: str) -> np.ndarray:
+    """Draws of one variable, shaped (chain * draw, respondent or item)."""
+    of_items = name in variant_of(result).item_parameters
+    posterior = joint_draws(result) if of_items else posterior_draws(result)
+    check_choice("variable", name, list(map(str, posterior.data_vars)))
+    values = posterior[name].transpose("chain", "draw", ...).to_numpy()
+    return values.reshape(values.shape[0] * values.shape[1], -1)
+
+
+def parameter_draws(result: xr.DataTree) -> Parameters:
+    """Flat draws of the abilities and of every item parameter."""
+    return {name: flat_draws(result, name) for name in variant_of(result).parameters}
+
+
+def spaced_draws(result: xr.DataTree, n_draws: int) -> Iterator[Parameters]:
+    """At most `n_draws` joint draws, spread evenly over all the chains."""
+    check_count("n_draws", n_draws)
+    draws = parameter_draws(result)
+    total = len(draws["ability"])
+    chosen = np.linspace(0, total - 1, min(n_draws, total)).round().astype(int)
+    return ({name: values[s] for name, values in draws.items()} for s in chosen)
+
+
+def at_cells(
+    parameters: Parameters, cells: Cells, chosen: slice | np.ndarray = slice(None)
+) -> Parameters:
+    """Replace the last axis (respondent or item) by one entry for each cell."""
+    rows, columns = cells.respondent_index[chosen], cells.item_index[chosen]
+    return {
+        name: values[..., rows if name == "ability" else columns]
+        for name, values in parameters.items()
+    }
+
+
+def group_means(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The mean of `values` in each of `size` groups; NaN for an empty group."""
+    with np.errstate(invalid="ignore"):
+        return np.bincount(index, values, size) / np.bincount(index, minlength=size)
+
+
+def tail_probabilities(prob: float) -> tuple[float, float]:
+    """The two quantiles that bound an equal-tailed interval of mass `prob`."""
+    if not 0 < prob < 1:
+        raise ValueError(f"prob is {prob!r}; give a share between 0 and 1, like 0.9.")
+    return (1 - prob) / 2, (1 + prob) / 2
+
+
+def positions(
+    names: Iterable[Hashable], wanted: Iterable[Hashable] | str, kind: str
+) -> np.ndarray:
+    """Where each of the `wanted` respondents or items stands among `names`."""
+    known = pd.Index(names)
+    chosen = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+    if not chosen:
+        raise ValueError(f"No {kind} was named; name at least one.")
+    found = known.get_indexer(chosen)
+    if (found < 0).any():
+        raise ValueError(
+            f"The fit has no {kind} named {chosen[found.argmin()]!r}; "
+            f"its names begin {known[:3].tolist()}."
+        )
+    return found
+
+
+def answer_flags(
+    index: np.ndarray, response: np.ndarray, size: int, squeezed: bool
+) -> dict[str, np.ndarray]:
+    """Respondents or items whose estimate the prior alone keeps finite."""
+    answered = np.bincount(index, minlength=size)
+    # Squeezing moves exact 0 and 1 inwards, where they are still the extremes.
+    low, high = 0.0, 1.0
+    if squeezed:
+        edge = min(response.min(), 1 - response.max())
+        low, high = edge + 1e-12, 1 - edge - 1e-12
+    right = np.bincount(index, response >= high, size)
+    wrong = np.bincount(index, response <= low, size)
+    return {
+        "unanswered": answered == 0,
+        "all-right": (answered > 0) & (right == answered),
+        "all-wrong": (answered > 0) & (wrong == answered),
+    }
+
+
+def join_flags(flags: dict[str, np.ndarray]) -> list[str]:
+    """For each row, the names of its raised flags, separated by commas."""
+    return [
+        ", ".join(name for name, raised in zip(flags, row, strict=True) if raised)
+        for row in zip(*flags.values(), strict=True)
+    ]

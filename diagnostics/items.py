@@ -1,0 +1,201 @@
+"""Which items matter: their parameters, their information and their faults."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import ndtr
+
+from diagnostics.draws import (
+    Parameters,
+    Seed,
+    answer_flags,
+    flat_draws,
+    group_means,
+    has_draws,
+    join_flags,
+    spaced_draws,
+    tail_probabilities,
+    variant_of,
+)
+from diagnostics.misfit import LEVEL, item_fit
+from irt_models.cells import Cells
+from irt_models.exceptions import check_count
+from irt_models.likelihood import information
+from irt_models.results import estimates, observed_cells
+
+# An item is uninformative when twenty like it tell less than one good item,
+# where "good" is the 90th percentile of the items' information.
+UNINFORMATIVE_SHARE = 0.05
+N_ABILITY_POINTS = 25
+
+
+def item_table(
+    result: xr.DataTree, *, prob: float = 0.9, check_fit: bool = True, seed: Seed = 0
+) -> pd.DataFrame:
+    """Describe every item, and flag those that deserve a look.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit.
+    prob : float
+        Mass of the equal-tailed intervals.
+    check_fit : bool
+        Whether to run :func:`item_fit`, which takes most of the time.
+    seed : int, Generator or None
+        Seeds that check.
+
+    Returns
+    -------
+    DataFrame indexed by item, in the order of the data
+        ``difficulty``, ``location`` (difficulty / discrimination, on the ability
+        scale) and the variant's other parameters: posterior means, with intervals
+        in ``<name>_lower`` and ``<name>_upper``. ``score``, ``answered``: mean and
+        number of the responses. ``information``: Fisher information, averaged over
+        these respondents. ``rest_correlation``: correlation of the item's responses
+        with performance on the other items. ``fit_p_value``: see :func:`item_fit`.
+        ``flag``: any of "unanswered", "all-right", "all-wrong", "uninformative",
+        "reversed" (abler respondents do worse, at one-sided level 0.05) and
+        "misfit". Without item draws the intervals and ``fit_p_value`` are NaN.
+
+    Examples
+    --------
+    >>> from irt_models import fit
+    >>> answers = pd.DataFrame({"easy": [1] * 8, "a": [1, 0] * 4, "b": [1, 0] * 4})
+    >>> table = item_table(fit(answers, seed=0, progress=False))
+    >>> table["difficulty"].idxmin(), table.loc["easy", "flag"]
+    ('easy', 'all-right, uninformative')
+    """
+    table = _parameter_columns(result, prob)
+    cells = observed_cells(result)
+    columns, m = cells.item_index, len(cells.items)
+    answered = np.bincount(columns, minlength=m)
+    table["score"] = group_means(columns, cells.response, m)
+    table["answered"] = answered
+    table["information"] = item_information(result, ability_points(result)).mean(axis=0)
+    table["rest_correlation"] = correlation = _rest_correlation(cells)
+    table["fit_p_value"] = np.nan
+    if check_fit and has_draws(result, "difficulty"):
+        table["fit_p_value"] = item_fit(result, seed=seed)["p_value"].to_numpy()
+
+    flags = answer_flags(columns, cells.response, m, bool(result.attrs.get("squeezed")))
+    good = table["information"].quantile(0.9)
+    faint = table["information"].to_numpy() < UNINFORMATIVE_SHARE * good
+    flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
+    # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
+    flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
+    flags["misfit"] = table["fit_p_value"].to_numpy() < LEVEL
+    table["flag"] = join_flags(flags)
+    return table
+
+
+def select_items(result: xr.DataTree, k: int) -> pd.Index:
+    """Choose the `k` items that make the most informative short test.
+
+    Items are added one at a time, each time the one that most lowers the error
+    variance of an ability, averaged over the fitted respondents. So the test covers
+    the whole range of abilities, where the `k` largest values of ``information``
+    would crowd its middle.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit.
+    k : int
+        Length of the test.
+
+    Returns
+    -------
+    Index of shape (k,)
+        Item names in the order chosen, so that any prefix is a shorter test.
+
+    Examples
+    --------
+    >>> from irt_models import fit
+    >>> answers = pd.DataFrame({"easy": [1] * 8, "a": [1, 0] * 4, "b": [1, 0] * 4})
+    >>> sorted(select_items(fit(answers, seed=0, progress=False), 2))
+    ['a', 'b']
+    """
+    check_count("k", k)
+    cells = observed_cells(result)
+    # An unanswered item has the prior's information, which is evidence of nothing.
+    available = np.bincount(cells.item_index, minlength=len(cells.items)) > 0
+    if k > available.sum():
+        raise ValueError(
+            f"k is {k}, but the fit has {available.sum()} answered items; lower k."
+        )
+    points = ability_points(result)
+    gain = item_information(result, points)
+    # Before any item, all that is known of an ability is the spread of the group.
+    precision = np.full(len(points), 1 / max(points.var(), 1e-6))
+    chosen = []
+    for _ in range(k):
+        error_variance = (1 / (precision[:, None] + gain)).mean(axis=0)
+        best = int(np.where(available, error_variance, np.inf).argmin())
+        chosen.append(best)
+        available[best] = False
+        precision += gain[:, best]
+    return pd.Index(cells.items, name="item")[chosen]
+
+
+def ability_points(result: xr.DataTree) -> np.ndarray:
+    """Equally likely abilities that stand for the fitted respondents."""
+    levels = (np.arange(N_ABILITY_POINTS) + 0.5) / N_ABILITY_POINTS
+    return np.quantile(estimates(result)["ability"], levels)
+
+
+def item_parameter_sets(result: xr.DataTree, n_draws: int) -> list[Parameters]:
+    """Draws of the item parameters, or their one estimate where none were kept."""
+    names = variant_of(result).item_parameters
+    if has_draws(result, "difficulty"):
+        draws = spaced_draws(result, n_draws)
+        return [{name: draw[name] for name in names} for draw in draws]
+    point = estimates(result)
+    return [{name: point[name].to_numpy() for name in names}]
+
+
+def item_information(result: xr.DataTree, ability: np.ndarray) -> np.ndarray:
+    """Posterior mean information of each item, shaped (ability, item)."""
+    variant = variant_of(result).name
+    sets = item_parameter_sets(result, 100)
+    total = np.zeros((len(ability), len(sets[0]["difficulty"])))
+    for items in sets:
+        total += information(variant, {**items, "ability": ability[:, None]})
+    return total / len(sets)
+
+
+def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
+    names = variant_of(result).item_parameters
+    tails = tail_probabilities(prob)
+    point = estimates(result)
+    means = {name: point[name].to_numpy() for name in names}
+    draws = {n: flat_draws(result, n) for n in names if has_draws(result, n)}
+    # A ratio of means: the mean of the ratio need not exist near zero discrimination.
+    for values in filter(None, (means, draws)):
+        values["location"] = values["difficulty"] / values.get("discrimination", 1.0)
+    columns = {}
+    for name in dict.fromkeys(("difficulty", "location", *names)):
+        bounds = np.quantile(draws[name], tails, axis=0) if draws else (np.nan, np.nan)
+        columns[name] = means[name]
+        columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds
+    return pd.DataFrame(columns, index=point["item"].to_index())
+
+
+def _rest_correlation(cells: Cells) -> np.ndarray:
+    """Correlate each item's responses with performance on the other items.
+
+    Discrimination is positive in the model, so a reversed item shows only in the
+    data. The item is left out of the score, which it would otherwise pull its way.
+    Responses are centred by item, so that answering easier items is no merit.
+    """
+    rows, columns, m = cells.respondent_index, cells.item_index, len(cells.items)
+    centred = cells.response - group_means(columns, cells.response, m)[columns]
+    others = np.bincount(rows)[rows] - 1
+    rest = (np.bincount(rows, centred)[rows] - centred) / np.maximum(others, 1)
+    rest -= group_means(columns, rest, m)[columns]
+    own, other, shared = (
+        np.bincount(columns, product, m)
+        for product in (centred**2, rest**2, centred * rest)
+    )
+    varies = np.minimum(own, other) > 1e-18
+    return shared / np.sqrt(np.where(varies, own * other, np.nan))

@@ -1,0 +1,119 @@
+"""Who is best, and whether the lead is real."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from diagnostics.draws import (
+    answer_flags,
+    flat_draws,
+    group_means,
+    has_draws,
+    join_flags,
+    positions,
+    tail_probabilities,
+)
+from irt_models.results import estimates, observed_cells
+
+MAX_COMPARED = 5_000
+
+
+def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
+    """Rank the respondents, with the uncertainty of each ability and rank.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit.
+    prob : float
+        Mass of the equal-tailed intervals.
+
+    Returns
+    -------
+    DataFrame indexed by respondent, best first
+        ``ability``, ``sd``, ``lower``, ``upper``: posterior mean, standard
+        deviation and interval. ``rank``, ``rank_lower``, ``rank_upper``: rank of
+        the mean (1 is best) and interval of the rank over the draws. ``p_best``:
+        probability of being the ablest. ``score``, ``answered``: mean and number
+        of the responses. ``flag``: "all-right", "all-wrong", "unanswered" or "".
+        Point estimates (EM) have NaN in the columns that need draws.
+
+    Examples
+    --------
+    >>> from irt_models import fit
+    >>> answers = pd.DataFrame([[1, 0] * 10, [1] * 20], index=["stump", "forest"])
+    >>> board = leaderboard(fit(answers, seed=0, progress=False))
+    >>> board[["rank", "score", "flag"]].iloc[0].tolist() == [1, 1.0, "all-right"]
+    True
+    """
+    tails = tail_probabilities(prob)
+    cells = observed_cells(result)
+    n = len(cells.respondents)
+    ability = estimates(result)["ability"].to_series()
+    table = ability.to_frame("ability").reindex(
+        columns="ability sd lower upper rank rank_lower rank_upper p_best".split()  # noqa: SIM905
+    )
+    table["rank"] = ability.rank(ascending=False, method="min").astype(int)
+    if has_draws(result, "ability"):
+        draws = flat_draws(result, "ability")
+        ranks = np.empty(draws.shape, dtype=np.int32)
+        np.put_along_axis(ranks, np.argsort(-draws), np.arange(1, n + 1), axis=1)
+        table["sd"] = draws.std(axis=0)
+        table["lower"], table["upper"] = np.quantile(draws, tails, axis=0)
+        table["rank_lower"], table["rank_upper"] = np.quantile(
+            ranks, tails, axis=0, method="inverted_cdf"
+        ).astype(int)
+        table["p_best"] = (ranks == 1).mean(axis=0)
+    rows = cells.respondent_index
+    table["score"] = group_means(rows, cells.response, n)
+    table["answered"] = np.bincount(rows, minlength=n)
+    squeezed = bool(result.attrs.get("squeezed"))
+    table["flag"] = join_flags(answer_flags(rows, cells.response, n, squeezed))
+    return table.sort_values("ability", ascending=False, kind="stable")
+
+
+def compare_respondents(
+    result: xr.DataTree, respondents: Iterable[Hashable] | None = None
+) -> pd.DataFrame:
+    """Tabulate the probability that the row is abler than the column.
+
+    Overlapping intervals do not settle this: abilities share the uncertainty of
+    the scale, which cancels when two are compared draw by draw.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit with posterior draws.
+    respondents : list of names, optional
+        Whom to compare, in this order. By default everyone, best first.
+
+    Returns
+    -------
+    DataFrame of shape (respondent, respondent)
+        The diagonal is NaN.
+
+    Examples
+    --------
+    >>> from irt_models import fit
+    >>> answers = pd.DataFrame([[1, 0] * 10, [1] * 20], index=["stump", "forest"])
+    >>> table = compare_respondents(fit(answers, seed=0, progress=False))
+    >>> bool(table.loc["forest", "stump"] > 0.95)
+    True
+    """
+    draws = flat_draws(result, "ability")
+    names = result["posterior"]["respondent"].to_index()
+    if respondents is None:
+        chosen = np.argsort(-draws.mean(axis=0), kind="stable")
+    else:
+        chosen = positions(names, respondents, "respondent")
+    if len(chosen) > MAX_COMPARED:
+        raise ValueError(
+            f"A table of all pairs of {len(chosen):,} respondents is too large; name "
+            f"at most {MAX_COMPARED:,}, as in respondents=leaderboard(result).index[:20]."
+        )
+    draws = draws[:, chosen]
+    abler = np.array([(own[:, None] > draws).mean(axis=0) for own in draws.T])
+    np.fill_diagonal(abler, np.nan)
+    return pd.DataFrame(abler, names[chosen], names[chosen].rename("abler than"))
