@@ -82,8 +82,8 @@ def _plurality(codes: np.ndarray, cast: np.ndarray) -> np.ndarray:
     width = int(slots.max()) + 1
     samples = np.arange(n_samples)
     cells = samples[:, None] * width + np.maximum(slots, 0)
-    totals = np.bincount(cells.ravel(), cast.ravel(), n_samples * width)
-    totals = totals.reshape(n_samples, width)
+    sums = np.bincount(cells.ravel(), cast.ravel(), n_samples * width)
+    totals = sums.reshape(n_samples, width)
     leading = totals >= totals.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
     backer = (slots == leading.argmax(axis=1)[:, None]).argmax(axis=1)
     return codes[samples, backer]

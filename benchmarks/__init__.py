@@ -1,0 +1,1 @@
+"""Benchmarks and studies. Run each from the checkout: python -m benchmarks.NAME."""
