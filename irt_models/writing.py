@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import ctypes
+import errno
 import os
 import secrets
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from irt_models.exceptions import name_some
+
 PathLike = str | os.PathLike[str]
+
+_DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
 
 
 def check_output_path(path: PathLike, *, force: bool = False) -> Path:
@@ -45,8 +52,9 @@ def atomic_path(path: PathLike, *, force: bool = False) -> Iterator[Path]:
     target = check_output_path(path, force=force)
     temporary = _temporary_sibling(target)
     try:
-        yield temporary
-        _flush(temporary)
+        with _naming(path):
+            yield temporary
+            _flush(temporary)
         if target.exists():
             if not force:  # it appeared while we were writing
                 raise _exists_error(path)
@@ -54,6 +62,88 @@ def atomic_path(path: PathLike, *, force: bool = False) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_output_folder(
+    path: PathLike, *, force: bool = False, replaceable: Collection[str] = ()
+) -> Path:
+    """Raise now if a folder could not be written to ``path`` later.
+
+    Even with ``force``, a folder is replaced only if it holds nothing but files with
+    the names in ``replaceable``, so that a slip of the hand deletes no other work.
+    """
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_dir():
+        raise NotADirectoryError(f"'{path}' is a file; give the name of a folder.")
+    if target.exists() and (names := {entry.name for entry in target.iterdir()}):
+        if foreign := sorted(names - {*replaceable, *_DESKTOP_LITTER}):
+            raise FileExistsError(
+                f"The folder '{path}' holds other files ({name_some(foreign, 3)}); "
+                "choose a new or empty folder."
+            )
+        if not force:
+            raise _exists_error(path)
+    if target == Path.cwd() or os.path.ismount(target):
+        raise ValueError(
+            f"'{path}' is the current folder or a mount point, which cannot be "
+            "replaced in one step; give a folder inside it."
+        )
+    _check_writable(next(folder for folder in target.parents if folder.exists()), path)
+    return target
+
+
+@contextmanager
+def atomic_folder(
+    path: PathLike, *, force: bool = False, replaceable: Collection[str] = ()
+) -> Iterator[Path]:
+    """Yield a temporary folder that becomes ``path`` if the block succeeds."""
+    target = check_output_folder(path, force=force, replaceable=replaceable)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = _temporary_sibling(target)
+    temporary.mkdir()
+    try:
+        with _naming(path):
+            yield temporary
+            for file in temporary.iterdir():
+                _flush(file)
+        check_output_folder(path, force=force, replaceable=replaceable)
+        if target.exists():
+            shutil.copymode(target, temporary)
+            _exchange(temporary, target)
+        else:
+            temporary.rename(target)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def _exchange(new: Path, old: Path) -> None:
+    """Swap two folders: in one step on Linux, else so that one is always whole."""
+    if sys.platform == "linux":
+        rename = getattr(ctypes.CDLL(None), "renameat2", None)
+        here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+        if rename and rename(here, bytes(new), here, bytes(old), exchange) == 0:
+            return
+    aside = old.with_name(f"{old.name}.previous-{secrets.token_hex(4)}")
+    old.rename(aside)
+    try:
+        new.rename(old)
+    except BaseException:
+        aside.rename(old)
+        raise
+    aside.rename(new)
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    """Report a failure of the disk by the user's path, not by the temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            raise
+        reason = os.strerror(error.errno)
+        message = f"Could not write '{path}' ({reason}); nothing there was changed."
+        raise OSError(error.errno, message) from error
 
 
 def _exists_error(path: PathLike) -> FileExistsError:

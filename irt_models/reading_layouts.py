@@ -1,0 +1,298 @@
+"""Turn a wide or a long table into a matrix of respondents by items."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irt_models.exceptions import DataWarning, check_choice, warn
+from irt_models.tables import (
+    Table,
+    TableOptions,
+    as_text,
+    check_grid,
+    listing,
+    log,
+    option,
+    quoted,
+)
+from irt_models.tables_header import is_unnamed, without_summary_columns
+from irt_models.tables_values import (
+    MISSING_NUMBER,
+    first_cell,
+    is_missing,
+    loose_number,
+    read_numbers,
+)
+
+LAYOUTS = ("auto", "wide", "long")
+
+# Column names that give away a column's role. The first of each role are the
+# package's own and the Item Response Warehouse's; they beat the others.
+_SUFFIX = r"s?([ _.]?(id|name))?"
+_WHO = (
+    "respondent|subject|person|participant|student|examinee|user|model|classifier|agent"
+)
+_ROLES = {
+    "respondent": ("respondent|id", rf"({_WHO}){_SUFFIX}|name|index|#"),
+    "item": ("item", rf"(item|question|task|problem|sample){_SUFFIX}"),
+    "response": ("response|resp", r"(is_)?correct|score|answer|outcome|result|value"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """What the user says about the arrangement; see `read_responses`."""
+
+    layout: str = "auto"
+    respondent: str | None = None
+    item: str | None = None
+    response: str | None = None
+    transpose: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("layout", self.layout, LAYOUTS)
+        if self.layout == "wide" and (self.item or self.response):
+            raise ValueError(
+                "Only a long table has an item and a response column; leave them out, "
+                f"or use {option('layout', 'long')}."
+            )
+
+
+def has_role(column: Any, role: str) -> bool:
+    """Whether a column's name says that it holds respondents, items or responses."""
+    return re.fullmatch("|".join(_ROLES[role]), str(column), re.IGNORECASE) is not None
+
+
+def holds_names(column: Any) -> bool:
+    """Whether a column's name says that it labels the rows of a wide table."""
+    return (
+        is_unnamed(str(column))
+        or has_role(column, "respondent")
+        or has_role(column, "item")
+    )
+
+
+def is_header(cells: list[str], options: TableOptions, source: str) -> bool:
+    """Whether the first row of a response table holds names and not responses."""
+    answers = _could_be_responses(np.array(cells, dtype=object), options)
+    if not answers[1:].all() or (cells[0] and holds_names(cells[0])):
+        return True
+    if len(cells) == 1 and not answers[0]:
+        return True
+    # pandas calls two columns 0 and 1, and continuous scores could be names.
+    numbered = cells in (["0", "1"], ["", "0", "1"], ["", "0"])
+    if numbered or (not answers[0] and len(set(cells)) == len(cells)):
+        raise ValueError(
+            f"{source}: the first row ({listing(cells)}) may be a header or responses; "
+            f"say which with {option('header_row', 1)} or {option('header_row', 0)}."
+        )
+    return False
+
+
+def response_frame(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
+    """The responses in a table, with its names, before any transposition."""
+    is_long = layout.layout == "long" or layout.item or layout.response
+    if layout.layout == "auto" and not is_long:
+        is_long = all(_columns_for(table, role) for role in ("item", "response"))
+    return (_from_long if is_long else _from_wide)(table, layout, options)
+
+
+def _columns_for(table: Table, role: str) -> list[int]:
+    """The columns whose names fit a role best."""
+    for pattern in _ROLES[role]:
+        fits = re.compile(pattern, re.IGNORECASE).fullmatch
+        if found := [j for j, name in enumerate(table.columns) if fits(name)]:
+            return found
+    return []
+
+
+def _could_be_responses(words: np.ndarray, options: TableOptions) -> np.ndarray:
+    values = np.array([loose_number(word) for word in words])
+    valid = (values >= 0) & (values <= 1)
+    return valid | is_missing(words, options.missing, MISSING_NUMBER)
+
+
+def _from_wide(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
+    table = _without_row_counters(table, options)
+    if layout.respondent is not None:
+        j: int | None = table.find(layout.respondent)
+    else:
+        j = _names_column(table, options)
+    names = None
+    if j is None:
+        log.info("No column holds names; rows are numbered from 0.")
+    else:
+        names = _row_names(table, j)
+        _note_names(table, j, layout.transpose)
+        table = table.without([j])
+    if not table.columns:
+        raise table.error(
+            f"there are names but no responses; check {option('separator', ...)}."
+        )
+    if "" in table.columns:
+        example = first_cell(table.filled & (np.array(table.columns) == ""))
+        raise table.error(
+            f"a column has no name ({table.describe(*example)}); name it, or correct "
+            f"{option('header_row', ...)}."
+        )
+    table = without_summary_columns(table)
+    values = read_cells(table, options, names)
+    is_numbered = table.columns == [str(k) for k in range(len(table.columns))]
+    items = None if is_numbered else table.columns
+    return pd.DataFrame(values, index=names, columns=items, copy=False)
+
+
+def _without_row_counters(table: Table, options: TableOptions) -> Table:
+    """Drop the unnamed index that pandas and R write, unless it is the only name."""
+    while len(table.columns) > 1 and is_unnamed(table.columns[0]):
+        labels = table.text(0)
+        if not all(label.isdecimal() for label in labels):
+            break
+        from_zero = labels.tolist() == [str(i) for i in range(len(labels))]
+        if not from_zero and _names_column(table.without([0]), options) is None:
+            break
+        table = table.without([0])
+    return table
+
+
+def _names_column(table: Table, options: TableOptions) -> int | None:
+    """The column of names: one that is called so, or a first that cannot be an item."""
+    called = [j for j, name in enumerate(table.columns) if has_role(name, "respondent")]
+    for j in dict.fromkeys([0, *called] if table.columns else []):
+        levels, codes = table.levels(j)
+        distinct = len(levels) == len(codes)
+        valid = _could_be_responses(levels, options)
+        if holds_names(table.columns[j]):
+            if not valid.all() or (distinct and all(map(str.isdecimal, levels))):
+                return j
+        elif not called:
+            # A stray 99 or a typo must not turn an item into names.
+            is_text = np.isnan([loose_number(level) for level in levels]) & ~valid
+            if (is_text if not distinct else ~valid)[codes].mean() > 0.5:
+                return j
+    return None
+
+
+def _row_names(table: Table, j: int) -> np.ndarray:
+    levels, codes = _name_levels(table, j)
+    if len(levels) < len(codes):
+        repeated = np.flatnonzero(np.bincount(codes) > 1)
+        rows = table.rows[codes == repeated[0]]
+        raise table.error(
+            f"column {quoted(table.columns[j])} has duplicate names: "
+            f"{listing(levels[repeated])} (the first in rows {rows[0]} and {rows[1]}). "
+            f"Rename them; if each row is an answer, use {option('layout', 'long')}."
+        )
+    return levels
+
+
+def _name_levels(table: Table, j: int) -> tuple[np.ndarray, np.ndarray]:
+    if not (named := table.filled[:, j]).all():
+        raise table.error(
+            f"row {table.rows[named.argmin()]} has no name in column "
+            f"{quoted(table.columns[j])}; fill it in, or delete the row."
+        )
+    return table.levels(j)
+
+
+def _note_names(table: Table, j: int, transpose: bool) -> None:
+    column = table.columns[j]
+    log.info(
+        "The %s' names are in %s.",
+        "items" if transpose else "respondents",
+        "the unnamed first column" if column == "" else f"column {quoted(column)}",
+    )
+    if has_role(column, "item") and not transpose:
+        warn(
+            f"{table.source}: rows were read as respondents, though their names are in "
+            f"column {column!r}; if they are items, use {option('transpose', True)}.",
+            DataWarning,
+        )
+
+
+def _from_long(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
+    who, what, score = _long_columns(table, layout)
+    log.info(
+        "The table is long: respondents in column %s, items in %s, responses in %s.",
+        *(quoted(table.columns[j]) for j in (who, what, score)),
+    )
+    respondents, row = _name_levels(table, who)
+    items, column = _name_levels(table, what)
+    check_grid(len(respondents), len(items))
+    scores = read_cells(table.take(columns=[score]), options)[:, 0]
+
+    given = np.flatnonzero(~np.isnan(scores))
+    values = np.full((len(respondents), len(items)), np.nan)
+    values[row[given], column[given]] = scores[given]
+    # Only one answer to a cell survives, so any other now differs from the grid.
+    if (lost := given[values[row[given], column[given]] != scores[given]]).size:
+        k = lost[0]
+        same_cell = given[(row[given] == row[k]) & (column[given] == column[k])]
+        other = same_cell[scores[same_cell] != scores[k]][0]
+        raise table.error(
+            f"respondent {quoted(respondents[row[k]])} has two answers to item "
+            f"{quoted(items[column[k]])}: {scores[k]:g} in row {table.rows[k]} and "
+            f"{scores[other]:g} in row {table.rows[other]}. Keep one of them."
+        )
+    if repeats := len(given) - np.count_nonzero(~np.isnan(values)):
+        log.info("%d row(s) repeat an answer, which counts once.", repeats)
+    return pd.DataFrame(values, index=respondents, columns=items, copy=False)
+
+
+def _long_columns(table: Table, layout: Layout) -> list[int]:
+    """The positions of the respondent, item and response columns."""
+    chosen = {
+        role: table.find(name)
+        for role in _ROLES
+        if (name := getattr(layout, role)) is not None
+    }
+    if len(set(chosen.values())) < len(chosen):
+        raise table.error("respondent, item and response must be different columns.")
+    for role in _ROLES:
+        if role not in chosen:
+            found = [j for j in _columns_for(table, role) if j not in chosen.values()]
+            if len(found) == 1:
+                chosen[role] = found[0]
+    # Three columns leave no choice, or only that of the usual order.
+    spare = [
+        j
+        for j, name in enumerate(table.columns)
+        if j not in chosen.values() and not is_unnamed(name)
+    ]
+    open_roles = [role for role in _ROLES if role not in chosen]
+    if open_roles and len(spare) != len(open_roles):
+        raise table.error(
+            f"cannot tell which of {listing(table.columns)} is the {open_roles[0]} "
+            f"column; name it with {option(open_roles[0], ...)}."
+        )
+    chosen.update(zip(open_roles, spare, strict=False))
+    return [chosen[role] for role in _ROLES]
+
+
+def read_cells(
+    table: Table, options: TableOptions, names: np.ndarray | None = None
+) -> np.ndarray:
+    """Every cell as a number in [0, 1], or NaN."""
+    numbers = read_numbers(table, options)
+    bad = numbers.is_text | (numbers.values < 0) | (numbers.values > 1)
+    if not bad.any():
+        return numbers.values
+    i, j = first_cell(bad)
+    whose = "" if names is None else f" (for {quoted(names[i])})"
+    others = f", nor are {n:,} other cell(s)" if (n := bad.sum() - 1) else ""
+    word = as_text(table.words[table.codes[i, j]])
+    advice = f"If it means 'not answered', use {option('missing', word)}."
+    if min(bad.shape) > 1 and bad[:, j].sum() > table.filled[:, j].sum() / 2:
+        column = table.columns[j]
+        advice += (
+            f" If the column is not an item, use {option('ignore', column)}, or for "
+            f"names {option('respondent', column)}."
+        )
+    raise table.error(
+        f"{table.describe(i, j)}{whose} is not a response from 0 to 1{others}. {advice}"
+    )
