@@ -67,7 +67,7 @@ class VoteTable:
         right = (vote == self.truth) * step
         self._voters += cast
         self._true += right
-        self._wrong.ravel()[vote * len(vote) + self._samples] += cast - right
+        np.add.at(self._wrong.ravel(), vote * len(vote) + self._samples, cast - right)
         self.chosen[member] = step > 0
 
     def tally(self) -> Tally:
