@@ -1,0 +1,174 @@
+"""What the two estimators share: training the pool, and voting with it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ensemble.grading import GradedPool, grade_pool
+from ensemble.inputs import as_features
+from ensemble.members import votes_by_member
+from ensemble.selection import Selection
+from irt_models.exceptions import name_some
+
+
+class PoolClassifier(ClassifierMixin, BaseEstimator):
+    """A weighted vote of `estimators_`; subclasses decide who votes and how much."""
+
+    pool: Any
+    n_estimators: int | None
+    responses: str
+    cv: Any
+    voting: str
+    on_member_error: str
+    n_jobs: int | None
+    weights_: np.ndarray
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's share of the weighted vote.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (sample, feature)
+            The same columns as in training, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (sample, class)
+            Columns in the order of `classes_`.
+        """
+        X = self._checked(X)
+        weights = self._weights_for(X)
+        shares = np.zeros((X.shape[0], len(self.classes_)))
+        for member, votes in enumerate(self._votes(X)):
+            shares += weights[..., member, None] * votes
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the largest `predict_proba`, the first if tied.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (sample, feature)
+            The same columns as in training, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (sample,)
+            Labels, as they were given to `fit`.
+        """
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        entries = self.pool if isinstance(self.pool, list | tuple) else [self.pool]
+        members = [e[-1] if isinstance(e, list | tuple) else e for e in entries]
+        accepted = [
+            get_tags(member).input_tags
+            for member in members
+            if hasattr(member, "__sklearn_tags__")
+        ]
+        for kind in ("sparse", "allow_nan", "string"):
+            setattr(tags.input_tags, kind, all(getattr(a, kind) for a in accepted))
+        return tags
+
+    def _weights_for(self, X: Any) -> np.ndarray:
+        """The weights on these samples: (member,), or (sample, member)."""
+        return self.weights_
+
+    def _votes(self, X: Any) -> Iterator[np.ndarray]:
+        soft = self.voting == "soft"
+        return votes_by_member(self.estimators_, X, self.classes_, soft=soft)
+
+    def _start_fit(self, X: Any) -> Any:
+        """Forget any earlier fit, and note the columns of `X`."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        X = as_features(X, self.pool)
+        if X.ndim > 1:
+            validate_data(self, X, skip_check_array=True, y="no_validation")
+        # scikit-learn keeps and checks the names of columns only if they are strings.
+        if isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_"):
+            self.column_labels_ = [str(label) for label in X.columns]
+        return X
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = as_features(X, self.pool)
+        if hasattr(self, "n_features_in_"):
+            if X.ndim == 1:
+                raise ValueError(
+                    f"X is one-dimensional, with shape {X.shape}. Reshape your data to "
+                    f"(sample, {self.n_features_in_})."
+                )
+            validate_data(self, X, skip_check_array=True, reset=False)
+        trained = getattr(
+            self, "column_labels_", getattr(self, "feature_names_in_", None)
+        )
+        if isinstance(X, pd.DataFrame) and trained is not None:
+            given = [str(label) for label in X.columns]
+            # Columns 0, 1, ... in order are what an array becomes: they name nothing.
+            unnamed = hasattr(self, "feature_names_in_") and X.columns.equals(
+                pd.RangeIndex(X.shape[1])
+            )
+            if given != list(trained) and not unnamed:
+                raise ValueError(
+                    f"X has the columns {name_some(given)} but training had "
+                    f"{name_some(trained)}; pass the same columns in the same order."
+                )
+        return X
+
+    def _grade(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any,
+        rng: np.random.Generator,
+        *,
+        soft: bool,
+    ) -> GradedPool:
+        return grade_pool(
+            self.pool,
+            X,
+            y,
+            soft=soft,
+            responses=self.responses,
+            cv=self.cv,
+            groups=groups,
+            n_estimators=self.n_estimators,
+            on_member_error=self.on_member_error,
+            n_jobs=self.n_jobs,
+            rng=rng,
+        )
+
+    def _keep(self, graded: GradedPool, selection: Selection | None) -> np.ndarray:
+        """Store the members that will vote, and return their places in `graded`."""
+        kept = np.arange(len(graded.members))
+        if selection is not None:
+            kept = selection.selected
+            self.selected_ = graded.positions[selection.selected]
+            self.order_ = graded.positions[selection.order]
+            self.pruning_curve_ = selection.curve
+        self.classes_ = graded.classes
+        self.estimators_ = [graded.members[i] for i in kept]
+        self.member_names_ = [graded.grades.members[i] for i in kept]
+        self.responses_ = graded.method
+        self.dropped_ = graded.dropped
+        return kept
+
+
+def refuse_in_bag_pruning(responses: str) -> None:
+    """Raise if pruning would judge members on their own training samples."""
+    if responses == "train":
+        raise ValueError(
+            "Pruning on responses='train' would keep the members that memorise best; "
+            "pass responses='auto', 'oob', 'cv' or 'holdout'."
+        )

@@ -1,0 +1,242 @@
+"""Train a pool, and grade its members on labelled samples."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.frozen import FrozenEstimator
+
+from ensemble.exceptions import DroppedMemberWarning
+from ensemble.folds import Split, make_splits
+from ensemble.grades import Grades
+from ensemble.inputs import as_features, as_generator, as_labels, sample_names
+from ensemble.members import label_positions
+from ensemble.pools import Pool, resolve_pool
+from ensemble.training import Exam, Sitting, train_pool
+from irt_models.exceptions import check_choice, name_some
+
+RESPONSES = ("auto", "cv", "holdout", "oob", "train")
+
+
+@dataclass(frozen=True, eq=False)
+class GradedPool:
+    """The fitted `members` that did not fail, with their `positions` in the pool.
+
+    `method` is the way of grading that was used, and `dropped` maps the name of each
+    failed member to its error.
+    """
+
+    members: list[Any]
+    positions: np.ndarray
+    classes: np.ndarray
+    grades: Grades
+    method: str
+    dropped: dict[str, str]
+
+
+def response_matrix(
+    pool: Any,
+    X: Any,
+    y: Any,
+    *,
+    kind: str = "correct",
+    responses: str = "auto",
+    cv: Any = 5,
+    groups: Any = None,
+    n_estimators: int | None = None,
+    on_member_error: str = "raise",
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> xr.DataArray:
+    """Train a pool, and record how each member answered each sample.
+
+    Parameters
+    ----------
+    pool : {"mixed", "trees"}, list, or bagging or forest classifier
+        The members, as for `IRTEnsembleClassifier`.
+    X : array, sparse matrix or DataFrame of shape (sample, feature)
+        The features.
+    y : array-like of shape (sample,)
+        The true labels.
+    kind : {"correct", "probability"}, default "correct"
+        Record 1 for a right answer and 0 for a wrong one, or the probability given to
+        the true class, which the ``"beta"`` variant takes.
+    responses, cv, n_estimators, on_member_error, n_jobs, random_state
+        As for `IRTEnsembleClassifier`.
+    groups : array-like of shape (sample,), optional
+        Samples of one group are never split between training and grading.
+
+    Returns
+    -------
+    DataArray of shape (respondent, item)
+        A row for each member and a column for each sample, ready for
+        `irt_models.fit`. Cells that were not graded are NaN. Samples are named by the
+        index of a DataFrame if that is unique, else by position.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> answers = response_matrix("mixed", X, y, n_estimators=3, random_state=0)
+    >>> answers.respondent.values.tolist(), answers.shape
+    (['logistic', 'svm', 'tree'], (3, 150))
+    """
+    check_choice("kind", kind, ("correct", "probability"))
+    graded = grade_pool(
+        pool,
+        as_features(X, pool),
+        y,
+        soft=kind == "probability",
+        responses=responses,
+        cv=cv,
+        groups=groups,
+        n_estimators=n_estimators,
+        on_member_error=on_member_error,
+        n_jobs=n_jobs,
+        rng=as_generator(random_state),
+    )
+    return graded.grades.responses(binary=kind == "correct")
+
+
+def grade_pool(
+    pool: Any,
+    X: Any,
+    y: Any,
+    *,
+    soft: bool,
+    responses: str,
+    cv: Any,
+    groups: Any,
+    n_estimators: int | None,
+    on_member_error: str,
+    n_jobs: int | None,
+    rng: np.random.Generator,
+) -> GradedPool:
+    """Train and grade `pool` on features that have been through `as_features`."""
+    check_choice("responses", responses, RESPONSES)
+    check_choice("on_member_error", on_member_error, ("raise", "drop"))
+    y = as_labels(y, X.shape[0])
+    pool = resolve_pool(pool, n_estimators, X, rng)
+    exam = Exam(X, y, _classes(pool, y), soft)
+    method = _method(pool, responses, groups, cv)
+
+    sittings = train_pool(pool, exam, _splits(method, cv, exam, groups, rng), n_jobs)
+    # A built-in member that cannot handle the data is nothing that a user could mend.
+    dropped = _failures(sittings, drop=pool.built_in or on_member_error == "drop")
+    last = [sitting for sitting in sittings if sitting.member is not None]
+    kept = [sitting for sitting in last if sitting.name not in dropped]
+    names = list(pool.members) or [sitting.name for sitting in last]
+    return GradedPool(
+        [sitting.member for sitting in kept],
+        np.flatnonzero([name not in dropped for name in names]),
+        exam.classes,
+        _collect(sittings, kept, exam, method),
+        method,
+        dropped,
+    )
+
+
+def _classes(pool: Pool, y: np.ndarray) -> np.ndarray:
+    """The labels in `y`, and any others that frozen members may predict."""
+    classes = np.unique(y)
+    for name, member in pool.members.items():
+        if not (isinstance(member, FrozenEstimator) and hasattr(member, "classes_")):
+            continue
+        known = np.asarray(member.classes_)
+        shared = pd.Index(known, dtype=object).isin(classes.astype(object))
+        if not shared.any():
+            raise ValueError(
+                f"Frozen member {name!r} predicts {name_some(known)} but y holds "
+                f"{name_some(classes)}; pass the labels that it was trained on."
+            )
+        if not shared.all():
+            classes = np.union1d(classes, known[~shared])
+    if len(classes) < 2:
+        raise ValueError(
+            f"y holds one class only ({name_some(classes)}); pass samples of at least "
+            "two classes."
+        )
+    return classes
+
+
+def _method(pool: Pool, responses: str, groups: Any, cv: Any) -> str:
+    if responses == "oob":
+        if pool.bag is None:
+            raise ValueError(
+                "responses='oob' needs pool='trees', or a bagging or forest classifier "
+                "that is not frozen; pass responses='auto' for this pool."
+            )
+        if groups is not None:
+            raise ValueError(
+                "responses='oob' cannot keep groups together; pass responses='cv'."
+            )
+    if pool.frozen:
+        return "frozen"
+    if responses != "auto":
+        return responses
+    # Out-of-bag rows cost nothing, but ignore groups and a splitter's own rules.
+    plain = groups is None and isinstance(cv, int | np.integer)
+    return "oob" if plain and getattr(pool.bag, "bootstrap", False) else "cv"
+
+
+def _splits(
+    method: str, cv: Any, exam: Exam, groups: Any, rng: np.random.Generator
+) -> list[Split]:
+    """The splits to train on; the members of the last are the ones that are kept."""
+    everything = np.arange(len(exam.y))
+    if method not in ("cv", "holdout"):
+        return [(everything, everything)]
+    folds = make_splits(cv, exam.X, exam.y, groups, rng)
+    return folds[:1] if method == "holdout" else [*folds, (everything, everything[:0])]
+
+
+def _failures(sittings: list[Sitting], *, drop: bool) -> dict[str, str]:
+    errors = {s.name: s.error for s in sittings if s.error is not None}
+    all_failed = all(sitting.name in errors for sitting in sittings)
+    described = {name: f"{type(e).__name__}: {e}" for name, e in errors.items()}
+    for name, description in described.items():
+        if all_failed or not drop:
+            advice = (
+                "Every member failed; check the data."
+                if all_failed
+                else "Mend it, or pass on_member_error='drop' to go on without it."
+            )
+            message = f"Member {name!r} failed with {description}\n{advice}"
+            raise ValueError(message) from errors[name]
+        message = f"Member {name!r} is left out: it failed with {description}"
+        warnings.warn(message, DroppedMemberWarning, stacklevel=4)
+    return described
+
+
+def _collect(
+    sittings: list[Sitting], kept: list[Sitting], exam: Exam, method: str
+) -> Grades:
+    names = pd.Index([sitting.name for sitting in kept])
+    shape = (len(exam.y), len(names))
+    votes = np.zeros((*shape, len(exam.classes)), dtype=np.float32)
+    times_graded = np.zeros(shape, dtype=np.float32)
+    for sitting in sittings:
+        if sitting.votes is not None and sitting.name in names:
+            member = names.get_loc(sitting.name)
+            votes[sitting.rows, member] += sitting.votes
+            times_graded[sitting.rows, member] += 1
+    # A splitter may test a sample several times, or never.
+    votes /= np.maximum(times_graded, 1)[..., None]
+
+    held_out = times_graded > 0
+    if method in ("oob", "train"):
+        for member, sitting in enumerate(kept):
+            seen = slice(None) if sitting.in_bag is None else sitting.in_bag
+            held_out[seen, member] = False
+    if method == "oob" and not held_out.any():
+        raise ValueError(
+            "No sample is out of bag for any member; set bootstrap=True on the pool, "
+            "or pass responses='cv'."
+        )
+    graded = times_graded > 0 if method == "train" else held_out
+    truth = label_positions(exam.y, exam.classes)
+    samples = sample_names(exam.X, len(truth))
+    return Grades(votes, truth, graded, held_out, samples, names)

@@ -1,0 +1,76 @@
+"""Checks of the features, labels and seed that the estimators share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from ensemble.pools import MAX_SEED
+
+
+def as_features(X: Any, pool: Any) -> Any:
+    """Return `X` in a container whose rows can be picked, with its values untouched.
+
+    The members check the values. A user's own may take anything, such as a
+    list of documents; built-in pools and bags take a table.
+    """
+    if sparse.issparse(X):
+        return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, dtype=object)  # or the numbers beside a text would become text
+    listed = isinstance(pool, list | tuple)
+    if isinstance(X, pd.DataFrame | pd.Series) and X.size and (listed or X.ndim == 2):
+        return X
+    return check_array(
+        X, dtype=None, ensure_all_finite=False, ensure_2d=not listed, allow_nd=listed
+    )
+
+
+def as_labels(y: Any, n_samples: int) -> np.ndarray:
+    """Return `y` as a flat array of labels, one for each sample."""
+    if y is None:
+        raise ValueError("Grading requires y to be passed, but the target y is None.")
+    # Through objects, because NumPy would turn a nullable pandas column into floats.
+    nullable = isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype)
+    y = np.asarray(y.astype(object) if nullable else y)
+    if y.dtype == object and y.ndim == 1:
+        inferred = pd.Series(y, dtype=object).infer_objects()
+        y = inferred.to_numpy() if inferred.dtype.kind in "biuf" else y
+    y = column_or_1d(y, warn=True)
+    if len(y) != n_samples:
+        raise ValueError(
+            f"There are {n_samples} samples but {len(y)} labels in y; pass one label "
+            "for each sample."
+        )
+    unusable = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
+    if unusable.any():
+        raise ValueError(
+            f"y has {unusable.sum()} missing labels (NaN or infinity), the first at "
+            f"position {unusable.argmax()}; drop those samples."
+        )
+    if y.dtype == object and len(kinds := {type(label).__name__ for label in y}) > 1:
+        raise ValueError(
+            f"y mixes labels of the types {sorted(kinds)}; convert them to one type."
+        )
+    check_classification_targets(y)
+    return y
+
+
+def sample_names(X: Any, n_samples: int) -> pd.Index:
+    """Name the samples by a pandas index that can tell them apart, else by position."""
+    index = getattr(X, "index", None)
+    if isinstance(index, pd.Index) and index.nlevels == 1 and index.is_unique:
+        return index
+    return pd.RangeIndex(n_samples)
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """Accept what scikit-learn accepts as `random_state`, and a NumPy generator."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(MAX_SEED))

@@ -1,0 +1,346 @@
+"""An ensemble whose members vote by their ability."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+import diagnostics
+from ensemble.base import PoolClassifier, refuse_in_bag_pruning
+from ensemble.inputs import as_generator
+from ensemble.per_sample import log_chance
+from ensemble.pools import MAX_SEED
+from ensemble.weighing import DEFAULT_VARIANT, Settings, weigh
+from ensemble.weights import (
+    ability_draws,
+    interval_tails,
+    require_draws,
+    softmax,
+    weight_intervals,
+)
+
+if TYPE_CHECKING:
+    from diagnostics.convergence import ConvergenceReport
+
+PAPER_MODELS = {
+    1: {"variant": "3pno", "priors": "model-1", "sampler": "metropolis"},
+    2: {"variant": "3pno", "priors": "model-2", "sampler": "gibbs"},
+    3: {"variant": "bernoulli-beta", "priors": "model-3", "sampler": "em"},
+}
+# The most values of (sample, draw, class or member) that are held at once.
+BLOCK_VALUES = 4_000_000
+
+
+class IRTEnsembleClassifier(PoolClassifier):
+    """Train a pool of classifiers, and weight their votes by IRT ability.
+
+    Each member answers samples that it was not trained on. A Bayesian item response
+    model of those answers gives each member an ability, and the weights are a softmax
+    of the abilities (Chen and Ahn 2019).
+
+    Parameters
+    ----------
+    pool : {"mixed", "trees"}, list, or bagging or forest classifier, default "mixed"
+        ``"mixed"`` is 18 unlike classifiers and ``"trees"`` is bagged unpruned trees;
+        both take text columns and missing values. A list holds classifiers or
+        (name, classifier) pairs. Anything in a `FrozenEstimator` is used as fitted.
+    n_estimators : int, optional
+        The number of trees (200 by default) or of members of a bag, or how many of the
+        first members of ``"mixed"`` to use.
+    variant : str, default "2pno"
+        The response model, as for `irt_models.fit`. ``"beta"`` grades the probability
+        given to the true class; the others grade right or wrong.
+    priors : Priors or str, optional
+        As for `irt_models.fit`.
+    sampler : str, default "auto"
+        As for `irt_models.fit`.
+    fit_options : dict, optional
+        Further arguments of `irt_models.fit`. By default sampling is silent and stops
+        when the abilities have converged.
+    responses : {"auto", "cv", "holdout", "oob", "train"}, default "auto"
+        The samples that grade a member: every fold of `cv`, after which it is trained
+        on all samples; the first fold, with no retraining; those out of its bag; or its
+        own training samples, as in the paper. ``"auto"`` is ``"oob"`` for a
+        bootstrapped pool without groups or a splitter, and ``"cv"`` otherwise. A frozen
+        pool is graded on all the samples given to `fit`.
+    cv : int, splitter or list of splits, default 5
+        A number of shuffled folds, stratified or by group, or a scikit-learn splitter.
+    voting : {"soft", "hard"}, default "soft"
+        Whether members vote with probabilities or with labels. A member without
+        `predict_proba` always votes with its label.
+    temperature : float or "auto", default "auto"
+        Abilities are divided by it; ``inf`` gives equal votes. ``"auto"`` minimises the
+        Brier score of the vote on held-out predictions, and may choose ``inf``.
+    weight_method : {"posterior-mean", "plug-in", "per-sample"}
+        The first, the default, and the second are those of `vote_weights`. The third
+        predicts a new sample's item parameters from its features, and weights each
+        member by its chance of being right there, to the power 1 / temperature.
+    prune_to : int or "auto", optional
+        First prune the pool to this size, on the predictions that grade it. The IRT
+        model then sees only the survivors.
+    pruning_options : dict, optional
+        ``measure``, ``direction``, ``inclusive`` or ``mm_constant`` of `pruning_order`.
+    on_member_error : {"raise", "drop"}, default "raise"
+        What to do if one of your members fails in training. A built-in member that
+        cannot handle the data is always dropped, with a warning.
+    n_jobs : int, optional
+        The number of joblib workers that train members, and of chains run side by side.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds, the sampler, and the members that have no seed of their own.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (class,)
+        The labels.
+    estimators_, member_names_ : list of shape (member,)
+        The classifiers that vote, each taking the same `X` as the ensemble, and their
+        names.
+    weights_ : ndarray of shape (member,)
+        Their weights; per-sample weights are averaged over the graded samples.
+    temperature_ : float
+        The temperature in use.
+    result_ : DataTree
+        The IRT fit, with the members as respondents and the graded samples as items.
+    convergence_ : ConvergenceReport
+        The check of `result_`.
+    distinguishable_ : bool or None
+        Whether the posterior tells any member from the rest; None for point estimates.
+    selected_, order_, pruning_curve_ : ndarray
+        Only after pruning; see `MarginPrunedClassifier`.
+    responses_ : str
+        The way of grading that was used; ``"frozen"`` for a frozen pool.
+    dropped_ : dict
+        The error of each member that failed, by name.
+    item_model_ : Pipeline or None
+        For per-sample weights, predicts item parameters from features.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = IRTEnsembleClassifier(n_estimators=4, random_state=0).fit(X, y)
+    >>> model.member_names_[model.weights_.argmin()], model.convergence_.status
+    ('tree', 'passed')
+    >>> model.predict(X[:2]).tolist()
+    [0, 0]
+    """
+
+    def __init__(
+        self,
+        pool: Any = "mixed",
+        *,
+        n_estimators: int | None = None,
+        variant: str = DEFAULT_VARIANT,
+        priors: Any = None,
+        sampler: str = "auto",
+        fit_options: Mapping[str, Any] | None = None,
+        responses: str = "auto",
+        cv: Any = 5,
+        voting: str = "soft",
+        temperature: float | str = "auto",
+        weight_method: str = "posterior-mean",
+        prune_to: int | str | None = None,
+        pruning_options: Mapping[str, Any] | None = None,
+        on_member_error: str = "raise",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.pool = pool
+        self.n_estimators = n_estimators
+        self.variant = variant
+        self.priors = priors
+        self.sampler = sampler
+        self.fit_options = fit_options
+        self.responses = responses
+        self.cv = cv
+        self.voting = voting
+        self.temperature = temperature
+        self.weight_method = weight_method
+        self.prune_to = prune_to
+        self.pruning_options = pruning_options
+        self.on_member_error = on_member_error
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @classmethod
+    def from_paper(cls, model: int = 2, n_estimators: int = 500, **params: Any) -> Self:
+        """Set up the ensemble of Chen and Ahn (2019).
+
+        Bagged unpruned trees are graded on the training samples, and cast hard votes
+        weighted by the softmax of their mean abilities.
+
+        Parameters
+        ----------
+        model : {1, 2, 3}, default 2
+            3PNO by Metropolis-Hastings, 3PNO by Gibbs sampling, or Bernoulli-Beta by
+            EM, each with its priors. Model 1 uses the blocked ``"metropolis"`` sampler;
+            ``sampler="random-walk"`` reaches the same posterior far more slowly.
+        n_estimators : int, default 500
+            The number of trees.
+        **params
+            Any other argument of the constructor, which overrides the paper's choice.
+
+        Returns
+        -------
+        IRTEnsembleClassifier
+            Not yet fitted.
+
+        Examples
+        --------
+        >>> IRTEnsembleClassifier.from_paper(model=3).sampler
+        'em'
+        """
+        if isinstance(model, bool) or model not in tuple(PAPER_MODELS):
+            raise ValueError(f"Unknown model {model!r}; choose one of 1, 2, 3.")
+        paper: dict[str, Any] = {
+            "pool": "trees",
+            "responses": "train",
+            "voting": "hard",
+            "temperature": 1.0,
+            "weight_method": "plug-in",
+            **PAPER_MODELS[model],
+        }
+        return cls(n_estimators=n_estimators, **(paper | params))
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Train and grade the pool, and weigh its members.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (sample, feature)
+            The features. The built-in pools take text columns and missing values.
+        y : array-like of shape (sample,)
+            The labels.
+        groups : array-like of shape (sample,), optional
+            Samples of one group are never split between training and grading.
+
+        Returns
+        -------
+        self
+        """
+        settings = Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
+        if self.prune_to is not None:
+            refuse_in_bag_pruning(self.responses)
+
+        X, rng = self._start_fit(X), as_generator(self.random_state)
+        if self.weight_method == "per-sample" and X.ndim != 2:
+            raise ValueError(
+                f"Per-sample weights need a table but X has shape {X.shape}; put the "
+                "feature extraction in a Pipeline before this estimator."
+            )
+        graded = self._grade(X, y, groups, rng, soft=settings.needs_probabilities)
+        weighing = weigh(graded.grades, settings, int(rng.integers(MAX_SEED)), X)
+
+        kept = self._keep(graded, weighing.selection)
+        self.result_ = weighing.result
+        self.temperature_ = weighing.temperature
+        self.distinguishable_ = weighing.distinguishable
+        self.item_model_ = weighing.item_model
+        self.weights_ = weighing.weights.to_numpy()[kept]
+        return self
+
+    @property
+    def convergence_(self) -> "ConvergenceReport":
+        """The convergence check of `result_`, made on request."""
+        check_is_fitted(self)
+        thresholds = (self.fit_options or {}).get("thresholds")
+        return diagnostics.check_convergence(self.result_, thresholds=thresholds)
+
+    def weight_intervals(self, *, prob: float = 0.9) -> pd.DataFrame:
+        """Return `weights_` with equal-tailed credible intervals.
+
+        Parameters
+        ----------
+        prob : float, default 0.9
+            The probability of each interval.
+
+        Returns
+        -------
+        DataFrame of shape (member, 3)
+            Columns ``weight``, ``lower`` and ``upper``, indexed by member name.
+        """
+        check_is_fitted(self)
+        if self.item_model_ is not None:
+            raise ValueError(
+                "Per-sample weights have no single interval; use predict_interval, or "
+                "weight_method='posterior-mean'."
+            )
+        table = weight_intervals(self.result_, temperature=self.temperature_, prob=prob)
+        return table.assign(weight=self.weights_)
+
+    def predict_interval(
+        self, X: Any, *, prob: float = 0.9
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return equal-tailed credible intervals for `predict_proba`.
+
+        They carry the uncertainty of the weights, not that of the members themselves:
+        under equal votes, or where all members agree, they have no width.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (sample, feature)
+            The same columns as in training, in the same order.
+        prob : float, default 0.9
+            The probability of each interval.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (sample, class)
+            Columns in the order of `classes_`.
+        """
+        tails = interval_tails(prob)
+        blocks = [np.quantile(shares, tails, axis=1) for shares in self._vote_draws(X)]
+        lower, upper = np.concatenate(blocks, axis=1)
+        return lower, upper
+
+    def predict_win_probability(self, X: Any) -> np.ndarray:
+        """Return the posterior probability that the predicted class wins the vote.
+
+        This says how far a prediction hangs on the weights. The chance that it is
+        right is `predict_proba`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (sample, feature)
+            The same columns as in training, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (sample,)
+            The share of the draws of the weights under which `predict`'s class leads.
+        """
+        predicted, start, won = self.predict_proba(X).argmax(axis=1), 0, []
+        for shares in self._vote_draws(X):
+            block = predicted[start : start + len(shares), None, None]
+            own = np.take_along_axis(shares, block, axis=2)[..., 0]
+            won.append((own >= shares.max(axis=2) - 1e-12).mean(axis=1))
+            start += len(shares)
+        return np.concatenate(won)
+
+    def _weights_for(self, X: Any) -> np.ndarray:
+        if self.item_model_ is None:
+            return self.weights_
+        ability = ability_draws(self.result_)[0].mean(axis=0)
+        return self._local_weights(ability, self.item_model_.predict(X))
+
+    def _local_weights(self, ability: np.ndarray, items: np.ndarray) -> np.ndarray:
+        strength = log_chance(self.result_.attrs["variant"], ability, items)
+        return softmax(strength, self.temperature_)
+
+    def _vote_draws(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield the vote under each draw, in blocks of (sample, draw, class)."""
+        X = self._checked(X)
+        draws, _ = ability_draws(self.result_)
+        require_draws(draws)
+        votes = np.stack(list(self._votes(X)), axis=1)
+        items = None if self.item_model_ is None else self.item_model_.predict(X)
+        weights = softmax(draws, self.temperature_)
+        step = max(BLOCK_VALUES // (len(draws) * max(votes.shape[1:])), 1)
+        for start in range(0, len(votes), step):
+            rows = slice(start, start + step)
+            if items is not None:
+                weights = self._local_weights(draws, items[rows])
+            yield weights @ votes[rows].astype(float)

@@ -1,0 +1,142 @@
+"""Train single members, and ask them for votes that line up by class."""
+
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
+from threadpoolctl import ThreadpoolController
+
+from ensemble.encoding import TableEncoder
+from irt_models.exceptions import name_some
+
+
+class BaggedMember(ClassifierMixin, BaseEstimator):
+    """One member of a fitted bag or forest, as a classifier in its own right.
+
+    Inside its ensemble a member sees only `columns` (all if None), and predicts
+    positions in `labels`. This takes whole rows and answers with the labels.
+    """
+
+    def __init__(
+        self, estimator: Any, columns: np.ndarray | None, labels: np.ndarray
+    ) -> None:
+        self.estimator = estimator
+        self.columns = columns
+        self.labels = labels
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels that this member saw in training."""
+        return self.labels[self.estimator.classes_.astype(int)]
+
+    def fit(self, X: Any, y: np.ndarray) -> "BaggedMember":
+        """Train the member again, on its own columns."""
+        self.estimator.fit(self._own_columns(X), label_positions(y, self.labels))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a label for each row."""
+        return self.labels[self.estimator.predict(self._own_columns(X)).astype(int)]
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probabilities of `classes_`, shaped (sample, class)."""
+        return self.estimator.predict_proba(self._own_columns(X))
+
+    def _own_columns(self, X: Any) -> Any:
+        X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+        return X if self.columns is None else X[:, self.columns]
+
+
+def train_member(member: Any, X: Any, y: np.ndarray) -> Any:
+    """Return a trained copy of `member`; a frozen one comes back as it is."""
+    if isinstance(member, FrozenEstimator):
+        return member
+    if (y == y[0]).all():
+        # A fold can lose its only rare class, which most classifiers refuse.
+        return DummyClassifier().fit(X, y)
+    return clone(member).fit(X, y)
+
+
+def with_encoder(member: Any, encoder: TableEncoder | None) -> Any:
+    """Put the pool's one fitted encoder in front of a member, if there is one."""
+    if encoder is None:
+        return member
+    return Pipeline([("encoder", encoder), ("model", member)])
+
+
+def member_votes(member: Any, X: Any, classes: np.ndarray, *, soft: bool) -> np.ndarray:
+    """Return one member's votes, shaped (sample, class), each row summing to one.
+
+    A member without `predict_proba` casts its whole vote for its prediction, and a
+    class that it never saw gets nothing.
+    """
+    if not (soft and hasattr(member, "predict_proba")):
+        predicted = label_positions(np.ravel(member.predict(X)), classes)
+        return predicted[:, None] == np.arange(len(classes))
+    probabilities = np.asarray(member.predict_proba(X), dtype=float)
+    if not np.isfinite(probabilities).all():
+        raise ValueError("predict_proba returned NaN or infinity.")
+    votes = np.zeros((len(probabilities), len(classes)))
+    votes[:, label_positions(member.classes_, classes)] = probabilities
+    return votes
+
+
+def votes_by_member(
+    members: Sequence[Any], X: Any, classes: np.ndarray, *, soft: bool
+) -> Iterator[np.ndarray]:
+    """Yield each member's votes in turn, encoding `X` once for all that share it."""
+    encoded: dict[int, Any] = {}
+    for member in members:
+        if not (isinstance(member, Pipeline) and isinstance(member[0], TableEncoder)):
+            yield member_votes(member, X, classes, soft=soft)
+            continue
+        encoder, model = member[0], member[1]
+        if id(encoder) not in encoded:
+            encoded[id(encoder)] = encoder.transform(X)
+        with one_thread():
+            votes = member_votes(model, encoded[id(encoder)], classes, soft=soft)
+        yield votes
+
+
+def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """Return the position of each label in `classes`."""
+    labels = np.asarray(labels)
+    # As objects, so that True finds 1 and 4.0 finds 4.
+    positions = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
+    if (positions < 0).any():
+        raise ValueError(
+            f"The labels {name_some(pd.unique(labels[positions < 0]))} are not among "
+            f"the classes {name_some(classes)}; use the same labels throughout."
+        )
+    return positions
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def one_thread() -> Any:
+    """Hold OpenMP to one thread, so that `n_jobs` alone decides the cores in use."""
+    return _thread_pools().limit(limits=1)
+
+
+@contextmanager
+def built_in_settings() -> Iterator[None]:
+    """Train on one thread, and hide warnings about settings that are not the user's."""
+    with one_thread(), warnings.catch_warnings(action="ignore"):
+        yield

@@ -1,0 +1,143 @@
+"""Train a pool through joblib, and collect its votes on the samples that grade it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+
+from ensemble.encoding import TableEncoder
+from ensemble.folds import Split
+from ensemble.members import (
+    built_in_settings,
+    member_votes,
+    train_member,
+    with_encoder,
+)
+from ensemble.pools import Pool, bag_members
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The labelled samples, the classes to vote on, and whether votes are soft."""
+
+    X: Any
+    y: np.ndarray
+    classes: np.ndarray
+    soft: bool
+
+    def part(self, rows: np.ndarray) -> "Exam":
+        """The same exam on some of the samples."""
+        return replace(self, X=_safe_indexing(self.X, rows), y=self.y[rows])
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """What one member did on one split: its `votes` on the `rows`, or its `error`.
+
+    Only the last split keeps its fitted `member`. `in_bag` lists the rows that a
+    member of a bag was trained on.
+    """
+
+    name: str
+    rows: np.ndarray
+    votes: np.ndarray | None = None
+    member: Any = None
+    in_bag: np.ndarray | None = None
+    error: Exception | None = None
+
+
+def train_pool(
+    pool: Pool, exam: Exam, splits: Sequence[Split], n_jobs: int | None
+) -> list[Sitting]:
+    """Train each member on each split, and have it answer that split's test rows."""
+    train = _train_listed if pool.bag is None else _train_bag
+    encoder, last = _encode(pool, exam, splits[-1][0])
+    return [
+        sitting
+        if sitting.member is None
+        else replace(sitting, member=with_encoder(sitting.member, encoder))
+        for sitting in train(pool, exam, last, splits, n_jobs)
+    ]
+
+
+def _train_listed(
+    pool: Pool, exam: Exam, last: Exam, splits: Sequence[Split], n_jobs: int | None
+) -> list[Sitting]:
+    def tasks() -> Iterator[Any]:
+        for k, (train, test) in enumerate(splits, start=1):
+            keep = k == len(splits)
+            encoded = last if keep else _encode(pool, exam, train)[1]
+            training = encoded.part(train)
+            testing = encoded.part(test) if len(test) else None
+            for name, member in pool.members.items():
+                blank = Sitting(name, test)
+                yield delayed(_sit)(
+                    blank, member, training, testing, pool.built_in, keep
+                )
+
+    return Parallel(n_jobs)(tasks())
+
+
+def _train_bag(
+    pool: Pool, exam: Exam, last: Exam, splits: Sequence[Split], n_jobs: int | None
+) -> list[Sitting]:
+    *folds, (train, test) = splits
+    bag, training = clone(pool.bag), last.part(train)
+    bag.set_params(n_jobs=n_jobs or bag.n_jobs).fit(training.X, training.y)
+    members = bag_members(bag)
+    samples = dict(zip(members, bag.estimators_samples_, strict=True))
+
+    # A bag grown on a fold would have other members than the one that is kept. So a
+    # fold retrains each kept member on its own bootstrap sample, less the test rows.
+    def tasks() -> Iterator[Any]:
+        for fold_train, fold_test in folds:
+            testing = last.part(fold_test)
+            for name, member in members.items():
+                rows = train[samples[name]]
+                if len(rows := rows[np.isin(rows, fold_train)]):
+                    blank, part = Sitting(name, fold_test), last.part(rows)
+                    yield delayed(_sit)(blank, member, part, testing, False, False)
+
+    sittings = Parallel(n_jobs)(tasks())
+    X_test = _safe_indexing(last.X, test) if len(test) else None
+    for name, member in members.items():
+        votes = None
+        if X_test is not None:
+            votes = member_votes(member, X_test, exam.classes, soft=exam.soft)
+        sittings.append(Sitting(name, test, votes, member, train[samples[name]]))
+    return sittings
+
+
+def _sit(
+    blank: Sitting,
+    member: Any,
+    training: Exam,
+    testing: Exam | None,
+    built_in: bool,
+    keep: bool,
+) -> Sitting:
+    votes = None
+    try:
+        with built_in_settings() if built_in else nullcontext():
+            member = train_member(member, training.X, training.y)
+            if testing is not None:
+                votes = member_votes(
+                    member, testing.X, testing.classes, soft=testing.soft
+                )
+    except Exception as error:  # reported under the member's name, or dropped
+        return replace(blank, error=error)
+    return replace(blank, votes=votes, member=member if keep else None)
+
+
+def _encode(
+    pool: Pool, exam: Exam, train: np.ndarray
+) -> tuple[TableEncoder | None, Exam]:
+    if not pool.built_in:
+        return None, exam
+    encoder = TableEncoder().fit(exam.X, rows=train)
+    return encoder, replace(exam, X=encoder.transform(exam.X))

@@ -1,0 +1,192 @@
+"""Turn abilities into vote weights."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from irt_models.exceptions import check_choice
+
+METHODS = ("posterior-mean", "plug-in")
+
+
+def vote_weights(
+    ability: Any, *, temperature: float = 1.0, method: str = "posterior-mean"
+) -> Any:
+    """Return the softmax of the abilities, one weight for each respondent.
+
+    Parameters
+    ----------
+    ability : fit, DataArray, DataFrame, Series or array of shape (..., respondent)
+        Draws or point estimates. A DataArray may have its ``respondent`` dimension
+        anywhere; every other axis counts as draws.
+    temperature : float, default 1.0
+        Abilities are divided by it. Near zero the ablest takes all the weight, and
+        ``inf`` gives equal weights.
+    method : {"posterior-mean", "plug-in"}, default "posterior-mean"
+        Average the softmax over the draws, which hedges where abilities are uncertain,
+        or take the softmax of the mean ability as Chen and Ahn (2019) do. The two agree
+        on point estimates.
+
+    Returns
+    -------
+    DataArray, Series or ndarray of shape (respondent,)
+        Weights that sum to one: a DataArray for a fit or a DataArray, a Series for
+        pandas input, else an array.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> vote_weights(np.log([1, 3])).round(2).tolist()
+    [0.25, 0.75]
+    >>> draws = [[0.0, 9.0], [0.0, 9.0], [0.0, 9.0], [9.0, 0.0]]
+    >>> vote_weights(draws).round(2).tolist()
+    [0.25, 0.75]
+    >>> vote_weights(draws, method="plug-in").round(2).tolist()
+    [0.01, 0.99]
+    """
+    check_choice("method", method, METHODS)
+    check_temperature(temperature)
+    draws, names = ability_draws(ability)
+    weights = summarised_softmax(draws, temperature, method)
+    if names is None:
+        return weights
+    if isinstance(ability, pd.Series | pd.DataFrame):
+        return pd.Series(weights, names, name="weight")
+    return xr.DataArray(weights, {"respondent": names.to_numpy()}, name="weight")
+
+
+def weight_intervals(
+    ability: Any,
+    *,
+    temperature: float = 1.0,
+    method: str = "posterior-mean",
+    prob: float = 0.9,
+) -> pd.DataFrame:
+    """Return each respondent's vote weight with its credible interval.
+
+    Parameters
+    ----------
+    ability : fit, DataArray, DataFrame or array of shape (..., respondent)
+        Posterior draws, as for `vote_weights`. Point estimates are refused.
+    temperature, method
+        As for `vote_weights`.
+    prob : float, default 0.9
+        The probability of the equal-tailed interval.
+
+    Returns
+    -------
+    DataFrame of shape (respondent, 3)
+        Columns ``weight``, ``lower`` and ``upper``, in the order of the respondents.
+        At a low temperature a weight can lie above its interval: it is then a mean of
+        draws that are nearly all close to zero.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> draws = np.random.default_rng(0).normal([0.0, 1.0], 0.2, size=(4000, 2))
+    >>> weight_intervals(draws).round(1).values.tolist()
+    [[0.3, 0.2, 0.4], [0.7, 0.6, 0.8]]
+    """
+    check_choice("method", method, METHODS)
+    check_temperature(temperature)
+    tails = interval_tails(prob)
+    draws, names = ability_draws(ability)
+    require_draws(draws)
+    lower, upper = np.quantile(softmax(draws, temperature), tails, axis=0)
+    weights = summarised_softmax(draws, temperature, method)
+    table = pd.DataFrame({"weight": weights, "lower": lower, "upper": upper}, names)
+    return table.rename_axis("respondent")
+
+
+def softmax(ability: np.ndarray, temperature: float) -> np.ndarray:
+    """w_i = exp(theta_i / T) / sum_k exp(theta_k / T), along the last axis."""
+    if temperature == np.inf:
+        return np.full(ability.shape, 1 / ability.shape[-1])
+    # The shift cancels in the ratio, and leaves only harmless overflow to -inf.
+    with np.errstate(over="ignore"):
+        gap = ability - ability.max(axis=-1, keepdims=True)
+        strength = np.exp(gap / temperature)
+    return strength / strength.sum(axis=-1, keepdims=True)
+
+
+def summarised_softmax(
+    draws: np.ndarray, temperature: float, method: str
+) -> np.ndarray:
+    """One weight for each column of `draws`, shaped (draw, respondent)."""
+    if method == "plug-in":
+        return softmax((draws / len(draws)).sum(axis=0), temperature)
+    return softmax(draws, temperature).mean(axis=0)
+
+
+def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
+    """Return the abilities shaped (draw, respondent), and any names they came with."""
+    # A fit, ArviZ's InferenceData, or the group of either that holds the variable.
+    for key in ("posterior", "point_estimate", "ability"):
+        if isinstance(ability, Mapping) and key in ability:
+            ability = ability[key]
+    if isinstance(ability, Mapping):
+        raise ValueError(
+            f"This {type(ability).__name__} has no variable 'ability'; pass a result "
+            "of irt_models.fit, or the abilities themselves."
+        )
+
+    names = None
+    if isinstance(ability, xr.DataArray) and ability.ndim > 0:
+        last = "respondent" if "respondent" in ability.dims else ability.dims[-1]
+        if last in ("chain", "draw", "item"):
+            raise ValueError(
+                f"ability has dims {ability.dims}; name the respondents' dimension "
+                "'respondent'."
+            )
+        ability, names = ability.transpose(..., last), ability.get_index(last)
+    elif isinstance(ability, pd.Series | pd.DataFrame):
+        names = ability.axes[-1]
+
+    try:
+        values = np.asarray(ability, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"ability must be an array of numbers ({error}).") from error
+    if values.ndim == 0 or values.size == 0:
+        raise ValueError(
+            f"ability has shape {values.shape}; pass at least one value for each "
+            "respondent, with the respondents on the last axis."
+        )
+    if n_bad := np.count_nonzero(~np.isfinite(values)):
+        raise ValueError(
+            f"ability has {n_bad} values that are NaN or infinite; drop those "
+            "respondents, or refit the model."
+        )
+    return values.reshape(-1, values.shape[-1]), names
+
+
+def require_draws(draws: np.ndarray) -> None:
+    """Raise if `draws` is a single row of point estimates."""
+    if len(draws) < 2:
+        raise ValueError(
+            "Point estimates carry no uncertainty; pass posterior draws, from a fit "
+            "with sampler='auto' for example."
+        )
+
+
+def check_temperature(temperature: Any, *, allow_auto: bool = False) -> None:
+    """Raise unless `temperature` is positive (infinity included)."""
+    if allow_auto and isinstance(temperature, str) and temperature == "auto":
+        return
+    number = isinstance(temperature, Real) and not isinstance(temperature, bool)
+    if not (number and temperature > 0):
+        choices = "'auto', a" if allow_auto else "a"
+        raise ValueError(
+            f"temperature is {temperature!r}; pass {choices} positive number, or "
+            "float('inf') for equal weights."
+        )
+
+
+def interval_tails(prob: Any) -> tuple[float, float]:
+    """The quantiles that bound an equal-tailed interval of probability `prob`."""
+    if not (isinstance(prob, Real) and 0 < float(prob) < 1):
+        raise ValueError(f"prob is {prob!r}; pass a number between 0 and 1, like 0.9.")
+    return (1 - float(prob)) / 2, (1 + float(prob)) / 2
