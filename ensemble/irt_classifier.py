@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import diagnostics
 from ensemble.base import PoolClassifier, refuse_in_bag_pruning
+from ensemble.grading import GradedPool
 from ensemble.inputs import as_generator
 from ensemble.per_sample import log_chance
 from ensemble.pools import MAX_SEED
@@ -221,7 +222,7 @@ class IRTEnsembleClassifier(PoolClassifier):
         -------
         self
         """
-        settings = Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
+        settings = self._settings()
         if self.prune_to is not None:
             refuse_in_bag_pruning(self.responses)
 
@@ -232,8 +233,14 @@ class IRTEnsembleClassifier(PoolClassifier):
                 "feature extraction in a Pipeline before this estimator."
             )
         graded = self._grade(X, y, groups, rng, soft=settings.needs_probabilities)
-        weighing = weigh(graded.grades, settings, int(rng.integers(MAX_SEED)), X)
+        return self._fit_graded(graded, int(rng.integers(MAX_SEED)), X)
 
+    def _settings(self) -> Settings:
+        return Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
+
+    def _fit_graded(self, graded: GradedPool, seed: int, X: Any) -> Self:
+        """Finish `fit` from a pool that is already trained and graded."""
+        weighing = weigh(graded.grades, self._settings(), seed, X)
         kept = self._keep(graded, weighing.selection)
         self.result_ = weighing.result
         self.temperature_ = weighing.temperature
