@@ -116,6 +116,8 @@ class ConvergenceReport:
         if failed := table["failed"].sum():
             sentences.append(f"{failed:,} of {len(table):,} parameters fail.")
         sentences += self.problems
+        if self.passed and self.thresholds != Thresholds():
+            sentences.append(f"The limits are not the usual ones: {self.thresholds}.")
         if self.unchecked:
             sentences.append(f"Not checked: {', '.join(self.unchecked)}.")
         return sentences
@@ -140,7 +142,8 @@ def check_convergence(
         The variables to check. By default the fit's ``converge_on``, which is all of
         them unless the fit was told otherwise. The report names any left out.
     thresholds : irt_models.Thresholds, optional
-        By default R-hat at most 1.01, and bulk and tail ESS at least 400.
+        By default those given to the fit, or else R-hat at most 1.01, and bulk and
+        tail ESS at least 400.
 
     Returns
     -------
@@ -159,7 +162,7 @@ def check_convergence(
             f"thresholds is {thresholds!r}; pass irt_models.Thresholds(rhat=1.05) or "
             "the like."
         )
-    limits = thresholds or Thresholds()
+    limits = thresholds or thresholds_of(result)
     if var_names is None:
         var_names = json.loads(result.attrs.get("converge_on", "null")) or None
     assessment = assess(result, var_names, limits)
@@ -178,6 +181,11 @@ def check_convergence(
         divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
         bfmi=_lowest_bfmi(stats["energy"]) if "energy" in stats else None,
     )
+
+
+def thresholds_of(result: xr.DataTree) -> Thresholds:
+    """The limits that a fit was sampled to."""
+    return Thresholds(**json.loads(result.attrs.get("thresholds", "{}")))
 
 
 def _mcse(draws: xr.DataArray) -> np.ndarray:

@@ -144,6 +144,15 @@ def ability_points(result: xr.DataTree) -> np.ndarray:
     return np.quantile(estimates(result)["ability"], levels)
 
 
+def item_locations(result: xr.DataTree) -> np.ndarray:
+    """Each item's difficulty on the ability scale.
+
+    A ratio of means: the mean of the ratio need not exist near zero discrimination.
+    """
+    point = estimates(result)
+    return (point["difficulty"] / point.get("discrimination", 1.0)).to_numpy()
+
+
 def item_parameter_sets(result: xr.DataTree, n_draws: int) -> list[Parameters]:
     """Draws of the item parameters, or their one estimate where none were kept."""
     names = variant_of(result).item_parameters
@@ -170,9 +179,9 @@ def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
     point = estimates(result)
     means = {name: point[name].to_numpy() for name in names}
     draws = {n: flat_draws(result, n) for n in names if has_draws(result, n)}
-    # A ratio of means: the mean of the ratio need not exist near zero discrimination.
-    for values in filter(None, (means, draws)):
-        values["location"] = values["difficulty"] / values.get("discrimination", 1.0)
+    means["location"] = item_locations(result)
+    if draws:
+        draws["location"] = draws["difficulty"] / draws.get("discrimination", 1.0)
     columns = {}
     for name in dict.fromkeys(("difficulty", "location", *names)):
         bounds = np.quantile(draws[name], tails, axis=0) if draws else (np.nan, np.nan)

@@ -111,7 +111,7 @@ def compare_respondents(
     if len(chosen) > MAX_COMPARED:
         raise ValueError(
             f"A table of all pairs of {len(chosen):,} respondents is too large; name "
-            f"at most {MAX_COMPARED:,}, as in respondents=leaderboard(result).index[:20]."
+            f"at most {MAX_COMPARED:,}, such as leaderboard(result).index[:20]."
         )
     draws = draws[:, chosen]
     abler = np.array([(own[:, None] > draws).mean(axis=0) for own in draws.T])

@@ -1,0 +1,139 @@
+"""Run every check that a fit allows, and say what was found in plain sentences."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import xarray as xr
+
+from diagnostics.convergence import ConvergenceReport, check_convergence
+from diagnostics.draws import flat_draws, has_draws, variant_of
+from diagnostics.items import item_table
+from diagnostics.misfit import respondent_fit
+from diagnostics.predictive import (
+    MIN_REPLICATES,
+    PredictiveCheck,
+    posterior_predictive_check,
+)
+from diagnostics.respondents import compare_respondents, leaderboard
+
+# A lead counts as clear from this posterior probability on.
+CLEAR_LEAD = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The tables of a report. The last two are None without draws of the items."""
+
+    convergence: ConvergenceReport
+    board: pd.DataFrame
+    items: pd.DataFrame
+    check: PredictiveCheck | None
+    respondent_fit: pd.DataFrame | None
+
+
+def examine(result: xr.DataTree) -> Findings:
+    """Compute all that a report shows."""
+    convergence = check_convergence(result)
+    replicable = (
+        has_draws(result, "difficulty")
+        and len(flat_draws(result, "ability")) >= MIN_REPLICATES
+    )
+    return Findings(
+        convergence,
+        leaderboard(result),
+        item_table(result, check_fit=replicable),
+        posterior_predictive_check(result) if replicable else None,
+        respondent_fit(result) if replicable else None,
+    )
+
+
+def summarise(result: xr.DataTree, found: Findings) -> list[str]:
+    """The sentences that open a report."""
+    sentences = [_data(result, found), *_cautions(result, found)]
+    if len(found.board) > 1:
+        sentences.append(_lead(result, found.board))
+    sentences.append(_flagged_items(found.items))
+    if found.check is not None:
+        sentences.append(_misfit(found.check))
+    return sentences
+
+
+def _count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def _data(result: xr.DataTree, found: Findings) -> str:
+    board, variant = found.board, variant_of(result)
+    n, m, answers = len(board), len(found.items), board["answered"].sum()
+    mean = (board["score"] * board["answered"]).sum() / answers
+    level = f"{mean:.1%} right" if variant.binary else f"with a mean of {mean:.2f}"
+    gaps = f"; {n * m - answers:,} cells were not answered" if answers < n * m else ""
+    return (
+        f"The {variant.name} model was fitted to {_count(n, 'respondent')} and "
+        f"{_count(m, 'item')}: {_count(answers, 'response')}, {level}{gaps}."
+    )
+
+
+def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
+    cautions = {
+        "Until the fit converges, every figure below may be wrong.": (
+            found.convergence.status == "failed"
+        ),
+        "Sampling was interrupted; these are the draws made until then.": (
+            result.attrs.get("interrupted")
+        ),
+        "The responses were squeezed inwards, since some were exactly 0 or 1.": (
+            result.attrs.get("squeezed")
+        ),
+    }
+    return [sentence for sentence, applies in cautions.items() if applies]
+
+
+def _lead(result: xr.DataTree, board: pd.DataFrame) -> str:
+    first, second = board.index[:2]
+    if not has_draws(result, "ability"):
+        return (
+            f"“{first}” has the highest estimated ability, followed by “{second}”. "
+            "Point estimates cannot say whether the lead is real."
+        )
+    best = board["p_best"].iloc[0]
+    ahead = compare_respondents(result, [first, second]).iloc[0, 1]
+    verdict = "The lead is clear" if best >= CLEAR_LEAD else "The lead is not settled"
+    return (
+        f"“{first}” ranks first. {verdict}: it is the best with probability "
+        f"{_probability(best)}, and abler than the runner-up, “{second}”, with "
+        f"probability {_probability(ahead)}."
+    )
+
+
+def _probability(p: float) -> str:
+    # A finite sample of draws never shows certainty.
+    return "over 99%" if p > 0.99 else "under 1%" if p < 0.01 else f"{p:.0%}"
+
+
+def _flagged_items(items: pd.DataFrame) -> str:
+    phrases = {
+        "all-wrong": "solved by nobody",
+        "all-right": "solved by everybody",
+        "reversed": "solved less often by abler respondents (perhaps mislabelled)",
+        "misfit": "off the fitted curve",
+        "unanswered": "never answered",
+    }
+    counts = {text: items["flag"].str.contains(f).sum() for f, text in phrases.items()}
+    parts = [f"{count:,} {text}" for text, count in counts.items() if count]
+    if not parts:
+        return "No item is flagged as reversed, misfitting, or the same for everyone."
+    return f"Items worth a look: {'; '.join(parts)}."
+
+
+def _misfit(check: PredictiveCheck) -> str:
+    failed = check.summary.index[check.summary["misfit"]]
+    if failed.empty:
+        return "Data simulated from the fit resemble the real data in every check made."
+    sentence = f"The model does not reproduce these features: {', '.join(failed)}."
+    if any("pair" in name for name in failed):
+        sentence += (
+            " Some items go together more than one ability explains (a second skill, "
+            "or near-duplicates), so the intervals are likely too narrow."
+        )
+    return sentence

@@ -1,0 +1,232 @@
+"""Plots of the items: their curves, their information and where the hard ones lie."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from diagnostics import style
+from diagnostics.draws import group_means, positions, tail_probabilities, variant_of
+from diagnostics.items import item_parameter_sets
+from irt_models.likelihood import expected_response, information
+from irt_models.results import estimates, observed_cells
+
+MAX_CURVES = 60
+
+
+def plot_item_curves(
+    result: xr.DataTree,
+    items: Iterable[Hashable] | None = None,
+    *,
+    prob: float = 0.9,
+    ax: Any = None,
+) -> np.ndarray:
+    """Draw item characteristic curves, with credible bands and the observed rates.
+
+    Each point is the mean response of a group of respondents of like ability.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit. Without draws of the items there are no bands.
+    items : list of names, optional
+        By default six items, from easy to hard.
+    prob : float
+        Mass of the bands.
+    ax : array of Axes, optional
+        One for each item.
+
+    Returns
+    -------
+    array of Axes of shape (item,)
+    """
+    cells, point, tails = (
+        observed_cells(result),
+        estimates(result),
+        tail_probabilities(prob),
+    )
+    if items is None:
+        easiest_first = np.argsort(point["difficulty"].to_numpy())
+        n = min(len(easiest_first), 6)
+        chosen = easiest_first[(2 * np.arange(n) + 1) * len(easiest_first) // (2 * n)]
+    else:
+        chosen = positions(cells.items, items, "item")
+    if len(chosen) > MAX_CURVES:
+        raise ValueError(f"{len(chosen)} items were named; name at most {MAX_CURVES}.")
+    ability, sets = point["ability"].to_numpy(), item_parameter_sets(result, 400)
+    grid, axes = _ability_grid(ability), style.panels(ax, len(chosen))
+    names = style.labels(cells.items[chosen], 32)
+    for panel, j, name in zip(axes, chosen, names, strict=True):
+        draws = {key: np.array([[one[key][j]] for one in sets]) for key in sets[0]}
+        curves = expected_response(variant_of(result), {**draws, "ability": grid})
+        _curve_with_band(panel, grid, curves, tails)
+        own = cells.item_index == j
+        points = _grouped(ability[cells.respondent_index[own]], cells.response[own])
+        panel.plot(*points, "o", color=style.INK, ms=4)
+        panel.set_title(name, fontsize=9)
+        panel.set(xlabel="Ability", ylim=(-0.05, 1.05))
+    for panel in axes[::3]:
+        panel.set_ylabel("Expected response")
+    return axes
+
+
+def plot_information(
+    result: xr.DataTree,
+    items: Iterable[Hashable] | None = None,
+    *,
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the test information: how precisely each level of ability is measured.
+
+    The standard error of an ability is about ``1 / sqrt(information)``.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit. Without draws of the items there is no band.
+    items : list of names, optional
+        The items that make up the test, such as those of ``select_items``; all by
+        default.
+    prob : float
+        Mass of the band.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    point, tails = estimates(result), tail_probabilities(prob)
+    ability, names = point["ability"].to_numpy(), point.get_index("item")
+    chosen = positions(names, names if items is None else items, "item")
+    grid, curves = _ability_grid(ability), []
+    for draw in item_parameter_sets(result, 100):
+        parameters = {name: values[chosen, None] for name, values in draw.items()}
+        each = information(variant_of(result), {**parameters, "ability": grid})
+        curves.append(each.sum(axis=0))
+    ax = style.one_axes(ax, (7, 3.6))
+    band = f", with {prob:.0%} band" if len(curves) > 1 else ""
+    _curve_with_band(ax, grid, np.array(curves), tails, f"{len(chosen):,} items{band}")
+    rug = np.sort(ability)[style.spread_rows(len(ability), 500)]
+    ax.plot(
+        rug,
+        np.full(len(rug), 0.025),
+        "|",
+        color=style.INK,
+        alpha=0.5,
+        transform=ax.get_xaxis_transform(),
+        label="respondents",
+    )
+    ax.set(xlabel="Ability", ylabel="Test information", ylim=(0, None))
+    style.legend_above(ax)
+    return ax
+
+
+def plot_difficulty_map(
+    result: xr.DataTree | ArrayLike,
+    features: ArrayLike | pd.DataFrame,
+    *,
+    labels: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Scatter the samples over two features, the hard ones large and dark.
+
+    Parameters
+    ----------
+    result : DataTree, or array of shape (item,)
+        A fit, or the difficulties themselves.
+    features : array or DataFrame of shape (item, 2)
+        One row for each item. A DataFrame whose index holds all the items' names is
+        matched by name; anything else, by position.
+    labels : array of shape (n rows of features,), optional
+        Each sample's class, shown by the marker; at most 10 classes.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    frame = pd.DataFrame(features)
+    if isinstance(result, xr.DataTree):
+        difficulty = estimates(result)["difficulty"].to_series()
+    else:
+        difficulty = pd.Series(np.ravel(result), dtype=float)
+    rows = np.arange(len(frame))
+    named = isinstance(result, xr.DataTree) and isinstance(features, pd.DataFrame)
+    if named and frame.index.is_unique and difficulty.index.isin(frame.index).all():
+        rows = frame.index.get_indexer(difficulty.index)
+    if (len(rows), frame.shape[1]) != (len(difficulty), 2):
+        raise ValueError(
+            f"features has shape {frame.shape}; pass two columns, with a row for each "
+            f"of the {len(difficulty)} items."
+        )
+    classes = np.zeros(len(frame)) if labels is None else np.ravel(labels)
+    codes, kinds = pd.factorize(classes, sort=True, use_na_sentinel=False)
+    if len(codes) != len(frame) or len(kinds) > len(style.MARKERS):
+        raise ValueError(
+            f"labels has {len(codes)} entries of {len(kinds)} classes; pass "
+            f"{len(frame)} entries of at most {len(style.MARKERS)}, or none."
+        )
+    values = difficulty.to_numpy()
+    points, codes = frame.to_numpy(dtype=float)[rows], codes[rows]
+    sizes = 8 + 70 * ((values - values.min()) / (np.ptp(values) or 1)) ** 2
+    hardest_last = np.argsort(values)
+    ax = style.one_axes(ax, (6.2, 5))
+    for code in np.unique(codes):
+        own = hardest_last[codes[hardest_last] == code]
+        dots = ax.scatter(
+            *points[own].T,
+            s=sizes[own],
+            c=values[own],
+            cmap="viridis_r",
+            vmin=values.min(),
+            vmax=values.max(),
+            marker=style.MARKERS[code],
+            edgecolors="#00000055",
+            linewidths=0.3,
+        )
+    ax.figure.colorbar(dots, ax=ax, label="Difficulty", shrink=0.8)
+    columns = (
+        frame.columns
+        if isinstance(features, pd.DataFrame)
+        else ("Feature 1", "Feature 2")
+    )
+    ax.set(**dict(zip(("xlabel", "ylabel"), style.labels(columns), strict=True)))
+    if labels is not None:
+        keys = [
+            Line2D([], [], color=style.GREY, marker=m, ls="") for m in style.MARKERS
+        ]
+        style.legend_above(ax, keys[: len(kinds)], style.labels(kinds, 18), columns=4)
+    return ax
+
+
+def _ability_grid(ability: np.ndarray) -> np.ndarray:
+    margin = max(0.15 * np.ptp(ability), 0.5)
+    return np.linspace(ability.min() - margin, ability.max() + margin, 50)
+
+
+def _curve_with_band(
+    ax: Axes,
+    grid: np.ndarray,
+    curves: np.ndarray,
+    tails: tuple[float, float],
+    label: str | None = None,
+) -> None:
+    """The mean of (draw, grid) curves, and their band if there are several."""
+    ax.plot(grid, curves.mean(axis=0), color=style.BLUE, label=label)
+    if len(curves) > 1:
+        lower, upper = np.quantile(curves, tails, axis=0)
+        ax.fill_between(grid, lower, upper, color=style.BLUE, alpha=0.2, lw=0)
+
+
+def _grouped(ability: np.ndarray, response: np.ndarray) -> list[np.ndarray]:
+    """Mean ability and mean response in up to eight groups of equal size."""
+    n = len(ability)
+    groups = min(n, int(np.clip(n // 10, 3, 8)))
+    group = ability.argsort().argsort() * groups // max(n, 1)
+    return [group_means(group, values, groups) for values in (ability, response)]

@@ -1,0 +1,147 @@
+"""Plots of the respondents: their abilities, and what they answered."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from diagnostics import style
+from diagnostics.draws import group_means, positions
+from diagnostics.items import item_locations
+from diagnostics.respondents import leaderboard
+from irt_models.results import estimates, observed_cells
+
+# Larger matrices are averaged in blocks down to this many rows or columns.
+MAX_PIXELS = 600
+
+
+def plot_abilities(
+    result: xr.DataTree,
+    respondents: Iterable[Hashable] | None = None,
+    *,
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a forest plot of the abilities, best first.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit. Point estimates are drawn without intervals.
+    respondents : list of names, optional
+        Whom to show; everyone by default. Of more than 30, only 30 are named.
+    prob : float
+        Mass of the equal-tailed intervals.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    board = leaderboard(result, prob=prob)
+    if respondents is not None:
+        board = board.iloc[np.unique(positions(board.index, respondents, "respondent"))]
+    ax = style.forest(
+        ax, board.index, *board[["ability", "lower", "upper"]].to_numpy().T
+    )
+    drawn = f"mean and {prob:.0%} interval"
+    ax.set_xlabel(
+        f"Ability ({drawn if board['sd'].notna().any() else 'point estimate'})"
+    )
+    return ax
+
+
+def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
+    """Set the respondents' abilities against the items' locations, on one scale.
+
+    Where there are respondents but no items, the test cannot tell them apart.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    ability, location = estimates(result)["ability"].to_numpy(), item_locations(result)
+    # An item with hardly any discrimination lies absurdly far out.
+    first, third = np.quantile(location, [0.25, 0.75])
+    reach = 2 * max(third - first, np.ptp(ability), 0.5)
+    shown = location.clip(first - reach, third + reach)
+    edges = np.histogram_bin_edges(np.r_[ability, shown], 40)
+    items = f"{len(location):,} items"
+    if outside := (shown != location).sum():
+        items += f" ({outside:,} more extreme ones in the end bars)"
+    ax = style.one_axes(ax, (7, 3.6))
+    for values, sign, colour, label in (
+        (ability, 1, style.BLUE, f"{len(ability):,} respondents"),
+        (shown, -1, style.ORANGE, items),
+    ):
+        share = np.histogram(values, edges)[0] / len(values)
+        ax.bar(
+            edges[:-1],
+            sign * share,
+            np.diff(edges),
+            align="edge",
+            color=colour,
+            edgecolor="white",
+            linewidth=0.5,
+            label=label,
+        )
+    ax.axhline(0, color=style.INK, lw=0.8)
+    ax.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{abs(share):.0%}"))
+    ax.set(xlabel="Ability (above) and item location (below)", ylabel="Share")
+    style.legend_above(ax)
+    return ax
+
+
+def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
+    """Show the response matrix, ablest respondent on top and easiest item on the left.
+
+    One ability gives a clean diagonal border. Cells without an answer are white.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    cells, ability = observed_cells(result), estimates(result)["ability"].to_numpy()
+    n, m = cells.shape
+    best_first = np.argsort(-ability, kind="stable")
+    scores = group_means(cells.item_index, cells.response, m)
+    easiest_first = np.lexsort((item_locations(result), -scores))
+    height, width = min(n, MAX_PIXELS), min(m, MAX_PIXELS)
+    row = (best_first.argsort() * height // n)[cells.respondent_index]
+    column = (easiest_first.argsort() * width // m)[cells.item_index]
+    pixels = group_means(row * width + column, cells.response, height * width)
+    ax = style.one_axes(ax, (8.5, 4.6))
+    image = ax.imshow(
+        pixels.reshape(height, width),
+        cmap=colormaps["cividis"].with_extremes(bad="white"),
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        interpolation="none",
+        extent=(0.5, m + 0.5, n - 0.5, -0.5),
+    )
+    named = style.spread_rows(n, 20)
+    ax.set_yticks(named, style.labels(cells.respondents[best_first[named]], 36), size=8)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(
+        xlabel="Items, most often solved first", ylabel=f"{n:,} respondents, best first"
+    )
+    bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02)
+    bar.set_ticks([0, 1], labels=["0 wrong", "1 right"])
+    return ax
