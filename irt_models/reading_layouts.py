@@ -19,6 +19,7 @@ from irt_models.tables import (
     log,
     option,
     quoted,
+    warn_of_look_alikes,
 )
 from irt_models.tables_header import is_unnamed, without_summary_columns
 from irt_models.tables_values import (
@@ -42,6 +43,7 @@ _ROLES = {
     "item": ("item", rf"(item|question|task|problem|sample){_SUFFIX}"),
     "response": ("response|resp", r"(is_)?correct|score|answer|outcome|result|value"),
 }
+_IDENTIFIER = re.compile(r"respondent|.*id", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,14 +151,18 @@ def _from_wide(table: Table, layout: Layout, options: TableOptions) -> pd.DataFr
 
 def _without_row_counters(table: Table, options: TableOptions) -> Table:
     """Drop the unnamed index that pandas and R write, unless it is the only name."""
-    while len(table.columns) > 1 and is_unnamed(table.columns[0]):
-        labels = table.text(0)
-        if not all(label.isdecimal() for label in labels):
-            break
-        from_zero = labels.tolist() == [str(i) for i in range(len(labels))]
-        if not from_zero and _names_column(table.without([0]), options) is None:
-            break
-        table = table.without([0])
+    for j in reversed(range(len(table.columns))):
+        if len(table.columns) > 1 and is_unnamed(table.columns[j]):
+            labels = np.array([loose_number(label) for label in table.text(j)])
+            rest = table.without([j])
+            if np.array_equal(labels, np.arange(len(labels))) or (
+                all(map(is_unnamed, table.columns[:j]))
+                and np.isfinite(labels).all()
+                and labels.max() > 1
+                and _names_column(rest, options) is not None
+            ):
+                log.info("Left out an unnamed column of row numbers.")
+                table = rest
     return table
 
 
@@ -168,7 +174,10 @@ def _names_column(table: Table, options: TableOptions) -> int | None:
         distinct = len(levels) == len(codes)
         valid = _could_be_responses(levels, options)
         if holds_names(table.columns[j]):
-            if not valid.all() or (distinct and all(map(str.isdecimal, levels))):
+            # An item may be called "name" or "sample", though hardly "id".
+            if _IDENTIFIER.fullmatch(table.columns[j]) or not valid.all():
+                return j
+            if is_unnamed(table.columns[j]) or not table.filled[:, j].any():
                 return j
         elif not called:
             # A stray 99 or a typo must not turn an item into names.
@@ -224,6 +233,8 @@ def _from_long(table: Table, layout: Layout, options: TableOptions) -> pd.DataFr
     respondents, row = _name_levels(table, who)
     items, column = _name_levels(table, what)
     check_grid(len(respondents), len(items))
+    warn_of_look_alikes(respondents, table.columns[who], table.source)
+    warn_of_look_alikes(items, table.columns[what], table.source)
     scores = read_cells(table.take(columns=[score]), options)[:, 0]
 
     given = np.flatnonzero(~np.isnan(scores))
@@ -289,9 +300,9 @@ def read_cells(
     advice = f"If it means 'not answered', use {option('missing', word)}."
     if min(bad.shape) > 1 and bad[:, j].sum() > table.filled[:, j].sum() / 2:
         column = table.columns[j]
-        advice += (
-            f" If the column is not an item, use {option('ignore', column)}, or for "
-            f"names {option('respondent', column)}."
+        advice = (
+            f"If the column is not an item, use {option('ignore', column)}, or for "
+            f"names {option('respondent', column)}. {advice}"
         )
     raise table.error(
         f"{table.describe(i, j)}{whose} is not a response from 0 to 1{others}. {advice}"

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from irt_models import limits
+from irt_models.exceptions import DataWarning, warn
 
 # What a reader decided on its own is logged here, at the level INFO.
 log = logging.getLogger("irt_models.reading")
@@ -163,6 +164,21 @@ def check_grid(n_rows: int, n_columns: int) -> None:
             f"{size}, which need {8 * n_cells / 2**30:.1f} GiB where "
             f"{available / 2**30:.1f} GiB are free; {advice}"
         )
+
+
+def warn_of_look_alikes(levels: Iterable[Any], column: str, source: str) -> None:
+    """Warn of "Good" beside "good.", which may be one value or two."""
+    seen: dict[str, str] = {}
+    for level in map(str, levels):
+        key = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+        key = key.removesuffix(".0").rstrip(".")
+        if (twin := seen.setdefault(key, level)) != level:
+            warn(
+                f"{source}: {twin!r} and {level!r} in column {column!r} count as "
+                "different values; if they are one, spell them alike.",
+                DataWarning,
+            )
+            return
 
 
 def clean_text(text: str) -> str:

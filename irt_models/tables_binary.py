@@ -60,7 +60,9 @@ def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
         with pd.ExcelFile(io.BytesIO(content), engine="openpyxl") as book:
             names = book.sheet_names
             frames = {
-                name: book.parse(name, header=None, dtype=object, na_filter=False)
+                name: pd.read_excel(
+                    book, name, header=None, dtype=object, na_filter=False
+                )
                 for name in names
                 if sheet in (None, name)
             }

@@ -140,7 +140,9 @@ def _first_table_row(grid: Table) -> int:
     # Rows of few answers look like titles too, in a table that has no header.
     if any(map(_has_number, map(grid.row, range(top)))) and _has_number(grid.row(top)):
         return 0
-    return top
+    # A row of group names has gaps, and the column names right below it have none.
+    groups = not filled[top, 1:].all() and filled[top + 1 : top + 2].all(axis=1).any()
+    return top + 1 if groups and not _has_number(grid.row(top + 1)) else top
 
 
 def _has_number(cells: list[str]) -> bool:

@@ -92,8 +92,7 @@ def read_numbers(table: Table, options: TableOptions) -> Numbers:
     )
     # A code is matched by value too, so that -9 covers "-9.0".
     for code in map(as_word, options.missing):
-        value = parse_number(code, decimal)
-        values[values == (loose_number(code) if math.isnan(value) else value)] = np.nan
+        values[values == parse_number(code, decimal)] = np.nan
     return Numbers(values[table.codes], is_text[table.codes])
 
 
