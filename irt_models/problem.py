@@ -55,7 +55,9 @@ class Problem:
 def make_problem(responses: Any, variant: str, priors: Priors | str | None) -> Problem:
     """Check the user's arguments against each other, and warn about weak data."""
     chosen, resolved = get_variant(variant), get_priors(priors)
-    cells = Cells.from_matrix(as_responses(responses))
+    cells = responses
+    if not isinstance(cells, Cells):
+        cells = Cells.from_matrix(as_responses(responses))
     if not cells.response.size:
         raise ValueError("Every response is missing; pass at least one answer.")
     check_observed_cells(cells.response.size)

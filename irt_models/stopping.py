@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Literal
 
@@ -59,6 +60,10 @@ class Thresholds:
                     f"of at least {least}."
                 )
 
+    def to_json(self) -> str:
+        """The thresholds as JSON text."""
+        return json.dumps(asdict(self), default=float)
+
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
@@ -67,6 +72,11 @@ class Assessment:
     status: Status
     table: pd.DataFrame
     problems: tuple[str, ...]
+
+
+def thresholds_of(result: xr.DataTree) -> Thresholds:
+    """The thresholds that a fit was made with."""
+    return Thresholds(**json.loads(result.attrs.get("thresholds", "{}")))
 
 
 def checked_names(var_names: Iterable[str] | None, known: Iterable[str]) -> list[str]:
@@ -158,9 +168,12 @@ def assess(
     *,
     table: pd.DataFrame | None = None,
 ) -> Assessment:
-    """Judge a fit. ``table`` is its ``mixing_table``, if that is already at hand."""
+    """Judge a fit, by default against the thresholds that it was made with.
+
+    ``table`` is its ``mixing_table``, if that is already at hand.
+    """
     check_result(result)
-    limits = thresholds or Thresholds()
+    limits = thresholds or thresholds_of(result)
     if "point_estimate" in result.children:
         return _assess_point_estimate(result)
     posterior = posterior_draws(result)
@@ -224,9 +237,11 @@ class StoppingRule:
     first, and all the parameters only when those pass.
     """
 
-    def __init__(self, var_names: Sequence[str], thresholds: Thresholds) -> None:
+    def __init__(self, var_names: Sequence[str], thresholds: Thresholds | None) -> None:
+        if not isinstance(thresholds, Thresholds | None):
+            raise ValueError(f"thresholds is {thresholds!r}; pass Thresholds(...).")
         self.var_names = var_names
-        self.thresholds = thresholds
+        self.thresholds = thresholds or Thresholds()
         #: The full table of the draws last seen, if they were found to pass.
         self.table: pd.DataFrame | None = None
 

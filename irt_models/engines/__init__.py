@@ -1,0 +1,1 @@
+"""The samplers, their chain driver and the numerics that they share."""

@@ -1,0 +1,166 @@
+"""The chain driver: runs chains side by side, stores their draws and extends them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import numpy as np
+import xarray as xr
+
+from irt_models.engines.run import Outcome, Settings, progress_bar
+from irt_models.engines.state import State, to_parameters
+from irt_models.limits import check_memory
+from irt_models.problem import Problem
+from irt_models.results import labelled
+from irt_models.stopping import StoppingRule
+
+DEFAULT_MAX_DRAWS = 32_000
+_KEPT = 1000  # draws of a chain that are held when their number is left to the driver
+_CELLS_PER_ROUND = 2e7  # about a fifth of a second, after which Ctrl-C is heard
+_CELLS_PER_BLOCK = 20  # what an item or a respondent costs beyond its cells
+
+
+class Chain(Protocol):
+    """A chain that owns its random numbers, so that threads cannot change its draws."""
+
+    def warm_up(self, n_sweeps: int) -> Iterator[int]:
+        """Run the warm-up in pieces, and yield the number of sweeps in each."""
+
+    def advance(self, n_draws: int, thin: int) -> State:
+        """Return a record of the next draws, ``thin`` sweeps apart."""
+
+
+class DrawStore:
+    """The draws of all chains; of dropped variables, only their running moments."""
+
+    def __init__(self, problem: Problem, settings: Settings, capacity: int) -> None:
+        self.problem = problem
+        self.n_draws = 0
+        self.thin = settings.thin
+        shapes = {name: problem.shapes[name] for name in settings.kept(problem)}
+        per_draw = sum(map(math.prod, shapes.values()))
+        check_memory(settings.chains * capacity * per_draw, problem.cells.response.size)
+        self.draws = {
+            name: np.empty((settings.chains, capacity, *shape))
+            for name, shape in shapes.items()
+        }
+        # The sums of the powers 0, 1 and 2.
+        self.sums = {
+            name: np.zeros((3, *shape))
+            for name, shape in problem.shapes.items()
+            if name not in shapes
+        }
+
+    def append(self, batches: list[Mapping[str, np.ndarray]]) -> None:
+        """Add equally many draws to each chain."""
+        stop = self.n_draws + len(batches[0]["ability"])
+        for chain, batch in enumerate(batches):
+            for name, stored in self.draws.items():
+                stored[chain, self.n_draws : stop] = batch[name]
+            for name, sums in self.sums.items():
+                sums += [(batch[name] ** power).sum(axis=0) for power in range(3)]
+        self.n_draws = stop
+
+    def halve(self) -> None:
+        """Keep every second draw, to make room for a chain twice as long."""
+        halved = {name: np.empty_like(stored) for name, stored in self.draws.items()}
+        count = self.n_draws // 2
+        for name, stored in self.draws.items():
+            halved[name][:, :count] = stored[:, 1 : self.n_draws : 2]
+        self.draws, self.n_draws, self.thin = halved, count, 2 * self.thin
+
+    def posterior(self) -> xr.Dataset:
+        """A view of the draws so far."""
+        draws = {name: stored[:, : self.n_draws] for name, stored in self.draws.items()}
+        chains = np.arange(len(draws["ability"]))
+        return labelled(self.problem, draws, chain=chains, draw=np.arange(self.n_draws))
+
+    def groups(self) -> dict[str, xr.Dataset]:
+        """The groups of the result."""
+        posterior = self.posterior()
+        # The number of sweeps after the warm-up at which each draw was taken.
+        sweep = (posterior["draw"] + 1) * self.thin
+        stats = xr.Dataset({"sweep": sweep.broadcast_like(posterior["chain"]).copy()})
+        groups = {"posterior": posterior, "sample_stats": stats.transpose("chain", ...)}
+        if self.sums:
+            summary = {}
+            for name, (count, total, squares) in self.sums.items():
+                mean = total / count
+                sd = np.sqrt((squares / count - mean**2).clip(0))
+                summary[name] = np.stack([mean, sd])
+            groups["item_summary"] = labelled(
+                self.problem, summary, statistic=["mean", "sd"]
+            )
+        return groups
+
+
+def run_chains(
+    start_chain: Callable[[np.random.Generator], Chain],
+    problem: Problem,
+    settings: Settings,
+    rule: StoppingRule,
+    default_tune: int,
+) -> Outcome:
+    """Warm the chains up and sample them, in rounds that keep them equally long.
+
+    With ``draws=None`` they grow until ``rule`` is met or ``max_draws`` is reached.
+    """
+    tune = default_tune if settings.tune is None else settings.tune
+    thresholds = rule.thresholds
+    needed = max(thresholds.ess_bulk, thresholds.ess_tail)
+    # A multiple of 4, with room for 2.5 times the effective draws that are asked for.
+    capacity = settings.draws or max(
+        _KEPT, 4 * math.ceil(0.625 * needed / settings.chains)
+    )
+    store = DrawStore(problem, settings, capacity)
+    longest = (settings.max_draws or DEFAULT_MAX_DRAWS) * settings.thin
+    seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
+    chains = [start_chain(np.random.default_rng(seed)) for seed in seeds]
+    cost = problem.cells.response.size + _CELLS_PER_BLOCK * sum(problem.cells.shape)
+    sweeps_per_round = math.ceil(_CELLS_PER_ROUND / cost)
+
+    def advance(chain: Chain, n_draws: int) -> Mapping[str, np.ndarray]:
+        return to_parameters(problem, chain.advance(n_draws, store.thin))
+
+    def warm(pieces: Iterator[int]) -> int:
+        done = 0
+        while done < sweeps_per_round and (piece := next(pieces, 0)):
+            done += piece
+        return done
+
+    goal = settings.draws or min(capacity // 2, longest // store.thin)
+    interrupted = False
+    with (
+        ThreadPoolExecutor(settings.n_threads) as pool,
+        progress_bar(settings.progress) as show,
+    ):
+        try:
+            show("Warming up", 0, tune + goal * store.thin)
+            warm_ups, done = [chain.warm_up(tune) for chain in chains], 0
+            while count := list(pool.map(warm, warm_ups))[0]:
+                done += count
+                show("Warming up", done, tune + goal * store.thin)
+            while True:
+                while store.n_draws < goal:
+                    count = min(
+                        goal - store.n_draws, max(sweeps_per_round // store.thin, 1)
+                    )
+                    store.append(list(pool.map(advance, chains, [count] * len(chains))))
+                    done = tune + store.n_draws * store.thin
+                    show("Sampling", done, tune + goal * store.thin)
+                if settings.draws or (goal + 1) * store.thin > longest:
+                    break
+                show("Checking", done, done)
+                if rule.is_met(store.posterior()):
+                    break
+                if goal == capacity:
+                    store.halve()
+                goal = min(store.n_draws + capacity // 4, longest // store.thin)
+        except KeyboardInterrupt:
+            if not store.n_draws:
+                raise
+            interrupted = True
+    return Outcome(store.groups(), tune=tune, thin=store.thin, interrupted=interrupted)

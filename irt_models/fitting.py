@@ -1,0 +1,245 @@
+"""Fit a variant to responses, or sample a model that has been edited."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from irt_models.engines.run import Outcome, Settings, resolve_seed
+from irt_models.exceptions import ConvergenceWarning, check_choice, warn
+from irt_models.priors import Priors
+from irt_models.problem import Problem, make_problem
+from irt_models.results import assemble
+from irt_models.stopping import StoppingRule, Thresholds, assess, checked_names
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+# The module of each sampler has sample(problem, settings, rule) -> Outcome. It is
+# imported on demand, so that a fit loads only what it uses.
+SAMPLERS = {
+    "metropolis": "metropolis",
+    "nuts": "nuts",
+    "random-walk": "random_walk",
+    "gibbs": "gibbs",
+    "em": "em",
+}
+
+
+def fit(
+    responses: Any,
+    variant: str = "2pno",
+    *,
+    sampler: str = "auto",
+    priors: Priors | str | None = None,
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int = 4,
+    converge_on: Iterable[str] | None = None,
+    n_jobs: int | None = None,
+    seed: int | np.random.Generator | None = None,
+    progress: bool = True,
+    thin: int = 1,
+    item_draws: bool = True,
+    max_draws: int | None = None,
+    thresholds: Thresholds | None = None,
+) -> xr.DataTree:
+    """Fit an item response model.
+
+    Parameters
+    ----------
+    responses : array, DataFrame or DataArray of shape (respondent, item)
+        0 or 1, or for ``"beta"`` any value between. NaN means not answered.
+    variant : str
+        ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``
+        or ``"bernoulli-beta"``.
+    sampler : str
+        ``"metropolis"``, ``"nuts"``, ``"random-walk"``, ``"gibbs"`` or ``"em"``.
+        ``"auto"`` is ``"metropolis"`` if that can express the priors, else ``"nuts"``.
+    priors : Priors or str, optional
+        Priors, or the name of a preset. The sampler never changes them.
+    draws : int, optional
+        The draws to keep of each chain. By default, sample until the convergence
+        check passes or ``max_draws`` is reached.
+    tune : int, optional
+        Warm-up sweeps of each chain; each sampler has its own default.
+    chains : int
+    converge_on : list of str, optional
+        The variables that decide stopping and the warning; all by default.
+    n_jobs : int, optional
+        Chains to run at once; by default one on each core. Draws do not depend on it.
+    seed : int or Generator, optional
+        ``result.attrs["seed"]`` reproduces the fit, whether or not one is given.
+    progress : bool
+        Show a progress bar on standard error.
+    thin : int
+        Keep one sweep in this many.
+    item_draws : bool
+        If false, keep only each item parameter's mean and standard deviation, in the
+        group ``item_summary``.
+    max_draws : int, optional
+        The cap on a chain when ``draws`` is None: 32,000 for ``"metropolis"`` and
+        ``"gibbs"``, which thin long chains to at most 1,000 kept draws, and 8,000 for
+        ``"nuts"`` and ``"random-walk"``. For ``"em"`` it caps the iterations (5,000).
+    thresholds : Thresholds, optional
+        What the convergence check asks for.
+
+    Returns
+    -------
+    DataTree
+        The groups ``posterior`` (for ``"em"``, ``point_estimate``), ``sample_stats``
+        and ``observed_data``. After Ctrl-C it holds the draws so far, and
+        ``attrs["interrupted"]`` is 1.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the check does not pass.
+    DataWarning
+        If a respondent or item has no answers, or groups share no item.
+
+    Examples
+    --------
+    >>> from irt_models import simulate
+    >>> responses = simulate("2pno", 30, 8, seed=0).responses
+    >>> result = fit(responses, seed=0, progress=False)
+    >>> result["posterior"]["ability"].dims
+    ('chain', 'draw', 'respondent')
+    >>> result.attrs["convergence"]
+    'passed'
+    """
+    check_choice("sampler", sampler, ["auto", *SAMPLERS])
+    settings = Settings(
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        n_jobs=n_jobs,
+        seed=resolve_seed(seed),
+        progress=progress,
+        thin=thin,
+        item_draws=item_draws,
+        max_draws=max_draws,
+    )
+    problem = make_problem(responses, variant, priors)
+    if sampler == "auto":
+        from irt_models.engines.state import unserved_prior
+
+        sampler = "nuts" if unserved_prior(problem) else "metropolis"
+    rule = StoppingRule(checked_names(converge_on, settings.kept(problem)), thresholds)
+    engine = importlib.import_module(f"irt_models.engines.{SAMPLERS[sampler]}")
+    outcome = engine.sample(problem, settings, rule)
+    return _finish(problem, outcome, sampler, settings, rule)
+
+
+def sample_model(
+    model: pm.Model,
+    *,
+    sampler: str = "nuts",
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int = 4,
+    converge_on: Iterable[str] | None = None,
+    n_jobs: int | None = None,
+    seed: int | np.random.Generator | None = None,
+    progress: bool = True,
+    thin: int = 1,
+    max_draws: int | None = None,
+    thresholds: Thresholds | None = None,
+    target_accept: float = 0.9,
+) -> xr.DataTree:
+    """Sample a model from ``build_model``, with whatever has been added to it.
+
+    Unlike ``pm.sample``, this straightens the model's shift and scale ridges first,
+    which leaves the posterior as it is and makes NUTS many times faster.
+
+    Parameters
+    ----------
+    model : pymc.Model
+    sampler : {"nuts", "random-walk"}
+    draws, tune, chains, n_jobs, seed, progress, thin, max_draws, thresholds
+        As in ``fit``.
+    converge_on : list of str, optional
+        As in ``fit``; by default all the model's free variables.
+    target_accept : float
+        The acceptance rate that NUTS aims for. Raise it if transitions diverge.
+
+    Returns
+    -------
+    DataTree
+        As from ``fit``, with the added variables in ``posterior`` too.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from irt_models import build_model, simulate
+    >>> with build_model(simulate("1pno", 30, 8, seed=0).responses, "1pno") as model:
+    ...     lead = pm.Deterministic("lead", model["ability"][0] - model["ability"][1])
+    >>> result = sample_model(model, seed=0)  # doctest: +SKIP
+    """
+    from irt_models.models import problem_of
+
+    check_choice("sampler for a model", sampler, ["nuts", "random-walk"])
+    if not 0 < target_accept < 1:
+        raise ValueError(
+            f"target_accept is {target_accept!r}; pass a number between 0 and 1."
+        )
+    settings = Settings(
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        n_jobs=n_jobs,
+        seed=resolve_seed(seed),
+        progress=progress,
+        thin=thin,
+        item_draws=True,
+        max_draws=max_draws,
+        target_accept=target_accept,
+    )
+    problem = problem_of(model)
+    free = [variable.name for variable in model.free_RVs]
+    derived = [variable.name for variable in model.deterministics]
+    names = free if converge_on is None else checked_names(converge_on, free + derived)
+    rule = StoppingRule(names, thresholds)
+    engine = importlib.import_module(f"irt_models.engines.{SAMPLERS[sampler]}")
+    outcome = engine.sample(problem, settings, rule, model)
+    return _finish(problem, outcome, sampler, settings, rule)
+
+
+def _finish(
+    problem: Problem,
+    outcome: Outcome,
+    sampler: str,
+    settings: Settings,
+    rule: StoppingRule,
+) -> xr.DataTree:
+    """Assemble the result, judge it, and warn if it does not pass."""
+    result = assemble(
+        problem,
+        outcome.groups,
+        sampler=sampler,
+        seed=settings.seed,
+        converge_on=rule.var_names,
+        tune=outcome.tune,
+        thin=int(outcome.thin),
+        interrupted=int(outcome.interrupted),
+        thresholds=rule.thresholds.to_json(),
+        **outcome.attrs,
+    )
+    verdict = assess(result, rule.var_names, rule.thresholds, table=rule.table)
+    result.attrs["convergence"] = verdict.status
+    if outcome.interrupted:
+        warn(
+            "The fit was interrupted; the result holds the work so far.",
+            ConvergenceWarning,
+        )
+    if verdict.status != "passed" and not outcome.attrs.get("optimiser_converged"):
+        opening = {
+            "failed": "The fit has not converged.",
+            "not-assessable": "The fit's convergence cannot be assessed.",
+        }[verdict.status]
+        warn(" ".join([opening, *verdict.problems]), ConvergenceWarning)
+    return result
