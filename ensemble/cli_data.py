@@ -89,10 +89,12 @@ def read_new_data(
     columns: Mapping[str, str | None],
     options: TableOptions,
     keep: Sequence[str] = (),
+    target: str | None = None,
 ) -> Samples:
     """Read the named columns, each as the kind that it was in training.
 
-    Identifying columns, and those in ``keep``, come back as they were written.
+    Identifying columns, and those in ``keep``, come back as they were written. So do
+    the labels, if the table has the column ``target``.
     """
     table = read_table(open_file(path), options)
     if lacking := [name for name in columns if not table.match(name)]:
@@ -106,14 +108,22 @@ def read_new_data(
     identifiers = pd.DataFrame(
         {table.columns[j] or "name": table.text(j) for j in kept}
     )
-    if unused := table.without([*positions, *kept]).columns:
+    labelled = [j for j in table.match(target) if j not in positions] if target else []
+    labels = _written_labels(table, labelled[0], options) if labelled else None
+    if unused := table.without([*positions, *kept, *labelled]).columns:
         log.info("Not used: %s.", listing(unused))
     if skipped := table.rows[-1] - table.rows[0] + 1 - len(table.rows):
         log.info("%d blank row(s) among the data get no prediction.", skipped)
     table = table.take(columns=positions)
     kinds = dict(zip(table.columns, columns.values(), strict=True))
     features = _features(table, kinds, options).set_axis(list(columns), axis=1)
-    return Samples(features, identifiers=identifiers)
+    return Samples(features, labels, identifiers)
+
+
+def column_kinds(features: pd.DataFrame) -> dict[str, str]:
+    """Whether each column is a "number", a "date" or "text"."""
+    kinds = {"f": "number", "M": "date"}
+    return {name: kinds.get(t.kind, "text") for name, t in features.dtypes.items()}
 
 
 def _identifier_columns(table: Table) -> list[int]:
@@ -175,6 +185,14 @@ def _labels(table: Table, j: int) -> np.ndarray:
         )
     warn_of_look_alikes(levels, table.columns[j], table.source)
     return levels[codes]
+
+
+def _written_labels(table: Table, j: int, options: TableOptions) -> pd.Series:
+    """Labels as text that compares with the classes; NaN where there is none."""
+    labels = _categories(table, j, options)
+    if labels.dropna().str.fullmatch(_WHOLE_NUMBER.pattern).all():
+        return labels.str.replace(r"[.,]0+$", "", regex=True)
+    return labels
 
 
 def _features(

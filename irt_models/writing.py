@@ -17,6 +17,8 @@ from irt_models.exceptions import name_some
 
 PathLike = str | os.PathLike[str]
 
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
 
 
@@ -139,7 +141,7 @@ def _naming(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+        if error.errno not in DISK_FAULTS:
             raise
         reason = os.strerror(error.errno)
         message = f"Could not write '{path}' ({reason}); nothing there was changed."

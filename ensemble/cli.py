@@ -1,0 +1,186 @@
+"""The ``irt-ensemble`` command: its arguments, and how it ends.
+
+Each command's work is in a module of its own, imported only when it runs.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from ensemble import cli_options as shared
+from ensemble.cli_options import PATH, model_option, option, reading_option
+from ensemble.cli_output import Output, complain
+from irt_models.writing import DISK_FAULTS
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+_pool_option = partial(option, section="The ensemble")
+
+
+class _Program(click.Group):
+    """Ends on one line, and never a traceback, when the input is at fault."""
+
+    command_class = shared.Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def main(self, *args: Any, **settings: Any) -> NoReturn:  # type: ignore[override]
+        settings["standalone_mode"] = False
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: complain("warning", str(text))
+            sys.exit(self._status(args, settings))
+
+    def _status(self, args: tuple[Any, ...], settings: dict[str, Any]) -> int:
+        try:
+            return super().main(*args, **settings)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+        except click.UsageError as error:
+            where = error.ctx.command_path if error.ctx else "irt-ensemble"
+            complain("error", f"{error.format_message()} See '{where} --help'.")
+        except click.Abort:
+            complain("error", "Interrupted.")
+            return INTERRUPTED
+        except MemoryError:
+            complain("error", "Out of memory; use a part of the data, or fewer draws.")
+            return FAILED
+        except OSError as error:
+            place = f": '{error.filename}'" if error.filename else ""
+            complain("error", f"{error.strerror or error}{place}")
+            return FAILED if error.errno in DISK_FAULTS else BAD_INPUT
+        except (ValueError, ImportError) as error:
+            complain("error", str(error))
+        return BAD_INPUT
+
+
+@click.group(
+    "irt-ensemble",
+    cls=_Program,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done, 2 bad input, 3 not converged (results are written).",
+)
+@click.version_option(package_name="irt-ensemble", prog_name="irt-ensemble")
+def main() -> None:
+    """Weight and prune classifier ensembles with Bayesian item response theory.
+
+    To see it work, run: irt-ensemble demo
+    """
+
+
+@main.command()
+@option("--out", "DIR", "Where to save the results; by default a temporary folder.")
+@shared.sampling
+@shared.running
+def demo(**options: Any) -> int:
+    """Run the main job on a data set that scikit-learn ships."""
+    from ensemble.cli_train import run_demo
+
+    return run_demo(_output(options), options)
+
+
+@main.command()
+@click.argument("data", type=PATH)
+@option("--target", "COLUMN", "The column of labels.", required=True)
+@option("--out", "DIR", "The folder to write.", required=True)
+@option(
+    "--test-size",
+    "SHARE",
+    "The share of rows held out to measure accuracy: 0.25, or with 0 none.",
+    type=click.FloatRange(0, 0.9),
+)
+@option("--save", ("pruned", "weighted"), "The ensemble to save; pruned by default.")
+@_pool_option("--pool", ("mixed", "trees"), "Unlike classifiers, or bagged trees.")
+@_pool_option("--n-estimators", "N", "The size of the pool.")
+@_pool_option("--prune-to", "N|auto", "Members to keep; by default a third, up to 30.")
+@_pool_option("--measure", shared.MEASURES, "What pruning goes by.")
+@_pool_option("--direction", ("forward", "backward"), "Which way pruning searches.")
+@_pool_option("--voting", ("soft", "hard"), "Vote with probabilities, or labels.")
+@_pool_option("--temperature", "T|auto", "A higher one gives more equal weights.")
+@_pool_option("--responses", ("auto", "cv", "holdout", "oob"), "What grades a member.")
+@_pool_option("--cv", "N", "Folds for grading.", type=click.IntRange(min=2))
+@shared.model
+@reading_option("--text", "COLUMN", "Read its values as categories.", multiple=True)
+@shared.table
+@shared.sampling
+@shared.running
+def train(data: Path, **options: Any) -> int:
+    """Train, weight, prune, evaluate and save an ensemble.
+
+    DATA is a table (CSV, TSV, xlsx, Parquet, JSON Lines) with a row for each sample.
+    It may have text columns and empty cells.
+    """
+    from ensemble.cli_train import run_train
+
+    return run_train(data, _output(options), options)
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.argument("data", type=PATH)
+@option("--out", "FILE", "csv, tsv, xlsx or parquet; by default CSV is printed.")
+@option("--keep", "COLUMN", "Copy this column of DATA to the result.", multiple=True)
+@option("--trust", None, "Load members of any class, which lets DIR run code.")
+@shared.table
+@shared.running
+def predict(folder: Path, data: Path, **options: Any) -> int:
+    """Predict the class of each row with a saved ensemble.
+
+    DIR was written by 'train'. The columns of DATA are matched by name.
+    """
+    from ensemble.cli_predict import run_predict
+
+    return run_predict(folder, data, _output(options), options)
+
+
+@main.command()
+@click.argument("responses", type=PATH)
+@option("--out", "FILE.nc", "The fit to write.", type=PATH, required=True)
+@shared.exports
+@shared.model
+@model_option("--converge-on", "NAME", "Check only this variable.", multiple=True)
+@reading_option("--transpose", None, "Swap respondents and items.")
+@reading_option("--layout", ("auto", "wide", "long"), "Long has a row for each answer.")
+@reading_option("--respondent", "COLUMN", "The column of names.")
+@reading_option("--item", "COLUMN", "The item column of a long table.")
+@reading_option("--response", "COLUMN", "The response column of a long table.")
+@reading_option("--absent", ("missing", "wrong"), "A sparse matrix's absent cells.")
+@shared.table
+@shared.sampling
+@shared.running
+def fit(responses: Path, **options: Any) -> int:
+    """Fit an item response model (2pno by default) to a file.
+
+    RESPONSES (CSV, TSV, xlsx, Parquet, JSON Lines, sparse .npz) has a row for each
+    respondent and a column for each item, or a row for each answer. 1 is right, 0 is
+    wrong, and an empty cell was not answered.
+    """
+    from ensemble.cli_fit import run_fit
+
+    return run_fit(responses, _output(options), options)
+
+
+@main.command()
+@click.argument("saved", metavar="FILE.nc", type=PATH)
+@option("--out", "FILE.html", "The page to write.", type=PATH, required=True)
+@option("--title", "TEXT", "The page's heading.")
+@shared.exports
+@shared.running
+def report(saved: Path, **options: Any) -> int:
+    """Write one offline HTML page about a saved fit.
+
+    FILE.nc was written by 'fit'. The folder of a trained ensemble works too.
+    """
+    from ensemble.cli_fit import run_report
+
+    return run_report(saved, _output(options), options)
+
+
+def _output(options: dict[str, Any]) -> Output:
+    return Output(as_json=options["json"], quiet=options["quiet"])

@@ -1,0 +1,202 @@
+"""What the commands print: results to standard output, the rest to standard error."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from diagnostics.convergence import ConvergenceReport
+
+NOT_CONVERGED = 3
+
+# The library's messages name Python arguments; here they name options.
+_VALUE = r"""(?:\d+|'[^']*'|"[^"]*")"""
+_RESPELLINGS = (
+    (rf"\b\w+=(?:True|\.\.\.|{_VALUE}) \((--[\w-]+(?: {_VALUE})?)\)", r"\1"),
+    (r"\bitem_draws=False\b", "--no-item-draws"),
+    (r"\bdraws=None\b", "no --draws"),
+    (r"\b(sampler|priors|pool|responses|variant)='([\w-]+)'", r"--\1 \2"),
+    (r"\buse variant '([\w-]+)'", r"use --variant \1"),
+    (r"\bchains=(\d+)", r"--chains \1"),
+    (r"\bmax_draws\b", "--max-draws"),
+    (r"\bn_estimators\b", "--n-estimators"),
+    (r"\blarger thin\b", "larger --thin"),
+)
+_CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {"passed": "green", "failed": "bold red", "not-assessable": "yellow"}
+
+
+@dataclass(frozen=True)
+class Output:
+    """Prints for a person, or with ``as_json`` one document for a program."""
+
+    as_json: bool
+    quiet: bool = False
+
+    def say(self, text: str = "", style: str = "") -> None:
+        """Print a line of the result."""
+        if not self.as_json:
+            _console().print(Text(printable(text), style), soft_wrap=True)
+
+    def table(
+        self, title: str, columns: Mapping[str, Sequence[str]], n_left: int = 1
+    ) -> None:
+        """Print columns of text; all but the first ``n_left`` align to the right."""
+        if self.as_json:
+            return
+        table = Table(
+            *(
+                Column(name, justify="left", overflow="fold")
+                if k < n_left
+                else Column(name, justify="right", no_wrap=True)
+                for k, name in enumerate(columns)
+            ),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=True,
+        )
+        for row in zip(*columns.values(), strict=True):
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        self.say()
+        self.say(title, "bold")
+        _console().print(table)
+
+    def verdict(self, report: ConvergenceReport) -> None:
+        """Print the convergence check in its own words."""
+        first, *rest = respell(str(report)).split("\n")
+        self.say(first, _COLOURS[report.status])
+        for sentence in rest:
+            self.say(f"  {sentence}")
+
+    def document(self, content: Mapping[str, Any]) -> None:
+        """Print the whole result, if it is wanted as JSON."""
+        if self.as_json:
+            print(as_json(content))
+
+    @contextmanager
+    def working(self, message: str) -> Iterator[None]:
+        """Show on standard error that a slow step is under way."""
+        console = _console(stderr=True)
+        if console.is_terminal and not self.quiet:
+            with console.status(Text(message)):
+                yield
+            return
+        if not self.quiet:
+            console.print(Text(f"{message} ..."), soft_wrap=True)
+        yield
+
+
+def complain(kind: str, message: str) -> None:
+    """Print an error or a warning on one line of standard error."""
+    line = printable(respell(re.sub(r"\s*\n\s*", " ", message.strip())))
+    label = (f"{kind}: ", "bold red" if kind == "error" else "yellow")
+    _console(stderr=True).print(Text.assemble(label, line), soft_wrap=True)
+
+
+@contextmanager
+def reading_notes() -> Iterator[list[str]]:
+    """Collect what the readers decide on their own."""
+    notes: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notes.append(record.getMessage())
+
+    logger, handler = logging.getLogger("irt_models.reading"), Collector()
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield notes
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+def exit_status(result: xr.DataTree, report: ConvergenceReport) -> int:
+    """0 if the chains, or the optimiser, are known to have converged."""
+    return (
+        0 if report.passed or result.attrs.get("optimiser_converged") else NOT_CONVERGED
+    )
+
+
+def as_json(content: Any) -> str:
+    """Strict JSON, with null for what is not a finite number."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(entry) for key, entry in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(entry) for entry in value]
+        if hasattr(value, "tolist"):
+            return plain(value.tolist())
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(plain(content), indent=1, allow_nan=False)
+
+
+def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    """A labelled table as a list of rows, for JSON."""
+    return frame.reset_index().to_dict("records")
+
+
+def formatted(values: Any, pattern: str) -> list[str]:
+    """Numbers as text, and NaN as nothing."""
+    return ["" if math.isnan(value) else format(value, pattern) for value in values]
+
+
+def intervals(lower: Any, upper: Any, pattern: str) -> list[str]:
+    """Pairs of numbers as "a to b"."""
+    ends = zip(formatted(lower, pattern), formatted(upper, pattern), strict=True)
+    return [f"{low} to {high}" for low, high in ends]
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """As in "1 item" and "1,200 items"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def command(*words: Any) -> str:
+    """A command that can be pasted into a shell."""
+    return shlex.join(["irt-ensemble", *map(str, words)])
+
+
+def respell(message: str) -> str:
+    """Turn the Python arguments in a message into options."""
+    for pattern, replacement in _RESPELLINGS:
+        message = re.sub(pattern, replacement, message)
+    return message
+
+
+def printable(text: str) -> str:
+    """Escape what would steer a terminal, or what it cannot encode."""
+    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # a file has no edge at which to fold long names
+    return console

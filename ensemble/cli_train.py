@@ -1,0 +1,263 @@
+"""The commands ``train`` and ``demo``."""
+
+from __future__ import annotations
+
+import math
+import secrets
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+
+import diagnostics
+from ensemble import storage
+from ensemble.cli_data import Samples, column_kinds, read_training_data
+from ensemble.cli_options import (
+    SEEDS,
+    given,
+    read_priors,
+    sampling_options,
+    table_options,
+)
+from ensemble.cli_output import (
+    Output,
+    as_json,
+    command,
+    counted,
+    exit_status,
+    formatted,
+    intervals,
+    reading_notes,
+    records,
+)
+from ensemble.cli_trial import Trial, held_out_rows, run_trial
+from ensemble.irt_classifier import IRTEnsembleClassifier
+from irt_models.tables_output import write_table
+
+TEST_SIZE = 0.25
+N_SHOWN = 8
+
+
+def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
+    """Do the main job on the user's table."""
+    storage.check_ensemble_path(options["out"], force=options["force"])
+    template = _estimator(options)
+    with reading_notes() as notes:
+        samples = read_training_data(
+            path, options["target"], table_options(options), options["text"]
+        )
+    return _main_job(samples, str(path), notes, template, output, options)
+
+
+def run_demo(output: Output, options: dict[str, Any]) -> int:
+    """Do the main job on the Wisconsin diagnostic breast cancer data."""
+    options["seed"] = options["seed"] or 0
+    if options["out"] is None:
+        options["out"] = Path(tempfile.mkdtemp(prefix="irt-ensemble-demo-"))
+    storage.check_ensemble_path(options["out"], force=options["force"])
+    data = load_breast_cancer(as_frame=True)
+    labels = pd.Series(data.target_names[data.target], name="diagnosis")
+    notes = ["The data are by Wolberg, Street and Mangasarian (1995)."]
+    source = "scikit-learn's breast cancer data"
+    samples = Samples(data.data, labels)
+    return _main_job(
+        samples, source, notes, _estimator(options), output, options, is_demo=True
+    )
+
+
+def _estimator(options: dict[str, Any]) -> IRTEnsembleClassifier:
+    """The unfitted estimator, whose settings are checked before the data are read."""
+    numbers = {
+        "prune_to": _number_or_auto(options, "prune_to", int),
+        "temperature": _number_or_auto(options, "temperature", float),
+    }
+    estimator = IRTEnsembleClassifier(
+        **given(
+            options,
+            "pool",
+            "n_estimators",
+            "variant",
+            "sampler",
+            "responses",
+            "cv",
+            "voting",
+        ),
+        **given(numbers, *numbers),
+        priors=read_priors(options.get("priors")),
+        fit_options=sampling_options(options) or None,
+        pruning_options=given(options, "measure", "direction") or None,
+        n_jobs=options["jobs"],
+        random_state=secrets.randbelow(SEEDS)
+        if options["seed"] is None
+        else options["seed"],
+    )
+    estimator._settings()
+    return estimator
+
+
+def _number_or_auto(
+    options: dict[str, Any], name: str, kind: Callable[[str], float]
+) -> Any:
+    text = options.get(name)
+    if text is None or text == "auto":
+        return text
+    try:
+        if kind(text) > 0:
+            return kind(text)
+    except ValueError:
+        pass
+    number = "whole number" if kind is int else "number"
+    raise ValueError(
+        f"--{name.replace('_', '-')} is {text!r}; give a positive {number}, or auto."
+    )
+
+
+def _main_job(
+    samples: Samples,
+    source: str,
+    notes: list[str],
+    template: IRTEnsembleClassifier,
+    output: Output,
+    options: dict[str, Any],
+    *,
+    is_demo: bool = False,
+) -> int:
+    X, y = samples.features, samples.labels
+    assert y is not None
+    out, seed, kept = (
+        options["out"],
+        template.random_state,
+        options.get("save") or "pruned",
+    )
+    test_size = given(options, "test_size").get("test_size", TEST_SIZE)
+    held_out = held_out_rows(y, test_size, seed)
+    data = {
+        "rows": len(X),
+        "held_out_rows": held_out.sum(),
+        "columns": column_kinds(X),
+        "share_missing": X.isna().to_numpy().mean(),
+        "target": y.name,
+        "classes": y.value_counts().to_dict(),
+        "notes": notes,
+    }
+    _show_data(data, source, seed, output)
+
+    trial = run_trial(template, X, y, held_out, output.working)
+    fits = {"weighted": trial.weighted, "pruned": trial.pruned}
+    checks = {name: estimator.convergence_ for name, estimator in fits.items()}
+    weights = trial.weights()
+    summary = {
+        "data": data,
+        "seed": seed,
+        "convergence": checks["weighted"].to_dict(),
+        "pruned_convergence": checks["pruned"].to_dict(),
+        "temperature": trial.weighted.temperature_,
+        "weights": records(weights),
+        "accuracy": None if trial.accuracy is None else records(trial.accuracy),
+        "saved": kept,
+    }
+    with (
+        output.working("Saving, and writing the report"),
+        storage.ensemble_folder(out, force=options["force"]) as folder,
+    ):
+        storage.write_ensemble(fits[kept], folder, column_kinds(X), str(y.name))
+        write_table(weights.reset_index(), folder / storage.WEIGHTS)
+        (folder / storage.SUMMARY).write_text(as_json(summary) + "\n")
+        _write_report(trial, weights, Path(source).name, kept, folder / storage.REPORT)
+        if is_demo:  # rows on which to try `predict`
+            write_table(X.join(y)[held_out], folder / storage.EXAMPLE_ROWS)
+
+    output.say()
+    output.verdict(checks["weighted"])
+    if checks["pruned"].status != checks["weighted"].status:
+        output.say("After pruning:")
+        output.verdict(checks["pruned"])
+    _show_weights(weights, trial.weighted.temperature_, output)
+    if trial.accuracy is not None:
+        _show_accuracy(trial.accuracy, held_out.sum(), output)
+    size = counted(len(fits[kept].estimators_), "member")
+    output.say()
+    output.say(f"Saved the {kept} ensemble ({size}) in {out}")
+    output.say(f"Open {out / storage.REPORT} in a browser, or predict with:")
+    rows = out / storage.EXAMPLE_ROWS if is_demo else "NEW_ROWS.csv"
+    output.say(f"  {command('predict', out, rows, '--out', 'predictions.csv')}", "cyan")
+    output.document(
+        {**summary, "files": {"out": str(out), "report": str(out / storage.REPORT)}}
+    )
+    return max(exit_status(fits[name].result_, checks[name]) for name in fits)
+
+
+def _write_report(
+    trial: Trial, weights: pd.DataFrame, source: str, kept: str, path: Path
+) -> None:
+    tables, pruning = {"Vote weights": weights}, None
+    if trial.accuracy is not None:
+        tables = {"Held-out accuracy": trial.accuracy, **tables}
+        pruning = {
+            "accuracy": trial.curve,
+            "baseline": trial.accuracy["accuracy"].iloc[0],
+            "size": len(trial.pruned.estimators_),
+        }
+    diagnostics.write_report(
+        trial.weighted.result_,
+        path,
+        title=f"Ensemble for {source}",
+        weights=weights.drop(columns="pruned_weight"),
+        pruning=pruning,
+        tables=tables,
+        notes=[
+            "The respondents are all the members of the pool, and the items are the "
+            f"training rows. Pruning keeps {len(trial.pruned.estimators_)} of the "
+            f"{len(weights)} members; the {kept} ensemble is the one that was saved."
+        ],
+    )
+
+
+def _show_data(data: dict[str, Any], source: str, seed: int, output: Output) -> None:
+    kinds = Counter(data["columns"].values())
+    words = {"number": "numeric", "text": "text", "date": "date"}
+    features = ", ".join(
+        f"{kinds[kind]:,} {words[kind]}" for kind in words if kinds[kind]
+    )
+    output.say(
+        f"Read {counted(data['rows'], 'row')} from {source}: "
+        f"{counted(len(data['classes']), 'class', 'classes')} of {data['target']!r}."
+    )
+    output.say(
+        f"  Features: {features}; {data['share_missing']:.1%} of values are missing."
+    )
+    for note in data["notes"]:
+        output.say(f"  {note}")
+    n_test = data["held_out_rows"]
+    output.say(
+        f"  {data['rows'] - n_test:,} rows train, {n_test:,} are held out; seed {seed}."
+    )
+
+
+def _show_weights(weights: pd.DataFrame, temperature: float, output: Output) -> None:
+    top = weights.head(N_SHOWN)
+    columns = {"member": list(top.index), "weight": formatted(top["weight"], ".3f")}
+    if "lower" in top:
+        columns["90% interval"] = intervals(top["lower"], top["upper"], ".3f")
+    columns["after pruning"] = [
+        w or "-" for w in formatted(top["pruned_weight"], ".3f")
+    ]
+    output.table(f"Vote weights: top {len(top)} of {len(weights)} members", columns)
+    if math.isinf(temperature):
+        output.say("The weights are equal: no unequal ones did better in validation.")
+
+
+def _show_accuracy(accuracy: pd.DataFrame, n_rows: int, output: Output) -> None:
+    output.table(
+        f"Accuracy on the {counted(n_rows, 'held-out row')}",
+        {
+            "ensemble": list(accuracy.index),
+            "members": formatted(accuracy["members"], "d"),
+            "accuracy": formatted(accuracy["accuracy"], ".1%"),
+            "90% interval": intervals(accuracy["lower"], accuracy["upper"], ".1%"),
+        },
+    )

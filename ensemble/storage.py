@@ -1,0 +1,289 @@
+"""Keep a trained ensemble as a folder that is safe to load."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import sklearn
+from sklearn.exceptions import InconsistentVersionWarning
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ensemble.encoding import TableEncoder
+from ensemble.irt_classifier import IRTEnsembleClassifier
+from ensemble.margin_classifier import MarginPrunedClassifier
+from ensemble.storage_json import decode, encode
+from ensemble.storage_members import dump_objects, load_objects
+from irt_models.storage import check_format_version, load, save
+from irt_models.tables_binary import unless_damaged
+from irt_models.writing import PathLike, atomic_folder, check_output_folder
+
+FORMAT_VERSION = 1
+
+MANIFEST, MEMBERS, POSTERIOR = "ensemble.json", "members.skops", "posterior.nc"
+# What the command line puts beside them.
+REPORT, SUMMARY, WEIGHTS = "report.html", "summary.json", "weights.csv"
+EXAMPLE_ROWS = "demo_rows.csv"
+
+_OWN_FILES = (MANIFEST, MEMBERS, POSTERIOR, REPORT, SUMMARY, WEIGHTS, EXAMPLE_ROWS)
+_ESTIMATORS = {c.__name__: c for c in (IRTEnsembleClassifier, MarginPrunedClassifier)}
+# Fitted attributes that have a place of their own in the folder.
+_PLACED = {"classes_", "weights_", "member_names_", "estimators_", "result_"}
+
+Ensemble = IRTEnsembleClassifier | MarginPrunedClassifier
+
+
+def save_ensemble(estimator: Ensemble, path: PathLike, *, force: bool = False) -> None:
+    """Write a fitted ensemble to a folder, which appears whole or not at all.
+
+    The folder holds the settings, classes and weights (``ensemble.json``), the IRT
+    fit if there is one (``posterior.nc``), and the members (``members.skops``).
+
+    Parameters
+    ----------
+    estimator : IRTEnsembleClassifier or MarginPrunedClassifier
+        A fitted ensemble.
+    path : str or path
+        A new or empty folder.
+    force : bool
+        Replace an ensemble that was saved there. A folder with other files in it is
+        never replaced.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = MarginPrunedClassifier(n_estimators=9, size=3, random_state=0).fit(X, y)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_ensemble(model, folder)
+    ...     load_ensemble(folder).predict(X[:2]).tolist()
+    [0, 0]
+    """
+    if type(estimator) not in _ESTIMATORS.values():
+        raise ValueError(
+            f"Cannot save a {type(estimator).__name__}; pass a fitted "
+            f"{' or '.join(_ESTIMATORS)}."
+        )
+    check_is_fitted(estimator)
+    with ensemble_folder(path, force=force) as folder:
+        write_ensemble(estimator, folder)
+
+
+def load_ensemble(
+    path: PathLike, *, trust: bool | Collection[str] = False, members: bool = True
+) -> Ensemble:
+    """Read an ensemble that `save_ensemble` or ``irt-ensemble train`` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+        The folder.
+    trust : bool or list of str
+        By default the members may be made only of classes of scikit-learn and of this
+        package. Allow others by their full names, or all with True. Their code will
+        run, so do this only for a folder whose maker you trust.
+    members : bool
+        If false, read only the settings, weights and posterior. The estimator then
+        cannot predict.
+
+    Returns
+    -------
+    IRTEnsembleClassifier or MarginPrunedClassifier
+        Fitted. See `save_ensemble` for an example.
+
+    Warns
+    -----
+    sklearn.exceptions.InconsistentVersionWarning
+        If another version of scikit-learn trained the members. Should they not load
+        under this one, the result is as with ``members=False``.
+    """
+    folder, manifest = Path(path).expanduser(), read_manifest(path)
+    with unless_damaged(folder / MANIFEST, "JSON"):
+        estimator = _from_manifest(manifest)
+        checksums = {
+            name: manifest["sha256"][name] for name in _stored_files(estimator)
+        }
+        trained_with = manifest["versions"]["scikit-learn"]
+    if POSTERIOR in checksums:
+        estimator.result_ = load(_verified(folder / POSTERIOR, checksums))
+    if not members:
+        estimator.estimators_ = _Unloaded("they were left out by members=False")
+        return estimator
+
+    same_version = trained_with == sklearn.__version__
+    if not same_version:
+        warnings.warn(
+            InconsistentVersionWarning(
+                estimator_name=type(estimator).__name__,
+                current_sklearn_version=sklearn.__version__,
+                original_sklearn_version=trained_with,
+            ),
+            stacklevel=2,
+        )
+    file = _verified(folder / MEMBERS, checksums)
+    try:
+        with warnings.catch_warnings(
+            action="ignore", category=InconsistentVersionWarning
+        ):
+            objects = load_objects(file, trust)
+    except ValueError as error:
+        if same_version:
+            raise
+        reason = f"{error} Install scikit-learn {trained_with}, or train again"
+        warnings.warn(f"The ensemble cannot predict: {reason}.", stacklevel=2)
+        estimator.estimators_ = _Unloaded(reason)
+        return estimator
+    for name in ("estimators_", *manifest["settings"], *manifest["fitted"]):
+        if name in objects:
+            setattr(estimator, name, objects[name])
+    return estimator
+
+
+def check_ensemble_path(path: PathLike, *, force: bool) -> None:
+    """Raise now if an ensemble could not be written to ``path`` later."""
+    check_output_folder(path, force=force, replaceable=_replaceable(path))
+
+
+def ensemble_folder(path: PathLike, *, force: bool) -> AbstractContextManager[Path]:
+    """A temporary folder that becomes ``path`` once everything is written."""
+    return atomic_folder(path, force=force, replaceable=_replaceable(path))
+
+
+def write_ensemble(
+    estimator: Ensemble,
+    folder: Path,
+    columns: Mapping[str, str | None] | None = None,
+    target: str | None = None,
+) -> None:
+    """Fill an empty folder. ``columns`` gives the kind of each feature."""
+    objects = {"estimators_": list(estimator.estimators_)}
+
+    def encoded(values: Mapping[str, Any]) -> dict[str, Any]:
+        result = {}
+        for name, value in values.items():
+            try:
+                result[name] = encode(value)
+            except TypeError:
+                objects[name], result[name] = value, {"$skops": repr(value)[:500]}
+        return result
+
+    classes, names = estimator.classes_, estimator.member_names_
+    fitted = {k: v for k, v in vars(estimator).items() if k.endswith("_")}
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "estimator": type(estimator).__name__,
+        "versions": {p: version(p) for p in ("irt-ensemble", "scikit-learn", "skops")},
+        "classes": encode(
+            (classes.astype(str) if classes.dtype.kind in "mMS" else classes).tolist()
+        ),
+        "classes_dtype": str(classes.dtype),
+        "weights": dict(zip(names, estimator.weights_.tolist(), strict=True)),
+        "target": target,
+        "columns": columns or _columns(estimator),
+        "settings": encoded(estimator.get_params(deep=False)),
+        "fitted": encoded({k: v for k, v in fitted.items() if k not in _PLACED}),
+    }
+    dump_objects(objects, folder / MEMBERS)
+    if isinstance(estimator, IRTEnsembleClassifier):
+        save(estimator.result_, folder / POSTERIOR)
+    manifest["sha256"] = {
+        name: _sha256(folder / name) for name in _stored_files(estimator)
+    }
+    (folder / MANIFEST).write_text(
+        json.dumps(manifest, indent=1, allow_nan=False) + "\n"
+    )
+
+
+def read_manifest(path: PathLike) -> dict[str, Any]:
+    """The content of a folder's ``ensemble.json``, if this release can use it."""
+    file = Path(path).expanduser() / MANIFEST
+    if not file.is_file():
+        raise FileNotFoundError(
+            f"There is no saved ensemble in '{path}' (no {MANIFEST}); give a folder "
+            "written by save_ensemble or irt-ensemble train."
+        )
+    with unless_damaged(file, "JSON"):
+        manifest = json.loads(file.read_bytes())
+        found = manifest["format_version"]
+    check_format_version(found, FORMAT_VERSION, path)
+    return manifest
+
+
+@dataclass(frozen=True)
+class _Unloaded:
+    """Stands in for the members, so that predicting says why it cannot."""
+
+    reason: str
+
+    def __iter__(self) -> Iterator[Any]:
+        self._refuse()
+
+    def __getitem__(self, position: Any) -> Any:
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise ValueError(f"The members are not loaded: {self.reason}.")
+
+
+def _replaceable(path: PathLike) -> tuple[str, ...]:
+    """A report.html is ours to replace only beside an ensemble."""
+    return _OWN_FILES if (Path(path).expanduser() / MANIFEST).is_file() else ()
+
+
+def _stored_files(estimator: Ensemble) -> list[str]:
+    return (
+        [MEMBERS, POSTERIOR]
+        if isinstance(estimator, IRTEnsembleClassifier)
+        else [MEMBERS]
+    )
+
+
+def _from_manifest(manifest: dict[str, Any]) -> Ensemble:
+    estimator = _ESTIMATORS[manifest["estimator"]](**decode(manifest["settings"]))
+    for name, value in decode(manifest["fitted"]).items():
+        if name.startswith("_") or not name.endswith("_"):
+            raise ValueError(f"{name!r} is no fitted attribute")
+        setattr(estimator, name, value)
+    estimator.classes_ = np.array(manifest["classes"], dtype=manifest["classes_dtype"])
+    estimator.member_names_ = list(manifest["weights"])
+    estimator.weights_ = np.array(list(manifest["weights"].values()), dtype=float)
+    if not ((estimator.weights_ >= 0).all() and 0 < estimator.weights_.sum() < np.inf):
+        raise ValueError("the weights are not shares of a vote")
+    return estimator
+
+
+def _columns(estimator: Ensemble) -> dict[str, str | None] | None:
+    """The names of the features, with "text" where the built-in encoder saw text."""
+    names = getattr(
+        estimator, "feature_names_in_", getattr(estimator, "column_labels_", None)
+    )
+    if names is None:
+        return None
+    member, is_text = estimator.estimators_[0], [False] * len(names)
+    if isinstance(member, Pipeline) and isinstance(member[0], TableEncoder):
+        is_text = getattr(member[0], "is_text_", is_text)
+    return {n: "text" if text else None for n, text in zip(names, is_text, strict=True)}
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
+
+
+def _verified(file: Path, checksums: Mapping[str, str]) -> Path:
+    if not file.is_file() or _sha256(file) != checksums[file.name]:
+        raise ValueError(
+            f"{file}: this file is missing, cut off or from another ensemble; copy the "
+            "whole folder again."
+        )
+    return file
