@@ -206,6 +206,8 @@ def sample_model(
     rule = StoppingRule(names, thresholds)
     engine = importlib.import_module(f"irt_models.engines.{SAMPLERS[sampler]}")
     outcome = engine.sample(problem, settings, rule, model)
+    # Whatever was added cannot be rebuilt from the variant and the priors.
+    outcome.attrs["edited"] = 1
     return _finish(problem, outcome, sampler, settings, rule)
 
 

@@ -188,7 +188,7 @@ def respondent_terms(
     for j in range(len(items)):
         items[j, DIFFICULTY] = state.items[j, DIFFICULTY]
         items[j, LOG_SLOPE] = math.exp(state.items[j, LOG_SLOPE])
-        if target.n_item_parameters == 3:
+        if target.family not in (cell.PROBIT, cell.LOGIT):
             third = state.items[j, THIRD_PARAMETER]
             items[j, THIRD_PARAMETER] = _third_as_used(target.family, third)
     unit_precision = 1 / (target.ability_sigma * state.spread[0]) ** 2

@@ -140,7 +140,7 @@ def run_chains(
         try:
             show("Warming up", 0, tune + goal * store.thin)
             warm_ups, done = [chain.warm_up(tune) for chain in chains], 0
-            while count := list(pool.map(warm, warm_ups))[0]:
+            while count := max(pool.map(warm, warm_ups)):
                 done += count
                 show("Warming up", done, tune + goal * store.thin)
             while True:

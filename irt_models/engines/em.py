@@ -1,0 +1,216 @@
+"""Point estimates: Chen and Ahn's Model 3 by EM, and the direct fit of a Beta response.
+
+The objective is the log-likelihood plus the log-priors (of log discrimination, where
+that is free), up to a constant. The difficulties sum to 0, as do the log
+discriminations. Model 3's latent Beta holds far more information than the answer does,
+so EM slows to a crawl near the optimum; L-BFGS on the same objective finishes the climb.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+from scipy import optimize, special
+
+from irt_models.engines import conditionals as terms
+from irt_models.engines import state as states
+from irt_models.engines.cell_terms import BETA
+from irt_models.engines.run import Outcome, Settings
+from irt_models.engines.state import DIFFICULTY, LOG_SLOPE, Layout, State, Target
+from irt_models.problem import Problem
+from irt_models.results import labelled
+from irt_models.stopping import StoppingRule
+
+DEFAULT_MAX_ITERATIONS = 5000
+EM_ITERATIONS = 20
+_TOLERANCE = 1e-3  # of the gradient, in standard errors
+_RESTART_AFTER = 50  # L-BFGS iterations, after which the scaling is renewed
+_PENALTIES = {
+    "ability": ("Normal",),
+    "difficulty": ("Normal",),
+    "discrimination": ("LogNormal",),
+    "log_precision": ("Normal",),
+}
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A function of one vector: the abilities, then each item parameter in turn."""
+
+    target: Target
+    by_item: Layout
+    by_respondent: Layout
+
+    def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Views of the abilities and of the items' (parameter, item) block."""
+        n = len(self.by_respondent.start) - 1
+        return x[:n], x[n:].reshape(self.target.n_item_parameters, -1)
+
+    def state(self, x: np.ndarray) -> State:
+        """The vector as the kernels read it."""
+        ability, block = self.split(x)
+        items = np.zeros((block.shape[1], 3))
+        items[:, : len(block)] = block.T
+        return State(ability.copy(), items, np.ones(1), np.ones(len(ability)))
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The value, the gradient and the diagonal of the information."""
+        target, state = self.target, self.state(x)
+        n, m, size = len(state.ability), len(state.items), target.n_item_parameters
+        rows, position = np.zeros((n, terms.N_TERMS)), np.zeros((n, 3))
+        position[:, 0] = state.ability
+        terms.respondent_terms(
+            target, self.by_respondent, state, np.arange(n), position, rows
+        )
+        items, position = np.zeros((m, terms.N_TERMS)), state.items.copy()
+        lean = np.exp(position[:, LOG_SLOPE]) * state.ability.mean()
+        position[:, DIFFICULTY] -= lean
+        terms.item_terms(target, self.by_item, state, np.arange(m), position, items)
+        # From the items' centred positions back to difficulty and log discrimination.
+        items[:, terms.G1] -= lean * items[:, terms.G0]
+        items[:, terms.I11] += lean * (
+            lean * items[:, terms.I00] - 2 * items[:, terms.I10]
+        )
+
+        z = (state.ability - target.ability_mu) / target.ability_sigma
+        slopes = items[:, [terms.G0, terms.G1, terms.G2][:size]].T
+        diagonal = items[:, [terms.I00, terms.I11, terms.I22][:size]].T
+        return (
+            items[:, terms.VALUE].sum() - z @ z / 2,
+            np.concatenate([rows[:, terms.G0], *slopes]),
+            np.concatenate([rows[:, terms.I00], *diagonal]),
+        )
+
+    def constrain(self, step: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Project a step, in units of ``scale``, onto those that keep the sums at 0."""
+        step = step.copy()
+        for part, unit in zip(
+            self.split(step)[1][:2], self.split(scale)[1], strict=False
+        ):
+            part -= unit * (part @ unit) / (unit @ unit)
+        return step
+
+    def expected(self, x: np.ndarray) -> Objective:
+        """The E-step: Q, a Beta log-likelihood with U for log x and V for log(1 - x)."""
+        state = self.state(x)
+
+        def filled(layout: Layout, of_items: bool) -> Layout:
+            own = np.repeat(np.arange(len(layout.start) - 1), np.diff(layout.start))
+            i, j = (layout.other, own) if of_items else (own, layout.other)
+            slope = np.exp(state.items[:, LOG_SLOPE])[j]
+            a = np.exp((slope * state.ability[i] - state.items[j, DIFFICULTY]) / 2)
+            right = layout.response[0] > 0
+            # P given the answer is Beta(a + y, b + 1 - y), with b = 1 / a.
+            shapes = np.stack([a + right, 1 / a + ~right])
+            expected_logs = special.digamma(shapes) - special.digamma(a + 1 / a + 1)
+            return layout._replace(response=expected_logs)
+
+        return replace(
+            self,
+            target=self.target._replace(family=BETA),
+            by_item=filled(self.by_item, of_items=True),
+            by_respondent=filled(self.by_respondent, of_items=False),
+        )
+
+
+def make_objective(problem: Problem) -> tuple[Objective, np.ndarray]:
+    """A problem's objective, and a start that meets the constraints."""
+    variant, cells = problem.variant, problem.cells
+    if variant.link != "logit" or "guessing" in variant.item_parameters:
+        raise ValueError(
+            "Sampler 'em' fits 'bernoulli-beta', '1pl', '2pl' and 'beta', not "
+            f"{variant.name!r}; use sampler='auto'."
+        )
+    if unserved := states.unserved_prior(problem, _PENALTIES):
+        raise ValueError(
+            f"Sampler 'em' cannot use {unserved} as a penalty; pass priors='model-3', "
+            "or use sampler='auto'."
+        )
+    layouts = (states.make_layout(problem, dim) for dim in ("item", "respondent"))
+    objective = Objective(states.make_target(problem), *layouts)
+    easiness = cells.probit_scores("item")
+    others = np.zeros((len(variant.item_parameters) - 1) * len(easiness))
+    start = [cells.probit_scores("respondent"), easiness.mean() - easiness, others]
+    return objective, np.concatenate(start)
+
+
+def em_step(objective: Objective, x: np.ndarray) -> np.ndarray:
+    """An E-step, then a scaled gradient step on Q, halved until Q rises."""
+    q = objective.expected(x)
+    value, gradient, information = q(x)
+    scale = information**-0.5
+    step = scale * q.constrain(scale * gradient, scale)
+    for _ in range(30):
+        if q(x + step)[0] >= value:
+            return x + step
+        step /= 2
+    return x
+
+
+def _steepness(objective: Objective, x: np.ndarray) -> float:
+    _, gradient, information = objective(x)
+    scale = information**-0.5
+    return np.abs(objective.constrain(scale * gradient, scale)).max()
+
+
+def _quasi_newton(objective: Objective, x: np.ndarray) -> list[np.ndarray]:
+    """The iterates of a short run of L-BFGS, in units of standard errors."""
+    scale = objective(x)[2] ** -0.5
+    iterates: list[np.ndarray] = []
+
+    def point(u: np.ndarray) -> np.ndarray:
+        return x + scale * objective.constrain(u, scale)
+
+    def loss(u: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient, _ = objective(point(u))
+        return -value, -objective.constrain(scale * gradient, scale)
+
+    optimize.minimize(
+        loss,
+        np.zeros_like(x),
+        jac=True,
+        method="L-BFGS-B",
+        callback=lambda u: iterates.append(point(u)),
+        options={"maxiter": _RESTART_AFTER, "gtol": _TOLERANCE / 100, "ftol": 0},
+    )
+    return iterates
+
+
+def _iterates(objective: Objective, x: np.ndarray, n_em: int) -> Iterator[np.ndarray]:
+    for _ in range(n_em):
+        x = em_step(objective, x)
+        yield x
+    while _steepness(objective, x) > _TOLERANCE and (
+        run := _quasi_newton(objective, x)
+    ):
+        yield from run
+        x = run[-1]
+
+
+def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
+    """Maximise the objective. It draws no random numbers, and needs no stopping rule."""
+    objective, x = make_objective(problem)
+    n_em = EM_ITERATIONS if problem.variant.binary else 0
+    most = settings.max_draws or DEFAULT_MAX_ITERATIONS
+    trace, interrupted = [objective(x)[0]], False
+    try:
+        for _, iterate in zip(range(most), _iterates(objective, x, n_em), strict=False):
+            x = iterate
+            trace.append(objective(x)[0])
+    except KeyboardInterrupt:
+        interrupted = True
+    groups = {
+        "point_estimate": labelled(
+            problem, states.to_parameters(problem, objective.state(x))
+        ),
+        "sample_stats": xr.Dataset(
+            {"objective": ("iteration", trace)}, {"iteration": np.arange(len(trace))}
+        ),
+    }
+    converged = int(_steepness(objective, x) <= _TOLERANCE)
+    return Outcome(
+        groups, interrupted=interrupted, attrs={"optimiser_converged": converged}
+    )

@@ -1,0 +1,66 @@
+"""NUTS on the PyMC model, through nutpie."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+from irt_models import compat
+from irt_models.engines.generic import planned_draws, run_until_converged
+from irt_models.engines.run import Outcome, Settings
+from irt_models.engines.straighten import straightened
+from irt_models.models import declare
+from irt_models.problem import Problem
+from irt_models.stopping import StoppingRule
+
+if TYPE_CHECKING:
+    from pymc import Model
+
+DEFAULT_TUNE = 500
+# nutpie's statistics that are kept, under the names that PyMC and ArviZ use.
+_STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "logp": "lp",
+}
+
+
+def sample(
+    problem: Problem, settings: Settings, rule: StoppingRule, model: Model | None = None
+) -> Outcome:
+    """Sample ``model``, which by default is the problem's own."""
+    import nutpie  # after irt_models.models, which imports ArviZ quietly
+
+    plan = planned_draws(problem, settings)
+    tune = DEFAULT_TUNE if settings.tune is None else settings.tune
+    if tune < 1:
+        raise ValueError(f"tune is {tune}, but NUTS needs a warm-up; leave tune=None.")
+    model = model or declare(problem)
+    flat = straightened(model, problem)
+    names = [variable.name for variable in flat.deterministics]
+    compiled = nutpie.compile_pymc_model(flat, var_names=names)
+
+    def run(draws: int) -> tuple[xr.Dataset, xr.Dataset]:
+        trace = nutpie.sample(
+            compiled,
+            draws=draws,
+            tune=tune,
+            chains=settings.chains,
+            cores=settings.n_threads,
+            seed=settings.seed,
+            target_accept=settings.target_accept,
+            save_warmup=False,
+            progress_bar=settings.progress,
+        )
+        tree = compat.to_datatree(trace)
+        if "posterior" not in tree.children:  # stopped during the warm-up
+            raise KeyboardInterrupt
+        stats = tree["sample_stats"].to_dataset()[list(_STATS)].rename(_STATS)
+        return tree["posterior"].to_dataset(), stats
+
+    return run_until_converged(run, plan, model, problem, settings, rule, tune)

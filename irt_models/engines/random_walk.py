@@ -1,0 +1,99 @@
+"""PyMC's random-walk Metropolis step on the PyMC model.
+
+It evaluates the whole likelihood for every single parameter, so it suits small data.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from irt_models import compat
+from irt_models.engines.generic import planned_draws, run_until_converged
+from irt_models.engines.run import Outcome, Settings, progress_bar
+from irt_models.engines.straighten import straightened
+from irt_models.models import declare
+from irt_models.problem import Problem
+from irt_models.stopping import StoppingRule
+
+if TYPE_CHECKING:
+    from pymc import Model
+
+pm = compat.pymc()
+
+DEFAULT_TUNE = 1000
+
+
+def sample(
+    problem: Problem, settings: Settings, rule: StoppingRule, model: Model | None = None
+) -> Outcome:
+    """Sample ``model``, which by default is the problem's own."""
+    plan = planned_draws(problem, settings)
+    tune = DEFAULT_TUNE if settings.tune is None else settings.tune
+    model = model or declare(problem)
+    flat = straightened(model, problem)
+    step = pm.CompoundStep(
+        [pm.Metropolis([value], model=flat) for value in flat.value_vars]
+    )
+    fresh = step.sampling_state
+    # pm.sample disperses the starting points of NUTS only.
+    rng, centre = np.random.default_rng(settings.seed), flat.initial_point()
+    starts = [
+        {
+            name: value + rng.uniform(-1, 1, value.shape)
+            for name, value in centre.items()
+        }
+        for _ in range(settings.chains)
+    ]
+
+    def run(draws: int) -> tuple[xr.Dataset, xr.Dataset]:
+        step.sampling_state = fresh
+        done = 0
+
+        def count(**_: object) -> None:
+            nonlocal done
+            done += 1
+            show("Sampling", done // settings.chains, tune + draws)
+
+        with _quiet_pymc(), progress_bar(settings.progress) as show:
+            try:
+                trace = pm.sample(
+                    draws,
+                    tune=tune,
+                    chains=settings.chains,
+                    cores=settings.n_threads,
+                    step=step,
+                    initvals=starts,
+                    random_seed=settings.seed,
+                    progressbar=False,
+                    callback=count,
+                    compute_convergence_checks=False,
+                    model=flat,
+                )
+            except ValueError as error:
+                if "Not enough samples" in str(error):  # Ctrl-C during the warm-up
+                    raise KeyboardInterrupt from None
+                raise
+        tree = compat.to_datatree(trace)
+        accepted = tree["sample_stats"].to_dataset()["accepted"]
+        rate = accepted.mean(accepted.dims[2:]).to_dataset(name="acceptance_rate")
+        return tree["posterior"].to_dataset(), rate
+
+    return run_until_converged(run, plan, model, problem, settings, rule, tune)
+
+
+@contextmanager
+def _quiet_pymc() -> Iterator[None]:
+    """Hold back PyMC's list of step methods, which names internal variables."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

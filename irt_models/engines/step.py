@@ -1,0 +1,116 @@
+"""The blocked sampler as a PyMC step method."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pytensor.graph.traversal import ancestors
+
+from irt_models import compat
+from irt_models.engines.metropolis import DEFAULT_TUNE, MetropolisChain, chain_factory
+from irt_models.models import declare, problem_of
+from irt_models.problem import Problem
+
+pm = compat.pymc()
+
+from pymc.step_methods.compound import BlockedStep  # noqa: E402
+
+if TYPE_CHECKING:
+    from pymc import Model
+
+
+class BlockedMetropolis(BlockedStep):
+    """The sampler of ``fit(sampler="metropolis")``, for ``pm.sample(step=...)``.
+
+    It updates the variables that ``build_model`` declared, and adapts during the first
+    200 tuning steps. Deterministics and unrelated variables may be added to the model;
+    anything that changes the posterior of these variables needs ``sample_model``.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        By default the model of the enclosing ``with`` block.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from irt_models import build_model, simulate
+    >>> with build_model(simulate("2pno", 30, 8, seed=0).responses):
+    ...     trace = pm.sample(step=BlockedMetropolis(), tune=200)  # doctest: +SKIP
+    """
+
+    name = "blocked_metropolis"
+    default_blocked = True
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+
+    def __init__(self, *, model: Model | None = None) -> None:
+        model = pm.modelcontext(model)
+        self._problem = problem_of(model)
+        _check_unchanged(model, self._problem)
+        self._start_chain = chain_factory(self._problem)
+        self._value_names = {
+            name: model.rvs_to_values[model[name]].name for name in self._problem.dims
+        }
+        self.vars = [model.rvs_to_values[model[name]] for name in self._problem.dims]
+        self.rng = np.random.default_rng()
+        self.tune = True
+        self._chain: MetropolisChain | None = None
+        self._warm_up: Iterator[int] = iter(())
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A running warm-up cannot be pickled, and each process starts its own chain.
+        return self.__dict__ | {"_chain": None, "_warm_up": iter(())}
+
+    def step(
+        self, point: dict[str, np.ndarray]
+    ) -> tuple[dict[str, np.ndarray], list[dict]]:
+        """Run one sweep from ``point``."""
+        # PyMC hands over a new generator at the start of each chain.
+        if self._chain is None or self._chain.rng is not self.rng:
+            self._chain = self._start_chain(self.rng)
+            self._warm_up = self._chain.warm_up(DEFAULT_TUNE, batch=1)
+        state, names = self._chain.state, self._value_names
+        # PyMC's default transforms are the scales that the kernels work on.
+        views = {names["ability"]: state.ability}
+        for column, name in enumerate(self._problem.variant.item_parameters):
+            views[names[name]] = state.items[:, column]
+        for name, view in views.items():
+            view[:] = point[name]
+        if spread := names.get("ability_spread"):
+            state.spread[0] = np.exp(point[spread])
+
+        if not (self.tune and next(self._warm_up, 0)):
+            self._chain.advance(1, 1)
+
+        moved = {name: view.copy() for name, view in views.items()}
+        if spread:
+            moved[spread] = np.asarray(np.log(state.spread[0]))
+        return point | moved, [{}]
+
+
+def _check_unchanged(model: Model, problem: Problem) -> None:
+    """Refuse a model in which the kernels would sample another posterior."""
+    original = declare(problem)
+    changed = [
+        name
+        for name in problem.dims
+        if model.named_vars.get(name) not in model.free_RVs
+        or model.rvs_to_values[model[name]].name
+        != original.rvs_to_values[original[name]].name
+    ]
+    if not changed:
+        own = {model[name] for name in problem.dims}
+        changed = [
+            term.name
+            for term in model.basic_RVs + model.potentials
+            if term not in own
+            and term.name != "response"
+            and own & set(ancestors([term]))
+        ]
+    if changed:
+        raise ValueError(
+            f"BlockedMetropolis samples the posterior that build_model declared, but "
+            f"{changed} changes it; use sample_model(model)."
+        )

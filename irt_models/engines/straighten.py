@@ -1,0 +1,94 @@
+"""The same posterior in coordinates that a generic sampler can move through.
+
+The likelihood is flat along a shift and a scale. Each ridge involves hundreds of
+variables at once, which a diagonal mass matrix cannot follow. Here each becomes a
+single coordinate that the likelihood does not read:
+
+    log discrimination = R a                    g = exp(mean(log discrimination))
+    ability            = R t / g
+    difficulty         = b + discrimination * mean(ability)
+
+R is the reflection that takes the first axis to the diagonal, so t[0] and a[0] carry
+the two means. It is a change of variables with its Jacobian, so it holds for any priors
+and for anything that has been added to the model.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.replace import graph_replace
+
+from irt_models import compat
+from irt_models.problem import Problem
+
+if TYPE_CHECKING:
+    from pymc import Model
+
+pm = compat.pymc()
+
+# With fewer answers each, abilities are fixed more by their prior than by the data.
+# Dividing by g would then make a funnel, and they are better scaled by the spread.
+_ANSWERS_THAT_FIX_AN_ABILITY = 30
+
+
+def straightened(model: Model, problem: Problem) -> Model:
+    """A model with the same posterior, whose deterministics are ``model``'s variables."""
+    if discrete := [value.name for value in model.discrete_value_vars]:
+        raise ValueError(
+            f"The model has the discrete variables {discrete}; integrate them out, or "
+            "use pm.sample."
+        )
+    start = model.initial_point()
+    values = {
+        variable.name: model.rvs_to_values[variable] for variable in model.free_RVs
+    }
+    variables = model.free_RVs + model.deterministics
+    # An ability or difficulty that is bounded, or no longer free, has no such ridges.
+    has_ridges = {"ability", "difficulty"} <= start.keys()
+
+    with pm.Model(model=None) as flat:
+        new = {}
+        for name, value in values.items():
+            initial = start[value.name] * (not has_ridges or name not in problem.dims)
+            new[value] = pm.Flat(f"free_{name}", shape=initial.shape, initval=initial)
+
+        def rewritten(expression: Any) -> Any:
+            return graph_replace(
+                model.replace_rvs_by_values([expression])[0], new, strict=False
+            )
+
+        log_jacobian = 0.0
+        if has_ridges:
+            n, m = problem.cells.shape
+            slope, scale = pt.ones(m), pt.ones(())
+            if "discrimination" in values:
+                value = values["discrimination"]
+                new[value] = _reflect(new[value], m)
+                slope = rewritten(model["discrimination"])
+            if problem.cells.response.size / n >= _ANSWERS_THAT_FIX_AN_ABILITY:
+                scale = pt.exp(-pt.log(slope).mean())
+            elif "ability_spread" in values:
+                scale = rewritten(model["ability_spread"])
+            ability = new[values["ability"]] = (
+                _reflect(new[values["ability"]], n) * scale
+            )
+            new[values["difficulty"]] += slope * ability.mean()
+            log_jacobian = n * pt.log(scale)
+
+        logp, *outputs = graph_replace(
+            [model.logp(), *model.replace_rvs_by_values(variables)], new, strict=False
+        )
+        pm.Potential("log_posterior", logp + log_jacobian)
+        for variable, value in zip(variables, outputs, strict=True):
+            pm.Deterministic(variable.name, value)
+    return flat
+
+
+def _reflect(x: Any, size: int) -> Any:
+    if size == 1:
+        return x
+    normal = np.eye(1, size)[0] - size**-0.5
+    return x - normal * (2 * (normal * x).sum() / (normal @ normal))

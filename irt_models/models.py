@@ -1,0 +1,138 @@
+"""The PyMC models: the one definition of each posterior."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pytensor.tensor as pt
+
+from irt_models import compat
+from irt_models.priors import Prior, Priors
+from irt_models.problem import Problem, make_problem
+from irt_models.variants import Variant
+
+if TYPE_CHECKING:
+    from pymc import Model
+
+pm = compat.pymc()
+
+
+def build_model(
+    responses: Any, variant: str = "2pno", priors: Priors | str | None = None
+) -> Model:
+    """Declare an item response model in PyMC.
+
+    Parameters
+    ----------
+    responses, variant, priors
+        As in ``fit``.
+
+    Returns
+    -------
+    pymc.Model
+        Its free variables are ``ability`` (respondent), the variant's item parameters
+        (item), and ``ability_spread`` if that is learned. ``response`` (cell) holds the
+        observed cells, row by row. Sample it with ``sample_model``, or with
+        ``pm.sample(step=BlockedMetropolis())``: plain ``pm.sample`` is right too, but
+        slow, since the likelihood is flat along a shift and a scale.
+
+    Examples
+    --------
+    >>> model = build_model([[1, 0, 1], [0, float("nan"), 1]], "3pno")
+    >>> [variable.name for variable in model.free_RVs]
+    ['ability', 'difficulty', 'discrimination', 'guessing']
+    """
+    return declare(make_problem(responses, variant, priors))
+
+
+def declare(problem: Problem) -> Model:
+    """The model of a checked problem."""
+    cells, variant, priors = problem.cells, problem.variant, problem.priors
+    with pm.Model(coords=cells.coords) as model:
+        model.add_coord("cell", np.arange(cells.response.size))
+        scaled = {}
+        if priors.ability_spread is not None:
+            spread = _variable("ability_spread", priors.ability_spread, None)
+            scaled["sigma"] = priors.ability.arguments["sigma"] * spread
+        ability = _variable("ability", priors.ability, "respondent", **scaled)
+        centred = {}
+        if priors.centre_on_data:
+            centred["mu"] = (
+                priors.difficulty.arguments["mu"] + problem.difficulty_offset
+            )
+        difficulty = _variable("difficulty", priors.difficulty, "item", **centred)
+        others = [
+            _variable(name, getattr(priors, name), "item")
+            for name in variant.item_parameters[1:]
+        ]
+
+        # Missing cells are left out by indexing; NaN would make PyMC impute them. A
+        # full matrix is broadcast instead, which has the cheaper gradient.
+        rows, columns = cells.respondent_index, cells.item_index
+        if np.array_equal(
+            rows.astype(int) * cells.shape[1] + columns, np.arange(np.prod(cells.shape))
+        ):
+            rows, columns = np.s_[:, np.newaxis], np.s_[np.newaxis, :]  # type: ignore[assignment]
+        eta = (
+            ability[rows] * (others[0][columns] if others else 1) - difficulty[columns]
+        )
+        third = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in others[1:]]
+        _observe(variant, cells.response, eta.ravel(), *third)
+    # A variable's tag is kept when PyMC copies or transforms the model.
+    model["response"].tag.irt_problem = problem
+    return model
+
+
+def problem_of(model: Model) -> Problem:
+    """The problem that a model was built for."""
+    response = getattr(model, "named_vars", {}).get("response")
+    if not hasattr(getattr(response, "tag", None), "irt_problem"):
+        raise ValueError(
+            f"This {type(model).__name__} does not come from build_model; start from "
+            "build_model(responses), or sample a model of your own with pm.sample."
+        )
+    return model["response"].tag.irt_problem
+
+
+def _variable(name: str, prior: Prior, dim: str | None, **changes: Any) -> Any:
+    return getattr(pm, prior.name)(name, **(prior.arguments | changes), dims=dim)
+
+
+def _observe(variant: Variant, response: np.ndarray, eta: Any, *third: Any) -> None:
+    if not variant.binary:
+        a, b = (pt.exp((third[0] + sign * eta) / 2) for sign in (1, -1))
+        pm.Beta("response", a, b, observed=response, dims="cell")
+        return
+    pm.CustomDist(
+        "response",
+        eta,
+        *third,
+        logp=functools.partial(_binary_logp, variant.link),
+        dist=functools.partial(_binary_dist, variant.link),
+        class_name="Bernoulli",
+        observed=response.astype(np.int64),
+        dims="cell",
+    )
+
+
+def _log_cdf(link: str, x: Any) -> Any:
+    return pm.logcdf(pm.Normal.dist(), x) if link == "probit" else -pt.softplus(-x)
+
+
+def _binary_logp(link: str, response: Any, eta: Any, *guessing: Any) -> Any:
+    # Bernoulli(p=F(eta)) gives -inf and NaN gradients in the tails; log F does not.
+    value = _log_cdf(link, (2 * response - 1) * eta)
+    if not guessing:
+        return value
+    value += pt.log1p(-guessing[0])
+    return pt.switch(response, pt.log(guessing[0] + pt.exp(value)), value)
+
+
+def _binary_dist(link: str, eta: Any, *guessing_and_size: Any) -> Any:
+    *guessing, size = guessing_and_size
+    chance = pm.math.invprobit(eta) if link == "probit" else pt.sigmoid(eta)
+    if guessing:
+        chance = guessing[0] + (1 - guessing[0]) * chance
+    return pm.Bernoulli.dist(chance, size=size)
