@@ -21,7 +21,7 @@ from benchmarks.guo_trials import (
     thirds_trial,
 )
 from benchmarks.runner import Runner, runner_options
-from benchmarks.study import paper_datasets, publish, trial_counts
+from benchmarks.study import Findings, paper_datasets, publish, trial_counts
 from benchmarks.summaries import corrected_se, mean_over_datasets, win_table, with_error
 
 PAPER_SETS = (
@@ -145,24 +145,9 @@ def plot_curves(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-@click.command(help=__doc__)
-@runner_options
-@click.option(
-    "--repetitions",
-    type=click.IntRange(min=1),
-    help="Splits into thirds, of six trials each. Default: the paper's 50.",
-)
-def main(runner: Runner, repetitions: int | None) -> None:
-    n_trees, size, default = (12, 6, 1) if runner.quick else (200, 30, 50)
-    datasets = paper_datasets(runner, PAPER_SETS)
-    plan = [
-        {"dataset": data, "repetition": repetition, "n_trees": n_trees, "size": size}
-        for repetition in range(repetitions or default)
-        for data in datasets
-    ]
-    trials = runner.run("guo", thirds_trial, plan)
+def findings(trials: pd.DataFrame, n_trees: int, size: int) -> Findings:
     if trials.empty:
-        return
+        return Findings()
     accuracy = 100 * trials.pivot(
         index=["dataset", "repetition", "roles"], columns="method", values="accuracy"
     )
@@ -189,7 +174,26 @@ def main(runner: Runner, repetitions: int | None) -> None:
         ),
         "Other readings of the method": reading_table(accuracy),
     }
-    publish(runner.folder("guo"), "guo", sections, {"guo-sizes": plot_curves(curves)})
+    return Findings(sections, {"pruning-size": plot_curves(curves)})
+
+
+@click.command(help=__doc__)
+@runner_options
+@click.option(
+    "--repetitions",
+    type=click.IntRange(min=1),
+    help="Splits into thirds, of six trials each. Default: the paper's 50.",
+)
+def main(runner: Runner, repetitions: int | None) -> None:
+    n_trees, size, default = (12, 6, 1) if runner.quick else (200, 30, 50)
+    datasets = paper_datasets(runner, PAPER_SETS)
+    plan = [
+        {"dataset": data, "repetition": repetition, "n_trees": n_trees, "size": size}
+        for repetition in range(repetitions or default)
+        for data in datasets
+    ]
+    trials = runner.run("guo", thirds_trial, plan)
+    publish(runner, "guo", findings(trials, n_trees, size))
 
 
 if __name__ == "__main__":

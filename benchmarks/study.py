@@ -1,7 +1,7 @@
 """What the studies of the two papers share: their choice of sets, and their output."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import click
 import pandas as pd
@@ -12,6 +12,14 @@ from benchmarks.runner import Runner
 from benchmarks.summaries import markdown
 
 QUICK_ROWS = 90
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A study's tables and paragraphs by heading, and its figures by name."""
+
+    sections: Mapping[str, pd.DataFrame | str] = field(default_factory=dict)
+    figures: Mapping[str, Figure] = field(default_factory=dict)
 
 
 def paper_datasets(runner: Runner, names: Sequence[str]) -> list[Dataset]:
@@ -34,20 +42,20 @@ def trial_counts(table: pd.DataFrame | pd.Series) -> str:
     return str(most) if fewest == most else f"{fewest} to {most}"
 
 
-def publish(
-    folder: Path,
-    name: str,
-    sections: Mapping[str, pd.DataFrame | str],
-    figures: Mapping[str, Figure],
-) -> None:
+def publish(runner: Runner, name: str, *findings: Findings) -> None:
     """Print the sections, and write them to NAME.md beside the figures."""
     text = "\n".join(
         f"## {heading}\n\n{body if isinstance(body, str) else markdown(body)}\n"
-        for heading, body in sections.items()
+        for found in findings
+        for heading, body in found.sections.items()
     )
+    if not text:
+        raise click.ClickException("Too few trials are saved for a table; run more.")
+    folder = runner.folder(name)
     (folder / f"{name}.md").write_text(text, encoding="utf-8")
-    for title, figure in figures.items():
-        figure.savefig(folder / f"{title}.png", dpi=100)
+    for found in findings:
+        for title, figure in found.figures.items():
+            figure.savefig(folder / f"papers-{title}.png", dpi=90)
     click.echo(text)
     click.echo(f"Wrote {name}.md and its figures to {folder}", err=True)
 
