@@ -32,6 +32,9 @@ CHUNK_VALUES = 1_000_000
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01
 MIN_LOO_DRAWS = 100
+# k ignores scale: it is often large for a response that is all but certain under every
+# draw, where the weights are equal to many digits and cannot move the estimate.
+MIN_P_LOO = 1e-3
 
 
 def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
@@ -51,7 +54,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
     DataFrame with a row per observed cell
         ``respondent``, ``item``, ``response``, ``elpd`` (log predictive density),
         ``p_loo`` (what leaving the cell out costs), ``pareto_k``, and ``unreliable``:
-        k is above ``min(0.7, 1 - 1 / log10(draws))``.
+        k is above ``min(0.7, 1 - 1 / log10(draws))`` and ``p_loo`` above 0.001.
 
     Examples
     --------
@@ -82,7 +85,8 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
             "elpd": elpd,
             "p_loo": p_loo,
             "pareto_k": k,
-            "unreliable": k > min(0.7, 1 - 1 / np.log10(n_draws)),
+            "unreliable": (k > min(0.7, 1 - 1 / np.log10(n_draws)))
+            & (p_loo > MIN_P_LOO),
         }
     )
 
@@ -250,7 +254,9 @@ def _log_likelihood_chunks(
     for start in range(0, len(cells.response), step):
         chosen = slice(start, start + step)
         parameters = at_cells(draws, cells, chosen)
-        yield log_density(variant, parameters, cells.response[chosen]).T
+        yield np.ascontiguousarray(
+            log_density(variant, parameters, cells.response[chosen]).T
+        )
 
 
 def _cross_validate(

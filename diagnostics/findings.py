@@ -6,11 +6,10 @@ import pandas as pd
 import xarray as xr
 
 from diagnostics.convergence import ConvergenceReport, check_convergence
-from diagnostics.draws import flat_draws, has_draws, variant_of
+from diagnostics.draws import has_draws, variant_of
 from diagnostics.items import item_table
-from diagnostics.misfit import respondent_fit
+from diagnostics.misfit import can_replicate, respondent_fit
 from diagnostics.predictive import (
-    MIN_REPLICATES,
     PredictiveCheck,
     posterior_predictive_check,
 )
@@ -34,14 +33,11 @@ class Findings:
 def examine(result: xr.DataTree) -> Findings:
     """Compute all that a report shows."""
     convergence = check_convergence(result)
-    replicable = (
-        has_draws(result, "difficulty")
-        and len(flat_draws(result, "ability")) >= MIN_REPLICATES
-    )
+    replicable = can_replicate(result)
     return Findings(
         convergence,
         leaderboard(result),
-        item_table(result, check_fit=replicable),
+        item_table(result),
         posterior_predictive_check(result) if replicable else None,
         respondent_fit(result) if replicable else None,
     )
@@ -55,6 +51,11 @@ def summarise(result: xr.DataTree, found: Findings) -> list[str]:
     sentences.append(_flagged_items(found.items))
     if found.check is not None:
         sentences.append(_misfit(found.check))
+    if found.respondent_fit is not None and (n := found.respondent_fit["misfit"].sum()):
+        sentences.append(
+            f"{_count(n, 'respondent')} answered more erratically than the model "
+            f"expects."
+        )
     return sentences
 
 
@@ -116,7 +117,7 @@ def _flagged_items(items: pd.DataFrame) -> str:
         "all-wrong": "solved by nobody",
         "all-right": "solved by everybody",
         "reversed": "solved less often by abler respondents (perhaps mislabelled)",
-        "misfit": "off the fitted curve",
+        "misfit": "off the fitted curve (up to one in twenty can be by chance)",
         "unanswered": "never answered",
     }
     counts = {text: items["flag"].str.contains(f).sum() for f, text in phrases.items()}

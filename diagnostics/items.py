@@ -17,7 +17,7 @@ from diagnostics.draws import (
     tail_probabilities,
     variant_of,
 )
-from diagnostics.misfit import LEVEL, item_fit
+from diagnostics.misfit import LEVEL, can_replicate, item_fit
 from irt_models.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.likelihood import information
@@ -75,7 +75,7 @@ def item_table(
     table["information"] = item_information(result, ability_points(result)).mean(axis=0)
     table["rest_correlation"] = correlation = _rest_correlation(cells)
     table["fit_p_value"] = np.nan
-    if check_fit and has_draws(result, "difficulty"):
+    if check_fit and can_replicate(result):
         table["fit_p_value"] = item_fit(result, seed=seed)["p_value"].to_numpy()
 
     flags = answer_flags(columns, cells.response, m, bool(result.attrs.get("squeezed")))
@@ -184,7 +184,9 @@ def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
         draws["location"] = draws["difficulty"] / draws.get("discrimination", 1.0)
     columns = {}
     for name in dict.fromkeys(("difficulty", "location", *names)):
-        bounds = np.quantile(draws[name], tails, axis=0) if draws else (np.nan, np.nan)
+        bounds = np.full((2, len(means[name])), np.nan)
+        if draws:
+            bounds = np.quantile(draws[name], tails, axis=0)
         columns[name] = means[name]
         columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds
     return pd.DataFrame(columns, index=point["item"].to_index())

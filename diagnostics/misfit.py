@@ -10,13 +10,24 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import Parameters, Seed, at_cells, spaced_draws, variant_of
+from diagnostics.draws import (
+    Parameters,
+    Seed,
+    at_cells,
+    flat_draws,
+    has_draws,
+    spaced_draws,
+    variant_of,
+)
 from irt_models.cells import Cells
+from irt_models.exceptions import check_count
 from irt_models.likelihood import draw_response, expected_response, response_variance
 from irt_models.results import observed_cells
 from irt_models.variants import Variant
 
 LEVEL = 0.05
+# With fewer replicates, no two-sided p-value could fall below the level.
+MIN_REPLICATES = 40
 N_ABILITY_GROUPS = 4
 # Keeps a ratio finite where the model is certain of every response.
 TINY_VARIANCE = 1e-12
@@ -38,7 +49,7 @@ def item_fit(
     result : DataTree
         A fit with draws of the item parameters.
     n_draws : int
-        How many posterior draws to replicate the data from.
+        How many posterior draws to replicate the data from; at least 40.
     seed : int, Generator or None
         Seeds the replicates. Fixed by default, so a table reads the same twice.
 
@@ -127,19 +138,40 @@ def _check(
 ) -> pd.DataFrame:
     variant, rng = variant_of(result), np.random.default_rng(seed)
     total, worse, count = np.zeros(1), np.zeros(1), 0
-    for draw in spaced_draws(result, n_draws):
-        mean, variance, replicate = _replicate(variant, at_cells(draw, cells), rng)
+    for draw in draws_to_replicate(result, n_draws):
+        mean, variance, response = replicate(variant, at_cells(draw, cells), rng)
         measure = discrepancy(draw["ability"], variance)
         observed = measure(cells.response - mean)
         total = total + observed
-        worse = worse + (measure(replicate - mean) >= observed)
+        worse = worse + (measure(response - mean) >= observed)
         count += 1
-    table = pd.DataFrame({"discrepancy": total / count, "p_value": worse / count})
+    p_value = (worse + 1) / (count + 1)  # the data count as one more replicate
+    table = pd.DataFrame({"discrepancy": total / count, "p_value": p_value})
     table.loc[np.bincount(owner, minlength=len(table)) == 0] = np.nan
     return table.assign(misfit=table["p_value"] < LEVEL)
 
 
-def _replicate(
+def draws_to_replicate(result: xr.DataTree, n_draws: int) -> list[Parameters]:
+    """The draws for a check, provided that there are enough for it to fail."""
+    check_count("n_draws", n_draws, MIN_REPLICATES)
+    draws = list(spaced_draws(result, n_draws))
+    if len(draws) < MIN_REPLICATES:
+        raise ValueError(
+            f"The fit has {len(draws)} draws, too few for a predictive check; "
+            f"refit with at least {MIN_REPLICATES}."
+        )
+    return draws
+
+
+def can_replicate(result: xr.DataTree) -> bool:
+    """Whether a fit has the draws that predictive checks need."""
+    return (
+        has_draws(result, "difficulty")
+        and len(flat_draws(result, "difficulty")) >= MIN_REPLICATES
+    )
+
+
+def replicate(
     variant: Variant, parameters: Parameters, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's mean, its variance and a new response."""

@@ -1,6 +1,7 @@
 """Plots of vote weights and of pruning. They take arrays, and know no estimator."""
 
 from collections.abc import Hashable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from diagnostics import style
 
-Weights = ArrayLike | pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset
-Accuracy = ArrayLike | Mapping[Hashable, ArrayLike] | pd.DataFrame
+Weights: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset
+Accuracy: TypeAlias = ArrayLike | Mapping[Hashable, ArrayLike] | pd.DataFrame
 
 
 def plot_weights(weights: Weights, *, ax: Axes | None = None) -> Axes:

@@ -180,7 +180,8 @@ def plot_difficulty_map(
     for code in np.unique(codes):
         own = hardest_last[codes[hardest_last] == code]
         dots = ax.scatter(
-            *points[own].T,
+            points[own, 0],
+            points[own, 1],
             s=sizes[own],
             c=values[own],
             cmap="viridis_r",

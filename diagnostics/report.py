@@ -35,6 +35,20 @@ _FLAG_MEANINGS = {
     "uninformative": "it hardly tells these respondents apart",
     "unanswered": "nobody answered it; its estimates are the prior",
 }
+_HEADINGS = {
+    "p_best": "P(best)",
+    "rank_lower": "from",
+    "rank_upper": "to",
+    "rest_correlation": "rest correlation",
+    "fit_p_value": "fit p",
+    "p_value": "p",
+    "item_1": "item",
+    "item_2": "other item",
+    "rhat": "R-hat",
+    "ess_bulk": "bulk ESS",
+    "ess_tail": "tail ESS",
+    "mcse": "MCSE",
+}
 _COUNTS = {"rank_lower", "rank_upper", "ess_bulk", "ess_tail"}
 
 
@@ -115,7 +129,7 @@ def write_report(
         for heading, table in (tables or {}).items()
     ]
     # Text stays text in the SVG, so that the browser's fonts cover every script.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "", "text.usetex": False}
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "text.usetex": False}
     with plt.ioff(), matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from font|Matplotlib currently does not support"
@@ -203,6 +217,8 @@ def _items(result: xr.DataTree, found: Findings) -> list[_Block]:
     items = found.items[
         [c for c in found.items if not c.endswith(("_lower", "_upper"))]
     ]
+    if items["answered"].nunique() == 1:
+        items = items.drop(columns="answered")
     flags = pd.DataFrame(
         {
             "items": [items["flag"].str.contains(f).sum() for f in _FLAG_MEANINGS],
@@ -290,9 +306,8 @@ def _sampling(result: xr.DataTree, found: Findings) -> list[_Block]:
     priors = get_priors(result)
     settings = {name: result.attrs[name] for name in ("variant", "sampler", "seed")}
     if "posterior" in result.children:
-        settings["draws kept"] = "{chain} chains of {draw:,}".format(
-            **result["posterior"].sizes
-        )
+        chains, draws = (result["posterior"].sizes[dim] for dim in ("chain", "draw"))
+        settings["draws kept"] = f"{chains} chains of {draws:,}"
     for name in (*variant_of(result).parameters, "ability_spread"):
         if prior := getattr(priors, name):
             centred = name == "difficulty" and priors.centre_on_data
@@ -323,7 +338,9 @@ def _tables(
         return []
     filled = (frame.notna() & (frame != "")).any() if len(frame) > 1 else slice(None)
     shown = frame.loc[:, filled].head(MAX_ROWS)
-    header = [str(name).replace("_", " ") for name in (shown.index.name or "", *shown)]
+    header = [
+        _HEADINGS.get(name, str(name)) for name in (shown.index.name or "", *shown)
+    ]
     columns = [
         [str(name) for name in shown.index],
         *(_texts(c) for _, c in shown.items()),
@@ -339,7 +356,7 @@ def _tables(
 
 def _texts(column: pd.Series) -> list[str]:
     if column.dtype.kind == "b":
-        column = column.map({True: "yes", False: ""})
+        column = column.map({True: "yes", False: "no"})
     pattern = "{}"
     if column.dtype.kind == "f":
         pattern = "{:z,.0f}" if column.name in _COUNTS else "{:z.3f}"

@@ -96,7 +96,7 @@ def score_respondents(
             ability[at][block] = _draw_abilities(
                 _log_likelihood(variant, draw, statistics),
                 prior,
-                spread[at],
+                float(spread[at]),
                 np.max(draw.get("discrimination", 1.0)),
                 rng,
             )
@@ -213,7 +213,7 @@ class _AbilityPrior:
         self._positions = self._positions[possible]
         # cosh(u) is the Jacobian of the map.
         self._log_density = density[possible] + np.log(np.cosh(self._positions))
-        self.scouts = np.linspace(*self._positions[[0, -1]], _N_SCOUTS)
+        self.scouts = np.linspace(self._positions[0], self._positions[-1], _N_SCOUTS)
 
     def ability(self, position: np.ndarray, spread: float) -> np.ndarray:
         return self._centre + spread * self._scale * np.sinh(position)
@@ -238,7 +238,7 @@ def _draw_abilities(
     # However many items sharpen the posterior, the log-likelihood only bends on the
     # scale 1 / discrimination. So a spline through a few costly values is enough.
     width = np.ptp(prior.ability(ends, spread))
-    knots = np.linspace(*ends, int(np.clip(width * steepest, 16, 100)))
+    knots = np.linspace(ends[0], ends[1], int(np.clip(width * steepest, 16, 100)))
     at_knots = log_likelihood(prior.ability(knots, spread))
     spline = CubicSpline(prior.ability(knots, spread), at_knots, axis=1)
 
