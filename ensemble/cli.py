@@ -96,6 +96,7 @@ def demo(**options: Any) -> int:
     type=click.FloatRange(0, 0.9),
 )
 @option("--save", ("pruned", "weighted"), "The ensemble to save; pruned by default.")
+@option("--no-report", None, "Do not write report.html.")
 @_pool_option("--pool", ("mixed", "trees"), "Unlike classifiers, or bagged trees.")
 @_pool_option("--n-estimators", "N", "The size of the pool.")
 @_pool_option("--prune-to", "N|auto", "Members to keep; by default a third, up to 30.")

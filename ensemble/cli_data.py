@@ -281,7 +281,7 @@ def _dates(table: Table, j: int, present: np.ndarray) -> pd.Series:
 def _categories(table: Table, j: int, options: TableOptions) -> pd.Series:
     levels, codes = table.levels(j)
     absent = is_missing(levels, options.missing, MISSING_TEXT)
-    return pd.Series(np.where(absent, None, levels)[codes], dtype="str")
+    return pd.Series(levels[codes], dtype="str").mask(absent[codes])
 
 
 def _warn_of_odd_text(features: pd.DataFrame, source: str) -> None:

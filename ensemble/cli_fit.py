@@ -140,7 +140,7 @@ def _export(result: xr.DataTree, options: dict[str, Any]) -> dict[str, str]:
 
 
 def _describe_fit(result: xr.DataTree) -> str:
-    how = "Fitted {variant} by {sampler}".format(**result.attrs)
+    how = f"Fitted {result.attrs['variant']} by {result.attrs['sampler']}"
     if "posterior" not in result.children:
         return f"{how}: point estimates."
     sizes = result["posterior"].sizes

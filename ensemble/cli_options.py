@@ -45,7 +45,8 @@ class Command(click.Command):
     ) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            record = parameter.get_help_record(ctx)
+            if record and isinstance(parameter, click.Option):
                 heading = getattr(parameter, "section", "Running")
                 sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():

@@ -160,14 +160,16 @@ def _main_job(
         "accuracy": None if trial.accuracy is None else records(trial.accuracy),
         "saved": kept,
     }
+    page = None if options.get("no_report") else out / storage.REPORT
     with (
-        output.working("Saving, and writing the report"),
+        output.working("Saving, and writing the report" if page else "Saving"),
         storage.ensemble_folder(out, force=options["force"]) as folder,
     ):
         storage.write_ensemble(fits[kept], folder, column_kinds(X), str(y.name))
         write_table(weights.reset_index(), folder / storage.WEIGHTS)
         (folder / storage.SUMMARY).write_text(as_json(summary) + "\n")
-        _write_report(trial, weights, Path(source).name, kept, folder / storage.REPORT)
+        if page:
+            _write_report(trial, weights, Path(source).name, kept, folder / page.name)
         if is_demo:  # rows on which to try `predict`
             write_table(X.join(y)[held_out], folder / storage.EXAMPLE_ROWS)
 
@@ -182,11 +184,11 @@ def _main_job(
     size = counted(len(fits[kept].estimators_), "member")
     output.say()
     output.say(f"Saved the {kept} ensemble ({size}) in {out}")
-    output.say(f"Open {out / storage.REPORT} in a browser, or predict with:")
+    output.say(f"Open {page} in a browser, or predict:" if page else "To predict:")
     rows = out / storage.EXAMPLE_ROWS if is_demo else "NEW_ROWS.csv"
     output.say(f"  {command('predict', out, rows, '--out', 'predictions.csv')}", "cyan")
     output.document(
-        {**summary, "files": {"out": str(out), "report": str(out / storage.REPORT)}}
+        {**summary, "files": {"out": str(out), "report": page and str(page)}}
     )
     return max(exit_status(fits[name].result_, checks[name]) for name in fits)
 

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import sklearn
@@ -117,8 +117,7 @@ def load_ensemble(
     if POSTERIOR in checksums:
         estimator.result_ = load(_verified(folder / POSTERIOR, checksums))
     if not members:
-        estimator.estimators_ = _Unloaded("they were left out by members=False")
-        return estimator
+        return _without_members(estimator, "they were left out by members=False")
 
     same_version = trained_with == sklearn.__version__
     if not same_version:
@@ -141,11 +140,15 @@ def load_ensemble(
             raise
         reason = f"{error} Install scikit-learn {trained_with}, or train again"
         warnings.warn(f"The ensemble cannot predict: {reason}.", stacklevel=2)
-        estimator.estimators_ = _Unloaded(reason)
-        return estimator
+        return _without_members(estimator, reason)
     for name in ("estimators_", *manifest["settings"], *manifest["fitted"]):
         if name in objects:
             setattr(estimator, name, objects[name])
+    if len(estimator.weights_) != len(estimator.estimators_):
+        raise ValueError(
+            f"{folder / MANIFEST}: there are {len(estimator.weights_)} weights for "
+            f"{len(estimator.estimators_)} members; restore the file as it was written."
+        )
     return estimator
 
 
@@ -233,6 +236,11 @@ class _Unloaded:
 
     def _refuse(self) -> NoReturn:
         raise ValueError(f"The members are not loaded: {self.reason}.")
+
+
+def _without_members(estimator: Ensemble, reason: str) -> Ensemble:
+    estimator.estimators_ = cast("list[Any]", _Unloaded(reason))
+    return estimator
 
 
 def _replaceable(path: PathLike) -> tuple[str, ...]:

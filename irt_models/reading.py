@@ -118,6 +118,6 @@ def read_responses(
     if transpose:
         values, axes = values.T, axes[::-1]
     try:
-        return label_responses(np.require(values, requirements="CW"), *axes)
+        return label_responses(np.require(values, requirements=["C", "W"]), *axes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,7 +99,7 @@ def is_header(cells: list[str], options: TableOptions, source: str) -> bool:
 
 def response_frame(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
     """The responses in a table, with its names, before any transposition."""
-    is_long = layout.layout == "long" or layout.item or layout.response
+    is_long = layout.layout == "long" or bool(layout.item or layout.response)
     if layout.layout == "auto" and not is_long:
         is_long = all(_columns_for(table, role) for role in ("item", "response"))
     return (_from_long if is_long else _from_wide)(table, layout, options)
@@ -143,7 +144,9 @@ def _from_wide(table: Table, layout: Layout, options: TableOptions) -> pd.DataFr
             f"{option('header_row', ...)}."
         )
     table = without_summary_columns(table)
-    values = read_cells(table, options, names)
+    values = read_cells(
+        table, options, None if names is None else lambda i: quoted(names[i])
+    )
     is_numbered = table.columns == [str(k) for k in range(len(table.columns))]
     items = None if is_numbered else table.columns
     return pd.DataFrame(values, index=names, columns=items, copy=False)
@@ -227,7 +230,7 @@ def _note_names(table: Table, j: int, transpose: bool) -> None:
 def _from_long(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
     who, what, score = _long_columns(table, layout)
     log.info(
-        "The table is long: respondents in column %s, items in %s, responses in %s.",
+        "Long layout: respondents in column %s, items in %s, responses in %s.",
         *(quoted(table.columns[j]) for j in (who, what, score)),
     )
     respondents, row = _name_levels(table, who)
@@ -235,7 +238,11 @@ def _from_long(table: Table, layout: Layout, options: TableOptions) -> pd.DataFr
     check_grid(len(respondents), len(items))
     warn_of_look_alikes(respondents, table.columns[who], table.source)
     warn_of_look_alikes(items, table.columns[what], table.source)
-    scores = read_cells(table.take(columns=[score]), options)[:, 0]
+
+    def whose(k: int) -> str:
+        return f"{quoted(respondents[row[k]])} on item {quoted(items[column[k]])}"
+
+    scores = read_cells(table.take(columns=[score]), options, whose)[:, 0]
 
     given = np.flatnonzero(~np.isnan(scores))
     values = np.full((len(respondents), len(items)), np.nan)
@@ -286,15 +293,15 @@ def _long_columns(table: Table, layout: Layout) -> list[int]:
 
 
 def read_cells(
-    table: Table, options: TableOptions, names: np.ndarray | None = None
+    table: Table, options: TableOptions, whose: Callable[[int], str] | None = None
 ) -> np.ndarray:
-    """Every cell as a number in [0, 1], or NaN."""
+    """Every cell as a number in [0, 1], or NaN. ``whose`` names a row in an error."""
     numbers = read_numbers(table, options)
     bad = numbers.is_text | (numbers.values < 0) | (numbers.values > 1)
     if not bad.any():
         return numbers.values
     i, j = first_cell(bad)
-    whose = "" if names is None else f" (for {quoted(names[i])})"
+    owner = f" (for {whose(i)})" if whose else ""
     others = f", nor are {n:,} other cell(s)" if (n := bad.sum() - 1) else ""
     word = as_text(table.words[table.codes[i, j]])
     advice = f"If it means 'not answered', use {option('missing', word)}."
@@ -305,5 +312,5 @@ def read_cells(
             f"names {option('respondent', column)}. {advice}"
         )
     raise table.error(
-        f"{table.describe(i, j)}{whose} is not a response from 0 to 1{others}. {advice}"
+        f"{table.describe(i, j)}{owner} is not a response from 0 to 1{others}. {advice}"
     )

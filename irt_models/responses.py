@@ -161,7 +161,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
             index="respondent"
         )
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -52,7 +53,10 @@ def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:
                 variable.attrs = _storable(variable.attrs)
                 variable.encoding = _encoding(variable, node.name)
         # Built in memory, because HDF5 can crash the process when a write fails.
-        temporary.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+        # In our own buffer: Python 3.12 can crash collecting a view of xarray's.
+        buffer = io.BytesIO()
+        tree.to_netcdf(buffer, engine="h5netcdf")
+        temporary.write_bytes(buffer.getvalue())
 
 
 def load(path: PathLike) -> xr.DataTree:
@@ -88,7 +92,7 @@ def load(path: PathLike) -> xr.DataTree:
                 "xarray.open_datatree."
             )
         with unless_damaged(path, "netCDF"):
-            return tree.load()
+            return tree.load().map_over_datasets(_with_plain_names)
 
 
 def check_format_version(found: Any, newest: int, path: PathLike) -> None:
@@ -121,7 +125,7 @@ def _encoding(variable: xr.Variable, group: str | None) -> dict[str, Any]:
 
 def _storable(attrs: Mapping[Any, Any]) -> dict[Any, Any]:
     """Respell the attributes that other libraries add and netCDF cannot hold."""
-    storable = {}
+    storable: dict[Any, Any] = {}
     for key, value in attrs.items():
         if isinstance(value, bool | np.bool_):
             storable[key] = int(value)
@@ -130,6 +134,12 @@ def _storable(attrs: Mapping[Any, Any]) -> dict[Any, Any]:
         elif value is not None:
             storable[key] = value
     return storable
+
+
+def _with_plain_names(dataset: xr.Dataset) -> xr.Dataset:
+    """Give text coordinates the dtype that they had before saving."""
+    text = {n: c.variable for n, c in dataset.coords.items() if c.dtype.kind == "U"}
+    return dataset.assign_coords({n: c.astype(object) for n, c in text.items()})
 
 
 def _plain(value: Any) -> Any:

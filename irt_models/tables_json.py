@@ -71,7 +71,7 @@ def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
     if any_item is None:
         raise ValueError(f"{source}: no record has any responses.")
     lines: list[int] = []
-    columns: dict[str, list[Any]] = {"respondent": [], "item": [], "response": []}
+    columns: dict[str, list[Any]] = {"subject_id": [], "item": [], "response": []}
     first_line: dict[str, int] = {}
     for line, record in records.items():
         name, responses = record.get("subject_id"), record.get("responses")
@@ -88,7 +88,7 @@ def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
             )
         responses = responses or {any_item: None}  # keeps one who answered nothing
         lines += [line] * len(responses)
-        columns["respondent"] += [name] * len(responses)
+        columns["subject_id"] += [name] * len(responses)
         columns["item"] += responses.keys()
         columns["response"] += responses.values()
     return Table.from_frame(pd.DataFrame(columns, dtype=object), source, lines)

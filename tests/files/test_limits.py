@@ -1,0 +1,69 @@
+import gzip
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from irt_models import as_responses, limits, read_responses
+
+# Runs `fit` on each file, with 600 MiB of address space beyond what imports take.
+CAPPED = """
+    import resource, sys, psutil
+    import ensemble.cli_fit, irt_models.engines.metropolis, irt_models.reading
+    from ensemble.cli import main
+    cap = psutil.Process().memory_info().vms + 600 * 2**20
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+    for path in sys.argv[1:]:
+        try:
+            main(["fit", path, "--out", path + ".nc", "--draws", "10000", "--quiet"])
+        except SystemExit as end:
+            print(end.code, file=sys.stderr)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+def test_under_a_memory_cap_a_huge_grid_and_too_many_draws_are_refused(python, write):
+    k = np.arange(1_000_000)
+    long = {"id": k % 100_000, "item": (k + k // 100_000) % 100_000, "resp": k % 2}
+    run = python(
+        CAPPED,
+        write(pd.DataFrame(long).to_csv(index=False), "long.csv"),
+        write(pd.DataFrame(np.eye(4, 2000, dtype=int)).to_csv(), "wide.csv"),
+        # Arrow's own allocator reserves a gigabyte of addresses and never uses them.
+        ARROW_DEFAULT_MEMORY_POOL="system",
+    )
+    grid, grid_status, draws, draws_status = run.stderr.splitlines()
+    assert grid_status == draws_status == "2"
+    assert "10,000,000,000 cells, past the limit" in grid
+    assert "--no-item-draws" in draws
+
+
+def test_ten_million_cells_are_read(write):
+    pattern = np.random.default_rng(0).integers(2, size=(10, 200))
+    rows = [",".join(map(str, row)) for row in pattern]
+    header = ",".join(f"q{j}" for j in range(200))
+    lines = (f"r{i},{rows[i % 10]}" for i in range(50_000))
+    read = read_responses(write("\n".join([f"id,{header}", *lines])))
+    assert (read.values.reshape(5000, 10, 200) == pattern).all()
+
+
+def test_a_huge_sparse_matrix_is_refused():
+    matrix = sparse.coo_array(([1], ([0], [0])), shape=(100_000, 100_000))
+    with pytest.raises(ValueError, match="past the limit"):
+        as_responses(matrix, absent="wrong")
+
+
+def test_a_grid_within_the_limit_must_also_fit_in_memory(monkeypatch):
+    monkeypatch.setattr(limits, "available_memory", lambda: 2**29)
+    matrix = sparse.coo_array(([1], ([0], [0])), shape=(10_000, 10_000))
+    with pytest.raises(ValueError, match=r"need 0\.7 GiB where 0\.5 GiB are free"):
+        as_responses(matrix, absent="wrong")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_limit_on_file_size_holds_after_unpacking(write, monkeypatch, pack):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2**20)
+    with pytest.raises(ValueError, match="past the limit of 1 MiB"):
+        read_responses(write(pack(b"0,1,1\n" * 2**18)))

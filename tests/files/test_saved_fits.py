@@ -1,0 +1,121 @@
+import json
+import resource
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from diagnostics import item_table, leaderboard
+from irt_models import Priors, compat, fit, get_priors, load, save, simulate
+from irt_models.results import FORMAT_VERSION
+
+NAMES = ["007", "NA", "1e5", "Zoë 齿", "a/b", "=1+1", "", " x "]
+
+
+@pytest.fixture(scope="module")
+def result():
+    values = simulate("2pno", len(NAMES), 6, missing=0.1, seed=0).responses.values
+    return fit(pd.DataFrame(values, index=NAMES), seed=2**63 - 1, progress=False)
+
+
+@pytest.fixture
+def path(result, tmp_path):
+    save(result, tmp_path / "fit.nc")
+    return tmp_path / "fit.nc"
+
+
+def test_a_fit_comes_back_as_it_was_and_can_be_saved_over_itself(result, path):
+    loaded = load(path)
+    xr.testing.assert_identical(loaded, result)
+    assert json.dumps(loaded.attrs) == json.dumps(result.attrs)
+    pd.testing.assert_frame_equal(leaderboard(loaded), leaderboard(result))
+    with pytest.raises(FileExistsError):
+        save(loaded, path)
+    save(loaded, path, force=True)
+    xr.testing.assert_identical(load(path), result)
+
+
+@pytest.mark.parametrize("options", [{"sampler": "em"}, {"item_draws": False}])
+def test_other_kinds_of_fit_come_back(tmp_path, options):
+    responses = simulate("bernoulli-beta", 8, 6, seed=0).responses
+    result = fit(responses, "bernoulli-beta", seed=0, progress=False, **options)
+    save(result, tmp_path / "fit.nc")
+    xr.testing.assert_identical(load(tmp_path / "fit.nc"), result)
+
+
+def test_plain_xarray_and_arviz_open_it(result, path):
+    with xr.open_datatree(path) as tree:
+        assert tree.attrs["format_version"] == FORMAT_VERSION
+        assert tree["posterior"]["respondent"].values.tolist() == NAMES
+    opened = compat.arviz().from_netcdf(path)
+    np.testing.assert_array_equal(
+        opened.posterior["ability"], result["posterior"]["ability"]
+    )
+
+
+def test_attributes_that_netcdf_lacks_do_not_stop_a_save(result, tmp_path):
+    edited = result.copy()
+    edited["posterior"].attrs |= {"checked": True, "by": None, "notes": {"a": 1}}
+    save(edited, tmp_path / "fit.nc")
+    attrs = load(tmp_path / "fit.nc")["posterior"].attrs
+    assert (attrs["checked"], attrs["notes"]) == (1, '{"a": 1}')
+    assert edited["posterior"].attrs["checked"] is True
+
+
+def test_a_full_disk_leaves_the_old_fit_whole(result, path):
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"Could not write '.*fit\.nc'"):
+            save(result, path, force=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("share", [0.001, 0.5, 0.999])
+def test_a_cut_off_file_is_refused(path, share):
+    content = path.read_bytes()
+    path.write_bytes(content[: int(share * len(content))])
+    with pytest.raises(ValueError, match="cut off or damaged"):
+        load(path)
+
+
+def test_a_changed_draw_is_noticed(path):
+    with h5py.File(path) as file:
+        offset = file["posterior/ability"].id.get_chunk_info(0).byte_offset
+    content = bytearray(path.read_bytes())
+    content[offset + 5] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
+
+
+def test_a_newer_format_is_refused(path):
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = FORMAT_VERSION + 1
+    with pytest.raises(ValueError, match=f"version {FORMAT_VERSION + 1}.*upgrade"):
+        load(path)
+
+
+def test_other_files_are_not_taken_for_fits(write, tmp_path):
+    xr.Dataset({"a": ("x", [1])}).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    for path in (tmp_path / "a.nc", write("a,b\n1,0\n"), write("", "empty.nc")):
+        with pytest.raises(ValueError, match="not a saved fit"):
+            load(path)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_format_version_still_opens(version):
+    folder = Path(__file__).parent / "saved" / f"version-{version}"
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))
+    for name in ("fit", "point-estimate"):
+        result = load(folder / f"{name}.nc")
+        assert result.attrs["format_version"] == version
+        assert isinstance(get_priors(result), Priors)
+        assert leaderboard(result)["ability"].to_dict() == pytest.approx(expected[name])
+        assert len(item_table(result)) == 5
