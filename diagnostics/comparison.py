@@ -12,7 +12,6 @@ import xarray as xr
 from scipy.special import logsumexp
 
 import irt_models
-from diagnostics.convergence import thresholds_of
 from diagnostics.draws import (
     Parameters,
     Seed,
@@ -26,6 +25,7 @@ from irt_models.cells import Cells
 from irt_models.exceptions import DataWarning, check_choice, check_count
 from irt_models.likelihood import log_density
 from irt_models.results import estimates, observed_cells
+from irt_models.stopping import thresholds_of
 
 # Log-likelihood values held at once: 8 MB, whatever the size of the data.
 CHUNK_VALUES = 1_000_000
@@ -300,7 +300,7 @@ def _held_out(
     }
     elpd, statuses = np.empty(len(fold)), set()
     for held in (fold == k for k in np.unique(fold)):
-        seen = _subset(cells, ~held).to_matrix()
+        seen = _subset(cells, ~held)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # the gaps are of our making
             refit = irt_models.fit(seen, variant_of(result).name, **settings)

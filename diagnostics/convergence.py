@@ -13,7 +13,7 @@ import xarray as xr
 
 from irt_models import compat
 from irt_models.results import check_result
-from irt_models.stopping import Status, Thresholds, assess
+from irt_models.stopping import Status, Thresholds, assess, thresholds_of
 
 _VERDICTS = {
     "passed": "Convergence check passed",
@@ -181,11 +181,6 @@ def check_convergence(
         divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
         bfmi=_lowest_bfmi(stats["energy"]) if "energy" in stats else None,
     )
-
-
-def thresholds_of(result: xr.DataTree) -> Thresholds:
-    """The limits that a fit was sampled to."""
-    return Thresholds(**json.loads(result.attrs.get("thresholds", "{}")))
 
 
 def _mcse(draws: xr.DataArray) -> np.ndarray:

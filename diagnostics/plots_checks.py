@@ -48,6 +48,13 @@ def plot_traces(
     Returns
     -------
     array of Axes of shape (panel,)
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_traces(result, worst=2).shape
+    (4,)
     """
     table = _mixing_of_chosen(result, var_names, worst, respondents, items)
     return draw_traces(result, table, ax)
@@ -74,6 +81,13 @@ def plot_ranks(
     Returns
     -------
     array of Axes of shape (panel,)
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_ranks(result, items=[0, 3]).shape
+    (2,)
     """
     table = _mixing_of_chosen(result, var_names, worst, respondents, items)
     return draw_ranks(result, table, ax)
@@ -86,7 +100,8 @@ def plot_predictive(
 
     The first two panels set the data's histogram against the replicates' 90% band.
     The third sets each pair's covariance against its expected value; pairs far above
-    the diagonal share something that the ability does not explain.
+    the diagonal share something that the ability does not explain. A prior expects the
+    same of every pair, so for a prior check the third panel is a histogram.
 
     Parameters
     ----------
@@ -97,6 +112,13 @@ def plot_predictive(
     Returns
     -------
     array of Axes of shape (3,)
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_predictive(result).shape
+    (3,)
     """
     check = result
     if not isinstance(check, PredictiveCheck):
@@ -111,7 +133,13 @@ def plot_predictive(
             check.kind,
         )
         panel.set(xlabel=f"Mean response of {dim}", ylabel=f"Number of {dim}s")
-    _pair_scatter(axes[2], check.pairs)
+    if check.pairs.empty:
+        axes[2].text(0.5, 0.5, "No pair of items", ha="center")
+        axes[2].set_axis_off()
+    elif check.kind == "prior":
+        _pair_histogram(axes[2], check.pairs)
+    else:
+        _pair_scatter(axes[2], check.pairs)
     return axes
 
 
@@ -193,8 +221,7 @@ def _titled_panels(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """A panel and the (chain, draw) values for each row of a mixing table."""
     axes, draws = style.panels(ax, len(table)), []
-    names = style.labels(table["label"], 26)
-    for panel, row, name in zip(axes, table.itertuples(), names, strict=True):
+    for panel, row in zip(axes, table.itertuples(), strict=True):
         variable = result["posterior"][row.variable].transpose("chain", "draw", ...)
         dims = variable.dims[2:]
         if len(dims) > 1:
@@ -202,11 +229,11 @@ def _titled_panels(
                 f"{row.variable} has dimensions {dims}; plot it with ArviZ instead."
             )
         draws.append(variable.sel(dict.fromkeys(dims, row.label)).to_numpy())
-        panel.set_title(
-            f"{row.variable}{f'[{name}]' if dims else ''}\n"
-            f"R-hat {row.rhat:.3f}, bulk ESS {row.ess_bulk:,.0f}",
-            fontsize=9,
-        )
+        title = style.labels([row.variable])[0]
+        for names in map(variable.get_index, dims):
+            title += f"[{style.labels(names, 26)[names.get_loc(row.label)]}]"
+        mixing = f"R-hat {row.rhat:.3f}, bulk ESS {row.ess_bulk:,.0f}"
+        panel.set_title(f"{title}\n{mixing}", fontsize=9)
     return axes, draws
 
 
@@ -215,12 +242,12 @@ def _histograms(
 ) -> None:
     scores = np.vstack([observed, replicated])[:, ~np.isnan(observed)]
     most = int(np.clip(1.5 * np.sqrt(scores.shape[1]), 5, 20))
-    levels = np.unique(scores.round(9))
-    if 1 < len(levels) <= most:  # a short test: a bar for each possible score
-        padded = np.r_[2 * levels[0] - levels[1], levels, 2 * levels[-1] - levels[-2]]
-        edges = (padded[1:] + padded[:-1]) / 2
-    else:
-        edges = np.histogram_bin_edges(scores, most)
+    # Scores of 0/1 data lie on a lattice; bins must hold equally many of its points.
+    levels = np.unique(scores.round(12))
+    step = np.diff(levels).min() if len(levels) > 1 else 0.1
+    span = np.ptp(levels) + step
+    width = step * np.ceil(span / step / most)
+    edges = levels[0] - step / 2 + width * np.arange(np.ceil(span / width - 1e-6) + 1)
     counts = np.array([np.histogram(row, edges)[0] for row in scores])
     lower, upper = np.quantile(counts[1:], [0.05, 0.95], axis=0)
     ax.stairs(
@@ -241,15 +268,20 @@ def _histograms(
         lw=1,
         label="observed",
     )
+    ax.locator_params(axis="y", integer=True)
     ax.set_ylim(0, 1.05 * max(upper.max(), counts[0].max()))
+    style.legend_above(ax)
+
+
+def _pair_histogram(ax: Axes, pairs: pd.DataFrame) -> None:
+    ax.hist(pairs["observed"].astype(float), 20, color=style.GREY, label="observed")
+    ax.axvline(pairs["expected"].mean(), color=style.BLUE, label="prior mean")
+    ax.set(xlabel="Covariance of pair", ylabel="Number of pairs")
     style.legend_above(ax)
 
 
 def _pair_scatter(ax: Axes, pairs: pd.DataFrame) -> None:
     ax.set(xlabel="Expected covariance of pair", ylabel="Observed covariance")
-    if pairs.empty:
-        ax.text(0.5, 0.5, "No pair of items", ha="center", transform=ax.transAxes)
-        return
     ax.plot(
         pairs["expected"],
         pairs["observed"],

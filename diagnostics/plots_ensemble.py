@@ -88,7 +88,7 @@ def plot_pruning_curve(
             f"size."
         )
     ax = style.one_axes(ax, (7, 3.8))
-    names = style.labels(curves, 30)
+    names = list(style.labels(curves, 30))
     for k, curve in enumerate(curves.values()):
         ax.plot(
             np.arange(1, len(curve) + 1),

@@ -44,6 +44,13 @@ def plot_item_curves(
     Returns
     -------
     array of Axes of shape (item,)
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> [ax.get_title() for ax in plot_item_curves(result, [0, 3])]
+    ['0', '3']
     """
     cells, point, tails = (
         observed_cells(result),
@@ -60,7 +67,7 @@ def plot_item_curves(
         raise ValueError(f"{len(chosen)} items were named; name at most {MAX_CURVES}.")
     ability, sets = point["ability"].to_numpy(), item_parameter_sets(result, 400)
     grid, axes = _ability_grid(ability), style.panels(ax, len(chosen))
-    names = style.labels(cells.items[chosen], 32)
+    names = style.labels(cells.items, 32)[chosen]
     for panel, j, name in zip(axes, chosen, names, strict=True):
         draws = {key: np.array([[one[key][j]] for one in sets]) for key in sets[0]}
         curves = expected_response(variant_of(result), {**draws, "ability": grid})
@@ -100,6 +107,13 @@ def plot_information(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_information(result, [0, 1]).get_ylabel()
+    'Test information'
     """
     point, tails = estimates(result), tail_probabilities(prob)
     ability, names = point["ability"].to_numpy(), point.get_index("item")
@@ -150,6 +164,13 @@ def plot_difficulty_map(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_difficulty_map(result, np.eye(5, 2)).get_xlabel()
+    'Feature 1'
     """
     frame = pd.DataFrame(features)
     if isinstance(result, xr.DataTree):
@@ -202,7 +223,9 @@ def plot_difficulty_map(
         keys = [
             Line2D([], [], color=style.GREY, marker=m, ls="") for m in style.MARKERS
         ]
-        style.legend_above(ax, keys[: len(kinds)], style.labels(kinds, 18), columns=4)
+        style.legend_above(
+            ax, keys[: len(kinds)], list(style.labels(kinds, 18)), columns=4
+        )
     return ax
 
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from diagnostics import style
@@ -16,6 +16,10 @@ from irt_models.results import estimates, observed_cells
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600
+# Wrong, right and unanswered differ in lightness, so hue is not needed.
+_WRONG_TO_RIGHT = LinearSegmentedColormap.from_list(
+    "responses", ["#00224E", "#E69F00"]
+).with_extremes(bad="white")
 
 
 def plot_abilities(
@@ -40,6 +44,13 @@ def plot_abilities(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> len(plot_abilities(result).get_yticks())
+    8
     """
     board = leaderboard(result, prob=prob)
     if respondents is not None:
@@ -68,6 +79,13 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_person_item_map(result).get_legend_handles_labels()[1]
+    ['8 respondents', '5 items']
     """
     ability, location = estimates(result)["ability"].to_numpy(), item_locations(result)
     # An item with hardly any discrimination lies absurdly far out.
@@ -116,6 +134,13 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> plot_responses(result).images[0].get_array().shape
+    (8, 5)
     """
     cells, ability = observed_cells(result), estimates(result)["ability"].to_numpy()
     n, m = cells.shape
@@ -129,7 +154,7 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     ax = style.one_axes(ax, (8.5, 4.6))
     image = ax.imshow(
         pixels.reshape(height, width),
-        cmap=colormaps["cividis"].with_extremes(bad="white"),
+        cmap=_WRONG_TO_RIGHT,
         vmin=0,
         vmax=1,
         aspect="auto",
@@ -137,7 +162,7 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
         extent=(0.5, m + 0.5, n - 0.5, -0.5),
     )
     named = style.spread_rows(n, 20)
-    ax.set_yticks(named, style.labels(cells.respondents[best_first[named]], 36), size=8)
+    ax.set_yticks(named, style.labels(cells.respondents, 36)[best_first[named]], size=8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(
         xlabel="Items, most often solved first", ylabel=f"{n:,} respondents, best first"

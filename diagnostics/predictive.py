@@ -24,6 +24,8 @@ from irt_models.problem import make_problem
 from irt_models.results import observed_cells
 from irt_models.variants import Variant
 
+_DIGITS = "{:.3f}".format
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PredictiveCheck:
@@ -58,10 +60,10 @@ class PredictiveCheck:
     replicated: xr.Dataset
 
     def __repr__(self) -> str:
-        return f"{self._verdict()}\n{self.summary.round(3).to_string()}"
+        return f"{self._verdict()}\n{self.summary.to_string(float_format=_DIGITS)}"
 
     def _repr_html_(self) -> str:
-        table = self.summary.round(3).to_html()
+        table = self.summary.to_html(float_format=_DIGITS)
         return f"<p><strong>{self._verdict()}</strong></p>{table}"
 
     def _verdict(self) -> str:

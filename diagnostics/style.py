@@ -1,6 +1,7 @@
 """Colours, axes and labels that all the plots share."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -48,20 +49,25 @@ def panels(
     return axes
 
 
-def labels(names: Iterable[Any], width: int = 44) -> list[str]:
-    """Names as matplotlib shows them literally, cut to `width` characters."""
+def labels(names: Iterable[Any], width: int = 44) -> np.ndarray:
+    """Names as matplotlib shows them literally, cut to `width` characters.
+
+    Pass all the names and index the result, so that a cut name still points to one.
+    """
     texts = ["".join(c if c.isprintable() else " " for c in str(n)) for n in names]
     short = [_shorten(text, width) for text in texts]
-    for clash in {text for text in short if short.count(text) > 1}:
-        # These differ only in the middle, so show that part.
-        rows = [k for k, text in enumerate(short) if text == clash]
+    alike = defaultdict(list)
+    for k, text in enumerate(short):
+        alike[text].append(k)
+    for rows in alike.values():
+        # Where names differ only in the middle, show that part.
         first, last = min(texts[k] for k in rows), max(texts[k] for k in rows)
         differ = (i for i, c in enumerate(last) if first[i : i + 1] != c)
         if (start := next(differ, 0) - width // 2) >= 0:
             for k in rows:
                 short[k] = f"…{texts[k][start : start + width - 2]}…"
     # A pair of dollar signs would be read as mathematics.
-    return [text.replace("$", r"\$") for text in short]
+    return np.array([text.replace("$", r"\$") for text in short], dtype=object)
 
 
 def _shorten(text: str, width: int) -> str:
@@ -84,7 +90,7 @@ def forest(
     ax.hlines(rows, lower, upper, color=BLUE, alpha=0.55, lw=min(2.5, 330 / n))
     ax.plot(centre, rows, "o", color=INK, ms=float(np.clip(250 / n, 1.2, 4.5)))
     named = spread_rows(n)
-    shown = labels(np.asarray(list(names), dtype=object)[named])
+    shown = list(labels(names)[named])
     if crowded:
         shown = [f"{name}  ({k + 1})" for k, name in zip(named, shown, strict=True)]
         ax.set_ylabel(f"{len(named)} of {n:,} named (position)")

@@ -64,6 +64,16 @@ def test_each_plot_renders_awkward_data_and_names(fits, kind, name):
     render(getattr(diagnostics, f"plot_{name}")(fits[kind]))
 
 
+def test_a_prior_check_renders(awkward):
+    check = diagnostics.prior_predictive_check(
+        awkward.dropna(how="all").dropna(axis=1, how="all"), n_draws=40
+    )
+    assert (
+        render(diagnostics.plot_predictive(check)).axes[2].get_ylabel()
+        == "Number of pairs"
+    )
+
+
 def test_dollar_signs_are_not_mathematics(fits):
     result, name = fits["draws"], "$x^$"
     features = pd.DataFrame(np.eye(12, 2), columns=[name, "b"])
