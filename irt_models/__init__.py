@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from irt_models.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from irt_models.compat import for_arviz as for_arviz
     from irt_models.engines.step import BlockedMetropolis as BlockedMetropolis
     from irt_models.exceptions import ConvergenceWarning as ConvergenceWarning
     from irt_models.exceptions import DataWarning as DataWarning
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
+        "compat": ["for_arviz"],
         "engines.step": ["BlockedMetropolis"],
         "exceptions": ["ConvergenceWarning", "DataWarning"],
         "fitting": ["fit", "sample_model"],

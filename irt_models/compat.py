@@ -52,3 +52,25 @@ def bfmi(energy: np.ndarray) -> np.ndarray:
     from arviz_stats.base import array_stats
 
     return array_stats.bfmi(energy)
+
+
+def for_arviz(result: xr.DataTree) -> Any:
+    """A fit as the installed ArviZ and PyMC take it.
+
+    Parameters
+    ----------
+    result : DataTree
+
+    Returns
+    -------
+    DataTree or InferenceData
+        The fit itself for ArviZ 1, and an ``InferenceData`` for ArviZ 0.23.
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> result = fit(simulate("1pno", 6, 5, seed=0).responses, "1pno", progress=False)
+    >>> len(arviz().summary(for_arviz(result), var_names=["ability"]))
+    6
+    """
+    return arviz().from_datatree(result) if _is_old_stack() else result

@@ -18,27 +18,32 @@ from irt_models.exceptions import check_choice
 from irt_models.variants import Variant, get_variant
 
 # The families that need no PyMC: their PyMC arguments with the defaults (None where
-# required), and the same distribution in SciPy.
+# required), and the same distribution in SciPy with its arguments. SciPy's frozen
+# distributions are avoided because each takes a millisecond to make.
 _STANDARD: dict[str, tuple[dict[str, float | None], Callable[..., Any]]] = {
-    "Normal": ({"mu": 0, "sigma": 1}, lambda mu, sigma: stats.norm(mu, sigma)),
+    "Normal": ({"mu": 0, "sigma": 1}, lambda mu, sigma: (stats.norm, mu, sigma)),
     "StudentT": (
         {"nu": None, "mu": 0, "sigma": 1},
-        lambda nu, mu, sigma: stats.t(nu, mu, sigma),
+        lambda nu, mu, sigma: (stats.t, nu, mu, sigma),
     ),
     "LogNormal": (
         {"mu": 0, "sigma": 1},
-        lambda mu, sigma: stats.lognorm(sigma, scale=math.exp(mu)),
+        lambda mu, sigma: (stats.lognorm, sigma, 0, math.exp(mu)),
     ),
-    "HalfNormal": ({"sigma": 1}, lambda sigma: stats.halfnorm(scale=sigma)),
+    "HalfNormal": ({"sigma": 1}, lambda sigma: (stats.halfnorm, 0, sigma)),
     "TruncatedNormal": (
         {"mu": 0, "sigma": 1, "lower": None},
-        lambda mu, sigma, lower: stats.truncnorm(
-            (lower - mu) / sigma, np.inf, mu, sigma
+        lambda mu, sigma, lower: (
+            stats.truncnorm,
+            (lower - mu) / sigma,
+            np.inf,
+            mu,
+            sigma,
         ),
     ),
     "Beta": (
         {"alpha": None, "beta": None},
-        lambda alpha, beta: stats.beta(alpha, beta),
+        lambda alpha, beta: (stats.beta, alpha, beta),
     ),
 }
 _SUPPORT = {
@@ -101,18 +106,19 @@ class Prior:
     def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Draw an array of the given size."""
         if is_standard(self):
-            return self._in_scipy().rvs(size=size, random_state=rng)
+            return self._in_scipy("rvs", size=size, random_state=rng)
         return compat.pymc().draw(self._in_pymc(size=size), random_seed=rng)
 
     def log_density(self, x: Any) -> np.ndarray:
         """The log-density at each value of ``x``."""
         if is_standard(self):
-            return self._in_scipy().logpdf(x)
+            return self._in_scipy("logpdf", x)
         values = np.asarray(x, dtype=float)
         return compat.pymc().logp(self._in_pymc(), values).eval()
 
-    def _in_scipy(self) -> Any:
-        return _STANDARD[self.name][1](**self.arguments)
+    def _in_scipy(self, method: str, *values: Any, **options: Any) -> Any:
+        family, *arguments = _STANDARD[self.name][1](**self.arguments)
+        return getattr(family, method)(*values, *arguments, **options)
 
     def _in_pymc(self, **shape: Any) -> Any:
         return getattr(compat.pymc(), self.name).dist(**self.arguments, **shape)
@@ -121,7 +127,7 @@ class Prior:
         advice = "pass a continuous PyMC distribution, like Prior('Normal', sigma=2)."
         try:
             if is_standard(self):
-                valid = not np.isnan(self._in_scipy().support()).any()
+                valid = not np.isnan(self._in_scipy("support")).any()
             else:
                 valid = self._in_pymc().dtype.startswith("float")
         except (AttributeError, TypeError, ValueError) as error:

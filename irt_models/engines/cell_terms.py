@@ -1,4 +1,4 @@
-"""Log-likelihood, slopes and information of cells with a third item parameter.
+"""Log-likelihood, slopes and information of single cells, for each response family.
 
 The loops work on one flat scratch array, cut into rows of ``CHUNK`` cells. It stays in
 the processor's nearest cache, and its fixed offsets let the compiler vectorise.
@@ -54,6 +54,19 @@ def _tail(probit: bool, a: float) -> tuple[float, float, float, float]:
 
 
 @inlined
+def _binary(probit: bool, signs: np.ndarray, work: np.ndarray) -> None:
+    for k in range(len(signs)):
+        z = signs[k] * work[ETA + k]
+        log_e, e, q, d = _tail(probit, abs(z))
+        # Where z < 0, e is kept out of F(z) and F'(z), since it can underflow.
+        chance = q if z < 0 else 1 - e * q
+        ratio = (d if z < 0 else e * d) / chance
+        work[VALUE + k] = log(chance) + (log_e if z < 0 else 0.0)
+        work[SLOPE + k] = signs[k] * ratio
+        work[WEIGHT + k] = ratio * (ratio + z) if probit else e * d
+
+
+@inlined
 def _guessing(probit: bool, signs: np.ndarray, work: np.ndarray) -> None:
     for k in range(len(signs)):
         eta, guess, right = work[ETA + k], work[THIRD + k], signs[k] > 0
@@ -106,7 +119,9 @@ def fill_terms(
 ) -> None:
     """Fill the output rows of ``work`` for the cells ``start`` to ``stop``."""
     first = response[0, start:stop]
-    if family == PROBIT_GUESSING:
+    if family in (PROBIT, LOGIT):  # only beyond the link tables, so speed is no matter
+        _binary(family == PROBIT, first, work)
+    elif family == PROBIT_GUESSING:
         _guessing(True, first, work)
     elif family == LOGIT_GUESSING:
         _guessing(False, first, work)

@@ -83,7 +83,7 @@ def item_terms(
     """Fill the rows ``blocks`` of ``terms`` for items at ``position``."""
     centre = state.ability.mean()
     ability = state.ability - centre
-    work = np.empty(cell.SCRATCH)
+    work = np.zeros(cell.SCRATCH)
     for j in blocks:
         offset, log_slope, third = position[j, 0], position[j, 1], position[j, 2]
         slope = math.exp(log_slope)
@@ -97,7 +97,8 @@ def item_terms(
             value, g, gx, w, wx, wxx = _plain_item_sums(
                 False, cells, j, ability, slope, offset
             )
-        else:
+        if target.family > cell.LOGIT or math.isnan(value):
+            value = g = gx = w = wx = wxx = 0.0
             used = _third_as_used(target.family, third)
             for start in range(cells.start[j], cells.start[j + 1], cell.CHUNK):
                 stop = min(start + cell.CHUNK, cells.start[j + 1])
@@ -184,15 +185,15 @@ def respondent_terms(
     terms: np.ndarray,
 ) -> None:
     """Fill VALUE, G0 and I00 of the rows ``blocks``, for abilities ``position[:, 0]``."""
-    items = np.empty_like(state.items)
+    items = np.zeros((len(state.items), 3))
     for j in range(len(items)):
         items[j, DIFFICULTY] = state.items[j, DIFFICULTY]
         items[j, LOG_SLOPE] = math.exp(state.items[j, LOG_SLOPE])
-        if target.family not in (cell.PROBIT, cell.LOGIT):
+        if target.family > cell.LOGIT:
             third = state.items[j, THIRD_PARAMETER]
             items[j, THIRD_PARAMETER] = _third_as_used(target.family, third)
     unit_precision = 1 / (target.ability_sigma * state.spread[0]) ** 2
-    work = np.empty(cell.SCRATCH)
+    work = np.zeros(cell.SCRATCH)
     for i in blocks:
         ability = position[i, 0]
         value = g = w = 0.0
@@ -200,7 +201,8 @@ def respondent_terms(
             value, g, w = _plain_respondent_sums(True, cells, i, items, ability)
         elif target.family == cell.LOGIT:
             value, g, w = _plain_respondent_sums(False, cells, i, items, ability)
-        else:
+        if target.family > cell.LOGIT or math.isnan(value):
+            value = g = w = 0.0
             for start in range(cells.start[i], cells.start[i + 1], cell.CHUNK):
                 stop = min(start + cell.CHUNK, cells.start[i + 1])
                 for k in range(stop - start):

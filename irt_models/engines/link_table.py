@@ -35,27 +35,23 @@ _LOGIT = _coefficients(_LOGIT_REACH, probit=False)
 
 @inlined
 def log_link(probit: bool, z: float) -> tuple[float, float, float]:
-    """log F(z), its slope r, and minus its curvature."""
+    """log F(z), its slope r, and minus its curvature.
+
+    Above the table, log F is 0 to within 1e-13. Below it the value is NaN, for the caller
+    to compute another way: a branch here would stop its loop from being vectorised.
+    """
     reach = _PROBIT_REACH if probit else _LOGIT_REACH
-    if abs(z) < reach - 1e-9:
-        per_unit = _INTERVALS / (2 * reach)
-        position = z * per_unit + _INTERVALS / 2
-        k = np.uint64(np.int64(position))  # unsigned: no test for a negative index
-        t = position - np.int64(position)
-        if probit:
-            a, b, c, d = _PROBIT[k, 0], _PROBIT[k, 1], _PROBIT[k, 2], _PROBIT[k, 3]
-        else:
-            a, b, c, d = _LOGIT[k, 0], _LOGIT[k, 1], _LOGIT[k, 2], _LOGIT[k, 3]
-        # Horner's rule for the value, reused for the slope.
-        inner = a * t + b
-        outer = inner * t + c
-        r = ((a * t + inner) * t + outer) * per_unit
-        return outer * t + d, r, r * (r + z) if probit else r - r * r
-    if z > 0:
-        return 0.0, 0.0, 0.0
-    if not probit:
-        return z, 1.0, 0.0
-    # Phi(z) = phi(z) / -z * (1 - 1/z^2 + 3/z^4 - ...)
-    s = 1 / (z * z)
-    r = -z / (1 - s * (1 - s * (3 - s * (15 - s * (105 - s * 945)))))
-    return -z * z / 2 - _HALF_LOG_2PI - math.log(r), r, 1 - s
+    per_unit = _INTERVALS / (2 * reach)
+    inside = z > -reach
+    z = z if inside else -reach
+    z = z if z < reach - 0.01 else reach - 0.01
+    position = z * per_unit + _INTERVALS / 2
+    t = position - np.floor(position)
+    k = np.uint32(np.int32(position))  # unsigned: no test for a negative index
+    table = _PROBIT if probit else _LOGIT
+    a, b, c, d = table[k, 0], table[k, 1], table[k, 2], table[k, 3]
+    # Horner's rule for the value, reused for the slope.
+    inner = a * t + b
+    outer = inner * t + c
+    r = ((a * t + inner) * t + outer) * per_unit
+    return outer * t + d if inside else np.nan, r, r * (r + z) if probit else r - r * r

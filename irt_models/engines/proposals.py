@@ -8,6 +8,8 @@ conditional. They differ in centre and precision:
 - LEARNED: the mean and covariance of the block's warm-up draws, wherever the chain is.
   This suits an item that everyone gets right: its conditional is a flat stretch that
   ends at a wall, where curvature misleads, and it hardly depends on the abilities.
+- WALK: that covariance around the current point. It is symmetric, so it always takes a
+  step uphill, and frees a chain from a tail where the others are refused.
 """
 
 import math
@@ -30,10 +32,9 @@ from irt_models.engines.conditionals import (
 )
 from irt_models.engines.vector_math import log
 
-NEWTON, DAMPED, LEARNED, N_KINDS = range(4)
+NEWTON, DAMPED, LEARNED, WALK, N_KINDS = range(5)
 
 _DAMPING = 0.3
-_DEGREES_OF_FREEDOM = 6  # _t_scale depends on it
 _LONGEST_STEP = 4.0  # in standard deviations; far from the mode, Newton overshoots
 
 # A centre, and the Cholesky factor of the precision by rows.
@@ -71,9 +72,12 @@ def _shape(
     learned: np.ndarray,
 ) -> Shape:
     """The proposal from ``position[b]``. Unused dimensions get the identity."""
-    if kind == LEARNED:
+    if kind >= LEARNED:
+        c0, c1, c2 = learned[b, 0], learned[b, 1], learned[b, 2]
+        if kind == WALK:
+            c0, c1, c2 = position[b, 0], position[b, 1], position[b, 2]
         return (
-            learned[b, 0], learned[b, 1], learned[b, 2], learned[b, 3], learned[b, 4],
+            c0, c1, c2, learned[b, 3], learned[b, 4],
             learned[b, 5], learned[b, 6], learned[b, 7], learned[b, 8],
         )  # fmt: skip
     l10 = l20 = l21 = u1 = u2 = 0.0
@@ -113,23 +117,36 @@ def _shape(
 
 
 @inlined
-def _density(size: int, shape: Shape, x0: float, x1: float, x2: float) -> float:
+def _half_degrees(kind: int) -> int:
+    """Half the degrees of freedom. LEARNED cannot leave a point that its tails miss."""
+    return 1 if kind == LEARNED else 3
+
+
+@inlined
+def _density(
+    size: int, kind: int, shape: Shape, x0: float, x1: float, x2: float
+) -> float:
     """The proposal's density at x, up to a factor that depends only on its kind."""
     c0, c1, c2, l00, l10, l11, l20, l21, l22 = shape
     u0 = l00 * (x0 - c0) + l10 * (x1 - c1) + l20 * (x2 - c2)
     u1 = l11 * (x1 - c1) + l21 * (x2 - c2)
     u2 = l22 * (x2 - c2)
-    # base^((6 + size) / 2)
-    base = 1 / (1 + (u0 * u0 + u1 * u1 + u2 * u2) / _DEGREES_OF_FREEDOM)
-    power = base**4 if size > 1 else base**3
-    return l00 * l11 * l22 * (power if size == 2 else power * math.sqrt(base))
+    half = _half_degrees(kind)
+    base = 1 / (1 + (u0 * u0 + u1 * u1 + u2 * u2) / (2 * half))
+    # base^((degrees + size) / 2), without the cost of pow
+    density = l00 * l11 * l22 * (1.0 if size == 2 else math.sqrt(base))
+    for _ in range(half + size // 2):
+        density *= base
+    return density
 
 
 @inlined
-def _t_scale(rng: np.random.Generator) -> float:
-    """sqrt(6 / chi-squared(6)): a Gamma(3) variate is minus the log of three uniforms."""
-    product = (1 - rng.random()) * (1 - rng.random()) * (1 - rng.random())
-    return math.sqrt(-3 / log(product))
+def _t_scale(kind: int, rng: np.random.Generator) -> float:
+    """sqrt(degrees / chi-squared), with a Gamma variate made from uniforms."""
+    product = 1.0
+    for _ in range(_half_degrees(kind)):
+        product *= 1 - rng.random()
+    return math.sqrt(-_half_degrees(kind) / log(product))
 
 
 @kernel
@@ -146,15 +163,17 @@ def propose(
     kinds, forward = np.empty(len(blocks), np.int64), np.empty(len(blocks))
     for k, b in enumerate(blocks):
         u = rng.random()
-        kinds[k] = int(u >= tuning.odds[b, 0]) + int(u >= tuning.odds[b, 1])
+        kinds[k] = 0
+        for kind in range(N_KINDS - 1):
+            kinds[k] += u >= tuning.odds[b, kind]
         shape = _shape(size, kinds[k], b, position, terms, tuning.learned)
-        scale = _t_scale(rng)
+        scale = _t_scale(kinds[k], rng)
         u0 = scale * rng.standard_normal()
         u1 = scale * rng.standard_normal() if size > 1 else 0.0
         u2 = scale * rng.standard_normal() if size > 2 else 0.0
         x0, x1, x2 = _back_substitute(shape, u0, u1, u2)
         proposal[b, 0], proposal[b, 1], proposal[b, 2] = x0, x1, x2
-        forward[k] = _density(size, shape, x0, x1, x2)
+        forward[k] = _density(size, kinds[k], shape, x0, x1, x2)
     return kinds, forward
 
 
@@ -179,7 +198,9 @@ def accept(
     """
     for k, b in enumerate(blocks):
         shape = _shape(size, kinds[k], b, proposal, proposal_terms, tuning.learned)
-        backward = _density(size, shape, position[b, 0], position[b, 1], position[b, 2])
+        backward = _density(
+            size, kinds[k], shape, position[b, 0], position[b, 1], position[b, 2]
+        )
         gain = proposal_terms[b, VALUE] - terms[b, VALUE]
         ratio = math.exp(gain) * backward / forward[k]
         tuning.tried[b, kinds[k]] += 1

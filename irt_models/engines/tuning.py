@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from irt_models.engines.proposals import DAMPED, LEARNED, N_KINDS, NEWTON, Tuning
+from irt_models.engines.proposals import N_KINDS, Tuning
 
-# Wide enough for a short warm-up's underestimate, given that Student's t is wider too.
-_INFLATION = 1.0
+# By kind (Newton, damped, learned, walk): the chance of each before anything has been
+# learned, its chance while they are compared, and how far an accepted one moves a block.
+_FIRST_CHANCE = np.array([0.6, 0.4, 0.0, 0.0])
+_TRIAL_CHANCE = np.array([0.4, 0.0, 0.45, 0.15])
+_REACH = np.array([0.9, 0.0, 1.0, 0.4])
 _MOST_STEPS = 3
 _STAYING_CHANCE = (
     0.35  # a block gets steps until it moves in all but this share of sweeps
@@ -34,9 +37,7 @@ class Moments:
         # The ridge keeps the matrix invertible for a block that hardly moved.
         ridge = 0.02 * np.diagonal(covariance, axis1=1, axis2=2).clip(0) + 1e-8
         padded = np.tile(np.eye(3), (n_blocks, 1, 1))
-        padded[:, :size, :size] = _INFLATION * covariance + ridge[:, None] * np.eye(
-            size
-        )
+        padded[:, :size, :size] = covariance + ridge[:, None] * np.eye(size)
         factor = np.linalg.cholesky(np.linalg.inv(padded))
         centre = np.pad(mean, ((0, 0), (0, 3 - size)))
         return np.ascontiguousarray(np.hstack([centre, factor[:, *np.tril_indices(3)]]))
@@ -46,7 +47,7 @@ def initial_tuning(n_blocks: int) -> Tuning:
     """Newton and damped steps only, since nothing has been learned yet."""
     return Tuning(
         n_steps=np.ones(n_blocks, np.int64),
-        odds=np.tile([0.6, 1.0, 1.0], (n_blocks, 1)),
+        odds=np.tile(_FIRST_CHANCE.cumsum(), (n_blocks, 1)),
         learned=np.zeros((n_blocks, 9)),
         tried=np.zeros((n_blocks, N_KINDS), np.int64),
         accepted=np.zeros((n_blocks, N_KINDS), np.int64),
@@ -54,20 +55,19 @@ def initial_tuning(n_blocks: int) -> Tuning:
 
 
 def trial_tuning(moments: Moments) -> Tuning:
-    """Try every kind of proposal, to see which each block accepts."""
+    """Try the kinds of proposal, to see which each block accepts."""
     tuning = initial_tuning(len(moments.total))
-    tuning.odds[:] = 0.4, 0.55, 1.0
+    tuning.odds[:] = _TRIAL_CHANCE.cumsum()
     return tuning._replace(learned=moments.proposal_shapes())
 
 
 def final_tuning(trial: Tuning, moments: Moments) -> Tuning:
     """Favour the kinds that were accepted, and give slow blocks more steps."""
     rate = (trial.accepted + 0.5) / (trial.tried + 1)
-    # A damped step moves less far, and an accepted Newton step can be a short one.
-    worth = rate * np.array([0.9, 0.4, 1.0])[np.argsort([NEWTON, DAMPED, LEARNED])]
+    worth = rate * _REACH
     chance = worth**4 / (worth**4).sum(axis=1, keepdims=True)
     # No kind is dropped: each gets a block out of corners where another sticks.
-    chance = 0.85 * chance + 0.05
+    chance = 0.85 * chance + 0.05 * (_REACH > 0)
     staying = 1 - (chance * worth).sum(axis=1)
     n_steps = np.ceil(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, _MOST_STEPS)
     return trial._replace(
