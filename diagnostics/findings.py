@@ -80,6 +80,8 @@ def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
         "Until the fit converges, every figure below may be wrong.": (
             found.convergence.status == "failed"
         ),
+        "The item parameters were not checked for convergence, so the item tables and "
+        "model checks may be rough.": "difficulty" in found.convergence.unchecked,
         "Sampling was interrupted; these are the draws made until then.": (
             result.attrs.get("interrupted")
         ),

@@ -11,7 +11,6 @@ from typing import Any
 
 import jinja2
 import matplotlib
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -20,6 +19,7 @@ from diagnostics import plots_checks, plots_ensemble, plots_items, plots_respond
 from diagnostics.draws import variant_of
 from diagnostics.findings import Findings, examine, summarise
 from diagnostics.respondents import compare_respondents
+from diagnostics.style import without_pyplot
 from irt_models.priors import get_priors
 from irt_models.writing import PathLike, atomic_path, check_output_path
 
@@ -130,7 +130,7 @@ def write_report(
     ]
     # Text stays text in the SVG, so that the browser's fonts cover every script.
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "text.usetex": False}
-    with plt.ioff(), matplotlib.rc_context(settings), warnings.catch_warnings():
+    with without_pyplot(), matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from font|Matplotlib currently does not support"
         )
@@ -318,15 +318,8 @@ def _sampling(result: xr.DataTree, found: Findings) -> list[_Block]:
 
 def _figure(axes: Any, caption: str) -> _Figure:
     figure, buffer = np.ravel(axes)[0].figure, io.BytesIO()
-    try:
-        figure.savefig(
-            buffer,
-            format="svg",
-            dpi=130,
-            metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
-        )
-    finally:
-        plt.close(figure)
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(buffer, format="svg", dpi=130, metadata=no_metadata)
     return _Figure(caption, base64.b64encode(buffer.getvalue()).decode())
 
 
@@ -336,8 +329,8 @@ def _tables(
     """A table's first rows, and the rest folded away, without empty columns."""
     if frame.empty:
         return []
-    filled = (frame.notna() & (frame != "")).any() if len(frame) > 1 else slice(None)
-    shown = frame.loc[:, filled].head(MAX_ROWS)
+    shown = frame.head(MAX_ROWS)
+    shown = shown.loc[:, (shown.notna() & (shown != "")).to_numpy().any(axis=0)]
     header = [
         _HEADINGS.get(name, str(name)) for name in (shown.index.name or "", *shown)
     ]

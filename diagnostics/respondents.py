@@ -59,7 +59,8 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     if has_draws(result, "ability"):
         draws = flat_draws(result, "ability")
         ranks = np.empty(draws.shape, dtype=np.int32)
-        np.put_along_axis(ranks, np.argsort(-draws), np.arange(1, n + 1), axis=1)
+        for rank, draw in zip(ranks, draws, strict=True):
+            rank[np.argsort(-draw)] = np.arange(1, n + 1)
         table["sd"] = draws.std(axis=0)
         table["lower"], table["upper"] = np.quantile(draws, tails, axis=0)
         table["rank_lower"], table["rank_upper"] = np.quantile(

@@ -2,11 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 BLUE, ORANGE = "#0072B2", "#D55E00"
@@ -14,6 +17,18 @@ COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", ORANGE, "#56B4E9", "#000000")
 INK, GREY = "#222222", "#888888"
 MARKERS = "o^sDvPX*<>"
 MAX_NAMED_ROWS = 30
+
+_detached = ContextVar("detached", default=False)
+
+
+@contextmanager
+def without_pyplot() -> Iterator[None]:
+    """Make new figures that no window, notebook or list of open figures knows of."""
+    token = _detached.set(True)
+    try:
+        yield
+    finally:
+        _detached.reset(token)
 
 
 def colour(k: int) -> str:
@@ -37,12 +52,15 @@ def panels(
                 f"This plot has {n} panels, but ax holds {len(axes)} axes."
             )
         return axes[:n]
-    import matplotlib.pyplot as plt
-
     columns = min(n, columns)
     rows = math.ceil(n / columns)
     inches = (size[0] * columns, size[1] * rows)
-    figure = plt.figure(figsize=inches, layout="constrained")
+    if _detached.get():
+        figure = Figure(figsize=inches, layout="constrained")
+    else:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure(figsize=inches, layout="constrained")
     axes = np.array([figure.add_subplot(rows, columns, k + 1) for k in range(n)])
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -87,8 +105,11 @@ def forest(
     n = len(centre)
     ax = one_axes(ax, (8, 1.3 + 0.2 * min(n, MAX_NAMED_ROWS)))
     rows, crowded = np.arange(n), n > MAX_NAMED_ROWS
-    ax.hlines(rows, lower, upper, color=BLUE, alpha=0.55, lw=min(2.5, 330 / n))
+    ax.hlines(rows, lower, upper, color=BLUE, alpha=0.55, lw=np.clip(330 / n, 0.2, 2.5))
     ax.plot(centre, rows, "o", color=INK, ms=float(np.clip(250 / n, 1.2, 4.5)))
+    if n > 1000:  # or a vector file would grow with every row
+        for artist in (ax.collections[-1], ax.lines[-1]):
+            artist.set_rasterized(True)
     named = spread_rows(n)
     shown = list(labels(names)[named])
     if crowded:
