@@ -16,11 +16,19 @@ import click
 from ensemble import cli_options as shared
 from ensemble.cli_options import PATH, model_option, option, reading_option
 from ensemble.cli_output import Output, complain
+from irt_models.exceptions import ConvergenceWarning
 from irt_models.writing import DISK_FAULTS
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 _pool_option = partial(option, section="The ensemble")
+
+
+def _show_warning(message: Warning | str, category: type, *_: Any, **__: Any) -> None:
+    text = str(message)
+    if category is ConvergenceWarning:  # the verdict gives the details
+        text = text.partition(". ")[0].removesuffix(".") + "."
+    complain("warning", text)
 
 
 class _Program(click.Group):
@@ -34,7 +42,7 @@ class _Program(click.Group):
     def main(self, *args: Any, **settings: Any) -> NoReturn:  # type: ignore[override]
         settings["standalone_mode"] = False
         with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_, **__: complain("warning", str(text))
+            warnings.showwarning = _show_warning  # type: ignore[assignment]
             sys.exit(self._status(args, settings))
 
     def _status(self, args: tuple[Any, ...], settings: dict[str, Any]) -> int:
@@ -93,7 +101,7 @@ def demo(**options: Any) -> int:
     "--test-size",
     "SHARE",
     "The share of rows held out to measure accuracy: 0.25, or with 0 none.",
-    type=click.FloatRange(0, 0.9),
+    type=float,
 )
 @option("--save", ("pruned", "weighted"), "The ensemble to save; pruned by default.")
 @option("--no-report", None, "Do not write report.html.")

@@ -21,12 +21,15 @@ from irt_models.tables import (
 )
 from irt_models.tables_files import open_file, read_table
 from irt_models.tables_header import is_unnamed
-from irt_models.tables_values import MISSING_TEXT, is_missing, read_numbers
+from irt_models.tables_values import (
+    MISSING_TEXT,
+    TRUTH_VALUES,
+    is_missing,
+    read_numbers,
+)
 from irt_models.writing import PathLike
 
-_IDENTIFIER = re.compile(
-    r"((row|sample|case|record)[ _.]?)?(id|index)|#", re.IGNORECASE
-)
+_IDENTIFIER = re.compile(r"(.*[ _.]|row|sample|case)?id|index|#", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:\d\d.*)?")
 _OTHER_DATE = re.compile(
     r"(\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]|[^\W\d]{3,9} \d\d?, )\d{4}( .*)?"
@@ -57,6 +60,8 @@ def read_training_data(
     The index holds an identifying column's names if there is one, and otherwise the
     row numbers of the file. Columns in ``text`` are categories whatever they hold.
     """
+    if target in options.ignore:
+        raise ValueError(f"The column {target!r} is the target, so do not ignore it.")
     table = read_table(open_file(path), options)
     table = _labelled_rows(table, table.find(target), options)
     label = table.find(target)
@@ -113,7 +118,7 @@ def read_new_data(
     if unused := table.without([*positions, *kept, *labelled]).columns:
         log.info("Not used: %s.", listing(unused))
     if skipped := table.rows[-1] - table.rows[0] + 1 - len(table.rows):
-        log.info("%d blank row(s) among the data get no prediction.", skipped)
+        warn(f"{path}: {skipped:,} blank row(s) get no prediction.", DataWarning)
     table = table.take(columns=positions)
     kinds = dict(zip(table.columns, columns.values(), strict=True))
     features = _features(table, kinds, options).set_axis(list(columns), axis=1)
@@ -132,8 +137,13 @@ def _identifier_columns(table: Table) -> list[int]:
         j
         for j, name in enumerate(table.columns)
         if (_IDENTIFIER.fullmatch(name) or (is_unnamed(name) and (name or j == 0)))
-        and len(table.levels(j)[0]) == len(table.rows)
+        and len(levels := table.levels(j)[0]) == len(table.rows)
+        and not any(map(_is_measurement, levels))
     ]
+
+
+def _is_measurement(text: str) -> bool:
+    return bool(_FRACTION.fullmatch(text)) and not _WHOLE_NUMBER.fullmatch(text)
 
 
 def _labelled_rows(table: Table, j: int, options: TableOptions) -> Table:
@@ -168,7 +178,7 @@ def _labels(table: Table, j: int) -> np.ndarray:
     whole = [_WHOLE_NUMBER.fullmatch(level) for level in levels]
     if all(whole):
         levels = np.array([int(match[1]) for match in whole if match])
-    elif sum(map(bool, map(_FRACTION.fullmatch, levels))) > _MOST_CODES:
+    elif sum(map(_is_measurement, levels)) > _MOST_CODES:
         raise table.error(
             f"the target {name} holds measurements ({listing(levels, 3)}), not "
             "classes; choose another column, or group its values."
@@ -226,7 +236,9 @@ def _kind(table: Table, j: int, values: np.ndarray, is_text: np.ndarray) -> str:
     if not is_text.any():
         return "number"
     texts = pd.Series(table.text(j)[is_text]).value_counts()
-    numbers = values[~np.isnan(values)]
+    # Beside other words, "yes" and "no" are words too.
+    is_truth = pd.Series(table.text(j)).str.lower().isin(TRUTH_VALUES).to_numpy()
+    numbers = values[~np.isnan(values) & ~is_truth]
     if len(numbers) < texts.sum():
         dated = [
             bool(_ISO_DATE.fullmatch(t) or _OTHER_DATE.fullmatch(t))

@@ -45,6 +45,8 @@ N_SHOWN = 8
 def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
     """Do the main job on the user's table."""
     storage.check_ensemble_path(options["out"], force=options["force"])
+    if not 0 <= (share := options["test_size"] or 0) < 1:
+        raise ValueError(f"--test-size is {share}; give a share from 0 to below 1.")
     template = _estimator(options)
     with reading_notes() as notes:
         samples = read_training_data(
@@ -71,6 +73,8 @@ def run_demo(output: Output, options: dict[str, Any]) -> int:
 
 def _estimator(options: dict[str, Any]) -> IRTEnsembleClassifier:
     """The unfitted estimator, whose settings are checked before the data are read."""
+    if options["jobs"] == 0:
+        raise ValueError("--jobs is 0; give a number of cores, or -1 for all of them.")
     numbers = {
         "prune_to": _number_or_auto(options, "prune_to", int),
         "temperature": _number_or_auto(options, "temperature", float),
@@ -248,7 +252,8 @@ def _show_weights(weights: pd.DataFrame, temperature: float, output: Output) -> 
     columns["after pruning"] = [
         w or "-" for w in formatted(top["pruned_weight"], ".3f")
     ]
-    output.table(f"Vote weights: top {len(top)} of {len(weights)} members", columns)
+    part = f": top {len(top)} of {len(weights)} members" * (len(top) < len(weights))
+    output.table(f"Vote weights{part}", columns)
     if math.isinf(temperature):
         output.say("The weights are equal: no unequal ones did better in validation.")
 

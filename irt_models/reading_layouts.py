@@ -101,7 +101,9 @@ def response_frame(table: Table, layout: Layout, options: TableOptions) -> pd.Da
     """The responses in a table, with its names, before any transposition."""
     is_long = layout.layout == "long" or bool(layout.item or layout.response)
     if layout.layout == "auto" and not is_long:
-        is_long = all(_columns_for(table, role) for role in ("item", "response"))
+        who, what, score = (_columns_for(table, role) for role in _ROLES)
+        only_a_third_column = len(who) == len(what) == 1 and len(table.columns) == 3
+        is_long = bool(what and score) or only_a_third_column
     return (_from_long if is_long else _from_wide)(table, layout, options)
 
 
@@ -174,7 +176,6 @@ def _names_column(table: Table, options: TableOptions) -> int | None:
     called = [j for j, name in enumerate(table.columns) if has_role(name, "respondent")]
     for j in dict.fromkeys([0, *called] if table.columns else []):
         levels, codes = table.levels(j)
-        distinct = len(levels) == len(codes)
         valid = _could_be_responses(levels, options)
         if holds_names(table.columns[j]):
             # An item may be called "name" or "sample", though hardly "id".
@@ -183,11 +184,18 @@ def _names_column(table: Table, options: TableOptions) -> int | None:
             if is_unnamed(table.columns[j]) or not table.filled[:, j].any():
                 return j
         elif not called:
-            # A stray 99 or a typo must not turn an item into names.
-            is_text = np.isnan([loose_number(level) for level in levels]) & ~valid
-            if (is_text if not distinct else ~valid)[codes].mean() > 0.5:
+            numbers = np.array([loose_number(level) for level in levels])[codes]
+            if (np.isnan(numbers) & ~valid[codes]).mean() > 0.5 or _are_ids(numbers):
                 return j
     return None
+
+
+def _are_ids(numbers: np.ndarray) -> bool:
+    """Whether numbers identify rows. A stray 99 must not turn an item into names."""
+    distinct = np.unique(numbers[(numbers >= 0) & (numbers == numbers.round())])
+    if len(distinct) < len(numbers):
+        return False
+    return len(numbers) >= 6 or (len(numbers) >= 3 and (np.diff(distinct) == 1).all())
 
 
 def _row_names(table: Table, j: int) -> np.ndarray:

@@ -17,6 +17,8 @@ from irt_models.tables_values import loose_number
 HeaderTest = Callable[[list[str]], bool]
 
 _MOST_TITLE_ROWS = 100
+# Under a header, a row of these is a ruled line or says "no unit".
+_DASHES = re.compile(r":?-+:?")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg):?", re.IGNORECASE)
 # What pandas, Parquet and R's readr call a column that had no name.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
@@ -72,7 +74,9 @@ def split_header(
         names = ["", *names[:-1]]
     else:
         _check_widths(grid, widths)
-    table = replace(grid, columns=names).take(rows=slice(1, None))
+    below = [cell for cell in grid.row(1) if cell]
+    is_rule = len(below) > 1 and all(map(_DASHES.fullmatch, below))
+    table = replace(grid, columns=names).take(rows=slice(1 + is_rule, None))
     keep = table.filled.any(axis=0) | (np.array(names, dtype=object) != "")
     return table.take(columns=keep)
 

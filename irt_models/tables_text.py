@@ -42,7 +42,8 @@ def to_utf8(content: bytes, encoding: str | None, source: str) -> bytes:
             f"{source}: this is not {chosen} text ({error}); name the right "
             f"encoding with {option('encoding', ...)}."
         ) from None
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.strip("\ufeff\x1a")  # a byte-order mark, and DOS's end of file
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         text = re.sub(r'\0+(?=[\t;,|"\n]|\Z)', "", text)  # fixed-width padding
         if "\0" in text:

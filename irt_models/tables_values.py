@@ -52,6 +52,8 @@ def parse_number(word: str | float, decimal: str = ".") -> float:
     """The number that a word spells with this decimal mark, or NaN."""
     if not isinstance(word, str):
         return float(word) if abs(word) < 1e308 else math.inf
+    if decimal == "." and word.replace(".", "", 1).isdecimal():  # most, and quickly
+        return float(word)
     if not word.isascii():
         word = word.translate(_TYPOGRAPHY)
     if not (match := _NUMBER[decimal].fullmatch(word)):

@@ -103,7 +103,6 @@ def test_the_exit_status_follows_convergence_and_the_fit_is_written(
     assert printed["convergence"]["status"] == verdict
     assert (printed["data"]["respondents"], len(printed["leaderboard"])) == (4, 4)
     assert run.stderr.startswith("warning: ") if status else run.stderr == ""
-    assert "draws=None" not in run.stderr
     assert irt_models.load(tmp_path / "f.nc").attrs["seed"] == printed["seed"]
 
 
@@ -140,6 +139,8 @@ def test_priors_come_from_a_file(cli, write, tmp_path):
         ("train data.csv --target y --out new", "no column 'y'"),
         ("train data.csv --target q1 --out new --prune-to 0", "--prune-to is '0'"),
         ("train data.csv --target q1 --out new --temperature hot", "'hot'"),
+        ("train data.csv --target q1 --out new --test-size 25", "--test-size is 25"),
+        ("train data.csv --target q1 --out new --jobs 0", "--jobs is 0"),
         ("report old.nc --out new.html", "not a saved fit"),
         ("predict . data.csv", "no saved ensemble"),
         ("trian", "No such command"),
@@ -191,7 +192,11 @@ def test_an_unconverged_ensemble_is_still_saved(cli, trained, tmp_path):
     arguments = [trained[0] / "data.csv", "--target", "y", "--out", tmp_path, *QUICK]
     options = ["--pool", "trees", "--draws", 10, "--test-size", 0, "--save", "weighted"]
     run = cli("train", *arguments, *options, status=3)
-    assert "FAILED" in run.stdout and "Accuracy" not in run.stdout
+    assert (
+        "FAILED" in run.stdout
+        and "no --draws" in run.stdout
+        and "Accuracy" not in run.stdout
+    )
     assert len(load_ensemble(tmp_path).estimators_) == 4
 
 

@@ -49,6 +49,7 @@ SPELLINGS = {
     "comments": "# made by a, b, c, d, e\n# on Monday\n" + CLEAN,
     "group names": "Who,Part A,,Part B\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "ruled header": CLEAN.replace("q3\n", "q3\n,-,-,---\n"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
     "no-break space": CLEAN.replace("Bob Ray", "Bob\xa0Ray\xa0"),
@@ -74,6 +75,7 @@ SPELLINGS = {
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "long": LONG.to_csv(index=False),
+    "long, any response name": LONG.rename(columns={"resp": "y"}).to_csv(index=False),
     "long without the missing answer": LONG.dropna().to_csv(index=False),
     "long with more columns": LONG.assign(rt=12.5, model="x").to_csv(),
     "long with a repeated answer": pd.concat([LONG, LONG[:1]]).to_csv(index=False),
@@ -134,6 +136,11 @@ def test_a_first_column_of_answers_is_an_item(write, heading):
     read = read_responses(write(f"{heading},q2\n1,0\n0,0\n1,1\n"))
     assert read["item"].values.tolist() == [heading, "q2"]
     assert read.respondent.values.tolist() == [0, 1, 2]
+
+
+def test_stray_codes_do_not_turn_an_item_into_names(write):
+    with pytest.raises(ValueError, match="'-9' in row 2, column 'a'"):
+        read_responses(write("a,b\n-9,1\n99,0\n1,1\n"))
 
 
 def test_names_are_kept_as_written(write):

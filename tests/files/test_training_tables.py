@@ -109,6 +109,8 @@ def test_a_column_of_all_different_text_is_pointed_out(write):
 def test_codes_beside_a_repeated_word_are_categories(write):
     rows = "2,a\n3,b\n4,a\n5more,b\n5more,a\n"
     assert read(write("doors,y\n" + rows)).features["doors"].dtype == "str"
+    answers = read(write("x,y\nyes,a\nno,b\nmaybe,a\n")).features["x"]
+    assert answers.tolist() == ["yes", "no", "maybe"]
 
 
 @pytest.mark.parametrize(
