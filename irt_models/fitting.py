@@ -195,7 +195,6 @@ def sample_model(
         seed=resolve_seed(seed),
         progress=progress,
         thin=thin,
-        item_draws=True,
         max_draws=max_draws,
         target_accept=target_accept,
     )

@@ -31,9 +31,9 @@ class Settings:
     n_jobs: int | None
     seed: int
     progress: bool
-    thin: int
-    item_draws: bool
-    max_draws: int | None
+    thin: int = 1
+    item_draws: bool = True
+    max_draws: int | None = None
     target_accept: float = 0.9
 
     def __post_init__(self) -> None:
