@@ -7,12 +7,19 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.datasets import Dataset
+from benchmarks.datasets import Dataset, encode
+from ensemble import IRTEnsembleClassifier
 from ensemble.grades import Grades
-from ensemble.grading import grade_pool
-from ensemble.inputs import as_features, as_generator
+from ensemble.inputs import as_generator
 from ensemble.members import votes_by_member
+
+POOLS: dict[str, dict[str, Any]] = {
+    "mixed": {},
+    "trees": {"pool": "trees", "n_estimators": 50},
+    "forest": {"pool": RandomForestClassifier(50)},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,34 +36,34 @@ class TrainedPool:
     seconds: float
 
 
-def train(pool: Any, dataset: Dataset, split: int) -> TrainedPool:
-    """Do what `IRTEnsembleClassifier(pool, random_state=split)` does first."""
-    X, X_test, y, _ = dataset.split(split)
-    rng, start = as_generator(split), time.process_time()
-    graded = grade_pool(
-        pool,
-        as_features(X, pool),
-        y,
-        soft=True,
-        responses="auto",
-        cv=5,
-        groups=None,
-        n_estimators=None,
-        on_member_error="raise",
-        n_jobs=None,
-        rng=rng,
-    )
+def split_for(pool: str, dataset: Dataset, split: int) -> tuple[Any, ...]:
+    """Return X_train, X_test, y_train, y_test; a plain forest gets numbers only."""
+    X, X_test, y, y_test = dataset.split(split)
+    return *(encode(X, X_test) if pool == "forest" else (X, X_test)), y, y_test
+
+
+def estimator_for(pool: str, split: int) -> IRTEnsembleClassifier:
+    """The estimator under test, with its defaults."""
+    return IRTEnsembleClassifier(**POOLS[pool], random_state=split)
+
+
+def train(pool: str, dataset: Dataset, split: int) -> TrainedPool:
+    """Do the first half of the estimator's `fit`, which trains and grades the pool."""
+    X, X_test, y, _ = split_for(pool, dataset, split)
+    model, rng = estimator_for(pool, split), as_generator(split)
+    start = time.process_time()
+    graded = model._grade(model._start_fit(X), y, None, rng, soft=True)
     seconds = time.process_time() - start
     votes = votes_by_member(graded.members, X_test, graded.classes, soft=True)
     test_votes = np.stack(list(votes), axis=1)
     return TrainedPool(graded.grades, graded.classes, test_votes, rng, seconds)
 
 
-def cached_mixed_pool(folder: Path, dataset: Dataset, split: int) -> TrainedPool:
-    """Train the default pool, or read it back from an earlier run's `folder`."""
-    path = folder / f"{dataset.name}-{dataset.fingerprint}-{split}.joblib"
+def cached(folder: Path, pool: str, dataset: Dataset, split: int) -> TrainedPool:
+    """Train a pool, or read it back from the `folder` of an earlier run."""
+    path = folder / pool / f"{dataset.name}-{dataset.fingerprint}-{split}.joblib"
     if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        joblib.dump(train("mixed", dataset, split), path.with_suffix(".tmp"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        joblib.dump(train(pool, dataset, split), path.with_suffix(".tmp"))
         path.with_suffix(".tmp").replace(path)
     return joblib.load(path)

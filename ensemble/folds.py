@@ -1,6 +1,5 @@
 """Split the samples into those that train a member and those that grade it."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -25,14 +24,15 @@ def make_splits(
             f"There are {len(y)} samples but {len(groups)} groups; pass one group "
             "for each sample."
         )
-    if isinstance(cv, Integral | float | str) or cv is None:
+    if np.isscalar(cv) or cv is None:
         check_count("cv", cv, minimum=2)
+        n_folds = int(cv)
         if groups is None:
-            return _stratified(y, min(cv, len(y)), rng)
+            return _stratified(y, min(n_folds, len(y)), rng)
         if (n_groups := len(np.unique(groups))) < 2:
             raise ValueError("groups has one value only; pass at least two groups.")
         seed = int(rng.integers(MAX_SEED))
-        cv = GroupKFold(min(cv, n_groups), shuffle=True, random_state=seed)
+        cv = GroupKFold(min(n_folds, n_groups), shuffle=True, random_state=seed)
 
     rows = np.arange(len(y))
     splits = [(rows[a], rows[b]) for a, b in check_cv(cv).split(X, y, groups)]

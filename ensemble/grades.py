@@ -13,7 +13,8 @@ class Grades:
 
     `votes` is (sample, member, class) and `truth` (sample,) holds positions along its
     last axis. `graded` (sample, member) marks the cells that count as responses, and
-    `held_out` those of them that the member was not trained on.
+    `held_out` those of them that the member was not trained on. `bagged` says that the
+    members are random copies of one classifier.
     """
 
     votes: np.ndarray
@@ -22,6 +23,7 @@ class Grades:
     held_out: np.ndarray
     samples: pd.Index
     members: pd.Index
+    bagged: bool = False
 
     @property
     def predicted(self) -> np.ndarray:
@@ -40,13 +42,13 @@ class Grades:
 
     def of_samples(self, rows: np.ndarray) -> "Grades":
         """Keep some of the samples."""
-        return Grades(
-            self.votes[rows],
-            self.truth[rows],
-            self.graded[rows],
-            self.held_out[rows],
-            self.samples[rows],
-            self.members,
+        return replace(
+            self,
+            votes=self.votes[rows],
+            truth=self.truth[rows],
+            graded=self.graded[rows],
+            held_out=self.held_out[rows],
+            samples=self.samples[rows],
         )
 
     def hardened(self) -> "Grades":

@@ -1,7 +1,7 @@
 """Train a pool, and grade its members on labelled samples."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -133,7 +133,7 @@ def grade_pool(
         [sitting.member for sitting in kept],
         np.flatnonzero([name not in dropped for name in names]),
         exam.classes,
-        _collect(sittings, kept, exam, method),
+        replace(_collect(sittings, kept, exam, method), bagged=pool.bagged),
         method,
         dropped,
     )

@@ -35,12 +35,13 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
     """Return `y` as a flat array of labels, one for each sample."""
     if y is None:
         raise ValueError("Grading requires y to be passed, but the target y is None.")
-    # Through objects, because NumPy would turn a nullable pandas column into floats.
-    nullable = isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype)
-    y = np.asarray(y.astype(object) if nullable else y)
-    if y.dtype == object and y.ndim == 1:
-        inferred = pd.Series(y, dtype=object).infer_objects()
-        y = inferred.to_numpy() if inferred.dtype.kind in "biuf" else y
+    given, y = y, np.asarray(y)
+    # Numbers may come as objects, and NumPy turns a mixed list into text.
+    if y.dtype == object or (y.dtype.kind == "U" and isinstance(given, list | tuple)):
+        cells = np.asarray(given, dtype=object)
+        if pd.api.types.infer_dtype(cells.ravel(), skipna=False) != "string":
+            inferred = pd.Series(cells.ravel(), dtype=object).infer_objects()
+            y = inferred.to_numpy().reshape(cells.shape)
     y = column_or_1d(y, warn=True)
     if len(y) != n_samples:
         raise ValueError(

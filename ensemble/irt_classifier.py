@@ -253,8 +253,7 @@ class IRTEnsembleClassifier(PoolClassifier):
     def convergence_(self) -> "ConvergenceReport":
         """The convergence check of `result_`, made on request."""
         check_is_fitted(self)
-        thresholds = (self.fit_options or {}).get("thresholds")
-        return diagnostics.check_convergence(self.result_, thresholds=thresholds)
+        return diagnostics.check_convergence(self.result_)
 
     def weight_intervals(self, *, prob: float = 0.9) -> pd.DataFrame:
         """Return `weights_` with equal-tailed credible intervals.

@@ -38,6 +38,14 @@ class Pool:
     built_in: bool = False
 
     @property
+    def bagged(self) -> bool:
+        """Whether the members come from a bag, frozen or not."""
+        return all(
+            isinstance(getattr(member, "estimator", None), BaggedMember)
+            for member in self.members.values()
+        )
+
+    @property
     def frozen(self) -> bool:
         """Whether every member is already fitted."""
         return self.bag is None and all(

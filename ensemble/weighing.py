@@ -4,15 +4,16 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from joblib import effective_n_jobs
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-import irt_models
 from ensemble.exceptions import AlikeMembersWarning
 from ensemble.grades import Grades
 from ensemble.per_sample import fit_item_model, log_chance
@@ -31,9 +32,16 @@ from ensemble.weights import (
     summarised_softmax,
 )
 from irt_models.exceptions import check_choice
+from irt_models.fitting import SAMPLERS, fit
+from irt_models.priors import get_priors
 from irt_models.variants import get_variant
 
 DEFAULT_VARIANT = "2pno"
+FIT_OPTIONS = [
+    name
+    for name in signature(fit).parameters
+    if name not in ("responses", "variant", "priors", "sampler")
+]
 # Past this many samples a fit keeps item summaries only: the draws would pass 300 MB.
 MAX_ITEMS_WITH_DRAWS = 5_000
 
@@ -60,10 +68,11 @@ class Settings:
         check_temperature(self.temperature, allow_auto=True)
         if self.prune_to is not None:
             check_pruning("prune_to", self.prune_to, self.pruning_options or {})
-        if own := {"variant", "priors", "sampler"} & set(self.fit_options or {}):
-            raise ValueError(
-                f"fit_options holds {sorted(own)}; pass those as separate arguments."
-            )
+        # Checked here too, so that a slip does not cost the training of a pool.
+        check_choice("sampler", self.sampler, ["auto", *SAMPLERS])
+        get_priors(self.priors)
+        for option in self.fit_options or {}:
+            check_choice("key of fit_options", option, FIT_OPTIONS)
 
     @property
     def needs_probabilities(self) -> bool:
@@ -116,22 +125,17 @@ def weigh(grades: Grades, settings: Settings, seed: int, X: Any = None) -> Weigh
     if distinguishable is False and len(grades.members) > 1:
         warnings.warn(
             f"The posterior cannot tell the {len(grades.members)} members apart on "
-            f"{len(rows)} samples, so weights will do about as well as equal votes. "
+            f"{len(rows)} samples, so weights have little to gain over equal votes. "
             "Less alike members, or more samples, would change that.",
             AlikeMembersWarning,
             stacklevel=3,
         )
 
-    if settings.voting == "hard":
-        grades = grades.hardened()
-    item_model = None
     if settings.weight_method == "per-sample":
-        item_model, items = fit_item_model(
-            result, _safe_indexing(X, rows), n_jobs=settings.n_jobs, seed=seed
-        )
-        weights, temperature = _per_sample_weights(grades, settings, result, items)
-    else:
-        weights, temperature = _shared_weights(grades, settings, result)
+        X = _safe_indexing(X, rows)
+    weights, temperature, item_model = weights_from_fit(
+        grades, settings, result, seed, X
+    )
     table = pd.Series(weights, grades.members, name="weight")
     return Weighing(
         table.reindex(everyone, fill_value=0.0),
@@ -141,6 +145,18 @@ def weigh(grades: Grades, settings: Settings, seed: int, X: Any = None) -> Weigh
         selection,
         item_model,
     )
+
+
+def weights_from_fit(
+    grades: Grades, settings: Settings, result: xr.DataTree, seed: int, X: Any
+) -> tuple[np.ndarray, float, Pipeline | None]:
+    """Return the weights, their temperature, and any model of the item parameters."""
+    if settings.voting == "hard":
+        grades = grades.hardened()
+    if settings.weight_method != "per-sample":
+        return *_shared_weights(grades, settings, result), None
+    item_model, items = fit_item_model(result, X, n_jobs=settings.n_jobs, seed=seed)
+    return *_per_sample_weights(grades, settings, result, items), item_model
 
 
 def tells_apart(draws: np.ndarray) -> bool | None:
@@ -162,12 +178,12 @@ def _fit_abilities(grades: Grades, settings: Settings, seed: int) -> xr.DataTree
     options = {
         "converge_on": ["ability"],
         "item_draws": len(grades.truth) <= MAX_ITEMS_WITH_DRAWS,
-        "n_jobs": settings.n_jobs or 1,
+        "n_jobs": effective_n_jobs(settings.n_jobs),
         "progress": False,
         "seed": seed,
         **(settings.fit_options or {}),
     }
-    return irt_models.fit(
+    return fit(
         grades.responses(binary=get_variant(settings.variant).binary),
         settings.variant,
         sampler=settings.sampler,
@@ -181,7 +197,7 @@ def _shared_weights(
 ) -> tuple[np.ndarray, float]:
     draws, method = ability_draws(result)[0], settings.weight_method
     temperature = _fixed_temperature(grades, settings) or cross_fitted_temperature(
-        grades, draws, leave_out_shifts(result), method
+        grades, draws, leave_out_shifts(result), method, cautious=_alike(grades, draws)
     )
     return summarised_softmax(draws, temperature, method), temperature
 
@@ -190,7 +206,8 @@ def _per_sample_weights(
     grades: Grades, settings: Settings, result: xr.DataTree, items: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The temperature, and the weights that it gives on average over the samples."""
-    variant, ability = result.attrs["variant"], ability_draws(result)[0].mean(axis=0)
+    draws, _ = ability_draws(result)
+    variant, ability = result.attrs["variant"], draws.mean(axis=0)
     strength = log_chance(variant, ability, items)
     temperature = _fixed_temperature(grades, settings)
     if temperature is None:
@@ -200,9 +217,17 @@ def _per_sample_weights(
             rows = parts == part
             cross_fitted[rows] = log_chance(variant, ability + shift, items[rows])
         temperature = choose_temperature(
-            grades, partial(softmax, cross_fitted), strength.std(axis=1).mean()
+            grades,
+            partial(softmax, cross_fitted),
+            strength.std(axis=1).mean(),
+            cautious=_alike(grades, draws),
         )
     return softmax(strength, temperature).mean(axis=0), temperature
+
+
+def _alike(grades: Grades, draws: np.ndarray) -> bool:
+    """Whether the members are alike, by construction or for all the posterior knows."""
+    return grades.bagged or tells_apart(draws) is False
 
 
 def _fixed_temperature(grades: Grades, settings: Settings) -> float | None:
