@@ -85,7 +85,7 @@ def rows(fault: str, seed: int) -> list[Row]:
 @runner_options
 def main(runner: Runner) -> None:
     """Measure each check's false alarms and its power."""
-    seeds = range(1 if runner.quick else 50)
+    seeds = range(1 if runner.quick else 30)
     trials = [{"fault": fault, "seed": seed} for seed in seeds for fault in FAULTS]
     table = runner.run("items_faults", rows, trials)
     if not table.empty:

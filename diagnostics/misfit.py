@@ -62,8 +62,8 @@ def item_fit(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 30, 10, seed=0).responses, "1pno", seed=0,
-    ...              progress=False)
+    >>> responses = simulate("1pno", 30, 10, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> list(item_fit(result))
     ['chi_square', 'p_value', 'misfit']
     """
@@ -109,8 +109,8 @@ def respondent_fit(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 30, 10, seed=0).responses, "1pno", seed=0,
-    ...              progress=False)
+    >>> responses = simulate("1pno", 30, 10, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> respondent_fit(result).shape
     (30, 3)
     """

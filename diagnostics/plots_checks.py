@@ -52,7 +52,8 @@ def plot_traces(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> plot_traces(result, worst=2).shape
     (4,)
     """
@@ -85,7 +86,8 @@ def plot_ranks(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> plot_ranks(result, items=[0, 3]).shape
     (2,)
     """
@@ -116,7 +118,8 @@ def plot_predictive(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> plot_predictive(result).shape
     (3,)
     """

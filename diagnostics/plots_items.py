@@ -48,7 +48,8 @@ def plot_item_curves(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> [ax.get_title() for ax in plot_item_curves(result, [0, 3])]
     ['0', '3']
     """
@@ -111,7 +112,8 @@ def plot_information(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> plot_information(result, [0, 1]).get_ylabel()
     'Test information'
     """
@@ -168,7 +170,8 @@ def plot_difficulty_map(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> plot_difficulty_map(result, np.eye(5, 2)).get_xlabel()
     'Feature 1'
     """

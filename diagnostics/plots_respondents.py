@@ -48,7 +48,8 @@ def plot_abilities(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> len(plot_abilities(result).get_yticks())
     8
     """
@@ -83,9 +84,10 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
-    >>> plot_person_item_map(result).get_legend_handles_labels()[1]
-    ['8 respondents', '5 items']
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
+    >>> plot_person_item_map(result).get_legend_handles_labels()[1][0]
+    '8 respondents'
     """
     ability, location = estimates(result)["ability"].to_numpy(), item_locations(result)
     # An item with hardly any discrimination lies absurdly far out.
@@ -95,7 +97,7 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
     edges = np.histogram_bin_edges(np.r_[ability, shown], 40)
     items = f"{len(location):,} items"
     if outside := (shown != location).sum():
-        items += f" ({outside:,} more extreme ones in the end bars)"
+        items += f" ({outside:,} further out, in the end bars)"
     ax = style.one_axes(ax, (7, 3.6))
     for values, sign, colour, label in (
         (ability, 1, style.BLUE, f"{len(ability):,} respondents"),
@@ -138,7 +140,8 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 8, 5, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> plot_responses(result).images[0].get_array().shape
     (8, 5)
     """

@@ -118,7 +118,8 @@ def write_report(
     --------
     >>> import tempfile
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 20, 10, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 20, 10, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_report(result, f"{folder}/report.html").name
     'report.html'

@@ -64,7 +64,8 @@ def score_respondents(
     Examples
     --------
     >>> from irt_models import fit, simulate
-    >>> result = fit(simulate("1pno", 30, 8, seed=0).responses, "1pno", progress=False)
+    >>> responses = simulate("1pno", 30, 8, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
     >>> newcomers = pd.DataFrame({2: [1, 0], 5: [1, 0]}, index=["new", "old"])
     >>> ability = score_respondents(result, newcomers, max_draws=200, seed=0)
     >>> ability.mean(("chain", "draw")).to_series().idxmax()

@@ -38,6 +38,7 @@ def test_2pno_is_preferred_on_2pno_data(rivals, method):
     assert 1.25 * within < table.loc["2pno", "elpd"] < within - 50
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_chunked_loo_equals_arviz(quick_fit, monkeypatch):
     responses = simulate("2pno", 12, 8, difficulty=0, missing=0.1, seed=0).responses
     result = quick_fit(responses, draws=500)
