@@ -202,7 +202,7 @@ def _write_report(
 ) -> None:
     tables, pruning = {"Vote weights": weights}, None
     if trial.accuracy is not None:
-        tables = {"Held-out accuracy": trial.accuracy, **tables}
+        tables = {"Held-out accuracy, with 90% intervals": trial.accuracy, **tables}
         pruning = {
             "accuracy": trial.curve,
             "baseline": trial.accuracy["accuracy"].iloc[0],
@@ -217,8 +217,9 @@ def _write_report(
         tables=tables,
         notes=[
             "The respondents are all the members of the pool, and the items are the "
-            f"training rows. Pruning keeps {len(trial.pruned.estimators_)} of the "
-            f"{len(weights)} members; the {kept} ensemble is the one that was saved."
+            "training rows, named by their identifier or else their row number.",
+            f"Pruning keeps {len(trial.pruned.estimators_)} of the "
+            f"{len(weights)} members; the {kept} ensemble is the one that was saved.",
         ],
     )
 

@@ -144,7 +144,7 @@ def _densify(matrix: Any, absent: str | None) -> np.ndarray:
 
 def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
-        return data
+        return data.T if (data.columns.name, data.index.name) == DIMS else data
     if isinstance(data, xr.Dataset):
         raise ValueError(
             f"Got a Dataset of {listing(data.data_vars)}; pass the one variable that "

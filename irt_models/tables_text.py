@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from irt_models.tables import Table, check_grid, log, option
-from irt_models.tables_values import loose_number
 
+# On a tie the first wins: in "0,5;0,25" the comma is not the separator.
 _SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _BYTE_ORDER_MARKS = {
@@ -121,28 +121,22 @@ def _checked(separator: str) -> str:
 
 def _guess_separator(content: bytes) -> str:
     """The separator that cuts the most rows into the same number of fields."""
-    fits = {separator: _fit(content, separator) for separator in _SEPARATORS}
-    best = max(fits, key=fits.__getitem__)
-    agreement = fits[best][0]
+    agreement = {mark: _agreement(content, mark) for mark in _SEPARATORS}
+    best = max(agreement, key=agreement.__getitem__)
     # Names hold spaces too, so they separate only where nothing else does.
-    if agreement < 0.5 and _fit(content, " ")[0] > 0.5:
+    if agreement[best] < 0.5 and _agreement(content, " ") > 0.5:
         return " "
-    return best if agreement else ","
+    return best if agreement[best] else ","
 
 
-def _fit(content: bytes, separator: str) -> tuple[float, float]:
-    """The share of rows that agree in width, and of fields that are numbers.
-
-    The second breaks ties: in "0,5;0,25" the comma is not the separator.
-    """
+def _agreement(content: bytes, separator: str) -> float:
+    """The share of the first rows that have the commonest width above one."""
     try:
         rows = list(islice(filter(None, _records(content, separator)), _SAMPLE_ROWS))
     except csv.Error:
-        return 0.0, 0.0
-    if not (counts := Counter(len(row) for row in rows if len(row) > 1)):
-        return 0.0, 0.0
-    numbers = [loose_number(field.strip()) for row in rows for field in row[:20]]
-    return max(counts.values()) / len(rows), float(np.isfinite(numbers).mean())
+        return 0.0
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    return max(counts.values(), default=0) / max(len(rows), 1)
 
 
 def _records(content: bytes, separator: str) -> Iterator[list[str]]:

@@ -138,6 +138,11 @@ def test_a_first_column_of_answers_is_an_item(write, heading):
     assert read.respondent.values.tolist() == [0, 1, 2]
 
 
+def test_a_comma_in_every_row_does_not_beat_a_semicolon(write):
+    read = read_responses(write("id;share, in part\nx;0,5\n"))
+    assert read.sel(respondent="x", item="share, in part") == 0.5
+
+
 def test_stray_codes_do_not_turn_an_item_into_names(write):
     with pytest.raises(ValueError, match="'-9' in row 2, column 'a'"):
         read_responses(write("a,b\n-9,1\n99,0\n1,1\n"))

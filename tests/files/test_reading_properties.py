@@ -31,6 +31,8 @@ def matrices(draw):
         f"q{name}"
         for name in draw(st.lists(names, min_size=1, max_size=4, unique=True))
     ]
+    # With a tab or semicolon in every row, a file would have two honest readings.
+    items = [item.replace(";", "s").replace("\t", "t") for item in items]
     row = st.lists(scores, min_size=len(items), max_size=len(items))
     return respondents, items, [draw(row) for _ in respondents]
 

@@ -43,6 +43,7 @@ def test_every_container_gives_the_same_matrix(data):
     [
         NAMED,
         NAMED.astype(object),
+        NAMED.rename_axis(index="respondent", columns="item").T,
         NAMED.reset_index(),
         NAMED.reset_index(names="who"),
         NAMED.stack().rename_axis(["id", "item"]).rename("resp").reset_index(),
