@@ -20,6 +20,7 @@ from irt_models.engines import state as states
 from irt_models.engines.cell_terms import BETA
 from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.state import DIFFICULTY, LOG_SLOPE, Layout, State, Target
+from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.problem import Problem
 from irt_models.results import labelled
 from irt_models.stopping import StoppingRule
@@ -190,6 +191,21 @@ def _iterates(objective: Objective, x: np.ndarray, n_em: int) -> Iterator[np.nda
         x = run[-1]
 
 
+def _warn_if_degenerate(problem: Problem, estimate: xr.Dataset) -> None:
+    """Say so if the abilities fit one item exactly, which a Beta density rewards."""
+    if "log_precision" not in estimate:
+        return
+    prior = problem.priors.log_precision.arguments
+    runaway = estimate["log_precision"].to_numpy() > prior["mu"] + 5 * prior["sigma"]
+    if runaway.any():
+        warn(
+            f"The log-precision of item {name_some(problem.cells.items[runaway])} ran "
+            "far past its prior, so the abilities may merely copy that item; use "
+            "sampler='auto', which averages over such spikes.",
+            DataWarning,
+        )
+
+
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     """Maximise the objective. It draws no random numbers, and needs no stopping rule."""
     objective, x = make_objective(problem)
@@ -210,6 +226,7 @@ def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
             {"objective": ("iteration", trace)}, {"iteration": np.arange(len(trace))}
         ),
     }
+    _warn_if_degenerate(problem, groups["point_estimate"])
     converged = int(_steepness(objective, x) <= _TOLERANCE)
     return Outcome(
         groups, interrupted=interrupted, attrs={"optimiser_converged": converged}

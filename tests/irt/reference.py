@@ -1,9 +1,10 @@
-"""Answers computed with SciPy and NumPy alone, for the tests to compare with."""
+"""Answers computed with SciPy and ArviZ, for the tests to compare with."""
 
 import numpy as np
 from scipy import special, stats
 
 from irt_models import Prior, Priors
+from irt_models.compat import arviz
 
 VARIANTS = ["1pno", "2pno", "3pno", "beta", "bernoulli-beta", "1pl", "2pl", "3pl"]
 LEARNED_SPREAD = Priors(ability_spread=Prior("HalfNormal", sigma=1))
@@ -55,8 +56,6 @@ def log_prior(y, p, preset=None):
 
 def z_scores(first, second):
     """Differences of two fits' posterior means and sds, in Monte Carlo errors."""
-    from irt_models.compat import arviz
-
     a, b = (result["posterior"].to_dataset() for result in (first, second))
     scores = []
     for method, statistic in (("mean", "mean"), ("sd", "std")):

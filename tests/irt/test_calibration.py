@@ -12,6 +12,7 @@ import inspect
 import numba
 import numpy as np
 import pytest
+from scipy import stats
 
 from irt_models import Prior, Priors, get_priors, likelihood
 from irt_models.cells import Cells
@@ -154,8 +155,6 @@ def test_the_test_catches_a_fault(monkeypatch, engine, module, name, right, wron
 
 @pytest.mark.parametrize("bound", [-3.0, 0.0, 0.5, 8.0, 40.0])
 def test_truncated_normal_matches_scipy(bound):
-    from scipy import stats
-
     rng = np.random.default_rng(0)
     draws = [bound + gibbs.normal_excess(bound, rng) for _ in range(3000)]
     assert stats.kstest(draws, stats.truncnorm(bound, np.inf).cdf).pvalue > 0.001

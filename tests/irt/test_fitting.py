@@ -1,0 +1,238 @@
+"""fit and the chain driver, as a user meets them."""
+
+import _thread
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import irt_models
+from irt_models import (
+    ConvergenceWarning,
+    Prior,
+    Priors,
+    Thresholds,
+    fit,
+    get_priors,
+    limits,
+    simulate,
+)
+from irt_models.engines import driver
+from irt_models.results import estimates
+from irt_models.stopping import assess
+
+pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
+
+RESPONSES = simulate("2pno", 12, 8, missing=0.1, seed=0).responses
+GIBBS = {"sampler": "gibbs", "priors": "model-2"}
+
+
+def quick(responses=RESPONSES, variant="2pno", **options):
+    return fit(responses, variant, **({"seed": 0, "progress": False} | options))
+
+
+@pytest.mark.filterwarnings("error")
+def test_result_layout():
+    table = pd.DataFrame(RESPONSES.values, list("abcdefghijkl"), list("stuvwxyz"))
+    result = quick(table, "3pno", priors="model-1")
+    posterior = result["posterior"]
+    assert set(result.children) == {"posterior", "sample_stats", "observed_data"}
+    assert posterior["ability"].dims == ("chain", "draw", "respondent")
+    for name in ("difficulty", "discrimination", "guessing"):
+        assert posterior[name].dims == ("chain", "draw", "item")
+    assert list(posterior["item"].values) == list("stuvwxyz")
+    assert (posterior["discrimination"] > 0).all()
+    observed = result["observed_data"]
+    cells = table.values[observed["respondent_index"], observed["item_index"]]
+    np.testing.assert_array_equal(observed["response"], cells)
+    assert len(cells) == table.notna().sum().sum()
+    assert get_priors(result) == get_priors("model-1")
+    expected = {
+        "variant": "3pno",
+        "sampler": "metropolis",
+        "seed": 0,
+        "format_version": 1,
+    }
+    assert expected.items() <= result.attrs.items()
+    assert result.attrs["convergence"] == assess(result).status == "passed"
+
+
+@pytest.mark.parametrize("options", [{}, GIBBS])
+def test_draws_depend_on_the_seed_and_not_on_the_cores(options):
+    one, two = (quick(n_jobs=n_jobs, draws=50, **options) for n_jobs in (1, 2))
+    xr.testing.assert_identical(one, two)
+    assert not one["posterior"].equals(quick(seed=1, draws=50, **options)["posterior"])
+    assert len(np.unique(one["posterior"]["ability"][:, 0, 0])) == 4
+
+
+def test_an_unseeded_fit_records_a_seed_that_repeats_it():
+    first = quick(seed=None, draws=10)
+    xr.testing.assert_identical(first, quick(seed=first.attrs["seed"], draws=10))
+
+
+def test_thinning_keeps_every_kth_sweep():
+    full, thinned = quick(draws=60), quick(draws=20, thin=3)
+    np.testing.assert_array_equal(
+        thinned["posterior"]["ability"], full["posterior"]["ability"][:, 2::3]
+    )
+
+
+def test_dropped_item_draws_leave_their_moments():
+    full, lean = quick(draws=60), quick(draws=60, item_draws=False)
+    assert list(lean["posterior"].data_vars) == ["ability"]
+    xr.testing.assert_allclose(estimates(lean), estimates(full))
+    np.testing.assert_allclose(
+        lean["item_summary"]["difficulty"].sel(statistic="sd"),
+        full["posterior"]["difficulty"].std(("chain", "draw")),
+    )
+
+
+def test_chains_grow_until_the_check_passes_and_thin_themselves():
+    result = quick(thresholds=Thresholds(rhat=1.002), converge_on=["ability"])
+    thin, kept = result.attrs["thin"], result["posterior"].sizes["draw"]
+    assert result.attrs["convergence"] == "passed"
+    assert thin > 1
+    assert kept <= 1000
+    assert assess(result, ["ability"]).table["rhat"].max() <= 1.002
+    same = quick(draws=kept, thin=thin, converge_on=["ability"])
+    xr.testing.assert_identical(result["posterior"], same["posterior"])
+
+
+def test_the_cap_ends_sampling_with_a_warning():
+    with pytest.warns(ConvergenceWarning, match="not converged.*R-hat") as caught:
+        result = quick(thresholds=Thresholds(rhat=1.0), max_draws=1500)
+    assert caught[0].filename == __file__
+    assert result["sample_stats"]["sweep"].max() == 1500
+    assert result.attrs["convergence"] == "failed"
+
+
+def test_one_chain_is_not_assessable_and_is_not_extended():
+    with pytest.warns(ConvergenceWarning, match="One chain"):
+        result = quick(chains=1)
+    assert result.attrs["convergence"] == "not-assessable"
+    assert result["sample_stats"]["sweep"].max() == 500
+
+
+def test_converge_on_decides_the_verdict():
+    result = quick(converge_on=["ability"])
+    assert json.loads(result.attrs["converge_on"]) == ["ability"]
+    result["posterior"]["difficulty"][0] += 5
+    assert assess(result, ["ability"]).status == "passed"
+    assert assess(result).status == "failed"
+
+
+def test_ctrl_c_returns_the_draws_so_far(monkeypatch):
+    whole = quick(draws=400)
+    append = driver.DrawStore.append
+
+    def append_then_interrupt(store, batches):
+        append(store, batches)
+        if store.n_draws >= 100:
+            _thread.interrupt_main()
+
+    monkeypatch.setattr(driver, "_CELLS_PER_ROUND", 20_000)
+    monkeypatch.setattr(driver.DrawStore, "append", append_then_interrupt)
+    with pytest.warns(ConvergenceWarning) as caught:
+        part = quick(draws=400)
+    assert "interrupted" in str(caught[0].message)
+    kept = part["posterior"].sizes["draw"]
+    assert part.attrs["interrupted"] == 1
+    assert 100 <= kept < 400
+    xr.testing.assert_equal(
+        part["posterior"]["ability"], whole["posterior"]["ability"][:, :kept]
+    )
+
+
+def test_progress_goes_to_standard_error(capsys):
+    quick(draws=10, tune=5, progress=True)
+    out, err = capsys.readouterr()
+    assert not out
+    assert "15/15" in err
+
+
+def test_draws_that_cannot_fit_are_refused_at_once(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DRAW_BYTES", 8 * 4 * 100 * 20)
+    with pytest.raises(ValueError, match="item_draws=False"):
+        quick(draws=100)
+    assert quick(draws=100, item_draws=False)["posterior"].sizes["draw"] == 100
+
+
+GAMMA = Priors(discrimination=Prior("Gamma", alpha=4, beta=4))
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"variant": "4pno"}, "'4pno'.*'1pno', '2pno'"),
+        ({"sampler": "hmc"}, "'hmc'.*'nuts'"),
+        ({"priors": "model-4"}, "'model-4'.*'model-1'"),
+        ({"priors": {"ability": 1}}, r"Priors\(...\)"),
+        ({"responses": [[0, 2], [1, 1]]}, "2"),
+        ({"responses": [[0, 0.5], [1, 1]]}, "0.5.*'beta'"),
+        ({"variant": "beta"}, "binary variant"),
+        ({"draws": 0}, "draws is 0"),
+        ({"chains": 2.5}, "chains is 2.5"),
+        ({"n_jobs": 0}, "n_jobs is 0"),
+        ({"seed": -1}, "seed is -1"),
+        ({"thresholds": 1.05}, "1.05.*Thresholds"),
+        ({"converge_on": ["guessing"]}, "'guessing'.*'ability'"),
+        ({"sampler": "gibbs"}, "LogNormal.*priors='model-2'"),
+        ({"sampler": "gibbs", "variant": "2pl"}, "'2pno'.*not '2pl'"),
+        ({"sampler": "em"}, "'bernoulli-beta'.*not '2pno'"),
+        (
+            {"sampler": "em", "variant": "1pl", "priors": "model-1"},
+            "StudentT.*'model-3'",
+        ),
+        ({"sampler": "metropolis", "priors": GAMMA}, "Gamma.*sampler='nuts'"),
+    ],
+)
+def test_bad_input_names_the_value_and_the_fix(options, message):
+    with pytest.raises(ValueError, match=message):
+        quick(**options)
+
+
+def run_python(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_later_fit_compiles_nothing_and_builds_no_graph():
+    quick(draws=10)  # fills the disk cache
+    code = """
+import sys
+from numba.core import event
+from irt_models import fit, simulate
+from irt_models.engines.sweep import run_sweeps
+fit(simulate("2pno", 9, 9, seed=0).responses, draws=10)
+with event.install_recorder("numba:compile") as compiled:
+    fit(simulate("3pl", 20, 200, seed=0).responses, "3pl", draws=10, chains=1)
+print(len(run_sweeps.stats.cache_hits), len(compiled.buffer), "pytensor" in sys.modules)
+"""
+    assert run_python(code) == "1 0 False"
+
+
+def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
+    # Files where the cache folders would go: unlike permissions, they stop root too.
+    package = tmp_path / "irt_models"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(irt_models.__file__).parent, package, ignore=ignore)
+    for blocked in (package / "engines" / "__pycache__", tmp_path / "home"):
+        blocked.touch()
+    home = str(tmp_path / "home")
+    env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
+    code = """
+import numpy as np
+from irt_models.engines import gibbs
+print(gibbs.normal_excess(1.0, np.random.default_rng(0)) > 0, gibbs.normal_excess.stats.cache_path)
+"""
+    assert run_python(code, cwd=tmp_path, env=env) == "True None"
