@@ -1,7 +1,7 @@
 """What the two estimators share: training the pool, and voting with it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from ensemble.grading import GradedPool, grade_pool
 from ensemble.inputs import as_features
 from ensemble.members import votes_by_member
 from ensemble.selection import Selection
-from irt_models.exceptions import name_some
+from irt_models.exceptions import check_choice, name_some
 
 
 class PoolClassifier(ClassifierMixin, BaseEstimator):
@@ -63,6 +63,31 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; a named member's are ``pool__<name>__<parameter>``."""
+        params = super().get_params(deep)
+        for name, member in self._named_members().items() if deep else ():
+            for key, value in member.get_params().items():
+                params[f"pool__{name}__{key}"] = value
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; a named member's are ``pool__<name>__<parameter>``."""
+        if "pool" in params:
+            self.pool = params.pop("pool")
+        if isinstance(self.pool, list | tuple):
+            members = self._named_members()
+            for key in [key for key in params if key.startswith("pool__")]:
+                name, _, parameter = key.removeprefix("pool__").partition("__")
+                check_choice("named member", name, members)
+                members[name].set_params(**{parameter: params.pop(key)})
+        return super().set_params(**params)
+
+    def _named_members(self) -> dict[str, Any]:
+        entries = self.pool if isinstance(self.pool, list | tuple) else []
+        pairs = [e for e in entries if isinstance(e, list | tuple) and len(e) == 2]
+        return {str(name): m for name, m in pairs if isinstance(m, BaseEstimator)}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")

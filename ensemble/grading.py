@@ -205,7 +205,8 @@ def _failures(sittings: list[Sitting], *, drop: bool) -> dict[str, str]:
                 else "Mend it, or pass on_member_error='drop' to go on without it."
             )
             message = f"Member {name!r} failed with {description}\n{advice}"
-            raise ValueError(message) from errors[name]
+            kind = TypeError if isinstance(errors[name], TypeError) else ValueError
+            raise kind(message) from errors[name]
         message = f"Member {name!r} is left out: it failed with {description}"
         warnings.warn(message, DroppedMemberWarning, stacklevel=4)
     return described

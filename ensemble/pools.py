@@ -40,7 +40,7 @@ class Pool:
     @property
     def bagged(self) -> bool:
         """Whether the members come from a bag, frozen or not."""
-        return all(
+        return self.bag is not None or all(
             isinstance(getattr(member, "estimator", None), BaggedMember)
             for member in self.members.values()
         )

@@ -93,7 +93,7 @@ def test_splitters_that_skip_or_repeat_samples(data):
 
 def test_out_of_bag_cells_reproduce_the_forests_own(data):
     X, y = data
-    forest = RandomForestClassifier(25, max_depth=3, oob_score=True, random_state=0)
+    forest = RandomForestClassifier(50, max_depth=3, oob_score=True, random_state=0)
     chance = response_matrix(forest, X, y, kind="probability")
     expected = forest.fit(X, y).oob_decision_function_[np.arange(len(y)), y]
     assert chance.mean("respondent").values == pytest.approx(expected, abs=1e-6)

@@ -200,3 +200,10 @@ def test_bad_settings_are_refused_before_any_training(quick, data, params, messa
 def test_the_paper_has_three_models():
     with pytest.raises(ValueError, match="model 4; choose one of 1, 2, 3"):
         IRTEnsembleClassifier.from_paper(4)
+
+
+def test_a_single_survivor_takes_the_whole_vote(quick, frame, data):
+    X = frame.set_axis(pd.date_range("2020-01-01", periods=150))
+    model = quick(prune_to=1).fit(X, data[1])
+    assert model.weight_intervals().values.tolist() == [[1, 1, 1]]
+    assert (model.predict(X) == model.estimators_[0].predict(X)).all()

@@ -187,6 +187,7 @@ def test_a_wide_sparse_matrix_is_never_made_dense(monkeypatch):
     monkeypatch.setattr(encoding, "_as_table", None)
     model = MarginPrunedClassifier("mixed", n_estimators=6, size=6, random_state=0)
     assert model.fit(X, y).score(X, y) == 1
+    assert model.dropped_ == {}
     assert "boosting" not in model.member_names_
 
 

@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ensemble import IRTEnsembleClassifier, MarginPrunedClassifier
@@ -21,6 +22,10 @@ SHORT_CHAINS = {"chains": 1, "draws": 10, "tune": 10}
     [
         IRTEnsembleClassifier(n_estimators=3, cv=2, fit_options=SHORT_CHAINS),
         MarginPrunedClassifier(n_estimators=5, size=3),
+        MarginPrunedClassifier(
+            [("linear", LogisticRegression()), ("tree", DecisionTreeClassifier())],
+            size=2,
+        ),
     ]
 )
 def test_check_estimator(estimator, check):
@@ -42,10 +47,18 @@ def test_in_a_pipeline_a_search_and_cross_validation(model, data):
     assert search.best_estimator_[-1].voting == "soft"
 
 
-def test_a_search_reaches_inside_a_forest(data):
-    model = MarginPrunedClassifier(RandomForestClassifier(6), size=3, random_state=0)
-    search = GridSearchCV(model, {"pool__max_depth": [1, 6]}, cv=2).fit(*data)
-    assert search.best_params_ == {"pool__max_depth": 6}
+@pytest.mark.parametrize(
+    ("pool", "depth"),
+    [
+        (RandomForestClassifier(6), "pool__max_depth"),
+        ([("tree", DecisionTreeClassifier())], "pool__tree__max_depth"),
+    ],
+)
+def test_a_search_reaches_inside_the_pool(data, pool, depth):
+    model = MarginPrunedClassifier(pool, size=1, random_state=0)
+    search = GridSearchCV(model, {depth: [1, 6]}, cv=2).fit(*data)
+    assert search.best_estimator_.get_params()[depth] == 6
+    assert model.get_params()[depth] is None
 
 
 def test_pickle_keeps_predictions_and_posterior(fitted, data):

@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.ensemble import StackingClassifier
+from sklearn.metrics import brier_score_loss
+from sklearn.model_selection import KFold
+
+from benchmarks import accuracy, accuracy_pools, accuracy_rivals
+from benchmarks.accuracy_trials import DEFAULT, SAME_FIT
+from benchmarks.datasets import Dataset, load_datasets
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs")
+    arguments = ["--quick", "--jobs", "1", "--only", "wine", "--out", str(out)]
+    CliRunner().invoke(accuracy.main, arguments, catch_exceptions=False)
+    return out / "accuracy-quick"
+
+
+@pytest.mark.parametrize(
+    ("pool", "method"),
+    [("mixed", DEFAULT), ("mixed", "IRT, per-sample"), ("trees", DEFAULT)],
+)
+def test_the_benchmark_scores_what_the_estimator_predicts(folder, pool, method):
+    X, X_test, y, y_test = load_datasets(names=["wine"])["wine"].split(0)
+    model = accuracy_pools.estimator_for(pool, 0).set_params(**SAME_FIT.get(method, {}))
+    expected = brier_score_loss(y_test, model.fit(X, y).predict_proba(X_test))
+    row = (
+        pd.read_csv(folder / "trials.csv")
+        .set_index(["pool", "method"])
+        .loc[pool, method]
+    )
+    assert row["brier"] == pytest.approx(expected, rel=1e-9)
+    assert row["accuracy"] == pytest.approx(100 * model.score(X_test, y_test))
+    assert f"| {method} | {row['accuracy']:.2f} | {expected:.4f} |" in (
+        folder / "accuracy.md"
+    ).read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def small_pool(monkeypatch, data, members):
+    options = {"pool": members[:2], "cv": KFold(3)}
+    monkeypatch.setitem(accuracy_pools.POOLS, "small", options)
+    dataset = Dataset("toy", pd.DataFrame(data[0]), data[1])
+    return dataset, accuracy_pools.train("small", dataset, 0)
+
+
+def test_stacking_equals_scikit_learns(small_pool, members):
+    dataset, trained = small_pool
+    X, X_test, y, _ = dataset.split(0)
+    stack = StackingClassifier(members[:2], cv=KFold(3)).fit(X, y)
+    found = accuracy_rivals.stacking(trained)
+    assert found == pytest.approx(stack.predict_proba(X_test), abs=1e-4)
+
+
+def test_greedy_selection_finds_the_best_mixture_of_two(small_pool):
+    _, trained = small_pool
+    first, second = np.moveaxis(trained.grades.votes, 1, 0)
+    miss, step = np.eye(3)[trained.grades.truth] - second, first - second
+    share = np.clip((miss * step).sum() / (step**2).sum(), 0, 1)  # least squares
+    expected = accuracy_rivals.vote(trained, np.array([share, 1 - share]))
+    found = accuracy_rivals.greedy_selection(trained, by="brier")
+    assert found == pytest.approx(expected, abs=1 / accuracy_rivals.GREEDY_STEPS)
