@@ -28,11 +28,13 @@ _R_SCRIPT = """
 suppressMessages(library(MCMCpack))
 args <- commandArgs(TRUE)
 y <- as.matrix(read.csv(args[1], header = FALSE))
+n <- as.integer(args[3:5])
 seconds <- system.time(draws <- MCMCirt1d(
-  y, burnin = as.integer(args[3]), mcmc = as.integer(args[4]), seed = as.integer(args[5]),
+  y, burnin = n[1], mcmc = n[2], seed = n[3],
   store.item = TRUE, drop.constant.items = FALSE, t0 = 0, T0 = 1,
   ab0 = c(0, 1), AB0 = diag(c(1 / 4, 1 / 0.36)),
-  theta.start = qnorm((rowSums(y) + 0.5) / (ncol(y) + 1)), alpha.start = 0, beta.start = 1
+  theta.start = qnorm((rowSums(y) + 0.5) / (ncol(y) + 1)),
+  alpha.start = 0, beta.start = 1
 ))
 writeBin(as.vector(t(draws)), args[2])
 cat(sum(seconds[1:2]))

@@ -184,7 +184,7 @@ def respondent_terms(
     position: np.ndarray,
     terms: np.ndarray,
 ) -> None:
-    """Fill VALUE, G0 and I00 of the rows ``blocks``, for abilities ``position[:, 0]``."""
+    """Fill VALUE, G0 and I00 of the rows ``blocks``, at abilities position[:, 0]."""
     items = np.zeros((len(state.items), 3))
     for j in range(len(items)):
         items[j, DIFFICULTY] = state.items[j, DIFFICULTY]

@@ -3,7 +3,7 @@
 The objective is the log-likelihood plus the log-priors (of log discrimination, where
 that is free), up to a constant. The difficulties sum to 0, as do the log
 discriminations. Model 3's latent Beta holds far more information than the answer does,
-so EM slows to a crawl near the optimum; L-BFGS on the same objective finishes the climb.
+so EM slows to a crawl near the optimum, and L-BFGS on the same objective finishes.
 """
 
 from __future__ import annotations
@@ -95,7 +95,7 @@ class Objective:
         return step
 
     def expected(self, x: np.ndarray) -> Objective:
-        """The E-step: Q, a Beta log-likelihood with U for log x and V for log(1 - x)."""
+        """The E-step: Q is a Beta log-likelihood, with U, V for log x, log(1 - x)."""
         state = self.state(x)
 
         def filled(layout: Layout, of_items: bool) -> Layout:
@@ -207,7 +207,7 @@ def _warn_if_degenerate(problem: Problem, estimate: xr.Dataset) -> None:
 
 
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
-    """Maximise the objective. It draws no random numbers, and needs no stopping rule."""
+    """Maximise the objective. It needs no random numbers and no stopping rule."""
     objective, x = make_objective(problem)
     n_em = EM_ITERATIONS if problem.variant.binary else 0
     most = settings.max_draws or DEFAULT_MAX_ITERATIONS

@@ -37,8 +37,8 @@ _LOGIT = _coefficients(_LOGIT_REACH, probit=False)
 def log_link(probit: bool, z: float) -> tuple[float, float, float]:
     """log F(z), its slope r, and minus its curvature.
 
-    Above the table, log F is 0 to within 1e-13. Below it the value is NaN, for the caller
-    to compute another way: a branch here would stop its loop from being vectorised.
+    Above the table, log F is 0 to within 1e-13. Below it the value is NaN, for the
+    caller to compute another way: a branch here would keep its loop from vectorising.
     """
     reach = _PROBIT_REACH if probit else _LOGIT_REACH
     per_unit = _INTERVALS / (2 * reach)

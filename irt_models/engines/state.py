@@ -103,7 +103,7 @@ def make_layout(problem: Problem, dim: str) -> Layout:
 def make_target(problem: Problem) -> Target:
     """Flatten a problem whose priors are all served."""
     priors = problem.priors
-    # The priors of parameters that the variant lacks can be anything; they are not read.
+    # The priors of parameters that the variant lacks can be anything, so skip them.
     used = {name: getattr(priors, name).arguments for name in problem.dims}
     ability, difficulty = used["ability"], used["difficulty"]
     slope = used.get("discrimination", {})
@@ -150,7 +150,7 @@ def to_parameters(problem: Problem, state: State) -> dict[str, np.ndarray]:
 
 
 def dispersed_start(problem: Problem, rng: np.random.Generator) -> State:
-    """Raw scores plus noise that is wider than a posterior, and unlike between chains."""
+    """Raw scores plus noise, so that chains start further apart than they will end."""
     n, m = problem.cells.shape
     scores = problem.cells.probit_scores("respondent")
     level = rng.uniform(-0.5, 0.5)

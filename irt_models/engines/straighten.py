@@ -35,7 +35,7 @@ _ANSWERS_THAT_FIX_AN_ABILITY = 30
 
 
 def straightened(model: Model, problem: Problem) -> Model:
-    """A model with the same posterior, whose deterministics are ``model``'s variables."""
+    """An equivalent model, whose deterministics are the variables of ``model``."""
     if discrete := [value.name for value in model.discrete_value_vars]:
         raise ValueError(
             f"The model has the discrete variables {discrete}; integrate them out, or "

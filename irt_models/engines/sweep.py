@@ -102,13 +102,13 @@ def stretch(
     blocks, position, terms = np.arange(n), np.zeros((n, 3)), np.zeros((n, N_TERMS))
     n_accepted = 0
     for _ in range(_STRETCHES):
-        # A range of step sizes, since the funnel's neck takes longer ones than its mouth.
+        # A range of step sizes: the funnel's neck takes longer ones than its mouth.
         k = math.exp(step * math.exp(rng.random() * 1.4 - 0.7) * rng.standard_normal())
         moved = State(
             state.ability, state.items.copy(), state.spread.copy(), state.mixing
         )
         moved.spread[0] *= k
-        # The Jacobian k^n cancels the change in the ability prior's normalising constant.
+        # The Jacobian k^n cancels the change in the ability prior's constant.
         gain = spread_log_prior(target, moved.spread[0])
         gain -= spread_log_prior(target, state.spread[0])
         # The difficulties follow the mean ability, so that the mean predictor stays.

@@ -5,14 +5,13 @@ import numpy as np
 from irt_models.engines.proposals import N_KINDS, Tuning
 
 # By kind (Newton, damped, learned, walk): the chance of each before anything has been
-# learned, its chance while they are compared, and how far an accepted one moves a block.
+# learned, its chance while they are compared, and how far an accepted one moves.
 _FIRST_CHANCE = np.array([0.6, 0.4, 0.0, 0.0])
 _TRIAL_CHANCE = np.array([0.4, 0.0, 0.45, 0.15])
 _REACH = np.array([0.9, 0.0, 1.0, 0.4])
 _MOST_STEPS = 3
-_STAYING_CHANCE = (
-    0.35  # a block gets steps until it moves in all but this share of sweeps
-)
+# A block gets more steps until it moves in all but this share of sweeps.
+_STAYING_CHANCE = 0.35
 
 
 class Moments:

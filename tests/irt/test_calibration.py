@@ -92,7 +92,7 @@ def size(x):
 
 
 def every_proposal(n_blocks, n_parameters):
-    """All the kinds equally often, with a learned shape that owes nothing to the data."""
+    """All kinds equally often, with a learned shape that owes nothing to the data."""
     moments = tuning.Moments(n_blocks, n_parameters)
     noise = np.random.default_rng(1).normal(size=(8, n_blocks, n_parameters))
     moments.add(noise + 0.3)

@@ -232,7 +232,7 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
     code = """
 import numpy as np
-from irt_models.engines import gibbs
-print(gibbs.normal_excess(1.0, np.random.default_rng(0)) > 0, gibbs.normal_excess.stats.cache_path)
+from irt_models.engines.gibbs import normal_excess
+print(normal_excess(1.0, np.random.default_rng(0)) > 0, normal_excess.stats.cache_path)
 """
     assert run_python(code, cwd=tmp_path, env=env) == "True None"
