@@ -1,7 +1,7 @@
 """Chen and Ahn's studies of accuracy: against six rivals, and by ensemble size."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from benchmarks.summaries import mean_over_datasets, win_table, with_error
 METHODS = list(printed.ACCURACY.columns)
 RIVALS = METHODS[1:]
 SPLIT = ["dataset", "repetition"]
-# Sampling to convergence is affordable on the small sets, for a few splits.
+# Long chains are affordable on the small sets, for a few splits.
 LONG_CHAIN_ROWS = 160
 LONG_CHAIN_SPLITS = 2
 
@@ -60,42 +60,50 @@ def accuracy_study(runner: Runner, repetitions: int, sweeps: int) -> Findings:
         ),
     ]
     long_chains = run(
-        chen_ahn_trials.long_chain_trial, small, LONG_CHAIN_SPLITS, n_trees=sizes[-1]
+        chen_ahn_trials.long_chain_trial,
+        small,
+        LONG_CHAIN_SPLITS,
+        n_trees=sizes[-1],
+        chain={"chains": 2, "tune": sweeps, "draws": 4 * sweeps},
     )
     if any(part.empty for part in parts[:3]):
         return Findings()
 
     trials = pd.concat(parts).drop_duplicates([*SPLIT, "n_trees", "method"])
-    by_size = {size: _accuracies(trials, size) for size in sizes}
-    in_main = {size: _of(table, main) for size, table in by_size.items()}
-    accuracy = in_main[sizes[-1]].filter([*METHODS, "Default"])
+    largest = _accuracies(trials, sizes[-1])
+    accuracy = _of(largest, main).filter([*METHODS, "Default"])
     if accuracy.empty:
         return Findings()
-    sections = {
-        "Accuracy: method": (
-            f"{trial_counts(accuracy)} random 70/30 splits of each set, and "
-            f"{sizes[-1]} trees. Models 1 and 2 run 2 chains of {sweeps} sweeps, half "
-            "discarded. Errors are corrected for overlapping splits."
-        ),
+    method = (
+        f"{trial_counts(accuracy)} random 70/30 splits of each set, and {sizes[-1]} "
+        f"trees. Models 1 and 2 run 2 chains of {sweeps} sweeps, half discarded. "
+        "Errors are corrected for overlapping splits."
+    )
+    sections: dict[str, pd.DataFrame | str] = {
+        "Accuracy: method": method,
         "Test accuracy, % (printed in brackets)": accuracy_table(accuracy),
         "Gain of Model 2, in points": gain_table(accuracy),
         "Data sets on which row beats column": wins(accuracy[METHODS]),
-        "All three models, test accuracy in %": three_model_table(
-            _of(by_size[sizes[-1]], wide)
-        ),
-        "Gain of Model 2 by ensemble size, in points": pd.DataFrame(
-            {
-                size: gain_table(table[METHODS])["ours"]
-                for size, table in in_main.items()
-            }
-        ).T.rename_axis("trees"),
         "Convergence and weights": fit_table(trials),
     }
+    figures = {}
+    # An unfinished run may lack the trials of any of the tables below.
     if not long_chains.empty:
-        sections["Model 2 sampled to convergence, on the small sets"] = (
-            long_chain_table(long_chains, by_size[sizes[-1]])
+        heading = f"Model 2 on the small sets, by Metropolis for {5 * sweeps} sweeps"
+        sections[heading] = long_chain_table(long_chains, largest)
+    if "Model 3" in largest:
+        three = _of(largest, wide).dropna(subset="Model 3")
+        heading = f"All three models, test accuracy in % ({trial_counts(three)} splits)"
+        sections[heading] = three_model_table(three)
+    by_size = _on_common_splits({n: _of(_accuracies(trials, n), main) for n in sizes})
+    if len(smallest := by_size[sizes[0]]):
+        heading = (
+            f"Gain of Model 2 by size, in points ({trial_counts(smallest)} splits)"
         )
-    return Findings(sections, {"ensemble-size": plot_t_statistics(in_main)})
+        gains = {n: gain_table(table[METHODS])["ours"] for n, table in by_size.items()}
+        sections[heading] = pd.DataFrame(gains).T.rename_axis("trees")
+        figures["ensemble-size"] = plot_t_statistics(by_size)
+    return Findings(sections, figures)
 
 
 def accuracy_table(accuracy: pd.DataFrame) -> pd.DataFrame:
@@ -144,9 +152,8 @@ def count_wins(means: pd.DataFrame) -> pd.DataFrame:
 def three_model_table(accuracy: pd.DataFrame) -> pd.DataFrame:
     shown = accuracy.filter(["Model 1", "Model 2", "Model 3", *RIVALS, "Default"])
     table = shown.groupby(level="dataset").agg(_summary)
-    if "Model 3" in shown:
-        gains = shown.drop(columns="Model 3").rsub(shown["Model 3"], axis=0)
-        table.loc["gain of Model 3"] = gains.apply(_summary, sign=True)
+    gains = shown.drop(columns="Model 3").rsub(shown["Model 3"], axis=0)
+    table.loc["gain of Model 3"] = gains.apply(_summary, sign=True)
     return table
 
 
@@ -171,6 +178,7 @@ def long_chain_table(long_chains: pd.DataFrame, accuracy: pd.DataFrame) -> pd.Da
         "converged": f"{fits['converged'].sum()} of {len(fits)}",
         "effective trees": fits["effective_trees"].mean(),
         "predictions unlike equal votes, %": 100 * fits["changed"].mean(),
+        "predictions unlike between chains, %": 100 * fits["chains_differ"].mean(),
         **{
             f"gain over {label}": _summary(
                 100 * fits["accuracy"] - fits[method], digits=2, sign=True
@@ -207,11 +215,17 @@ def _accuracies(trials: pd.DataFrame, size: int) -> pd.DataFrame:
     return table.dropna(subset=METHODS)
 
 
+def _on_common_splits(tables: dict[int, pd.DataFrame]) -> dict[int, pd.DataFrame]:
+    common = reduce(pd.Index.intersection, (table.index for table in tables.values()))
+    return {size: table[table.index.isin(common)] for size, table in tables.items()}
+
+
 def _of(table: pd.DataFrame, datasets: Sequence[Dataset]) -> pd.DataFrame:
     return table[table.index.isin([d.name for d in datasets], level="dataset")]
 
 
 def _summary(values: pd.Series, digits: int = 1, *, sign: bool = False) -> str:
-    if values.isna().all():
+    # A mean over some of the sets must not stand beside means over all of them.
+    if not values.groupby(level="dataset").count().all():
         return ""
     return with_error(*mean_over_datasets(values.dropna()), digits, sign=sign)

@@ -11,7 +11,6 @@ from benchmarks.datasets import BOARD_CELLS, border_distance, checkerboard
 from benchmarks.runner import Runner
 from benchmarks.study import Findings
 from benchmarks.summaries import with_error
-from diagnostics import plot_difficulty_map
 
 MODELS = ["Model 1", "Model 2", "Model 3"]
 MEASURES = {
@@ -102,6 +101,7 @@ def checkerboard_study(runner: Runner, repetitions: int) -> Findings:
         trials.index[trials.index.isin(longest.index, level="repetition")],
     )
     table = measures.groupby(level=[0, 1], sort=False).agg(_mean_and_error)
+    table.index.names = ["trees", "sweeps"]
     method = (
         f"Model 2 on {len(longest)} fresh boards of {n_samples} samples: one chain, so "
         "convergence is not assessable, with half of the sweeps discarded. "
@@ -139,14 +139,18 @@ def plot_boards(
 ) -> Figure:
     board = checkerboard(n_samples, seed=0)
     panels = [(sizes[-1], n) for n in lengths] + [(n, lengths[-1]) for n in sizes]
-    figure = Figure((3.4 * len(sizes), 5.8), layout="constrained")
+    figure = Figure((2.8 * len(sizes), 6), layout="constrained")
     axes = figure.subplots(2, len(sizes), sharex=True, sharey=True)
     for ax, (n_trees, sweeps) in zip(axes.flat, panels, strict=True):
-        plot_difficulty_map(difficulty[n_trees, sweeps], board.X, ax=ax)
+        # By rank, since the scale of the difficulties differs between the panels.
+        rank = stats.rankdata(difficulty[n_trees, sweeps]) / n_samples
+        colours = np.where(board.y, "C0", "C1")
+        ax.scatter(*board.X.T.to_numpy(), s=3 + 70 * rank**6, c=colours, linewidths=0)
         ticks = np.linspace(0, 1, BOARD_CELLS + 1)
-        ax.set(xticks=ticks, yticks=ticks, xlabel="", ylabel="")
+        ax.set(xticks=ticks, yticks=ticks, aspect="equal")
         ax.set_title(f"{n_trees} trees, {sweeps} sweeps", fontsize="medium")
         ax.grid(True, color="grey")
+    figure.supxlabel("Colour shows the class; harder samples are larger.")
     return figure
 
 

@@ -109,22 +109,16 @@ def irt_trial(
     for model in models:
         ensemble = _weigh(trees, X, y, model, chain, repetition)
         row = _compare(ensemble, X_test, y_test, equal_votes)
-        if model != 3:
-            ability = ensemble.result_["posterior"]["ability"]
-            votes = np.stack([m.predict(X_test) for m in ensemble.estimators_], axis=1)
-            first, second = (
-                weighted_vote(votes, vote_weights(draws.to_numpy(), method="plug-in"))
-                for draws in (ability.isel(chain=0), ability.isel(chain=1))
-            )
-            row["chains_differ"] = np.mean(first != second)
         yield {"method": f"Model {model}", **row}
 
 
-def long_chain_trial(dataset: Dataset, repetition: int, n_trees: int) -> Rows:
-    """Sample Model 2's posterior to convergence, with the faster-mixing sampler."""
+def long_chain_trial(
+    dataset: Dataset, repetition: int, n_trees: int, chain: dict[str, int]
+) -> Rows:
+    """Sample Model 2's posterior at length, with the sampler that mixes faster."""
     X, X_test, y, y_test = _split(dataset, repetition)
     trees = _bag(X, y, n_trees, repetition)
-    ensemble = _weigh(trees, X, y, 2, {}, repetition, sampler="metropolis")
+    ensemble = _weigh(trees, X, y, 2, chain, repetition, sampler="metropolis")
     yield _compare(ensemble, X_test, y_test, trees.predict(X_test))
 
 
@@ -159,10 +153,20 @@ def single_model_trial(dataset: Dataset, repetition: int) -> Rows:
     rivals = {
         "SVM": SVC(),
         "Tree": GridSearchCV(tree, {"ccp_alpha": alphas}, cv=folds),
-        "LDA": LinearDiscriminantAnalysis(),
     }
     for method, rival in rivals.items():
         yield {"method": method, "accuracy": rival.fit(X, y).score(X_test, y_test)}
+    yield {"method": "LDA", "accuracy": lda_accuracy(X, X_test, y, y_test)}
+
+
+def lda_accuracy(
+    X: np.ndarray, X_test: np.ndarray, y: np.ndarray, y_test: np.ndarray
+) -> float:
+    # LDA divides by the spread within classes. Where there is none, rounding leaves
+    # 1e-17, and the coefficients reach 1e33.
+    varies = np.any([np.ptp(X[y == label], axis=0) > 0 for label in set(y)], axis=0)
+    lda = LinearDiscriminantAnalysis().fit(X[:, varies], y)
+    return lda.score(X_test[:, varies], y_test)
 
 
 def default_trial(dataset: Dataset, repetition: int, n_estimators: int | None) -> Rows:
@@ -214,12 +218,22 @@ def _compare(
     equal_votes: np.ndarray,
 ) -> dict[str, Any]:
     predicted = ensemble.predict(X_test)
-    return {
+    row = {
         "accuracy": np.mean(predicted == y_test),
         "converged": _converged(ensemble.result_),
         "changed": np.mean(predicted != equal_votes),
         "effective_trees": 1 / np.sum(ensemble.weights_**2),
     }
+    if "posterior" in ensemble.result_.children:
+        # How much of the change is only Monte Carlo noise in the weights?
+        chains = ensemble.result_["posterior"]["ability"].to_numpy()
+        votes = np.stack([m.predict(X_test) for m in ensemble.estimators_], axis=1)
+        first, second = (
+            weighted_vote(votes, vote_weights(draws, method="plug-in"))
+            for draws in chains[:2]
+        )
+        row["chains_differ"] = np.mean(first != second)
+    return row
 
 
 def _fit_quietly(

@@ -18,10 +18,18 @@ from benchmarks.guo_trials import (
     RANDOM,
     READINGS,
     SEARCHES,
+    TWO_THIRDS,
     thirds_trial,
+    two_thirds_trial,
 )
 from benchmarks.runner import Runner, runner_options
-from benchmarks.study import Findings, paper_datasets, publish, trial_counts
+from benchmarks.study import (
+    Findings,
+    paper_datasets,
+    publish,
+    too_few_trials,
+    trial_counts,
+)
 from benchmarks.summaries import corrected_se, mean_over_datasets, win_table, with_error
 
 PAPER_SETS = (
@@ -43,7 +51,7 @@ def summarise(values: pd.Series, *, sign: bool = True) -> str:
 
 def accuracy_table(accuracy: pd.DataFrame) -> pd.DataFrame:
     """Mean and corrected error by data set; ``accuracy`` is (trial, method)."""
-    chosen = accuracy[[*SEARCHES, BAGGING, RANDOM]]
+    chosen = accuracy[[*SEARCHES, BAGGING, RANDOM, TWO_THIRDS]]
     cell = partial(summarise, sign=False)
     table = chosen.groupby(level="dataset").agg(cell)
     table.loc["mean"] = chosen.apply(cell)
@@ -89,6 +97,7 @@ def difference_table(accuracy: pd.DataFrame) -> pd.DataFrame:
         *((f"{name} forward", f"{name} backward") for name in MEASURES),
         *((method, BAGGING) for method in [*SEARCHES, RANDOM]),
         ("MM forward", RANDOM),
+        ("MM forward", TWO_THIRDS),
     ]
     rows = {}
     for first, second in pairs:
@@ -146,10 +155,13 @@ def plot_curves(curves: pd.DataFrame) -> Figure:
 
 
 def findings(trials: pd.DataFrame, n_trees: int, size: int) -> Findings:
-    if trials.empty:
-        return Findings()
-    accuracy = 100 * trials.pivot(
-        index=["dataset", "repetition", "roles"], columns="method", values="accuracy"
+    accuracy = (
+        100
+        * trials.pivot(
+            index=["dataset", "repetition", "roles"],
+            columns="method",
+            values="accuracy",
+        ).dropna()
     )
     counts = trial_counts(accuracy)
     curves = mean_curves(trials)
@@ -188,12 +200,17 @@ def main(runner: Runner, repetitions: int | None) -> None:
     n_trees, size, default = (12, 6, 1) if runner.quick else (200, 30, 50)
     datasets = paper_datasets(runner, PAPER_SETS)
     plan = [
-        {"dataset": data, "repetition": repetition, "n_trees": n_trees, "size": size}
+        {"dataset": data, "repetition": repetition, "size": size}
         for repetition in range(repetitions or default)
         for data in datasets
     ]
-    trials = runner.run("guo", thirds_trial, plan)
-    publish(runner, "guo", findings(trials, n_trees, size))
+    parts = [
+        runner.run("guo", two_thirds_trial, plan),
+        runner.run("guo", thirds_trial, [{**p, "n_trees": n_trees} for p in plan]),
+    ]
+    if any(part.empty for part in parts):
+        raise too_few_trials()
+    publish(runner, "guo", findings(pd.concat(parts), n_trees, size))
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.datasets import Dataset, encode
-from ensemble import pruning_curve, pruning_order
+from ensemble import pruning_curve, pruning_order, weighted_vote
 
 MEASURES = ("MM", "CON", "COM", "UWA")
 DIRECTIONS = ("forward", "backward")
 BAGGING = "Bagging"
 RANDOM = "Random subset"
+TWO_THIRDS = "Bagging on two thirds"
 
 
 def mm_by_own_label(
@@ -68,9 +69,7 @@ def thirds_trial(
 
     The two assignments with the same training third share their trees.
     """
-    rng = np.random.default_rng(repetition)
-    y = np.unique(dataset.y, return_inverse=True)[1]
-    thirds = np.array_split(rng.permutation(len(y)), 3)
+    y, thirds, rng = _split(dataset, repetition)
     for first, train in enumerate(thirds):
         _, X = encode(dataset.X.iloc[train], dataset.X)
         predictions = _bagged_predictions(X, y, train, n_trees, rng)
@@ -78,6 +77,30 @@ def thirds_trial(
             prune, test = thirds[(first + shift) % 3], thirds[(first - shift) % 3]
             for row in _score(predictions, y, prune, test, size):
                 yield {"roles": 2 * first + shift, **row}
+
+
+def two_thirds_trial(
+    dataset: Dataset, repetition: int, size: int
+) -> Iterator[dict[str, Any]]:
+    """A control that the paper lacks: train on the pruning third too, and keep all."""
+    y, thirds, rng = _split(dataset, repetition)
+    for last, test in enumerate(thirds):
+        train = np.setdiff1d(np.arange(len(y)), test)
+        _, X = encode(dataset.X.iloc[train], dataset.X)
+        predictions = _bagged_predictions(X, y, train, size, rng)
+        accuracy = np.mean(weighted_vote(predictions[test]) == y[test])
+        for shift in (1, 2):
+            roles = 2 * ((last + shift) % 3) + shift
+            yield {"roles": roles, "method": TWO_THIRDS, "accuracy": accuracy}
+
+
+def _split(
+    dataset: Dataset, repetition: int
+) -> tuple[np.ndarray, list[np.ndarray], np.random.Generator]:
+    """Return class codes, the rows of each third, and the generator for the trees."""
+    rng = np.random.default_rng(repetition)
+    y = np.unique(dataset.y, return_inverse=True)[1]
+    return y, np.array_split(rng.permutation(len(y)), 3), rng
 
 
 def _bagged_predictions(

@@ -42,6 +42,10 @@ def trial_counts(table: pd.DataFrame | pd.Series) -> str:
     return str(most) if fewest == most else f"{fewest} to {most}"
 
 
+def too_few_trials() -> click.ClickException:
+    return click.ClickException("Too few trials are saved for a table; run more.")
+
+
 def publish(runner: Runner, name: str, *findings: Findings) -> None:
     """Print the sections, and write them to NAME.md beside the figures."""
     text = "\n".join(
@@ -50,7 +54,7 @@ def publish(runner: Runner, name: str, *findings: Findings) -> None:
         for heading, body in found.sections.items()
     )
     if not text:
-        raise click.ClickException("Too few trials are saved for a table; run more.")
+        raise too_few_trials()
     folder = runner.folder(name)
     (folder / f"{name}.md").write_text(text, encoding="utf-8")
     for found in findings:

@@ -3,7 +3,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks import chen_ahn_accuracy, chen_ahn_parameters, guo, guo_trials
+from benchmarks import (
+    chen_ahn_accuracy,
+    chen_ahn_parameters,
+    chen_ahn_trials,
+    guo,
+    guo_trials,
+)
 from benchmarks.chen_ahn_printed import ACCURACY
 from benchmarks.datasets import (
     Dataset,
@@ -117,6 +123,13 @@ def test_thirds_protocol_finds_nothing_in_noise():
     assert rows["roles"].nunique() == 6
     accuracy = rows.loc[rows["method"] == "MM forward", "accuracy"].mean()
     assert accuracy == pytest.approx(0.5, abs=3 * 0.5 / np.sqrt(600))
+
+
+def test_lda_survives_a_feature_that_is_constant_within_classes(shared_data):
+    ecoli = load_datasets(shared_data, ["ecoli"])["ecoli"]
+    rows = chen_ahn_trials.single_model_trial(ecoli, 0)
+    accuracy = {row["method"]: row["accuracy"] for row in rows}
+    assert accuracy["LDA"] > 0.8  # With the feature left in, it is 0.48.
 
 
 def test_border_distance_is_the_distance_to_the_other_colour():
