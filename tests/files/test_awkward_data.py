@@ -92,9 +92,9 @@ def test_exact_0_and_1_under_beta_are_squeezed_and_recorded(answers, tmp_path):
     with pytest.raises(ValueError, match="binary variant"):
         quiet_fit(answers, "beta")
     scores = simulate("beta", 14, 10, seed=1).responses.clip(0.01, 0.99)
-    assert quiet_fit(scores, "beta", sampler="em").attrs["squeezed"] == 0
+    assert quiet_fit(scores, "beta").attrs["squeezed"] == 0
     scores[0, :2] = [0, 1]
-    save(quiet_fit(scores, "beta", sampler="em"), tmp_path / "fit.nc")
+    save(quiet_fit(scores, "beta"), tmp_path / "fit.nc")
     result = load(tmp_path / "fit.nc")
     assert result.attrs["squeezed"] == 1
     fitted = result["observed_data"]["response"].values

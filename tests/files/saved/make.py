@@ -1,0 +1,63 @@
+"""Write the sample files of the current format version, from simulated data.
+
+Run it once when a format version is raised. The files of earlier versions stand for
+what users have saved, so they are never written again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import sklearn
+
+from diagnostics import leaderboard
+from ensemble import IRTEnsembleClassifier, MarginPrunedClassifier, save_ensemble
+from ensemble.storage import FORMAT_VERSION as ENSEMBLE_VERSION
+from irt_models import fit, save, simulate
+from irt_models.results import FORMAT_VERSION as FIT_VERSION
+
+SHORT = {"chains": 2, "draws": 20}  # small files matter here, and convergence does not
+
+
+def write_fits(folder):
+    responses = simulate("2pno", 4, 5, missing=0.1, seed=0).responses
+    responses["respondent"] = ["007", "NA", "Zoë", "=1+1"]
+    results = {
+        "fit": fit(responses, "2pno", seed=0, **SHORT),
+        "point-estimate": fit(responses, "bernoulli-beta", sampler="em", seed=0),
+    }
+    for name, result in results.items():
+        save(result, folder / f"{name}.nc")
+    return {name: leaderboard(r)["ability"].to_dict() for name, r in results.items()}
+
+
+def write_ensembles(folder):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=20), "group": rng.choice(["a", "b"], 20)})
+    y = np.where(X["x"] + rng.normal(size=20) > 0, "high", "low")
+    models = {
+        "weighted": IRTEnsembleClassifier(
+            n_estimators=3, temperature=1.0, fit_options=SHORT, random_state=0
+        ),
+        "pruned": MarginPrunedClassifier(n_estimators=5, size=3, random_state=0),
+    }
+    expected = {"scikit-learn": sklearn.__version__, "rows": X[:4].to_dict("list")}
+    for name, model in models.items():
+        save_ensemble(model.fit(X, y), folder / name)
+        expected[name] = {
+            "weights": model.weights_.tolist(),
+            "probabilities": model.predict_proba(X[:4]).tolist(),
+        }
+    return expected
+
+
+if __name__ == "__main__":
+    for name, write in (
+        (f"fit-version-{FIT_VERSION}", write_fits),
+        (f"ensemble-version-{ENSEMBLE_VERSION}", write_ensembles),
+    ):
+        if not (folder := Path(__file__).parent / name).exists():
+            folder.mkdir()
+            text = json.dumps(write(folder), indent=1)
+            (folder / "expected.json").write_text(text + "\n")
