@@ -29,3 +29,12 @@ def test_each_study_runs_in_miniature(study, options, words, tmp_path):
     CliRunner().invoke(study.main, arguments, catch_exceptions=False)
     (page,) = tmp_path.glob("*/*.md")
     assert words in page.read_text("utf-8")
+
+
+def test_the_memory_study_runs_in_miniature():
+    pytest.importorskip("resource")
+    from benchmarks import items_loo
+
+    with pytest.warns(UserWarning, match="not converged"):
+        run = CliRunner().invoke(items_loo.main, ["--quick"], catch_exceptions=False)
+    assert "200 cells and 400 draws" in run.output
