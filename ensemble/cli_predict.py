@@ -83,7 +83,8 @@ def _probabilities(
 ) -> np.ndarray:
     features = samples.features
     X = features if hasattr(estimator, "feature_names_in_") else features.to_numpy()
-    if trained_with == sklearn.__version__:
+    is_loaded = isinstance(estimator.estimators_, list)  # or predicting says why not
+    if trained_with == sklearn.__version__ or not is_loaded:
         return estimator.predict_proba(X)
     versions = (
         f"trained with scikit-learn {trained_with}, and this is {sklearn.__version__}"

@@ -37,8 +37,9 @@ def write_ensembles(folder):
     X = pd.DataFrame({"x": rng.normal(size=20), "group": rng.choice(["a", "b"], 20)})
     y = np.where(X["x"] + rng.normal(size=20) > 0, "high", "low")
     models = {
+        # Without trees, which change most between versions of scikit-learn.
         "weighted": IRTEnsembleClassifier(
-            n_estimators=3, temperature=1.0, fit_options=SHORT, random_state=0
+            n_estimators=2, temperature=1.0, fit_options=SHORT, random_state=0
         ),
         "pruned": MarginPrunedClassifier(n_estimators=5, size=3, random_state=0),
     }
