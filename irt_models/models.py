@@ -50,7 +50,8 @@ def build_model(
 def declare(problem: Problem) -> Model:
     """The model of a checked problem."""
     cells, variant, priors = problem.cells, problem.variant, problem.priors
-    with pm.Model(coords=cells.coords) as model:
+    # model=None: inside a `with` block it would otherwise join the enclosing model.
+    with pm.Model(coords=cells.coords, model=None) as model:
         model.add_coord("cell", np.arange(cells.response.size))
         scaled = {}
         if priors.ability_spread is not None:

@@ -13,13 +13,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordered sums let loops be vectorised. The flags that assume away NaN and infinity
 # stay off, since a proposal that overflows must be rejected.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-_NOT_FROM_PYTHON = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+}
+_NOT_FROM_PYTHON: dict[str, Any] = {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: F) -> F:
     """Compile a function that releases the GIL, cached on disk where that can be."""
-    options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache can be written

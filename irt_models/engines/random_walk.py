@@ -37,7 +37,7 @@ def sample(
     tune = DEFAULT_TUNE if settings.tune is None else settings.tune
     model = model or declare(problem)
     flat = straightened(model, problem)
-    step = pm.CompoundStep(
+    step = pm.step_methods.CompoundStep(
         [pm.Metropolis([value], model=flat) for value in flat.value_vars]
     )
     fresh = step.sampling_state

@@ -60,7 +60,7 @@ def straightened(model: Model, problem: Problem) -> Model:
                 model.replace_rvs_by_values([expression])[0], new, strict=False
             )
 
-        log_jacobian = 0.0
+        log_jacobian = pt.zeros(())
         if has_ridges:
             n, m = problem.cells.shape
             slope, scale = pt.ones(m), pt.ones(())
@@ -81,7 +81,7 @@ def straightened(model: Model, problem: Problem) -> Model:
         logp, *outputs = graph_replace(
             [model.logp(), *model.replace_rvs_by_values(variables)], new, strict=False
         )
-        pm.Potential("log_posterior", logp + log_jacobian)
+        pm.Potential("log_posterior", log_jacobian + logp)
         for variable, value in zip(variables, outputs, strict=True):
             pm.Deterministic(variable.name, value)
     return flat
