@@ -55,6 +55,15 @@ class BlockedMetropolis(BlockedStep):
         }
         self.vars = [model.rvs_to_values[model[name]] for name in self._problem.dims]
         self.rng = np.random.default_rng()
+
+    @property  # type: ignore[override]
+    def rng(self) -> np.random.Generator:
+        """The generator. PyMC sets a new one for each chain, which starts afresh."""
+        return self._rng
+
+    @rng.setter
+    def rng(self, rng: np.random.Generator) -> None:
+        self._rng = rng
         self.tune = True
         self._chain: MetropolisChain | None = None
         self._warm_up: Iterator[int] = iter(())
@@ -67,8 +76,7 @@ class BlockedMetropolis(BlockedStep):
         self, point: dict[str, np.ndarray]
     ) -> tuple[dict[str, np.ndarray], list[dict]]:
         """Run one sweep from ``point``."""
-        # PyMC hands over a new generator at the start of each chain.
-        if self._chain is None or self._chain.rng is not self.rng:
+        if self._chain is None:
             self._chain = self._start_chain(self.rng)
             self._warm_up = self._chain.warm_up(DEFAULT_TUNE, batch=1)
         state, names = self._chain.state, self._value_names
