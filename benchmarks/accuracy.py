@@ -41,7 +41,9 @@ def run_part(runner: Runner, part: str, n_splits: int) -> pd.DataFrame:
     if part == "peers":
         rows = runner.run("accuracy", peer_trial, trials)
     elif part == "variants":
-        rows = runner.run("accuracy", variant_trial, [t | cache for t in trials])
+        # They were candidates for the default, so they meet the development half only.
+        seen = [t for t in trials if t["dataset"].name in DEVELOPMENT] or trials
+        rows = runner.run("accuracy", variant_trial, [t | cache for t in seen])
     else:
         trials = [t | cache | {"pool": part} for t in trials]
         return runner.run("accuracy", pool_trial, trials)
@@ -53,12 +55,12 @@ def comparison(rows: pd.DataFrame) -> pd.DataFrame:
     wide = rows.pivot(index=["dataset", "split"], columns="method")
     table = {}
     for method in rows["method"].unique():
-        accuracy, brier = (
-            wide[score][method].dropna() for score in ("accuracy", "brier")
-        )
-        lead = (wide["accuracy"][DEFAULT] - accuracy).dropna()
+        if wide["accuracy"][method].isna().any():
+            continue  # a mean over some of the splits would not compare with the rest
+        accuracy, brier = (wide[score][method] for score in ("accuracy", "brier"))
+        lead = wide["accuracy"][DEFAULT] - accuracy
         per_set = lead.groupby(level="dataset").mean().round(9)
-        brier_lead = (brier - wide["brier"][DEFAULT]).dropna()
+        brier_lead = brier - wide["brier"][DEFAULT]
         table[method] = {
             "accuracy": mean_over_datasets(accuracy)[0],
             "Brier": f"{mean_over_datasets(brier)[0]:.4f}",

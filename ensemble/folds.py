@@ -24,9 +24,9 @@ def make_splits(
             f"There are {len(y)} samples but {len(groups)} groups; pass one group "
             "for each sample."
         )
-    if np.isscalar(cv) or cv is None:
-        check_count("cv", cv, minimum=2)
-        n_folds = int(cv)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+        n_folds: Any = cv
+        check_count("cv", n_folds, minimum=2)
         if groups is None:
             return _stratified(y, min(n_folds, len(y)), rng)
         if (n_groups := len(np.unique(groups))) < 2:
