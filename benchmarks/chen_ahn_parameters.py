@@ -147,7 +147,7 @@ def plot_boards(
         colours = np.where(board.y, "C0", "C1")
         ax.scatter(*board.X.T.to_numpy(), s=3 + 70 * rank**6, c=colours, linewidths=0)
         ticks = np.linspace(0, 1, BOARD_CELLS + 1)
-        ax.set(xticks=ticks, yticks=ticks, aspect="equal")
+        ax.set(xticks=ticks, yticks=ticks)
         ax.set_title(f"{n_trees} trees, {sweeps} sweeps", fontsize="medium")
         ax.grid(True, color="grey")
     figure.supxlabel("Colour shows the class; harder samples are larger.")
