@@ -57,12 +57,11 @@ def log_prior(y, p, preset=None):
 def z_scores(first, second):
     """Differences of two fits' posterior means and sds, in Monte Carlo errors."""
     a, b = (result["posterior"].to_dataset() for result in (first, second))
-    scores = []
-    for method, statistic in (("mean", "mean"), ("sd", "std")):
-        gap = getattr(a, statistic)(("chain", "draw")) - getattr(b, statistic)(
-            ("chain", "draw")
-        )
-        error = np.hypot(arviz().mcse(a, method=method), arviz().mcse(b, method=method))
+    axes, scores = ("chain", "draw"), []
+    # The sds are compared as variances, which are means of squared deviations.
+    for x, y in ((a, b), ((a - a.mean(axes)) ** 2, (b - b.mean(axes)) ** 2)):
+        error = np.hypot(arviz().mcse(x), arviz().mcse(y))
+        gap = x.mean(axes) - y.mean(axes)
         scores += [np.ravel(z) for z in (gap / error).data_vars.values()]
     return np.concatenate(scores)
 

@@ -232,13 +232,15 @@ def test_pymc_tools_work_on_a_fit(variant):
     y, model, *_ = case(variant, None, 0.2)
     result = fit(y, variant, draws=100, chains=2, seed=0, progress=False)
     posterior = result["posterior"].to_dataset()
-    quick = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "model": model}
 
-    prior = to_datatree(pm.sample_prior_predictive(5, random_seed=0, **quick))
+    def quick():  # a new dictionary each time, because PyMC 5 writes to it
+        return {"compile_kwargs": {"mode": "FAST_COMPILE"}, "model": model}
+
+    prior = to_datatree(pm.sample_prior_predictive(5, random_seed=0, **quick()))
     assert prior["prior_predictive"]["response"].shape == (1, 5, (~np.isnan(y)).sum())
 
     drawn = pm.sample_posterior_predictive(
-        posterior, random_seed=0, progressbar=False, **quick
+        posterior, random_seed=0, progressbar=False, **quick()
     )
     drawn = to_datatree(drawn)["posterior_predictive"]["response"].to_numpy()
     p = {name: value.to_numpy()[:, :, None, :] for name, value in posterior.items()}
@@ -248,7 +250,7 @@ def test_pymc_tools_work_on_a_fit(variant):
     assert abs((drawn - expected).mean(axis=(0, 1))).max() < 4.5 * 0.5 / np.sqrt(200)
 
     theirs = pm.compute_log_likelihood(
-        for_arviz(result), extend_inferencedata=False, progressbar=False, **quick
+        for_arviz(result), extend_inferencedata=False, progressbar=False, **quick()
     )
     first = {name: value[0, 0].to_numpy() for name, value in posterior.items()}
     expected = reference.log_likelihood(variant, y, first)[~np.isnan(y)]
