@@ -1,11 +1,11 @@
 # Needs only Python 3.11 or later, and make. Each target sets up $(VENV) if it must.
 PYTHON ?= python3
 VENV ?= .venv
-PYTEST_ARGS ?= -n auto --maxprocesses 8 --dist loadfile
+PYTEST_ARGS ?= -n auto --maxprocesses 8 --dist loadfile --durations 10
 
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint install
 
 demo: $(VENV)/.has-package
 	$(BIN)/irt-ensemble demo
@@ -17,6 +17,8 @@ lint: $(VENV)/.has-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+install: $(VENV)/.has-tools
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from irt_models import build_model
 from irt_models.compat import to_datatree
 from irt_models.engines import metropolis
 from irt_models.engines.run import Settings
@@ -64,7 +63,7 @@ def nuts(responses: np.ndarray, variant: str, tune: int, draws: int) -> Timed:
     import nutpie
 
     from irt_models.engines.straighten import straightened
-    from irt_models.models import problem_of
+    from irt_models.models import build_model, problem_of
 
     model = build_model(responses, variant)
     names = [variable.name for variable in model.free_RVs]

@@ -15,7 +15,10 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.filterwarnings("error::irt_models.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "page", list(filter(examples, PAGES)), ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
