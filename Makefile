@@ -21,7 +21,8 @@ lint: $(VENV)/.has-tools
 install: $(VENV)/.has-tools
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.has-package: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

@@ -57,7 +57,9 @@ def load_objects(file: Path, trust: bool | Collection[str]) -> dict[str, Any]:
     with unless_damaged(file, "skops"):
         unusual = skops.io.get_untrusted_types(file=file)
     allowed = {trust} if isinstance(trust, str) else trust
-    if allowed is not True and (unknown := set(unusual) - _KNOWN_TYPES - set(allowed or ())):
+    if allowed is not True and (
+        unknown := set(unusual) - _KNOWN_TYPES - set(allowed or ())
+    ):
         raise ValueError(
             f"{file}: loading would run the code of {listing(sorted(unknown))}. If you "
             f"trust whoever made the folder, use {option('trust', True)}."
@@ -77,7 +79,9 @@ def _type_name(value: Any) -> str:
     return f"{type(value).__module__}.{type(value).__name__}"
 
 
-def _trees(value: Any, width: int, seen: set[tuple[int, int]], is_fixed: bool = False) -> Iterator[tuple[Any, int]]:
+def _trees(
+    value: Any, width: int, seen: set[tuple[int, int]], is_fixed: bool = False
+) -> Iterator[tuple[Any, int]]:
     """Yield every tree in an object, with the number of features that it is given."""
     if (id(value), width) in seen:
         return

@@ -69,7 +69,8 @@ def fit(
         Warm-up sweeps of each chain; each sampler has its own default.
     chains : int
     converge_on : list of str, optional
-        The variables that decide stopping and the warning; all by default.
+        The variables that decide stopping and the warning; by default all whose draws
+        are kept.
     n_jobs : int, optional
         Chains to run at once; by default one on each core. Draws do not depend on it.
     seed : int or Generator, optional
@@ -80,10 +81,10 @@ def fit(
         Keep one sweep in this many.
     item_draws : bool
         If false, keep only each item parameter's mean and standard deviation, in the
-        group ``item_summary``.
+        group ``item_summary``. The items' convergence is then not checked.
     max_draws : int, optional
         The cap on a chain when ``draws`` is None: 32,000 for ``"metropolis"`` and
-        ``"gibbs"``, which thin long chains to at most 1,000 kept draws, and 8,000 for
+        ``"gibbs"``, which thin long chains as they go, and 8,000 for
         ``"nuts"`` and ``"random-walk"``. For ``"em"`` it caps the iterations (5,000).
     thresholds : Thresholds, optional
         What the convergence check asks for.

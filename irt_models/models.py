@@ -94,7 +94,15 @@ def problem_of(model: Model) -> Problem:
             f"This {type(model).__name__} does not come from build_model; start from "
             "build_model(responses), or sample a model of your own with pm.sample."
         )
-    return model["response"].tag.irt_problem
+    problem = model["response"].tag.irt_problem
+    # pm.observe keeps the tag, but may have put other responses in its place.
+    observed = model.rvs_to_values.get(model["response"])
+    if not np.array_equal(getattr(observed, "data", None), problem.cells.response):
+        raise ValueError(
+            "The model's 'response' is no longer the data that it was built with; call "
+            "build_model on the new responses."
+        )
+    return problem
 
 
 def _variable(name: str, prior: Prior, dim: str | None, **changes: Any) -> Any:

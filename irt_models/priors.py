@@ -183,6 +183,8 @@ class Priors:
                 )
             low, high = _SUPPORT.get(name, (-math.inf, math.inf))
             outside = [x for x in (low - 1e-9, high + 1e-9) if math.isfinite(x)]
+            # A prior truncated to lie wholly above the range.
+            outside += [x for x in [prior.arguments.get("lower", low)] if x >= high]
             if outside and np.isfinite(prior.log_density(outside)).any():
                 example = getattr(Priors, name) or Prior("HalfNormal")
                 raise ValueError(

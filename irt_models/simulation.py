@@ -37,6 +37,7 @@ def simulate(
     seed : int or Generator, optional
     **truth : float or array
         Parameters to fix in place of drawing them, such as ``difficulty=[-1, 0, 1]``.
+        A negative discrimination plants a reversed item, which no variant can fit.
 
     Returns
     -------

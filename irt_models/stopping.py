@@ -205,7 +205,10 @@ def _assess_point_estimate(result: xr.DataTree) -> Assessment:
     if result.attrs["optimiser_converged"]:
         reason = "Point estimates have no chains to check; the optimiser converged."
         return Assessment("not-assessable", table, (reason,))
-    reason = "The optimiser stopped before it converged; pass a larger max_draws."
+    reason = (
+        "The optimiser stopped before it converged; use sampler='auto' or tighter "
+        "priors, or a larger max_draws if it reached that many iterations."
+    )
     return Assessment("failed", table, (reason,))
 
 

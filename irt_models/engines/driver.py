@@ -151,7 +151,9 @@ def run_chains(
                     store.append(list(pool.map(advance, chains, [count] * len(chains))))
                     done = tune + store.n_draws * store.thin
                     show("Sampling", done, tune + goal * store.thin)
-                if settings.draws or (goal + 1) * store.thin > longest:
+                # A full store is halved to go on, which a few more sweeps do not repay.
+                least = goal + (capacity // 4 if goal == capacity else 1)
+                if settings.draws or least * store.thin > longest:
                     break
                 show("Checking", done, done)
                 if rule.is_met(store.posterior()):

@@ -88,9 +88,12 @@ class Objective:
     def constrain(self, step: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """Project a step, in units of ``scale``, onto those that keep the sums at 0."""
         step = step.copy()
+        # An item with no answers is left to its prior; it would soak up the sum.
+        answered = np.diff(self.by_item.start) > 0
         for part, unit in zip(
             self.split(step)[1][:2], self.split(scale)[1], strict=False
         ):
+            unit = unit * answered
             part -= unit * (part @ unit) / (unit @ unit)
         return step
 
@@ -133,8 +136,9 @@ def make_objective(problem: Problem) -> tuple[Objective, np.ndarray]:
     layouts = (states.make_layout(problem, dim) for dim in ("item", "respondent"))
     objective = Objective(states.make_target(problem), *layouts)
     easiness = cells.probit_scores("item")
+    difficulty = easiness[cells.totals("item")[1] > 0].mean() - easiness
     others = np.zeros((len(variant.item_parameters) - 1) * len(easiness))
-    start = [cells.probit_scores("respondent"), easiness.mean() - easiness, others]
+    start = [cells.probit_scores("respondent"), difficulty, others]
     return objective, np.concatenate(start)
 
 
@@ -166,8 +170,9 @@ def _quasi_newton(objective: Objective, x: np.ndarray) -> list[np.ndarray]:
         return x + scale * objective.constrain(u, scale)
 
     def loss(u: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient, _ = objective(point(u))
-        return -value, -objective.constrain(scale * gradient, scale)
+        with np.errstate(all="ignore"):  # a trial step may overflow, and is refused
+            value, gradient, _ = objective(point(u))
+            return -value, -objective.constrain(scale * gradient, scale)
 
     optimize.minimize(
         loss,

@@ -218,3 +218,13 @@ def test_sample_model_refuses_what_it_cannot_sample():
         pm.Poisson("count", 2)
     with pytest.raises(ValueError, match=r"'count'.*pm\.sample"):
         sample_model(model)
+
+
+def test_replaced_responses_are_refused():
+    y = small()[0]
+    flipped = pm.observe(
+        build_model(y, "1pl"), {"response": 1 - y.values.astype(int).ravel()}
+    )
+    for use in (sample_model, BlockedMetropolis):
+        with pytest.raises(ValueError, match="build_model on the new responses"):
+            use(model=flipped)

@@ -96,3 +96,16 @@ def test_a_beta_fit_that_copies_one_item_says_so():
     y = simulate("beta", 12, 5, priors=MILD, missing=0.1, seed=3).responses
     with pytest.warns(DataWarning, match="log-precision of item '3'"):
         fit(y, "beta", sampler="em")
+
+
+def test_an_unanswered_item_changes_nothing_and_gets_its_prior():
+    y = responses("2pl")
+    plain = fit(y, "2pl", sampler="em")["point_estimate"]
+    with pytest.warns(DataWarning, match="No answers"):
+        padded = fit(np.c_[y, np.full(N, np.nan)], "2pl", sampler="em")[
+            "point_estimate"
+        ]
+    np.testing.assert_allclose(padded["ability"], plain["ability"], atol=5e-3)
+    np.testing.assert_allclose(
+        padded["difficulty"], [*plain["difficulty"], 0], atol=5e-3
+    )

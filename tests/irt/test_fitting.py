@@ -113,6 +113,11 @@ def test_the_cap_ends_sampling_with_a_warning():
     assert result.attrs["convergence"] == "failed"
 
 
+def test_a_cap_just_past_a_full_store_keeps_it_full():
+    result = quick(thresholds=Thresholds(rhat=1.0), max_draws=1001)
+    assert result["posterior"].sizes["draw"] == 1000
+
+
 def test_one_chain_is_not_assessable_and_is_not_extended():
     with pytest.warns(ConvergenceWarning, match="One chain"):
         result = quick(chains=1)

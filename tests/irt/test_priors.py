@@ -53,6 +53,7 @@ def test_scipy_reads_a_prior_as_pymc_does(prior):
             "between 0 and inf.*LogNormal",
         ),
         (lambda: Priors(guessing=Prior("HalfNormal")), "between 0 and 1.*Beta"),
+        (lambda: Priors(guessing=Prior("TruncatedNormal", lower=2)), "between 0 and 1"),
         (lambda: Priors(ability=1.0), "ability is 1.0.*Prior"),
         (
             lambda: Priors(
