@@ -137,9 +137,11 @@ def real(options: argparse.Namespace) -> Rows:
     ):
         if responses is not None:
             ours = fit_alone(responses)
+            del ours["peak_gb"]  # by now it is this process's
             yield {"matrix": name, "sampler": "metropolis", **ours}
             limit = NUTS_ALLOWANCE * ours["cpu_s"] + COMPILATION_SECONDS
             theirs = fit_alone(responses, limit, sampler="nuts")
+            theirs.pop("peak_gb", None)
             ratio = theirs["cpu_s"] / ours["cpu_s"]
             yield {
                 "matrix": name,
@@ -214,11 +216,14 @@ def second_fit(options: argparse.Namespace) -> Rows:
     }
 
 
-# second_fit comes first, before another part has imported PyTensor.
+# The order matters: second_fit must run before anything imports PyTensor, and large
+# while this process is small, since a child's peak memory starts at its parent's.
 PARTS: dict[str, Callable[[argparse.Namespace], Rows]] = {
     part.__name__: part
-    for part in (second_fit, efficiency, scaling, cores, large, real)
+    for part in (second_fit, large, efficiency, scaling, cores, real)
 }
+
+QUICK_PARTS = ["second_fit", "efficiency", "scaling", "cores"]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -231,7 +236,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     out = options.out or (None if options.quick else Path(__file__).parent / "results")
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for name in options.part or list(PARTS)[: 4 if options.quick else None]:
+    for name in options.part or (QUICK_PARTS if options.quick else PARTS):
         with threadpool_limits(1):
             table = pd.DataFrame(PARTS[name](options)).round(3)
         print(f"\n{name}\n{table.to_string(index=False)}", flush=True)

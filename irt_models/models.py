@@ -97,7 +97,7 @@ def problem_of(model: Model) -> Problem:
     problem = model["response"].tag.irt_problem
     # pm.observe keeps the tag, but may have put other responses in its place.
     observed = model.rvs_to_values.get(model["response"])
-    if not np.array_equal(getattr(observed, "data", None), problem.cells.response):
+    if not np.array_equal(getattr(observed, "data", ()), problem.cells.response):
         raise ValueError(
             "The model's 'response' is no longer the data that it was built with; call "
             "build_model on the new responses."
