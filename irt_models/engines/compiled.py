@@ -5,9 +5,12 @@ that other files call, delete ``irt_models/engines/__pycache__``.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba import types
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,3 +38,27 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile a helper into the kernels that call it. Python cannot call it."""
     return numba.njit(forceinline=True, **_OPTIONS, **_NOT_FROM_PYTHON)(function)
+
+
+def _without_gathers(_typing_context: Any) -> Any:
+    """Make the calling kernel's vector loops read scattered values one by one.
+
+    LLVM would use x86's gather instructions, which the microcode of many Intel
+    processors makes so slow that they double the time of a sweep. numba has no option
+    for one function, so this sets LLVM's attribute. The results do not change.
+    """
+
+    def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+        # Only speed is lost if a later numba or llvmlite is laid out differently.
+        with suppress(AttributeError, TypeError, ValueError):
+            triple, _, features = context.codegen().magic_tuple()
+            if triple.startswith("x86_64"):
+                features = f"{features},+prefer-no-gather".lstrip(",")
+                # The set's own add() refuses attributes that have a value.
+                set.add(builder.function.attributes, f'"target-features"="{features}"')
+        return context.get_dummy_value()
+
+    return types.none(), emit
+
+
+avoid_gathers: Any = intrinsic(_without_gathers)

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from irt_models.engines import cell_terms as cell
-from irt_models.engines.compiled import inlined, kernel
+from irt_models.engines.compiled import avoid_gathers, inlined, kernel
 from irt_models.engines.link_table import log_link
 from irt_models.engines.state import (
     DIFFICULTY,
@@ -81,6 +81,7 @@ def item_terms(
     terms: np.ndarray,
 ) -> None:
     """Fill the rows ``blocks`` of ``terms`` for items at ``position``."""
+    avoid_gathers()
     centre = state.ability.mean()
     ability = state.ability - centre
     work = np.zeros(cell.SCRATCH)
@@ -185,6 +186,7 @@ def respondent_terms(
     terms: np.ndarray,
 ) -> None:
     """Fill VALUE, G0 and I00 of the rows ``blocks``, at abilities position[:, 0]."""
+    avoid_gathers()
     items = np.zeros((len(state.items), 3))
     for j in range(len(items)):
         items[j, DIFFICULTY] = state.items[j, DIFFICULTY]
