@@ -19,6 +19,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
+    # A call that is left in goes to the callee's own code just after compiling, but to
+    # a further optimised copy once cached. The two round differently, so the first fit
+    # after installing could not be repeated from its seed.
+    "forceinline": True,
 }
 _NOT_FROM_PYTHON: dict[str, Any] = {
     "no_cpython_wrapper": True,
@@ -37,7 +41,7 @@ def kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """Compile a helper into the kernels that call it. Python cannot call it."""
-    return numba.njit(forceinline=True, **_OPTIONS, **_NOT_FROM_PYTHON)(function)
+    return numba.njit(**_OPTIONS, **_NOT_FROM_PYTHON)(function)
 
 
 def _without_gathers(_typing_context: Any) -> Any:
@@ -45,7 +49,7 @@ def _without_gathers(_typing_context: Any) -> Any:
 
     LLVM would use x86's gather instructions, which the microcode of many Intel
     processors makes so slow that they double the time of a sweep. numba has no option
-    for one function, so this sets LLVM's attribute. The results do not change.
+    for one function, so this sets LLVM's attribute.
     """
 
     def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:

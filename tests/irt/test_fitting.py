@@ -226,6 +226,20 @@ print(len(run_sweeps.stats.cache_hits), len(compiled.buffer), "pytensor" in sys.
     assert run_python(code) == "1 0 False"
 
 
+def test_the_fit_that_compiles_has_the_draws_of_later_ones(tmp_path):
+    code = """
+from irt_models import fit, simulate
+responses = simulate("2pno", 40, 60, seed=0).responses
+for options in [{}, {"variant": "3pl"}, {"sampler": "gibbs", "priors": "model-2"}]:
+    result = fit(responses, draws=3, chains=1, seed=5, **options)
+    print(result["posterior"]["ability"].values.tolist())
+"""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiling = run_python(code, env=env)
+    assert any(tmp_path.rglob("*.nbc"))
+    assert run_python(code, env=env) == compiling
+
+
 def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     # Files where the cache folders would go: unlike permissions, they stop root too.
     package = tmp_path / "irt_models"
