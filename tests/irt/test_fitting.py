@@ -4,6 +4,7 @@ import _thread
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -133,6 +134,15 @@ def test_converge_on_decides_the_verdict():
     assert assess(result).status == "failed"
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A test run that a shell starts in the background inherits an ignored SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_ctrl_c_returns_the_draws_so_far(monkeypatch):
     whole = quick(draws=400)
     append = driver.DrawStore.append
