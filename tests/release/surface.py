@@ -1,0 +1,103 @@
+"""Describe the public surface of whichever irt-ensemble is first on the path.
+
+To pin a release, run this from that release's checkout:
+
+    PYTHONPATH=. python PATH/TO/surface.py > PATH/TO/surfaces/COMMIT.json
+"""
+
+import dataclasses
+import importlib
+import inspect
+import json
+
+import click
+
+PACKAGES = ("irt_models", "diagnostics", "ensemble")
+# Users get these as results, and never import them.
+RETURNED = ("ensemble.weighing.Weighing", "ensemble.selection.Selection")
+
+
+def arguments(function):
+    """Each argument as "name kind", with "= default" where it has one."""
+    described = []
+    for parameter in inspect.signature(function).parameters.values():
+        text = f"{parameter.name} {parameter.kind.name.lower()}"
+        if parameter.default is not parameter.empty:
+            text += f" = {parameter.default!r}"
+        described.append(text)
+    return described
+
+
+def members(cls):
+    """The methods, properties and fields that our own code gives a class."""
+    found = {}
+    for base in cls.__mro__[::-1]:
+        if base.__module__.split(".")[0] not in PACKAGES:
+            continue
+        fields = dataclasses.fields(base) if dataclasses.is_dataclass(base) else ()
+        for name in [*vars(base), *(field.name for field in fields)]:
+            if not name.startswith("_") and not name.endswith("_request"):
+                member = getattr(cls, name, None)
+                found[name] = arguments(member) if inspect.isroutine(member) else []
+    return found
+
+
+def python_surface():
+    paths = [
+        f"{package}.{name}"
+        for package in PACKAGES
+        for name in importlib.import_module(package).__all__
+    ]
+    surface = {}
+    for path in [*paths, *RETURNED]:
+        module, name = path.rsplit(".", 1)
+        thing = getattr(importlib.import_module(module), name)
+        is_class = inspect.isclass(thing)
+        is_made_by_us = path in RETURNED or (is_class and issubclass(thing, Warning))
+        surface[path] = [] if is_made_by_us else arguments(thing)
+        if is_class:
+            surface |= {f"{path}.{key}": value for key, value in members(thing).items()}
+    return surface
+
+
+def homes():
+    """The module that defines each public name, by which pickles refer to it."""
+    return {
+        f"{package}.{name}": getattr(importlib.import_module(package), name).__module__
+        for package in PACKAGES
+        for name in importlib.import_module(package).__all__
+    }
+
+
+def command_surface():
+    from ensemble.cli import main
+
+    surface = {}
+    for name, command in {"": main, **main.commands}.items():
+        positional = [p for p in command.params if isinstance(p, click.Argument)]
+        for parameter in command.params:
+            flags = parameter.opts + parameter.secondary_opts
+            if parameter in positional:
+                flags = [f"<{positional.index(parameter)}>"]
+            for flag in flags:
+                surface[f"{name} {flag}".strip()] = {
+                    "takes_value": not getattr(parameter, "is_flag", False),
+                    "required": parameter.required,
+                    "choices": sorted(getattr(parameter.type, "choices", ())),
+                }
+    return surface
+
+
+if __name__ == "__main__":
+    surface = {
+        "python": python_surface(),
+        "homes": homes(),
+        "commands": command_surface(),
+    }
+    sections = [
+        f'"{title}": {{\n'
+        + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in section.items())
+        + "\n}"
+        for title, section in surface.items()
+    ]
+    print("{\n" + ",\n".join(sections) + "\n}")
