@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from irt_models.compat import to_datatree
-from irt_models.engines import metropolis
+from irt_models.engines.metropolis import chain as metropolis
 from irt_models.engines.run import Settings
 from irt_models.problem import make_problem
 from irt_models.stopping import StoppingRule
@@ -62,7 +62,7 @@ def nuts(responses: np.ndarray, variant: str, tune: int, draws: int) -> Timed:
     """nutpie, with its defaults, on the PyMC model with both ridges straightened."""
     import nutpie
 
-    from irt_models.engines.straighten import straightened
+    from irt_models.engines.pymc.straighten import straightened
     from irt_models.models import build_model, problem_of
 
     model = build_model(responses, variant)

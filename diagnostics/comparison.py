@@ -21,7 +21,7 @@ from diagnostics.draws import (
     variant_of,
 )
 from irt_models import compat
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, check_choice, check_count
 from irt_models.likelihood import log_density
 from irt_models.results import estimates, observed_cells

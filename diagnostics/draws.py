@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 from irt_models.exceptions import check_choice, check_count
 from irt_models.results import check_result, joint_draws, posterior_draws
 from irt_models.variants import Variant, get_variant

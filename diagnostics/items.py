@@ -18,7 +18,7 @@ from diagnostics.draws import (
     variant_of,
 )
 from diagnostics.misfit import LEVEL, can_replicate, item_fit
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.likelihood import information
 from irt_models.results import estimates, observed_cells

@@ -19,7 +19,7 @@ from diagnostics.draws import (
     spaced_draws,
     variant_of,
 )
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.likelihood import draw_response, expected_response, response_variance
 from irt_models.results import observed_cells

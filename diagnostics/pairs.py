@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import eigsh
 
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 
 # Bounds the dense block of answers from which the pairs are computed.
 MAX_RESPONDENTS = 5_000

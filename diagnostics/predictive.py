@@ -17,7 +17,7 @@ from diagnostics.draws import (
 )
 from diagnostics.misfit import LEVEL, MIN_REPLICATES, draws_to_replicate, replicate
 from diagnostics.pairs import PairTally, Residuals
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.priors import Priors, draw_parameters
 from irt_models.problem import make_problem

@@ -20,8 +20,8 @@ from diagnostics.draws import variant_of
 from diagnostics.findings import Findings, examine, summarise
 from diagnostics.respondents import compare_respondents
 from diagnostics.style import without_pyplot
+from irt_models.io.atomic import PathLike, atomic_path, check_output_path
 from irt_models.priors import get_priors
-from irt_models.writing import PathLike, atomic_path, check_output_path
 
 N_OPEN_ROWS = 10
 MAX_ROWS = 2_000

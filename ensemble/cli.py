@@ -17,7 +17,7 @@ from ensemble import cli_options as shared
 from ensemble.cli_options import PATH, model_option, option, reading_option
 from ensemble.cli_output import Output, complain
 from irt_models.exceptions import ConvergenceWarning
-from irt_models.writing import DISK_FAULTS
+from irt_models.io.atomic import DISK_FAULTS
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

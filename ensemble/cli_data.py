@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from irt_models.exceptions import DataWarning, warn
-from irt_models.tables import (
+from irt_models.io.atomic import PathLike
+from irt_models.io.files import open_file, read_table
+from irt_models.io.header import is_unnamed
+from irt_models.io.table import (
     Table,
     TableOptions,
     listing,
@@ -19,15 +22,12 @@ from irt_models.tables import (
     quoted,
     warn_of_look_alikes,
 )
-from irt_models.tables_files import open_file, read_table
-from irt_models.tables_header import is_unnamed
-from irt_models.tables_values import (
+from irt_models.io.values import (
     MISSING_TEXT,
     TRUTH_VALUES,
     is_missing,
     read_numbers,
 )
-from irt_models.writing import PathLike
 
 _IDENTIFIER = re.compile(r"(.*[ _.]|row|sample|case)?id|index|#", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:\d\d.*)?")

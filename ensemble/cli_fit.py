@@ -29,8 +29,8 @@ from ensemble.cli_output import (
     reading_notes,
     records,
 )
-from irt_models.tables_output import check_table_path, write_table
-from irt_models.writing import check_output_path
+from irt_models.io.atomic import check_output_path
+from irt_models.io.output import check_table_path, write_table
 
 N_SHOWN = 10
 

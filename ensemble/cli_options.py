@@ -15,7 +15,7 @@ import click
 
 if TYPE_CHECKING:
     from irt_models import Priors
-    from irt_models.tables import TableOptions
+    from irt_models.io.table import TableOptions
 
 VARIANTS = ("1pno", "2pno", "3pno", "1pl", "2pl", "3pl", "beta", "bernoulli-beta")
 SAMPLERS = ("auto", "metropolis", "nuts", "random-walk", "gibbs", "em")
@@ -149,7 +149,7 @@ def sampling_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def table_options(options: dict[str, Any]) -> TableOptions:
     """What the user said about the input file."""
-    from irt_models.tables import TableOptions
+    from irt_models.io.table import TableOptions
 
     return TableOptions(**given(options, *(f.name for f in fields(TableOptions))))
 

@@ -16,7 +16,7 @@ from ensemble.cli_data import Samples, read_new_data
 from ensemble.cli_options import check_distinct, table_options
 from ensemble.cli_output import Output, complain, counted, formatted, reading_notes
 from ensemble.storage import Ensemble, load_ensemble, read_manifest
-from irt_models.tables_output import check_table_path, write_csv, write_table
+from irt_models.io.output import check_table_path, write_csv, write_table
 
 
 def run_predict(

@@ -36,7 +36,7 @@ from ensemble.cli_output import (
 )
 from ensemble.cli_trial import Trial, held_out_rows, run_trial
 from ensemble.irt_classifier import IRTEnsembleClassifier
-from irt_models.tables_output import write_table
+from irt_models.io.output import write_table
 
 TEST_SIZE = 0.25
 N_SHOWN = 8

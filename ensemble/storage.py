@@ -23,9 +23,9 @@ from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.margin_classifier import MarginPrunedClassifier
 from ensemble.storage_json import decode, encode
 from ensemble.storage_members import dump_objects, load_objects
+from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
+from irt_models.io.binary import unless_damaged
 from irt_models.storage import check_format_version, load, save
-from irt_models.tables_binary import unless_damaged
-from irt_models.writing import PathLike, atomic_folder, check_output_folder
 
 FORMAT_VERSION = 1
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from irt_models.tables import listing, option
-from irt_models.tables_binary import unless_damaged
+from irt_models.io.binary import unless_damaged
+from irt_models.io.table import listing, option
 
 # Files name these by module and class, so neither may move.
 _OWN_TYPES = (

@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from irt_models import moved as moved
 from irt_models.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from irt_models.compat import for_arviz as for_arviz
-    from irt_models.engines.step import BlockedMetropolis as BlockedMetropolis
+    from irt_models.data.arrays import as_responses as as_responses
+    from irt_models.data.files import read_responses as read_responses
+    from irt_models.engines.pymc.step import BlockedMetropolis as BlockedMetropolis
     from irt_models.exceptions import ConvergenceWarning as ConvergenceWarning
     from irt_models.exceptions import DataWarning as DataWarning
     from irt_models.fitting import fit as fit
@@ -16,9 +19,7 @@ if TYPE_CHECKING:
     from irt_models.priors import Prior as Prior
     from irt_models.priors import Priors as Priors
     from irt_models.priors import get_priors as get_priors
-    from irt_models.reading import read_responses as read_responses
-    from irt_models.responses import as_responses as as_responses
-    from irt_models.scoring import score_respondents as score_respondents
+    from irt_models.scoring.newcomers import score_respondents as score_respondents
     from irt_models.simulation import simulate as simulate
     from irt_models.stopping import Thresholds as Thresholds
     from irt_models.storage import load as load
@@ -28,15 +29,15 @@ __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "compat": ["for_arviz"],
-        "engines.step": ["BlockedMetropolis"],
+        "engines.pymc.step": ["BlockedMetropolis"],
         "exceptions": ["ConvergenceWarning", "DataWarning"],
         "fitting": ["fit", "sample_model"],
         "likelihood": ["log_likelihood"],
         "models": ["build_model"],
         "priors": ["Prior", "Priors", "get_priors"],
-        "reading": ["read_responses"],
-        "responses": ["as_responses"],
-        "scoring": ["score_respondents"],
+        "data.files": ["read_responses"],
+        "data.arrays": ["as_responses"],
+        "scoring.newcomers": ["score_respondents"],
         "simulation": ["simulate"],
         "stopping": ["Thresholds"],
         "storage": ["load", "save"],

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 # The module of each sampler has sample(problem, settings, rule) -> Outcome. It is
 # imported on demand, so that a fit loads only what it uses.
 SAMPLERS = {
-    "metropolis": "metropolis",
-    "nuts": "nuts",
-    "random-walk": "random_walk",
+    "metropolis": "metropolis.chain",
+    "nuts": "pymc.nuts",
+    "random-walk": "pymc.random_walk",
     "gibbs": "gibbs",
     "em": "em",
 }
@@ -127,7 +127,7 @@ def fit(
     )
     problem = make_problem(responses, variant, priors)
     if sampler == "auto":
-        from irt_models.engines.state import unserved_prior
+        from irt_models.engines.kernels.state import unserved_prior
 
         sampler = "nuts" if unserved_prior(problem) else "metropolis"
     rule = StoppingRule(checked_names(converge_on, settings.kept(problem)), thresholds)

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from irt_models.cells import Cells
+from irt_models.data.arrays import as_responses
+from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.limits import check_observed_cells
 from irt_models.priors import Priors, get_priors
-from irt_models.responses import as_responses
 from irt_models.variants import Variant, dimension_of, get_variant
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from irt_models.cells import Cells
+from irt_models.data.cells import Cells
 
 if TYPE_CHECKING:
     from irt_models.problem import Problem

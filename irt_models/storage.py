@@ -11,10 +11,10 @@ import numpy as np
 import xarray as xr
 
 from irt_models import limits
+from irt_models.io.atomic import PathLike, atomic_path
+from irt_models.io.binary import unless_damaged
+from irt_models.io.files import HDF5_SIGNATURE, existing_file
 from irt_models.results import FORMAT_VERSION, check_result
-from irt_models.tables_binary import unless_damaged
-from irt_models.tables_files import HDF5_SIGNATURE, existing_file
-from irt_models.writing import PathLike, atomic_path
 
 
 def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:

@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 import xarray as xr
 
+from irt_models.engines.kernels.state import State, to_parameters
 from irt_models.engines.run import Outcome, Settings, progress_bar
-from irt_models.engines.state import State, to_parameters
 from irt_models.limits import check_memory
 from irt_models.problem import Problem
 from irt_models.results import labelled

@@ -15,11 +15,17 @@ import numpy as np
 import xarray as xr
 from scipy import optimize, special
 
-from irt_models.engines import conditionals as terms
-from irt_models.engines import state as states
-from irt_models.engines.cell_terms import BETA
+from irt_models.engines.kernels import conditionals as terms
+from irt_models.engines.kernels import state as states
+from irt_models.engines.kernels.cell_terms import BETA
+from irt_models.engines.kernels.state import (
+    DIFFICULTY,
+    LOG_SLOPE,
+    Layout,
+    State,
+    Target,
+)
 from irt_models.engines.run import Outcome, Settings
-from irt_models.engines.state import DIFFICULTY, LOG_SLOPE, Layout, State, Target
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.problem import Problem
 from irt_models.results import labelled

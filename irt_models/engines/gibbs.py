@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from irt_models.engines import state as states
-from irt_models.engines.compiled import inlined, kernel
 from irt_models.engines.driver import run_chains
-from irt_models.engines.ridges import rescale, shift, update_mixing, update_spread
-from irt_models.engines.run import Outcome, Settings
-from irt_models.engines.state import (
+from irt_models.engines.kernels import state as states
+from irt_models.engines.kernels.compiled import inlined, kernel
+from irt_models.engines.kernels.state import (
     DIFFICULTY,
     LOG_SLOPE,
     THIRD_PARAMETER,
@@ -23,6 +21,13 @@ from irt_models.engines.state import (
     Target,
     store,
 )
+from irt_models.engines.metropolis.ridges import (
+    rescale,
+    shift,
+    update_mixing,
+    update_spread,
+)
+from irt_models.engines.run import Outcome, Settings
 from irt_models.problem import Problem
 from irt_models.stopping import StoppingRule
 

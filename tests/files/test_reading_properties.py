@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from ensemble.cli_data import read_training_data
 from irt_models import DataWarning, read_responses
-from irt_models.tables import TableOptions
-from irt_models.tables_values import parse_number
+from irt_models.io.table import TableOptions
+from irt_models.io.values import parse_number
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)

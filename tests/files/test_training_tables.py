@@ -4,7 +4,7 @@ import pytest
 
 from ensemble.cli_data import read_new_data, read_training_data
 from irt_models import DataWarning
-from irt_models.tables import TableOptions
+from irt_models.io.table import TableOptions
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,9 +7,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from irt_models import writing
-from irt_models.tables_output import write_table
-from irt_models.writing import atomic_folder, atomic_path, check_output_folder
+from irt_models.io import atomic as writing
+from irt_models.io.atomic import atomic_folder, atomic_path, check_output_folder
+from irt_models.io.output import write_table
 
 RISKY = ["=1+1", "+cmd", "-x", "@SUM(A1)", " =1", "\t=1"]
 HARMLESS = ["-9", "-", "a;=1+1", "#N/A", "007"]
@@ -54,7 +54,7 @@ def test_a_kill_leaves_the_old_content_whole(python, tmp_path, kind):
     (tmp_path / "out" / "a").write_text("old")
     code = """
         import os, signal, sys
-        from irt_models.writing import atomic_folder, atomic_path
+        from irt_models.io.atomic import atomic_folder, atomic_path
         out, kind = sys.argv[1:]
         if kind == "path":
             context, name = atomic_path(out + "/a", force=True), ""

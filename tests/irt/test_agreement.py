@@ -20,7 +20,7 @@ from irt_models import (
     simulate,
 )
 from irt_models.compat import pymc, to_datatree
-from irt_models.engines import generic, nuts
+from irt_models.engines.pymc import generic, nuts
 from irt_models.engines.run import Settings
 from irt_models.models import problem_of
 from irt_models.stopping import StoppingRule, Thresholds

@@ -15,9 +15,12 @@ import pytest
 from scipy import stats
 
 from irt_models import Prior, Priors, get_priors, likelihood
-from irt_models.cells import Cells
-from irt_models.engines import gibbs, metropolis, state, sweep, tuning
-from irt_models.engines.cell_terms import encode
+from irt_models.data.cells import Cells
+from irt_models.engines import gibbs
+from irt_models.engines.kernels import state
+from irt_models.engines.kernels.cell_terms import encode
+from irt_models.engines.metropolis import chain as metropolis
+from irt_models.engines.metropolis import sweep, tuning
 from irt_models.priors import draw_parameters
 from irt_models.problem import Problem
 from irt_models.variants import get_variant

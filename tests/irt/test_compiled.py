@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from irt_models.engines.compiled import avoid_gathers
+from irt_models.engines.kernels.compiled import avoid_gathers
 
 
 @pytest.mark.skipif(

@@ -227,7 +227,7 @@ def test_a_later_fit_compiles_nothing_and_builds_no_graph():
 import sys
 from numba.core import event
 from irt_models import fit, simulate
-from irt_models.engines.sweep import run_sweeps
+from irt_models.engines.metropolis.sweep import run_sweeps
 fit(simulate("2pno", 9, 9, seed=0).responses, draws=10)
 with event.install_recorder("numba:compile") as compiled:
     fit(simulate("3pl", 20, 200, seed=0).responses, "3pl", draws=10, chains=1)

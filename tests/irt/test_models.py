@@ -17,9 +17,9 @@ from irt_models import (
     simulate,
 )
 from irt_models.compat import for_arviz, pymc, to_datatree
-from irt_models.engines import conditionals, state
-from irt_models.engines.ridges import update_mixing
-from irt_models.engines.straighten import straightened
+from irt_models.engines.kernels import conditionals, state
+from irt_models.engines.metropolis.ridges import update_mixing
+from irt_models.engines.pymc.straighten import straightened
 from irt_models.models import problem_of
 from tests.irt import reference
 

@@ -11,12 +11,12 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from irt_models.reading_layouts import Layout, is_header, response_frame
-from irt_models.responses import as_list, as_responses, label_responses
-from irt_models.tables import TableOptions
-from irt_models.tables_binary import unless_damaged
-from irt_models.tables_files import open_file, read_table
-from irt_models.writing import PathLike
+from irt_models.data.arrays import as_list, as_responses, label_responses
+from irt_models.data.layouts import Layout, is_header, response_frame
+from irt_models.io.atomic import PathLike
+from irt_models.io.binary import unless_damaged
+from irt_models.io.files import open_file, read_table
+from irt_models.io.table import TableOptions
 
 
 def read_responses(
@@ -41,7 +41,7 @@ def read_responses(
     The format, compression, encoding, separator, decimal mark, header and layout
     are recognised from the content. Where a file allows two readings, the error
     names the option that decides. What was recognised is logged to
-    ``irt_models.reading`` at the level INFO.
+    ``irt_models.data.files`` at the level INFO.
 
     Parameters
     ----------

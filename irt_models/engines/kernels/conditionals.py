@@ -12,10 +12,10 @@ import math
 
 import numpy as np
 
-from irt_models.engines import cell_terms as cell
-from irt_models.engines.compiled import avoid_gathers, inlined, kernel
-from irt_models.engines.link_table import log_link
-from irt_models.engines.state import (
+from irt_models.engines.kernels import cell_terms as cell
+from irt_models.engines.kernels.compiled import avoid_gathers, inlined, kernel
+from irt_models.engines.kernels.link_table import log_link
+from irt_models.engines.kernels.state import (
     DIFFICULTY,
     LOG_SLOPE,
     THIRD_PARAMETER,

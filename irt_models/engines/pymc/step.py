@@ -9,7 +9,11 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
-from irt_models.engines.metropolis import DEFAULT_TUNE, MetropolisChain, chain_factory
+from irt_models.engines.metropolis.chain import (
+    DEFAULT_TUNE,
+    MetropolisChain,
+    chain_factory,
+)
 from irt_models.models import declare, problem_of
 from irt_models.problem import Problem
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from irt_models.tables import Table, TableOptions, as_text, as_word, log, option
+from irt_models.io.table import Table, TableOptions, as_text, as_word, log, option
 
 # Compared in lower case. Among words, only the first set means "missing".
 MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})

@@ -4,17 +4,29 @@ import math
 
 import numpy as np
 
-from irt_models.engines.compiled import inlined, kernel
-from irt_models.engines.conditionals import N_TERMS, VALUE, item_terms, respondent_terms
-from irt_models.engines.proposals import Tuning, accept, propose
-from irt_models.engines.ridges import (
+from irt_models.engines.kernels.compiled import inlined, kernel
+from irt_models.engines.kernels.conditionals import (
+    N_TERMS,
+    VALUE,
+    item_terms,
+    respondent_terms,
+)
+from irt_models.engines.kernels.state import (
+    DIFFICULTY,
+    LOG_SLOPE,
+    Layout,
+    State,
+    Target,
+    store,
+)
+from irt_models.engines.metropolis.proposals import Tuning, accept, propose
+from irt_models.engines.metropolis.ridges import (
     rescale,
     shift,
     spread_log_prior,
     update_mixing,
     update_spread,
 )
-from irt_models.engines.state import DIFFICULTY, LOG_SLOPE, Layout, State, Target, store
 
 _STRETCHES = 2
 

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from irt_models.engines.compiled import inlined, kernel
-from irt_models.engines.state import DIFFICULTY, LOG_SLOPE, State, Target
+from irt_models.engines.kernels.compiled import inlined, kernel
+from irt_models.engines.kernels.state import DIFFICULTY, LOG_SLOPE, State, Target
 
 _STEPS = 6  # Metropolis steps on one number, each of constant cost
 

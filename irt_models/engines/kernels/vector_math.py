@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from irt_models.engines.compiled import inlined
+from irt_models.engines.kernels.compiled import inlined
 
 
 def _fit(f: Callable[[Any], Any], low: float, high: float, degree: int) -> np.ndarray:

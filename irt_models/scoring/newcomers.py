@@ -16,11 +16,11 @@ import xarray as xr
 from scipy.interpolate import CubicSpline
 from scipy.special import betaln
 
+from irt_models.data.arrays import as_responses
 from irt_models.exceptions import DataWarning, check_count, name_some, warn
 from irt_models.likelihood import beta_shapes, log_density
 from irt_models.priors import Priors, get_priors
 from irt_models.problem import squeeze
-from irt_models.responses import as_responses
 from irt_models.results import joint_draws
 from irt_models.variants import Variant, get_variant
 

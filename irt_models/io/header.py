@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from irt_models.exceptions import DataWarning, warn
-from irt_models.tables import Table, listing, log, option, quoted
-from irt_models.tables_values import loose_number
+from irt_models.io.table import Table, listing, log, option, quoted
+from irt_models.io.values import loose_number
 
 # Decides from the cells of the first row whether they are column names.
 HeaderTest = Callable[[list[str]], bool]

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_models.engines.compiled import inlined, kernel
-from irt_models.engines.conditionals import (
+from irt_models.engines.kernels.compiled import inlined, kernel
+from irt_models.engines.kernels.conditionals import (
     G0,
     G1,
     G2,
@@ -30,7 +30,7 @@ from irt_models.engines.conditionals import (
     I22,
     VALUE,
 )
-from irt_models.engines.vector_math import log
+from irt_models.engines.kernels.vector_math import log
 
 NEWTON, DAMPED, LEARNED, WALK, N_KINDS = range(5)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from irt_models.engines.cell_terms import encode, family_of
-from irt_models.engines.compiled import kernel
+from irt_models.engines.kernels.cell_terms import encode, family_of
+from irt_models.engines.kernels.compiled import kernel
 from irt_models.priors import is_standard
 from irt_models.problem import Problem
 

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from irt_models.engines import tuning
 from irt_models.engines.driver import run_chains
-from irt_models.engines.run import Outcome, Settings
-from irt_models.engines.state import (
+from irt_models.engines.kernels.state import (
     DIFFICULTY,
     LOG_SLOPE,
     Layout,
@@ -19,7 +17,9 @@ from irt_models.engines.state import (
     make_target,
     unserved_prior,
 )
-from irt_models.engines.sweep import run_sweeps
+from irt_models.engines.metropolis import tuning
+from irt_models.engines.metropolis.sweep import run_sweeps
+from irt_models.engines.run import Outcome, Settings
 from irt_models.problem import Problem
 from irt_models.stopping import StoppingRule
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicHermiteSpline
 
-from irt_models.engines.compiled import inlined
+from irt_models.engines.kernels.compiled import inlined
 
 _INTERVALS = 2048
 _PROBIT_REACH, _LOGIT_REACH = 16.0, 32.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from irt_models.engines.proposals import N_KINDS, Tuning
+from irt_models.engines.metropolis.proposals import N_KINDS, Tuning
 
 # By kind (Newton, damped, learned, walk): the chance of each before anything has been
 # learned, its chance while they are compared, and how far an accepted one moves.

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from irt_models.exceptions import DataWarning, check_choice, warn
-from irt_models.tables import (
+from irt_models.io.header import is_unnamed, without_summary_columns
+from irt_models.io.table import (
     Table,
     TableOptions,
     as_text,
@@ -22,8 +23,7 @@ from irt_models.tables import (
     quoted,
     warn_of_look_alikes,
 )
-from irt_models.tables_header import is_unnamed, without_summary_columns
-from irt_models.tables_values import (
+from irt_models.io.values import (
     MISSING_NUMBER,
     first_cell,
     is_missing,

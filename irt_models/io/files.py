@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from irt_models import limits
-from irt_models.tables import Table, TableOptions
-from irt_models.tables_binary import parquet_table, unless_damaged, workbook_grid
-from irt_models.tables_header import HeaderTest, split_header, without_summary_rows
-from irt_models.tables_json import is_json, json_table
-from irt_models.tables_text import text_grid, to_utf8
-from irt_models.writing import PathLike
+from irt_models.io.atomic import PathLike
+from irt_models.io.binary import parquet_table, unless_damaged, workbook_grid
+from irt_models.io.header import HeaderTest, split_header, without_summary_rows
+from irt_models.io.json_lines import is_json, json_table
+from irt_models.io.table import Table, TableOptions
+from irt_models.io.text import text_grid, to_utf8
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 

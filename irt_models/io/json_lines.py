@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from irt_models.tables import Table, as_text, as_word, check_grid, listing
+from irt_models.io.table import Table, as_text, as_word, check_grid, listing
 
 _START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 

@@ -11,14 +11,14 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from irt_models.reading_layouts import (
+from irt_models.data.layouts import (
     Layout,
     has_role,
     holds_names,
     read_cells,
     response_frame,
 )
-from irt_models.tables import (
+from irt_models.io.table import (
     Table,
     TableOptions,
     as_text,
@@ -28,7 +28,7 @@ from irt_models.tables import (
     option,
     quoted,
 )
-from irt_models.tables_values import first_cell, loose_number
+from irt_models.io.values import first_cell, loose_number
 
 DIMS = ("respondent", "item")
 

@@ -8,8 +8,13 @@ import math
 
 import numpy as np
 
-from irt_models.engines.compiled import inlined, kernel
-from irt_models.engines.vector_math import exp, gamma_functions, log, scaled_normal_tail
+from irt_models.engines.kernels.compiled import inlined, kernel
+from irt_models.engines.kernels.vector_math import (
+    exp,
+    gamma_functions,
+    log,
+    scaled_normal_tail,
+)
 from irt_models.variants import Variant
 
 PROBIT, LOGIT, PROBIT_GUESSING, LOGIT_GUESSING, BETA = range(5)

@@ -1,0 +1,1 @@
+"""Arrays, tables and files into the observed cells."""

@@ -1,0 +1,1 @@
+"""The engines that sample the PyMC model itself."""

@@ -1,0 +1,1 @@
+"""Bytes into a table and back. Nothing here knows of responses."""
