@@ -9,56 +9,60 @@ if TYPE_CHECKING:
     from diagnostics.comparison import pointwise_loo as pointwise_loo
     from diagnostics.convergence import ConvergenceReport as ConvergenceReport
     from diagnostics.convergence import check_convergence as check_convergence
-    from diagnostics.items import item_table as item_table
-    from diagnostics.items import select_items as select_items
-    from diagnostics.misfit import item_fit as item_fit
-    from diagnostics.misfit import respondent_fit as respondent_fit
-    from diagnostics.plots_checks import plot_predictive as plot_predictive
-    from diagnostics.plots_checks import plot_ranks as plot_ranks
-    from diagnostics.plots_checks import plot_traces as plot_traces
-    from diagnostics.plots_ensemble import plot_pruning_curve as plot_pruning_curve
-    from diagnostics.plots_ensemble import plot_weights as plot_weights
-    from diagnostics.plots_items import plot_difficulty_map as plot_difficulty_map
-    from diagnostics.plots_items import plot_information as plot_information
-    from diagnostics.plots_items import plot_item_curves as plot_item_curves
-    from diagnostics.plots_respondents import plot_abilities as plot_abilities
-    from diagnostics.plots_respondents import (
+    from diagnostics.plots.checks import plot_predictive as plot_predictive
+    from diagnostics.plots.checks import plot_ranks as plot_ranks
+    from diagnostics.plots.checks import plot_traces as plot_traces
+    from diagnostics.plots.ensemble import plot_pruning_curve as plot_pruning_curve
+    from diagnostics.plots.ensemble import plot_weights as plot_weights
+    from diagnostics.plots.items import plot_difficulty_map as plot_difficulty_map
+    from diagnostics.plots.items import plot_information as plot_information
+    from diagnostics.plots.items import plot_item_curves as plot_item_curves
+    from diagnostics.plots.respondents import plot_abilities as plot_abilities
+    from diagnostics.plots.respondents import (
         plot_person_item_map as plot_person_item_map,
     )
-    from diagnostics.plots_respondents import plot_responses as plot_responses
-    from diagnostics.predictive import PredictiveCheck as PredictiveCheck
-    from diagnostics.predictive import (
+    from diagnostics.plots.respondents import plot_responses as plot_responses
+    from diagnostics.predictive.checks import PredictiveCheck as PredictiveCheck
+    from diagnostics.predictive.checks import (
         posterior_predictive_check as posterior_predictive_check,
     )
-    from diagnostics.predictive import prior_predictive_check as prior_predictive_check
+    from diagnostics.predictive.checks import (
+        prior_predictive_check as prior_predictive_check,
+    )
+    from diagnostics.predictive.misfit import item_fit as item_fit
+    from diagnostics.predictive.misfit import respondent_fit as respondent_fit
     from diagnostics.recovery import parameter_recovery as parameter_recovery
     from diagnostics.recovery import recovery_measures as recovery_measures
-    from diagnostics.report import write_report as write_report
-    from diagnostics.respondents import compare_respondents as compare_respondents
-    from diagnostics.respondents import leaderboard as leaderboard
+    from diagnostics.report.page import write_report as write_report
+    from diagnostics.tables.items import item_table as item_table
+    from diagnostics.tables.items import select_items as select_items
+    from diagnostics.tables.respondents import (
+        compare_respondents as compare_respondents,
+    )
+    from diagnostics.tables.respondents import leaderboard as leaderboard
 
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "comparison": ["compare_variants", "pointwise_loo"],
         "convergence": ["ConvergenceReport", "check_convergence"],
-        "items": ["item_table", "select_items"],
-        "misfit": ["item_fit", "respondent_fit"],
-        "plots_checks": ["plot_predictive", "plot_ranks", "plot_traces"],
-        "plots_ensemble": ["plot_pruning_curve", "plot_weights"],
-        "plots_items": ["plot_difficulty_map", "plot_information", "plot_item_curves"],
-        "plots_respondents": [
+        "tables.items": ["item_table", "select_items"],
+        "predictive.misfit": ["item_fit", "respondent_fit"],
+        "plots.checks": ["plot_predictive", "plot_ranks", "plot_traces"],
+        "plots.ensemble": ["plot_pruning_curve", "plot_weights"],
+        "plots.items": ["plot_difficulty_map", "plot_information", "plot_item_curves"],
+        "plots.respondents": [
             "plot_abilities",
             "plot_person_item_map",
             "plot_responses",
         ],
-        "predictive": [
+        "predictive.checks": [
             "PredictiveCheck",
             "posterior_predictive_check",
             "prior_predictive_check",
         ],
         "recovery": ["parameter_recovery", "recovery_measures"],
-        "report": ["write_report"],
-        "respondents": ["compare_respondents", "leaderboard"],
+        "report.page": ["write_report"],
+        "tables.respondents": ["compare_respondents", "leaderboard"],
     },
 )

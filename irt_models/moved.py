@@ -16,6 +16,15 @@ MOVED = {
     "irt_models.reading": "irt_models.data.files",
     "irt_models.responses": "irt_models.data.arrays",
     "irt_models.scoring": "irt_models.scoring.newcomers",
+    "diagnostics.items": "diagnostics.tables.items",
+    "diagnostics.misfit": "diagnostics.predictive.misfit",
+    "diagnostics.plots_checks": "diagnostics.plots.checks",
+    "diagnostics.plots_ensemble": "diagnostics.plots.ensemble",
+    "diagnostics.plots_items": "diagnostics.plots.items",
+    "diagnostics.plots_respondents": "diagnostics.plots.respondents",
+    "diagnostics.predictive": "diagnostics.predictive.checks",
+    "diagnostics.report": "diagnostics.report.page",
+    "diagnostics.respondents": "diagnostics.tables.respondents",
 }
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import diagnostics
-from diagnostics.style import labels
+from diagnostics.plots.style import labels
 from irt_models import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")

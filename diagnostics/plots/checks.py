@@ -9,9 +9,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from scipy.stats import rankdata
 
-from diagnostics import style
 from diagnostics.draws import flat_draws, positions
-from diagnostics.predictive import PredictiveCheck, posterior_predictive_check
+from diagnostics.plots import style
+from diagnostics.predictive.checks import PredictiveCheck, posterior_predictive_check
 from irt_models.exceptions import check_count
 from irt_models.results import posterior_draws
 from irt_models.stopping import Thresholds, mixing_table

@@ -7,13 +7,13 @@ import xarray as xr
 
 from diagnostics.convergence import ConvergenceReport, check_convergence
 from diagnostics.draws import has_draws, variant_of
-from diagnostics.items import item_table
-from diagnostics.misfit import can_replicate, respondent_fit
-from diagnostics.predictive import (
+from diagnostics.predictive.checks import (
     PredictiveCheck,
     posterior_predictive_check,
 )
-from diagnostics.respondents import compare_respondents, leaderboard
+from diagnostics.predictive.misfit import can_replicate, respondent_fit
+from diagnostics.tables.items import item_table
+from diagnostics.tables.respondents import compare_respondents, leaderboard
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95

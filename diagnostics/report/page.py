@@ -15,11 +15,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics import plots_checks, plots_ensemble, plots_items, plots_respondents
 from diagnostics.draws import variant_of
-from diagnostics.findings import Findings, examine, summarise
-from diagnostics.respondents import compare_respondents
-from diagnostics.style import without_pyplot
+from diagnostics.plots import checks as plots_checks
+from diagnostics.plots import ensemble as plots_ensemble
+from diagnostics.plots import items as plots_items
+from diagnostics.plots import respondents as plots_respondents
+from diagnostics.plots.style import without_pyplot
+from diagnostics.report.findings import Findings, examine, summarise
+from diagnostics.tables.respondents import compare_respondents
 from irt_models.io.atomic import PathLike, atomic_path, check_output_path
 from irt_models.priors import get_priors
 
@@ -146,7 +149,7 @@ def write_report(
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    template = files("diagnostics").joinpath("report.html").read_text("utf-8")
+    template = files("diagnostics.report").joinpath("page.html").read_text("utf-8")
     page = environment.from_string(template).render(
         title=title or "Item response report",
         status=found.convergence.status,

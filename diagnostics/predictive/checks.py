@@ -15,8 +15,13 @@ from diagnostics.draws import (
     group_means,
     variant_of,
 )
-from diagnostics.misfit import LEVEL, MIN_REPLICATES, draws_to_replicate, replicate
-from diagnostics.pairs import PairTally, Residuals
+from diagnostics.predictive.misfit import (
+    LEVEL,
+    MIN_REPLICATES,
+    draws_to_replicate,
+    replicate,
+)
+from diagnostics.predictive.pairs import PairTally, Residuals
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.priors import Priors, draw_parameters

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from diagnostics import style
+from diagnostics.plots import style
 
 Weights: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset
 Accuracy: TypeAlias = ArrayLike | Mapping[Hashable, ArrayLike] | pd.DataFrame

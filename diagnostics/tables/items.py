@@ -17,7 +17,7 @@ from diagnostics.draws import (
     tail_probabilities,
     variant_of,
 )
-from diagnostics.misfit import LEVEL, can_replicate, item_fit
+from diagnostics.predictive.misfit import LEVEL, can_replicate, item_fit
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.likelihood import information

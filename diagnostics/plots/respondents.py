@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from diagnostics import style
 from diagnostics.draws import group_means, positions
-from diagnostics.items import item_locations
-from diagnostics.respondents import leaderboard
+from diagnostics.plots import style
+from diagnostics.tables.items import item_locations
+from diagnostics.tables.respondents import leaderboard
 from irt_models.results import estimates, observed_cells
 
 # Larger matrices are averaged in blocks down to this many rows or columns.

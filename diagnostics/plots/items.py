@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from diagnostics import style
 from diagnostics.draws import group_means, positions, tail_probabilities, variant_of
-from diagnostics.items import item_parameter_sets
+from diagnostics.plots import style
+from diagnostics.tables.items import item_parameter_sets
 from irt_models.likelihood import expected_response, information
 from irt_models.results import estimates, observed_cells
 

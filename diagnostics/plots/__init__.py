@@ -1,0 +1,1 @@
+"""Plots of fits, checks and ensembles."""

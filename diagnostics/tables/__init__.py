@@ -1,0 +1,1 @@
+"""A fit as tables of respondents and items."""
