@@ -11,9 +11,9 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.datasets import Dataset, encode
 from ensemble import IRTEnsembleClassifier
-from ensemble.grades import Grades
 from ensemble.inputs import as_generator
-from ensemble.members import votes_by_member
+from ensemble.pool.members import votes_by_member
+from ensemble.votes.grades import Grades
 
 POOLS: dict[str, dict[str, Any]] = {
     "mixed": {},

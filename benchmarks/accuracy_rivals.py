@@ -9,9 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.accuracy_pools import TrainedPool
-from ensemble.grades import Grades
-from ensemble.temperature import N_PARTS, cross_fitted_temperature, part_of_sample
-from ensemble.weights import softmax
+from ensemble.votes.grades import Grades
+from ensemble.weighting.temperature import (
+    N_PARTS,
+    cross_fitted_temperature,
+    part_of_sample,
+)
+from ensemble.weighting.weights import softmax
 
 GREEDY_STEPS = 50
 

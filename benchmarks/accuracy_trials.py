@@ -16,10 +16,10 @@ from benchmarks.accuracy_pools import TrainedPool, cached, estimator_for, split_
 from benchmarks.accuracy_rivals import RIVALS, vote
 from benchmarks.datasets import Dataset, encode
 from ensemble import AlikeMembersWarning
-from ensemble.per_sample import log_chance
-from ensemble.pools import MAX_SEED
-from ensemble.weighing import Settings, Weighing, weigh, weights_from_fit
-from ensemble.weights import ability_draws, softmax
+from ensemble.pool.pools import MAX_SEED
+from ensemble.weighting.per_sample import log_chance
+from ensemble.weighting.weighing import Settings, Weighing, weigh, weights_from_fit
+from ensemble.weighting.weights import ability_draws, softmax
 
 DEFAULT = "IRT ensemble"
 # Other settings of the estimator that can reuse the default's IRT fit.

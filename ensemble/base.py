@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ensemble.grading import GradedPool, grade_pool
 from ensemble.inputs import as_features
-from ensemble.members import votes_by_member
-from ensemble.selection import Selection
+from ensemble.pool.members import votes_by_member
+from ensemble.pruning.selection import Selection
+from ensemble.votes.grading import GradedPool, grade_pool
 from irt_models.exceptions import check_choice, name_some
 
 

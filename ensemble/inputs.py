@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ensemble.pools import MAX_SEED
+from ensemble.pool.pools import MAX_SEED
 
 
 def as_features(X: Any, pool: Any) -> Any:

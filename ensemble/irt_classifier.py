@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 import diagnostics
 from ensemble.base import PoolClassifier, refuse_in_bag_pruning
-from ensemble.grading import GradedPool
 from ensemble.inputs import as_generator
-from ensemble.per_sample import log_chance
-from ensemble.pools import MAX_SEED
-from ensemble.weighing import DEFAULT_VARIANT, Settings, weigh
-from ensemble.weights import (
+from ensemble.pool.pools import MAX_SEED
+from ensemble.votes.grading import GradedPool
+from ensemble.weighting.per_sample import log_chance
+from ensemble.weighting.weighing import DEFAULT_VARIANT, Settings, weigh
+from ensemble.weighting.weights import (
     ability_draws,
     interval_tails,
     require_draws,

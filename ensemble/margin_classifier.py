@@ -7,7 +7,7 @@ import numpy as np
 
 from ensemble.base import PoolClassifier, refuse_in_bag_pruning
 from ensemble.inputs import as_generator
-from ensemble.selection import PRUNING_OPTIONS, check_pruning, select_members
+from ensemble.pruning.selection import PRUNING_OPTIONS, check_pruning, select_members
 from irt_models.exceptions import check_choice
 
 

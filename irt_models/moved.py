@@ -25,6 +25,18 @@ MOVED = {
     "diagnostics.predictive": "diagnostics.predictive.checks",
     "diagnostics.report": "diagnostics.report.page",
     "diagnostics.respondents": "diagnostics.tables.respondents",
+    "ensemble.cli": "ensemble.cli.commands",
+    "ensemble.encoding": "ensemble.pool.encoding",
+    "ensemble.grading": "ensemble.votes.grading",
+    "ensemble.members": "ensemble.pool.members",
+    "ensemble.mixed": "ensemble.pool.mixed",
+    "ensemble.predictions": "ensemble.weighting.predictions",
+    "ensemble.pruning": "ensemble.pruning.search",
+    "ensemble.selection": "ensemble.pruning.selection",
+    "ensemble.storage": "ensemble.storage.folder",
+    "ensemble.voting": "ensemble.votes.voting",
+    "ensemble.weighing": "ensemble.weighting.weighing",
+    "ensemble.weights": "ensemble.weighting.weights",
 }
 
 

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ensemble import response_matrix
-from ensemble.folds import make_splits
+from ensemble.pool.folds import make_splits
 
 
 class Memoriser(ClassifierMixin, BaseEstimator):

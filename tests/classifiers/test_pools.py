@@ -14,9 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
-from ensemble import DroppedMemberWarning, MarginPrunedClassifier, encoding, mixed
-from ensemble.encoding import TableEncoder
-from ensemble.mixed import KernelMachine
+from ensemble import DroppedMemberWarning, MarginPrunedClassifier
+from ensemble.pool import encoding, mixed
+from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.mixed import KernelMachine
 
 
 @pytest.mark.parametrize("frozen", [False, True])

@@ -11,13 +11,13 @@ from ensemble import (
     weigh_predictions,
     weighted_vote,
 )
-from ensemble.predictions import _grade_labels
-from ensemble.temperature import (
+from ensemble.weighting.predictions import _grade_labels
+from ensemble.weighting.temperature import (
     RELATIVE_TEMPERATURES,
     choose_temperature,
     leave_out_shifts,
 )
-from ensemble.weighing import tells_apart
+from ensemble.weighting.weighing import tells_apart
 from irt_models import fit, simulate
 from irt_models.results import estimates, observed_cells
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from ensemble.cli import main
+from ensemble.cli.commands import main
 
 
 @pytest.fixture

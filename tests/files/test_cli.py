@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import irt_models
-from ensemble import IRTEnsembleClassifier, cli_options, load_ensemble
-from ensemble.cli import main
-from ensemble.cli_trial import held_out_rows
-from ensemble.measures import MEASURES
+from ensemble import IRTEnsembleClassifier, load_ensemble
+from ensemble.cli import options as cli_options
+from ensemble.cli.commands import main
+from ensemble.cli.trial import held_out_rows
+from ensemble.pruning.measures import MEASURES
 from irt_models.fitting import SAMPLERS
 from irt_models.variants import VARIANTS
 
@@ -36,7 +37,7 @@ def test_the_choices_are_those_of_the_library():
 def test_help_loads_nothing_heavy(python):
     code = """
         import sys
-        from ensemble.cli import main
+        from ensemble.cli.commands import main
         try:
             main(["train", "--help"])
         finally:

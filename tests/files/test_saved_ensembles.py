@@ -24,7 +24,7 @@ from ensemble import (
     load_ensemble,
     save_ensemble,
 )
-from ensemble.storage import FORMAT_VERSION
+from ensemble.storage.folder import FORMAT_VERSION
 from irt_models import Prior, Priors, Thresholds
 
 pytestmark = pytest.mark.filterwarnings("ignore::ensemble.AlikeMembersWarning")

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensemble.cli_data import read_new_data, read_training_data
+from ensemble.cli.data import read_new_data, read_training_data
 from irt_models import DataWarning
 from irt_models.io.table import TableOptions
 

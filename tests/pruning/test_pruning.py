@@ -9,11 +9,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ensemble import ballots, pruning_scores
-from ensemble.measures import MEASURES
-from ensemble.pruning import pruning_curve, pruning_order
-from ensemble.pruning_scores import VoteTable
-from ensemble.voting import weighted_vote
+from ensemble.pruning import scores as pruning_scores
+from ensemble.pruning.measures import MEASURES
+from ensemble.pruning.scores import VoteTable
+from ensemble.pruning.search import pruning_curve, pruning_order
+from ensemble.votes import ballots
+from ensemble.votes.voting import weighted_vote
 
 Y = np.array([0, 1, 2, 0, 1, 2])
 POOL = np.array(

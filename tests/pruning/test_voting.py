@@ -7,8 +7,8 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ensemble import ballots
-from ensemble.voting import weighted_vote
+from ensemble.votes import ballots
+from ensemble.votes.voting import weighted_vote
 
 TABLE = pd.DataFrame(
     {"svm": ["cat", "dog"], "knn": ["dog", "eel"], "tree": ["dog", "cat"]},

@@ -13,7 +13,7 @@ import sklearn
 
 from diagnostics import leaderboard
 from ensemble import IRTEnsembleClassifier, MarginPrunedClassifier, save_ensemble
-from ensemble.storage import FORMAT_VERSION as ENSEMBLE_VERSION
+from ensemble.storage.folder import FORMAT_VERSION as ENSEMBLE_VERSION
 from irt_models import fit, save, simulate
 from irt_models.results import FORMAT_VERSION as FIT_VERSION
 

@@ -18,11 +18,11 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ensemble.encoding import TableEncoder
 from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.margin_classifier import MarginPrunedClassifier
-from ensemble.storage_json import decode, encode
-from ensemble.storage_members import dump_objects, load_objects
+from ensemble.pool.encoding import TableEncoder
+from ensemble.storage.json_values import decode, encode
+from ensemble.storage.members import dump_objects, load_objects
 from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
 from irt_models.io.binary import unless_damaged
 from irt_models.storage import check_format_version, load, save

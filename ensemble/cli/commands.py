@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 
 import click
 
-from ensemble import cli_options as shared
-from ensemble.cli_options import PATH, model_option, option, reading_option
-from ensemble.cli_output import Output, complain
+from ensemble.cli import options as shared
+from ensemble.cli.options import PATH, model_option, option, reading_option
+from ensemble.cli.output import Output, complain
 from irt_models.exceptions import ConvergenceWarning
 from irt_models.io.atomic import DISK_FAULTS
 
@@ -88,7 +88,7 @@ def main() -> None:
 @shared.running
 def demo(**options: Any) -> int:
     """Run the main job on a data set that scikit-learn ships."""
-    from ensemble.cli_train import run_demo
+    from ensemble.cli.train import run_demo
 
     return run_demo(_output(options), options)
 
@@ -125,7 +125,7 @@ def train(data: Path, **options: Any) -> int:
     DATA is a table (CSV, TSV, xlsx, Parquet, JSON Lines) with a row for each sample.
     It may have text columns and empty cells.
     """
-    from ensemble.cli_train import run_train
+    from ensemble.cli.train import run_train
 
     return run_train(data, _output(options), options)
 
@@ -143,7 +143,7 @@ def predict(folder: Path, data: Path, **options: Any) -> int:
 
     DIR was written by 'train'. The columns of DATA are matched by name.
     """
-    from ensemble.cli_predict import run_predict
+    from ensemble.cli.predict import run_predict
 
     return run_predict(folder, data, _output(options), options)
 
@@ -170,7 +170,7 @@ def fit(responses: Path, **options: Any) -> int:
     respondent and a column for each item, or a row for each answer. 1 is right, 0 is
     wrong, and an empty cell was not answered.
     """
-    from ensemble.cli_fit import run_fit
+    from ensemble.cli.fit import run_fit
 
     return run_fit(responses, _output(options), options)
 
@@ -186,7 +186,7 @@ def report(saved: Path, **options: Any) -> int:
 
     FILE.nc was written by 'fit'. The folder of a trained ensemble works too.
     """
-    from ensemble.cli_fit import run_report
+    from ensemble.cli.fit import run_report
 
     return run_report(saved, _output(options), options)
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ensemble.ballots import ABSTAIN, read_ballots, renumber_within_rows
-from ensemble.measures import MEASURES, margin
-from ensemble.pruning_scores import VoteTable, custom_scores
+from ensemble.pruning.measures import MEASURES, margin
+from ensemble.pruning.scores import VoteTable, custom_scores
+from ensemble.votes.ballots import ABSTAIN, read_ballots, renumber_within_rows
 
 DIRECTIONS = ("forward", "backward")
 # Scores closer than this are tied, and the tie goes to the lowest index.

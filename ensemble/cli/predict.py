@@ -12,10 +12,10 @@ import pandas as pd
 import sklearn
 from sklearn.exceptions import InconsistentVersionWarning
 
-from ensemble.cli_data import Samples, read_new_data
-from ensemble.cli_options import check_distinct, table_options
-from ensemble.cli_output import Output, complain, counted, formatted, reading_notes
-from ensemble.storage import Ensemble, load_ensemble, read_manifest
+from ensemble.cli.data import Samples, read_new_data
+from ensemble.cli.options import check_distinct, table_options
+from ensemble.cli.output import Output, complain, counted, formatted, reading_notes
+from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
 from irt_models.io.output import check_table_path, write_csv, write_table
 
 

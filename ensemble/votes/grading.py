@@ -10,12 +10,12 @@ import xarray as xr
 from sklearn.frozen import FrozenEstimator
 
 from ensemble.exceptions import DroppedMemberWarning
-from ensemble.folds import Split, make_splits
-from ensemble.grades import Grades
 from ensemble.inputs import as_features, as_generator, as_labels, sample_names
-from ensemble.members import label_positions
-from ensemble.pools import Pool, resolve_pool
-from ensemble.training import Exam, Sitting, train_pool
+from ensemble.pool.folds import Split, make_splits
+from ensemble.pool.members import label_positions
+from ensemble.pool.pools import Pool, resolve_pool
+from ensemble.pool.training import Exam, Sitting, train_pool
+from ensemble.votes.grades import Grades
 from irt_models.exceptions import check_choice, name_some
 
 RESPONSES = ("auto", "cv", "holdout", "oob", "train")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.grades import Grades
-from ensemble.pruning import pruning_curve, pruning_order
+from ensemble.pruning.search import pruning_curve, pruning_order
+from ensemble.votes.grades import Grades
 from irt_models.exceptions import check_choice
 
 PRUNING_OPTIONS = ("measure", "direction", "inclusive", "mm_constant")

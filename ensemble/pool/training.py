@@ -10,15 +10,15 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from ensemble.encoding import TableEncoder
-from ensemble.folds import Split
-from ensemble.members import (
+from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.folds import Split
+from ensemble.pool.members import (
     built_in_settings,
     member_votes,
     train_member,
     with_encoder,
 )
-from ensemble.pools import Pool, bag_members
+from ensemble.pool.pools import Pool, bag_members
 
 
 @dataclass(frozen=True)

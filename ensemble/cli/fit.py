@@ -11,7 +11,7 @@ import xarray as xr
 
 import diagnostics
 import irt_models
-from ensemble.cli_options import (
+from ensemble.cli.options import (
     SEEDS,
     check_distinct,
     given,
@@ -19,7 +19,7 @@ from ensemble.cli_options import (
     sampling_options,
     table_options,
 )
-from ensemble.cli_output import (
+from ensemble.cli.output import (
     Output,
     command,
     counted,

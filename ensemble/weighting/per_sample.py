@@ -7,7 +7,7 @@ import xarray as xr
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import Pipeline
 
-from ensemble.encoding import TableEncoder
+from ensemble.pool.encoding import TableEncoder
 from irt_models.likelihood import expected_response
 from irt_models.results import estimates
 from irt_models.variants import get_variant

@@ -14,16 +14,15 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 import diagnostics
-from ensemble import storage
-from ensemble.cli_data import Samples, column_kinds, read_training_data
-from ensemble.cli_options import (
+from ensemble.cli.data import Samples, column_kinds, read_training_data
+from ensemble.cli.options import (
     SEEDS,
     given,
     read_priors,
     sampling_options,
     table_options,
 )
-from ensemble.cli_output import (
+from ensemble.cli.output import (
     Output,
     as_json,
     command,
@@ -34,8 +33,9 @@ from ensemble.cli_output import (
     reading_notes,
     records,
 )
-from ensemble.cli_trial import Trial, held_out_rows, run_trial
+from ensemble.cli.trial import Trial, held_out_rows, run_trial
 from ensemble.irt_classifier import IRTEnsembleClassifier
+from ensemble.storage import folder as storage
 from irt_models.io.output import write_table
 
 TEST_SIZE = 0.25

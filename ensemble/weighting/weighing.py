@@ -15,16 +15,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from ensemble.exceptions import AlikeMembersWarning
-from ensemble.grades import Grades
-from ensemble.per_sample import fit_item_model, log_chance
-from ensemble.selection import Selection, check_pruning, select_members
-from ensemble.temperature import (
+from ensemble.pruning.selection import Selection, check_pruning, select_members
+from ensemble.votes.grades import Grades
+from ensemble.weighting.per_sample import fit_item_model, log_chance
+from ensemble.weighting.temperature import (
     choose_temperature,
     cross_fitted_temperature,
     leave_out_shifts,
     part_of_sample,
 )
-from ensemble.weights import (
+from ensemble.weighting.weights import (
     METHODS,
     ability_draws,
     check_temperature,

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensemble.ballots import member_names, read_ballots, renumber_within_rows
-from ensemble.grades import Grades
 from ensemble.inputs import as_generator, as_labels, sample_names
-from ensemble.members import label_positions
-from ensemble.pools import MAX_SEED
-from ensemble.weighing import DEFAULT_VARIANT, Settings, Weighing, weigh
-from ensemble.weights import METHODS
+from ensemble.pool.members import label_positions
+from ensemble.pool.pools import MAX_SEED
+from ensemble.votes.ballots import member_names, read_ballots, renumber_within_rows
+from ensemble.votes.grades import Grades
+from ensemble.weighting.weighing import DEFAULT_VARIANT, Settings, Weighing, weigh
+from ensemble.weighting.weights import METHODS
 from irt_models.exceptions import check_choice, name_some
 
 

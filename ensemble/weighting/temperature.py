@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from ensemble.grades import Grades
-from ensemble.weights import summarised_softmax
+from ensemble.votes.grades import Grades
+from ensemble.weighting.weights import summarised_softmax
 from irt_models.likelihood import information, log_density
 from irt_models.results import estimates, observed_cells
 from irt_models.variants import get_variant

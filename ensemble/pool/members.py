@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from threadpoolctl import ThreadpoolController
 
-from ensemble.encoding import TableEncoder
+from ensemble.pool.encoding import TableEncoder
 from irt_models.exceptions import name_some
 
 

@@ -15,9 +15,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from ensemble.encoding import MAX_DENSE_COLUMNS, stays_sparse
-from ensemble.members import BaggedMember
-from ensemble.mixed import NARROW_ONLY, mixed_members
+from ensemble.pool.encoding import MAX_DENSE_COLUMNS, stays_sparse
+from ensemble.pool.members import BaggedMember
+from ensemble.pool.mixed import NARROW_ONLY, mixed_members
 from irt_models.exceptions import check_choice, check_count, name_some
 
 DEFAULT_TREES = 200

@@ -13,11 +13,14 @@ from sklearn import model_selection
 from irt_models.io.binary import unless_damaged
 from irt_models.io.table import listing, option
 
-# Files name these by module and class, so neither may move.
+# Files name these by module and class. The first three are the paths of 8aa6831.
 _OWN_TYPES = (
     "ensemble.encoding.TableEncoder",
     "ensemble.members.BaggedMember",
     "ensemble.mixed.KernelMachine",
+    "ensemble.pool.encoding.TableEncoder",
+    "ensemble.pool.members.BaggedMember",
+    "ensemble.pool.mixed.KernelMachine",
 )
 # skops distrusts trees because their indices are followed without bounds checks.
 _TREE = "sklearn.tree._tree.Tree"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ensemble.ballots import (
+from ensemble.votes.ballots import (
     ABSTAIN,
     align_members,
     read_ballots,

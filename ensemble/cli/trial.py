@@ -17,8 +17,8 @@ from scipy.stats import binomtest
 from ensemble.exceptions import AlikeMembersWarning
 from ensemble.inputs import as_generator
 from ensemble.irt_classifier import IRTEnsembleClassifier
-from ensemble.members import votes_by_member
-from ensemble.pools import MAX_SEED
+from ensemble.pool.members import votes_by_member
+from ensemble.pool.pools import MAX_SEED
 
 MOST_KEPT = 30
 

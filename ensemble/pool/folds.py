@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
-from ensemble.pools import MAX_SEED
+from ensemble.pool.pools import MAX_SEED
 from irt_models.exceptions import check_count
 
 Split = tuple[np.ndarray, np.ndarray]

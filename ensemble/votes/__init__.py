@@ -1,0 +1,1 @@
+"""Collect the members' votes, grade them and count them."""

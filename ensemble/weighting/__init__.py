@@ -1,0 +1,1 @@
+"""Turn graded votes into vote weights."""
