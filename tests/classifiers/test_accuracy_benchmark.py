@@ -6,8 +6,10 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import KFold
 
-from benchmarks import accuracy, accuracy_pools, accuracy_rivals
-from benchmarks.accuracy_trials import DEFAULT, SAME_FIT
+from benchmarks.accuracy import pools as accuracy_pools
+from benchmarks.accuracy import rivals as accuracy_rivals
+from benchmarks.accuracy import run as accuracy
+from benchmarks.accuracy.trials import DEFAULT, SAME_FIT
 from benchmarks.datasets import Dataset, load_datasets
 
 

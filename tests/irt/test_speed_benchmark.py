@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from benchmarks import speed, speed_peers
+from benchmarks.speed import peers as speed_peers
+from benchmarks.speed import samplers as speed
 
 
 def test_a_missing_peer_is_reported_and_left_out(tmp_path, monkeypatch, capsys):

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import chen_ahn, guo, pruning_speed
 from benchmarks.datasets import multiangle
+from benchmarks.papers.chen_ahn import run as chen_ahn
+from benchmarks.papers.guo import run as guo
+from benchmarks.speed import pruning as pruning_speed
 
-BENCHMARKS = Path(guo.__file__).parent
+PAPERS = Path(guo.__file__).parents[1]
 
 
 def invoke(module, *arguments):
@@ -80,7 +82,7 @@ def test_studies_use_only_public_names():
     packages = ("irt_models", "diagnostics", "ensemble")
     imports = [
         node
-        for path in [*BENCHMARKS.glob("guo*.py"), *BENCHMARKS.glob("chen_ahn*.py")]
+        for path in PAPERS.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith(packages)
     ]

@@ -3,14 +3,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks import (
-    chen_ahn_accuracy,
-    chen_ahn_parameters,
-    chen_ahn_trials,
-    guo,
-    guo_trials,
-)
-from benchmarks.chen_ahn_printed import ACCURACY
 from benchmarks.datasets import (
     Dataset,
     border_distance,
@@ -19,6 +11,12 @@ from benchmarks.datasets import (
     load_datasets,
     multiangle,
 )
+from benchmarks.papers.chen_ahn import accuracy as chen_ahn_accuracy
+from benchmarks.papers.chen_ahn import parameters as chen_ahn_parameters
+from benchmarks.papers.chen_ahn import trials as chen_ahn_trials
+from benchmarks.papers.chen_ahn.printed import ACCURACY
+from benchmarks.papers.guo import run as guo
+from benchmarks.papers.guo import trials as guo_trials
 from benchmarks.summaries import corrected_se, markdown, mean_over_datasets, with_error
 from ensemble import pruning_order
 

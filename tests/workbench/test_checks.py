@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.items_faults import planted, trial
+from benchmarks.measurement.faults import planted, trial
 from diagnostics import (
     posterior_predictive_check,
     prior_predictive_check,

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import items_faults, items_labels, items_short
+from benchmarks.measurement import faults as items_faults
+from benchmarks.measurement import labels as items_labels
+from benchmarks.measurement import short as items_short
 
 
 def test_flipping_moves_a_twentieth_of_the_labels_to_other_classes():
@@ -33,7 +35,7 @@ def test_each_study_runs_in_miniature(study, options, words, tmp_path):
 
 def test_the_memory_study_runs_in_miniature():
     pytest.importorskip("resource")
-    from benchmarks import items_loo
+    from benchmarks.measurement import loo as items_loo
 
     with pytest.warns(UserWarning, match="not converged"):
         run = CliRunner().invoke(items_loo.main, ["--quick"], catch_exceptions=False)

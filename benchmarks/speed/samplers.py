@@ -1,6 +1,6 @@
 """How fast the default sampler is, as ratios measured within one run.
 
-    python -m benchmarks.speed --data ../shared/data [--part NAME ...] [--quick]
+    python -m benchmarks.speed.samplers --data ../shared/data [--part NAME ...] [--quick]
 
 Each part prints a table and writes it to ``speed_<part>.csv`` under ``--out``.
 """
@@ -24,7 +24,7 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from benchmarks import speed_peers as peers
+from benchmarks.speed import peers
 from ensemble import response_matrix
 from irt_models import ConvergenceWarning, Prior, Priors, fit, read_responses, simulate
 from irt_models.stopping import mixing_table
@@ -231,7 +231,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder that holds responses/")
     parser.add_argument("--part", choices=PARTS, action="append")
-    parser.add_argument("--out", type=Path, help="benchmarks/results, unless --quick")
+    parser.add_argument(
+        "--out", type=Path, help="benchmarks/speed/results, unless --quick"
+    )
     parser.add_argument("--quick", action="store_true", help="small matrices, no NUTS")
     options = parser.parse_args(arguments)
     out = options.out or (None if options.quick else Path(__file__).parent / "results")

@@ -1,13 +1,13 @@
 """Is the default ensemble more accurate than what a user already has?
 
-python -m benchmarks.accuracy --data ../shared/data
+python -m benchmarks.accuracy.run --data ../shared/data
 """
 
 import click
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy_trials import DEFAULT, peer_trial, pool_trial, variant_trial
+from benchmarks.accuracy.trials import DEFAULT, peer_trial, pool_trial, variant_trial
 from benchmarks.runner import Runner, runner_options
 from benchmarks.summaries import markdown, mean_over_datasets, with_error
 
@@ -104,7 +104,7 @@ def report(results: pd.DataFrame) -> str:
     """The tables, in Markdown."""
     parts = [
         "# Accuracy benchmark",
-        "Written by `python -m benchmarks.accuracy`; docs/accuracy.md has the method. "
+        "Written by `python -m benchmarks.accuracy.run`; docs/accuracy.md has the method. "
         "A positive lead favours the IRT ensemble.",
     ]
     for pool, rows in results.groupby("pool", sort=False):

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 import irt_models
-from benchmarks.accuracy_pools import TrainedPool, cached, estimator_for, split_for
-from benchmarks.accuracy_rivals import RIVALS, vote
+from benchmarks.accuracy.pools import TrainedPool, cached, estimator_for, split_for
+from benchmarks.accuracy.rivals import RIVALS, vote
 from benchmarks.datasets import Dataset, encode
 from ensemble import AlikeMembersWarning
 from ensemble.pool.pools import MAX_SEED

@@ -2,10 +2,10 @@
 
 import click
 
-from benchmarks.chen_ahn_accuracy import accuracy_study
-from benchmarks.chen_ahn_parameters import checkerboard_study, recovery_study
+from benchmarks.papers.chen_ahn.accuracy import accuracy_study
+from benchmarks.papers.chen_ahn.parameters import checkerboard_study, recovery_study
+from benchmarks.papers.study import publish
 from benchmarks.runner import Runner, runner_options
-from benchmarks.study import publish
 
 STUDIES = ("recovery", "checkerboard", "accuracy")
 

@@ -5,11 +5,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from benchmarks.chen_ahn_printed import DIFFICULTIES, RECOVERY
-from benchmarks.chen_ahn_trials import board_trial, recovery_trial
 from benchmarks.datasets import BOARD_CELLS, border_distance, checkerboard
+from benchmarks.papers.chen_ahn.printed import DIFFICULTIES, RECOVERY
+from benchmarks.papers.chen_ahn.trials import board_trial, recovery_trial
+from benchmarks.papers.study import Findings
 from benchmarks.runner import Runner
-from benchmarks.study import Findings
 from benchmarks.summaries import with_error
 
 MODELS = ["Model 1", "Model 2", "Model 3"]

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import chen_ahn_printed as printed
-from benchmarks import chen_ahn_trials
 from benchmarks.datasets import Dataset
+from benchmarks.papers.chen_ahn import printed
+from benchmarks.papers.chen_ahn import trials as chen_ahn_trials
+from benchmarks.papers.study import Findings, paper_datasets, trial_counts
 from benchmarks.runner import Runner, TrialFunction
-from benchmarks.study import Findings, paper_datasets, trial_counts
 from benchmarks.summaries import mean_over_datasets, win_table, with_error
 
 METHODS = list(printed.ACCURACY.columns)

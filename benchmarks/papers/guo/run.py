@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from benchmarks.guo_trials import (
+from benchmarks.papers.guo.trials import (
     BAGGING,
     DIRECTIONS,
     MEASURES,
@@ -22,14 +22,14 @@ from benchmarks.guo_trials import (
     thirds_trial,
     two_thirds_trial,
 )
-from benchmarks.runner import Runner, runner_options
-from benchmarks.study import (
+from benchmarks.papers.study import (
     Findings,
     paper_datasets,
     publish,
     too_few_trials,
     trial_counts,
 )
+from benchmarks.runner import Runner, runner_options
 from benchmarks.summaries import corrected_se, mean_over_datasets, win_table, with_error
 
 PAPER_SETS = (

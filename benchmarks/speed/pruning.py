@@ -1,6 +1,6 @@
 """Time pruning against its floor, and measure the memory of a large search.
 
-    python -m benchmarks.pruning_speed
+    python -m benchmarks.speed.pruning
 
 The floor is one float64 matrix-vector product over the pool for each step.
 """

@@ -1,6 +1,6 @@
 """How well the item table finds flipped labels, beside the plain error rate.
 
-Run ``python -m benchmarks.items_labels --data FOLDER``.
+Run ``python -m benchmarks.measurement.labels --data FOLDER``.
 """
 
 import click
@@ -10,8 +10,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import irt_models
 from benchmarks.datasets import Dataset
+from benchmarks.papers.study import Findings, paper_datasets, publish
 from benchmarks.runner import Row, Runner, runner_options
-from benchmarks.study import Findings, paper_datasets, publish
 from diagnostics import item_table
 from ensemble import response_matrix
 

@@ -1,6 +1,6 @@
 """The peak memory of PSIS-LOO on 500 x 400 responses with 4,000 draws.
 
-Run ``python -m benchmarks.items_loo`` on Linux or macOS.
+Run ``python -m benchmarks.measurement.loo`` on Linux or macOS.
 """
 
 import resource

@@ -1,6 +1,6 @@
 """How well 50 chosen items reproduce the full ranking of held-out respondents.
 
-Run ``python -m benchmarks.items_short --data FOLDER``. Without ``--data`` the
+Run ``python -m benchmarks.measurement.short --data FOLDER``. Without ``--data`` the
 responses are simulated.
 """
 
@@ -13,8 +13,8 @@ from scipy.stats import kendalltau, spearmanr
 from sklearn.model_selection import GroupKFold
 
 import irt_models
+from benchmarks.papers.study import Findings, publish
 from benchmarks.runner import Row, Runner, runner_options
-from benchmarks.study import Findings, publish
 from diagnostics import item_table, select_items
 
 FILES = ("swebench_verified.csv", "arc_easy.csv")

@@ -1,6 +1,6 @@
 """How often each model check fires, on sound data and on planted faults.
 
-Run ``python -m benchmarks.items_faults``.
+Run ``python -m benchmarks.measurement.faults``.
 """
 
 import warnings
@@ -11,8 +11,8 @@ from scipy.special import ndtr
 
 import diagnostics
 import irt_models
+from benchmarks.papers.study import Findings, publish
 from benchmarks.runner import Row, Runner, runner_options
-from benchmarks.study import Findings, publish
 
 N_RESPONDENTS, N_ITEMS, N_PLANTED = 150, 40, 2
 FAULTS = ("none", "reversed item", "random answerer", "two dimensions", "duplicate")

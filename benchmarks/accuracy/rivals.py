@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.accuracy_pools import TrainedPool
+from benchmarks.accuracy.pools import TrainedPool
 from ensemble.votes.grades import Grades
 from ensemble.weighting.temperature import (
     N_PARTS,

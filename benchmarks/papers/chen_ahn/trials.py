@@ -17,8 +17,8 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.chen_ahn_printed import DIFFICULTIES
 from benchmarks.datasets import Dataset, checkerboard, encode
+from benchmarks.papers.chen_ahn.printed import DIFFICULTIES
 from diagnostics import recovery_measures
 from ensemble import (
     AlikeMembersWarning,

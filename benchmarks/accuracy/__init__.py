@@ -1,0 +1,1 @@
+"""The ensemble beside its rivals, on real tables."""

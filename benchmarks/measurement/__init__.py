@@ -1,0 +1,1 @@
+"""What the item and respondent tables are worth."""

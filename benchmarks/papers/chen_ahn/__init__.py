@@ -1,0 +1,1 @@
+"""The studies of Chen and Ahn (2019)."""

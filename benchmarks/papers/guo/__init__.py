@@ -1,0 +1,1 @@
+"""The study of Guo and others (2016)."""

@@ -1,0 +1,1 @@
+"""How long the samplers and the pruner take."""
