@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 # One thread per test process: the suite runs a process on each core.
@@ -8,7 +11,10 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 import pytest  # noqa: E402
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from tests import fits  # noqa: E402
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +26,42 @@ def shared_data():
             pytest.fail(reason)
         pytest.skip(reason)
     return SHARED_DATA
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text or bytes, exactly as given, to a file in a temporary folder."""
+
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Run code in a fresh interpreter, for what must not happen in this one."""
+
+    def python(code, *arguments, **environment):
+        return subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=os.environ | environment,
+            cwd=ROOT,
+            check=False,
+        )
+
+    return python
+
+
+@pytest.fixture(scope="session")
+def quick_fit():
+    return fits.quick_fit
+
+
+@pytest.fixture(scope="session")
+def result_from_draws():
+    return fits.result_from_draws

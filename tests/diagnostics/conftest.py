@@ -1,49 +1,9 @@
-import warnings
-
 import numpy as np
 import pytest
 
 import irt_models
-from irt_models.problem import make_problem
-from irt_models.results import assemble, labelled
 from irt_models.variants import VARIANTS
-
-
-def quick_fit(responses, variant="2pno", **options):
-    """A short fit, for tests that do not depend on its having converged."""
-    settings = {"draws": 200, "tune": 150, "chains": 2, "seed": 0, "n_jobs": 1}
-    if options.get("sampler") == "em":
-        settings = {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", irt_models.ConvergenceWarning)
-        warnings.simplefilter("ignore", irt_models.DataWarning)
-        return irt_models.fit(responses, variant, progress=False, **settings | options)
-
-
-def result_from_draws(responses, variant="1pno", priors=None, **draws):
-    """A result that holds the given (chain, draw, ...) arrays as its posterior."""
-    problem = make_problem(responses, variant, priors)
-    chains, length = draws["ability"].shape[:2]
-    posterior = labelled(
-        problem, draws, chain=np.arange(chains), draw=np.arange(length)
-    )
-    return assemble(
-        problem,
-        {"posterior": posterior},
-        sampler="metropolis",
-        seed=0,
-        converge_on=draws,
-    )
-
-
-@pytest.fixture(scope="session", name="quick_fit")
-def quick_fit_fixture():
-    return quick_fit
-
-
-@pytest.fixture(scope="session", name="result_from_draws")
-def result_from_draws_fixture():
-    return result_from_draws
+from tests.fits import quick_fit
 
 
 @pytest.fixture(scope="session")

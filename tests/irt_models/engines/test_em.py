@@ -8,7 +8,7 @@ from irt_models import ConvergenceWarning, DataWarning, Prior, Priors, fit, simu
 from irt_models.engines import em
 from irt_models.problem import make_problem
 from irt_models.variants import get_variant
-from tests.irt import reference
+from tests.irt_models import reference
 
 N, M = 12, 15
 MILD = Priors(difficulty=Prior("Normal"), log_precision=Prior("Normal", mu=3))

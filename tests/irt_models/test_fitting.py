@@ -255,7 +255,8 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     package = tmp_path / "irt_models"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(irt_models.__file__).parent, package, ignore=ignore)
-    for blocked in (package / "engines" / "__pycache__", tmp_path / "home"):
+    folders = [path.parent for path in package.rglob("__init__.py")]
+    for blocked in (*(f / "__pycache__" for f in folders), tmp_path / "home"):
         blocked.touch()
     home = str(tmp_path / "home")
     env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}

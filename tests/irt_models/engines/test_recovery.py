@@ -6,7 +6,7 @@ from scipy import stats
 
 from irt_models import Prior, Priors, fit, get_priors, read_responses, simulate
 from irt_models.variants import get_variant
-from tests.irt import reference
+from tests.irt_models import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 N_FITS = 20

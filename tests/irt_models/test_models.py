@@ -21,7 +21,7 @@ from irt_models.engines.kernels import conditionals, state
 from irt_models.engines.metropolis.ridges import update_mixing
 from irt_models.engines.pymc.straighten import straightened
 from irt_models.models import problem_of
-from tests.irt import reference
+from tests.irt_models import reference
 
 pm = pymc()
 

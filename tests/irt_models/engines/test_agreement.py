@@ -24,7 +24,7 @@ from irt_models.engines.pymc import generic, nuts
 from irt_models.engines.run import Settings
 from irt_models.models import problem_of
 from irt_models.stopping import StoppingRule, Thresholds
-from tests.irt import reference
+from tests.irt_models import reference
 
 pm = pymc()
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")

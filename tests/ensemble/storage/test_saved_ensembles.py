@@ -224,7 +224,9 @@ def test_a_manifest_that_cannot_be_used_is_refused(folder, change, message):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", ["weighted", "pruned"])
 def test_every_format_version_still_opens(version, name):
-    folder = Path(__file__).parent / "saved" / f"ensemble-version-{version}"
+    folder = (
+        Path(__file__).parents[2] / "release" / "saved" / f"ensemble-version-{version}"
+    )
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     loaded = load_ensemble(folder / name)
     assert loaded.weights_.tolist() == expected[name]["weights"]

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from irt_models import Prior, Priors, get_priors, likelihood, simulate
 from irt_models.compat import pymc
-from tests.irt import reference
+from tests.irt_models import reference
 
 
 @pytest.mark.parametrize("preset", ["default", "model-1", "model-2", "model-3"])

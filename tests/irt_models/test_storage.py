@@ -111,7 +111,7 @@ def test_other_files_are_not_taken_for_fits(write, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_format_version_still_opens(version):
-    folder = Path(__file__).parent / "saved" / f"fit-version-{version}"
+    folder = Path(__file__).parents[1] / "release" / "saved" / f"fit-version-{version}"
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     for name in ("fit", "point-estimate"):
         result = load(folder / f"{name}.nc")

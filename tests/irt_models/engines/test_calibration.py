@@ -24,7 +24,7 @@ from irt_models.engines.metropolis import sweep, tuning
 from irt_models.priors import draw_parameters
 from irt_models.problem import Problem
 from irt_models.variants import get_variant
-from tests.irt import reference
+from tests.irt_models import reference
 
 OBSERVED = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], dtype=bool)
 # Priors that keep Beta responses far enough from 0 and 1 for floating point.
