@@ -7,7 +7,6 @@ import numpy as np
 import irt_models
 from irt_models.problem import make_problem
 from irt_models.results import assemble, labelled
-from irt_models.variants import VARIANTS
 
 
 def quick_fit(responses, variant="2pno", **options):

@@ -104,7 +104,8 @@ def report(results: pd.DataFrame) -> str:
     """The tables, in Markdown."""
     parts = [
         "# Accuracy benchmark",
-        "Written by `python -m benchmarks.accuracy.run`; docs/results/accuracy.md has the method. "
+        "Written by `python -m benchmarks.accuracy.run`; docs/results/accuracy.md "
+        "has the method. "
         "A positive lead favours the IRT ensemble.",
     ]
     for pool, rows in results.groupby("pool", sort=False):

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
@@ -9,7 +8,6 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from ensemble import IRTEnsembleClassifier
-from ensemble.cli import main
 
 SHORT_CHAINS = {"chains": 2, "draws": 30, "tune": 30}
 
@@ -75,31 +73,3 @@ def noisy_copies():
         return y[:, None] ^ flips, y
 
     return make
-
-
-@pytest.fixture(scope="session")
-def cli():
-    """Run irt-ensemble in this process, and check its exit status."""
-
-    def cli(*arguments, status=0):
-        result = CliRunner().invoke(main, map(str, arguments), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return cli
-
-
-@pytest.fixture(scope="session")
-def customers():
-    """Simulated rows with a text column, gaps and a label that looks like a formula."""
-    rng = np.random.default_rng(0)
-    size, region = rng.normal(size=80), rng.choice(["007", "north", "süd"], 80)
-    score = size + (region == "007") + rng.normal(scale=0.5, size=80)
-    return pd.DataFrame(
-        {
-            "size": np.where(rng.random(80) < 0.1, np.nan, size.round(3)),
-            "noise": rng.normal(size=80).round(3),
-            "region": region,
-            "y": np.where(score > 0.3, "=1+1", "low"),
-        }
-    )
