@@ -1,7 +1,6 @@
 """How fast the default sampler is, as ratios measured within one run.
 
-    python -m benchmarks.speed.samplers --data ../shared/data [--part NAME
-...] [--quick]
+    python -m benchmarks.speed.samplers --data ../shared/data [--part NAME ...]
 
 Each part prints a table and writes it to ``speed_<part>.csv`` under ``--out``.
 """
