@@ -15,6 +15,20 @@ MAX_DRAW_BYTES = 16 * 2**30
 _WORKING_BYTES_PER_CELL = 64
 
 
+def check_grid(n_rows: int, n_columns: int) -> None:
+    """Refuse a grid of float64 that is too large, before it is allocated."""
+    n_cells = int(n_rows) * int(n_columns)
+    size = f"{n_rows:,} rows by {n_columns:,} columns make {n_cells:,} cells"
+    advice = "take a subset, for example without the rarely answered items."
+    if n_cells > MAX_GRID_CELLS:
+        raise ValueError(f"{size}, past the limit of {MAX_GRID_CELLS:,}; {advice}")
+    if 8 * n_cells > (available := available_memory()):
+        raise ValueError(
+            f"{size}, which need {8 * n_cells / 2**30:.1f} GiB where "
+            f"{available / 2**30:.1f} GiB are free; {advice}"
+        )
+
+
 def check_observed_cells(n_cells: int) -> None:
     """Refuse more observed cells than the limit."""
     if n_cells > MAX_OBSERVED_CELLS:

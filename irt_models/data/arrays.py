@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,28 +12,26 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from irt_models.data.cells import DIMS, Cells
 from irt_models.data.layouts import (
     Layout,
     has_role,
     holds_names,
-    read_cells,
-    response_frame,
+    read_scores,
+    table_cells,
 )
 from irt_models.io.table import (
     Table,
     TableOptions,
     as_text,
     as_word,
-    check_grid,
     listing,
     option,
     quoted,
 )
-from irt_models.io.values import first_cell, loose_number
+from irt_models.io.values import loose_number
+from irt_models.limits import check_grid
 
-DIMS = ("respondent", "item")
-
-_ABSENT = {"missing": np.nan, "wrong": 0.0}
 # A netCDF file cannot hold NUL or half of a surrogate pair.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -44,7 +43,7 @@ def as_responses(
 
     Parameters
     ----------
-    data : array, DataFrame, DataArray or sparse matrix of shape (respondent, item)
+    data : Cells, or array, data frame, DataArray or sparse matrix (respondent, item)
         Numbers from 0 (wrong) to 1 (right), or truth values. NaN, None and masked
         cells were not answered. A DataFrame may keep its names in a column such as
         ``id``, or be long, with the columns that `read_responses` recognises.
@@ -67,41 +66,96 @@ def as_responses(
     >>> responses.values.tolist()
     [[1.0, 0.0, nan], [1.0, 1.0, 0.0]]
     """
-    codes = as_list(missing)
+    return response_cells(data, missing=missing, absent=absent).to_matrix()
+
+
+def as_cells(
+    data: Any,
+    *,
+    respondent: str | None = None,
+    item: str | None = None,
+    response: str | None = None,
+    missing: Any = None,
+    absent: str | None = None,
+) -> Cells:
+    """Check responses, and collect those that were given.
+
+    A long table or a sparse matrix never becomes a grid, so it may have very many
+    respondents and items.
+
+    Parameters
+    ----------
+    data : Cells, or array, data frame, DataArray or sparse matrix (respondent, item)
+        As for `as_responses`. A long table has at most one row for each cell.
+    respondent : str, optional
+        The column that names the rows of a wide table, or the respondents of a
+        long one.
+    item, response : str, optional
+        The item and response columns of a long table.
+    missing : value or list of values, optional
+        Further codes for "not answered", such as -9.
+    absent : {"missing", "wrong"}, optional
+        What the cells that a sparse matrix does not store mean. Required for one.
+
+    Returns
+    -------
+    Cells
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame({"llm": ["a", "b"], "bug": ["x", "y"], "fixed": [1, 0]})
+    >>> as_cells(runs, respondent="llm", item="bug", response="fixed")
+    <Cells: 2 answers by 2 respondents to 2 items>
+    """
+    layout = Layout(
+        respondent=respondent, item=item, response=response, merge_repeats=False
+    )
+    return response_cells(data, layout, missing=missing, absent=absent)
+
+
+def response_cells(
+    data: Any,
+    layout: Layout | None = None,
+    *,
+    missing: Any = (),
+    absent: str | None = None,
+) -> Cells:
+    """The cells of `as_responses`: the way in for every function that takes data."""
+    layout, codes = layout or Layout(), as_list(missing)
+    if layout.named and not isinstance(data, pd.DataFrame):
+        raise ValueError(
+            f"{listing(layout.named)} must name columns of a data frame, but the data "
+            f"is of type {type(data).__name__}; leave them out."
+        )
     if sparse.issparse(data):
-        data = _densify(data, absent)
+        cells = _sparse_cells(data, absent)
     elif absent is not None:
         raise ValueError(
             f"absent={absent!r} is for sparse matrices only; leave it out, and mark "
             "unanswered cells with NaN."
         )
-    frame = _as_frame(data)
-    if not frame.size:
-        raise ValueError(
-            f"Responses have shape {frame.shape}; at least one respondent and one "
-            "item are needed."
-        )
-    check_grid(*frame.shape)
-    if not _is_plain(frame):
-        frame = _interpret(frame, TableOptions(missing=codes))
-    values = frame.to_numpy(dtype=float, na_value=np.nan)
-    values = np.array(values, order="C")
-    for code in codes:
-        values[values == loose_number(as_word(code))] = np.nan
-    responses = label_responses(values, frame.index, frame.columns)
-    _check_range(responses)
-    return responses
+    elif isinstance(data, Cells):
+        return _without_codes(data, codes)
+    else:
+        cells = _frame_cells(_as_frame(data), layout, TableOptions(missing=codes))
+    cells = with_checked_names(_without_codes(cells, codes))
+    _check_range(cells)
+    return cells
 
 
-def label_responses(
-    values: np.ndarray, respondents: pd.Index, items: pd.Index
-) -> xr.DataArray:
-    """Attach checked names to a matrix, without copying it."""
-    coords = {
-        "respondent": _names(respondents, "respondent"),
-        "item": _names(items, "item"),
-    }
-    return xr.DataArray(values, coords, DIMS, name="response")
+def with_checked_names(cells: Cells) -> Cells:
+    """The same cells, with names that are unique and can be saved."""
+    respondents, items = (
+        pd.Index(_names(names, dim), name=dim) for dim, names in cells.coords.items()
+    )
+    return Cells(
+        cells.respondent_index, cells.item_index, cells.response, respondents, items
+    )
+
+
+def _without_codes(cells: Cells, codes: list[Any]) -> Cells:
+    numbers = [loose_number(as_word(code)) for code in codes]
+    return cells.take(~np.isin(cells.response, numbers)) if codes else cells
 
 
 def as_list(value: Any) -> list[Any]:
@@ -112,15 +166,14 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if several else [value]
 
 
-def _densify(matrix: Any, absent: str | None) -> np.ndarray:
-    if absent not in _ABSENT:
+def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
+    if absent not in ("missing", "wrong"):
         raise ValueError(
             "Say what the cells absent from a sparse matrix mean, with "
             f"{option('absent', 'missing')} or {option('absent', 'wrong')}"
             + ("." if absent is None else f", not {absent!r}.")
         )
     _check_matrix(matrix.shape)
-    check_grid(*matrix.shape)
     stored = sparse.coo_array(matrix, copy=True)
     n_stored = stored.nnz
     stored.sum_duplicates()
@@ -137,9 +190,14 @@ def _densify(matrix: Any, absent: str | None) -> np.ndarray:
             "The sparse matrix stores only right answers, so its zeros seem to have "
             f"been dropped; store them explicitly, or use {option('absent', 'wrong')}."
         )
-    values = np.full(matrix.shape, _ABSENT[absent])
-    values[stored.coords] = stored.data
-    return values
+    names = map(pd.RangeIndex, matrix.shape)
+    if absent == "wrong":
+        check_grid(*matrix.shape)
+        return Cells.from_grid(stored.toarray(), *names)
+    rows, columns = (index.astype(np.int32) for index in stored.coords)
+    cells = Cells(rows, columns, stored.data.astype(float), *names)
+    order = np.lexsort((columns, rows))
+    return cells.take(order[~np.isnan(cells.response[order])])
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
@@ -179,6 +237,11 @@ def _check_matrix(shape: tuple[int, ...]) -> None:
             f"Responses have shape {shape}; pass a matrix with a row for each "
             "respondent and a column for each item."
         )
+    if 0 in shape:
+        raise ValueError(
+            f"Responses have shape {shape}; at least one respondent and one item are "
+            "needed."
+        )
 
 
 def _has_own_names(frame: pd.DataFrame) -> bool:
@@ -195,17 +258,23 @@ def _is_plain(frame: pd.DataFrame) -> bool:
     )
 
 
-def _interpret(frame: pd.DataFrame, options: TableOptions) -> pd.DataFrame:
+def _frame_cells(frame: pd.DataFrame, layout: Layout, options: TableOptions) -> Cells:
     """Read a frame with text, or with names among its columns, as a file is read."""
+    _check_matrix(frame.shape)
+    check_grid(*frame.shape)
+    if not layout.named and _is_plain(frame):
+        values = frame.to_numpy(dtype=float, na_value=np.nan)
+        return Cells.from_grid(values, frame.index, frame.columns)
+    if levels := [n for n in layout.named.values() if n in frame.index.names]:
+        frame = frame.reset_index([n for n in levels if n not in frame.columns])
     rows = [quoted(name) for name in frame.index]
     table = Table.from_frame(frame, "The responses", rows)
-    if _has_own_names(frame):
-        values = read_cells(table, options)
-        return pd.DataFrame(values, frame.index, frame.columns, copy=False)
-    read = response_frame(table, Layout(), options)
-    if isinstance(read.index, pd.RangeIndex):  # no column held names
-        read.index = frame.index
-    return read
+    if not layout.named and _has_own_names(frame):
+        return Cells.from_grid(read_scores(table, options), frame.index, frame.columns)
+    cells = table_cells(table, layout, options)
+    if isinstance(cells.respondents, pd.RangeIndex):  # no column held names
+        return replace(cells, respondents=frame.index)
+    return cells
 
 
 def _names(index: pd.Index, dim: str) -> np.ndarray:
@@ -238,15 +307,12 @@ def _name(name: Any, dim: str) -> str:
     return text
 
 
-def _check_range(responses: xr.DataArray) -> None:
-    values = responses.to_numpy()
-    if (bad := (values < 0) | (values > 1)).any():
-        i, j = first_cell(bad)
-        respondent, item = (
-            responses.get_index("respondent")[i],
-            responses.get_index("item")[j],
-        )
-        value = as_text(float(values[i, j]))
+def _check_range(cells: Cells) -> None:
+    if (bad := (cells.response < 0) | (cells.response > 1)).any():
+        k = bad.argmax()
+        respondent = cells.respondents[cells.respondent_index[k]]
+        item = cells.items[cells.item_index[k]]
+        value = as_text(float(cells.response[k]))
         raise ValueError(
             f"{value} in row {quoted(respondent)}, column {quoted(item)} is not a "
             f"response from 0 to 1. If it means 'not answered', pass the responses "

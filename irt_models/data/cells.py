@@ -2,19 +2,45 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
+from irt_models.limits import check_grid
 
-@dataclass(frozen=True, eq=False)
+DIMS = ("respondent", "item")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Cells:
-    """``response[k]`` is what ``respondent_index[k]`` scored on ``item_index[k]``.
+    """The answers that were given, one after another, with their owners' names.
 
-    ``respondents`` and ``items`` hold all the names, answered or not.
+    Make them with `as_cells` or `read_cells`, which check the data. Whatever takes
+    responses takes cells, and an unanswered cell costs no memory.
+
+    Attributes
+    ----------
+    respondent_index, item_index, response : ndarray of shape (cell,)
+        ``response[k]`` is what ``respondents[respondent_index[k]]`` scored on
+        ``items[item_index[k]]``. They are sorted by respondent, then by item.
+    respondents, items : pandas.Index
+        All the names, answered or not.
+    respondent_data, item_data : pandas.DataFrame
+        What else is known of each respondent or item, indexed by name.
+
+    Examples
+    --------
+    >>> from irt_models.data.arrays import as_cells
+    >>> answers = {"id": ["a", "a", "b"], "item": ["x", "y", "y"], "resp": [1, 0, 1]}
+    >>> cells = as_cells(pd.DataFrame(answers))
+    >>> cells
+    <Cells: 3 answers by 2 respondents to 2 items>
+    >>> cells.to_matrix().values.tolist()
+    [[1.0, 0.0], [nan, 1.0]]
     """
 
     respondent_index: np.ndarray
@@ -22,20 +48,43 @@ class Cells:
     response: np.ndarray
     respondents: pd.Index
     items: pd.Index
+    respondent_data: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    item_data: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for dim, names in self.coords.items():
+            aligned = getattr(self, f"{dim}_data")
+            aligned = (
+                aligned.reindex(names) if aligned.size else pd.DataFrame({}, names)
+            )
+            aligned = aligned.rename_axis([dim, *[None] * (names.nlevels - 1)])
+            object.__setattr__(self, f"{dim}_data", aligned)
+
+    def __repr__(self) -> str:
+        counts = (self.response.size, *self.shape)
+        answers, respondents, items = (
+            f"{n:,} {noun}{'' if n == 1 else 's'}"
+            for n, noun in zip(counts, ("answer", *DIMS), strict=True)
+        )
+        return f"<Cells: {answers} by {respondents} to {items}>"
+
+    @classmethod
+    def from_grid(
+        cls, values: np.ndarray, respondents: pd.Index, items: pd.Index
+    ) -> Cells:
+        """Collect the cells of a (respondent, item) array that are not NaN."""
+        observed = ~np.isnan(values)
+        rows, columns = (
+            np.broadcast_to(index, values.shape)[observed]
+            for index in np.indices(values.shape, np.int32, sparse=True)
+        )
+        response = values[observed].astype(float, copy=False)
+        return cls(rows, columns, response, respondents, items)
 
     @classmethod
     def from_matrix(cls, responses: xr.DataArray) -> Cells:
-        """Collect the cells of a (respondent, item) matrix that are not NaN."""
-        values = responses.to_numpy()
-        observed = ~np.isnan(values)
-        rows, columns = np.nonzero(observed)
-        return cls(
-            rows.astype(np.int32),
-            columns.astype(np.int32),
-            values[observed].astype(float, copy=False),
-            responses.get_index("respondent"),
-            responses.get_index("item"),
-        )
+        """Collect the cells of a labelled matrix that are not NaN."""
+        return cls.from_grid(responses.to_numpy(), *map(responses.get_index, DIMS))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -49,10 +98,20 @@ class Cells:
 
     def to_matrix(self) -> xr.DataArray:
         """The (respondent, item) matrix, with NaN where nothing was answered."""
+        check_grid(*self.shape)
         values = np.full(self.shape, np.nan)
         values[self.respondent_index, self.item_index] = self.response
-        coords = {dim: names.rename(dim) for dim, names in self.coords.items()}
-        return xr.DataArray(values, coords, tuple(coords), name="response")
+        coords = {dim: names.to_numpy() for dim, names in self.coords.items()}
+        return xr.DataArray(values, coords, DIMS, name="response")
+
+    def take(self, cells: Any) -> Cells:
+        """Some of the cells, by position or by mask, with all the names."""
+        return replace(
+            self,
+            respondent_index=self.respondent_index[cells],
+            item_index=self.item_index[cells],
+            response=self.response[cells],
+        )
 
     def totals(self, dim: str) -> tuple[np.ndarray, np.ndarray]:
         """The summed responses and the number of answers, per respondent or item."""

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
-import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from irt_models.data.arrays import as_list, as_responses, label_responses
-from irt_models.data.layouts import Layout, is_header, response_frame
+from irt_models.data.arrays import as_list, response_cells, with_checked_names
+from irt_models.data.cells import Cells
+from irt_models.data.layouts import Layout, is_header, table_cells
+from irt_models.exceptions import check_choice
 from irt_models.io.atomic import PathLike
 from irt_models.io.binary import unless_damaged
 from irt_models.io.files import open_file, read_table
@@ -41,7 +43,7 @@ def read_responses(
     The format, compression, encoding, separator, decimal mark, header and layout
     are recognised from the content. Where a file allows two readings, the error
     names the option that decides. What was recognised is logged to
-    ``irt_models.data.files`` at the level INFO.
+    ``irt_models.reading`` at the level INFO.
 
     Parameters
     ----------
@@ -85,39 +87,60 @@ def read_responses(
     >>> responses.sel(respondent="007").values.tolist()
     [1.0, 0.5]
     """
-    arrangement = Layout(
-        layout=layout,
-        respondent=respondent,
-        item=item,
-        response=response,
-        transpose=transpose,
+    return file_cells(**locals()).to_matrix()
+
+
+def read_cells(path: PathLike, **options: Any) -> Cells:
+    """Read the responses that were given, without making a grid of a long table.
+
+    Parameters
+    ----------
+    path : str or path
+        A file as for `read_responses`. A long one has at most one row for each cell.
+    **options
+        Those of `read_responses`, which include those of `as_cells`.
+
+    Returns
+    -------
+    Cells
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "runs.csv")
+    ...     _ = path.write_text("model,task,correct\\na,x,1\\nb,y,0\\n")
+    ...     read_cells(path)
+    <Cells: 2 answers by 2 respondents to 2 items>
+    """
+    for name in options:
+        check_choice("option", name, read_responses.__kwdefaults__ or ())
+    return file_cells(path, merge_repeats=False, **options)
+
+
+def file_cells(path: PathLike, absent: str | None = None, **given: Any) -> Cells:
+    """The cells of a file, given the fields of `Layout` and `TableOptions`."""
+    layout = Layout(
+        **{f.name: given.pop(f.name) for f in fields(Layout) if f.name in given}
     )
-    options = TableOptions(
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        header_row=header_row,
-        sheet=sheet,
-        missing=as_list(missing),
-        ignore=as_list(ignore),
-    )
+    lists: dict[str, Any] = {
+        n: as_list(given.pop(n, ())) for n in ("missing", "ignore")
+    }
+    options = TableOptions(**given, **lists)
     file = open_file(path)
     if file.kind == "sparse":
         with unless_damaged(path, "npz"):
             matrix = sparse.load_npz(io.BytesIO(file.content))
-        matrix = matrix.T if transpose else matrix
-        return as_responses(matrix, missing=missing, absent=absent)
+        matrix = matrix.T if layout.transpose else matrix
+        return response_cells(matrix, missing=options.missing, absent=absent)
     if absent is not None:
         raise ValueError(
             f"{path}: absent={absent!r} is for sparse matrices, and this is a table; "
             "leave it out."
         )
     test = partial(is_header, options=options, source=file.source)
-    frame = response_frame(read_table(file, options, test), arrangement, options)
-    values, axes = frame.to_numpy(), frame.axes
-    if transpose:
-        values, axes = values.T, axes[::-1]
+    cells = table_cells(read_table(file, options, test), layout, options)
     try:
-        return label_responses(np.require(values, requirements=["C", "W"]), *axes)
+        return with_checked_names(cells)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

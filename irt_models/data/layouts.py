@@ -1,4 +1,4 @@
-"""Turn a wide or a long table into a matrix of respondents by items."""
+"""Turn a wide or a long table into cells."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, check_choice, warn
 from irt_models.io.header import is_unnamed, without_summary_columns
 from irt_models.io.table import (
     Table,
     TableOptions,
     as_text,
-    check_grid,
     listing,
     log,
     option,
@@ -56,6 +56,8 @@ class Layout:
     item: str | None = None
     response: str | None = None
     transpose: bool = False
+    # The released functions count a repeated row once. To `as_cells` it is an error.
+    merge_repeats: bool = True
 
     def __post_init__(self) -> None:
         check_choice("layout", self.layout, LAYOUTS)
@@ -64,6 +66,11 @@ class Layout:
                 "Only a long table has an item and a response column; leave them out, "
                 f"or use {option('layout', 'long')}."
             )
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The column that the user chose for each role."""
+        return {r: name for r in _ROLES if (name := getattr(self, r)) is not None}
 
 
 def has_role(column: Any, role: str) -> bool:
@@ -97,8 +104,8 @@ def is_header(cells: list[str], options: TableOptions, source: str) -> bool:
     return False
 
 
-def response_frame(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
-    """The responses in a table, with its names, before any transposition."""
+def table_cells(table: Table, layout: Layout, options: TableOptions) -> Cells:
+    """The responses in a table, whose names are not yet checked."""
     is_long = layout.layout == "long" or bool(layout.item or layout.response)
     if layout.layout == "auto" and not is_long:
         who, what, score = (_columns_for(table, role) for role in _ROLES)
@@ -122,7 +129,7 @@ def _could_be_responses(words: np.ndarray, options: TableOptions) -> np.ndarray:
     return valid | is_missing(words, options.missing, MISSING_NUMBER)
 
 
-def _from_wide(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
+def _from_wide(table: Table, layout: Layout, options: TableOptions) -> Cells:
     table = _without_row_counters(table, options)
     if layout.respondent is not None:
         j: int | None = table.find(layout.respondent)
@@ -146,12 +153,15 @@ def _from_wide(table: Table, layout: Layout, options: TableOptions) -> pd.DataFr
             f"{option('header_row', ...)}."
         )
     table = without_summary_columns(table)
-    values = read_cells(
+    values = read_scores(
         table, options, None if names is None else lambda i: quoted(names[i])
     )
     is_numbered = table.columns == [str(k) for k in range(len(table.columns))]
-    items = None if is_numbered else table.columns
-    return pd.DataFrame(values, index=names, columns=items, copy=False)
+    rows = pd.RangeIndex(len(values)) if names is None else pd.Index(names)
+    columns = pd.Index(range(values.shape[1]) if is_numbered else table.columns)
+    if layout.transpose:
+        return Cells.from_grid(values.T, columns, rows)
+    return Cells.from_grid(values, rows, columns)
 
 
 def _without_row_counters(table: Table, options: TableOptions) -> Table:
@@ -235,48 +245,52 @@ def _note_names(table: Table, j: int, transpose: bool) -> None:
         )
 
 
-def _from_long(table: Table, layout: Layout, options: TableOptions) -> pd.DataFrame:
+def _from_long(table: Table, layout: Layout, options: TableOptions) -> Cells:
     who, what, score = _long_columns(table, layout)
+    if layout.transpose:
+        who, what = what, who
     log.info(
         "Long layout: respondents in column %s, items in %s, responses in %s.",
         *(quoted(table.columns[j]) for j in (who, what, score)),
     )
     respondents, row = _name_levels(table, who)
     items, column = _name_levels(table, what)
-    check_grid(len(respondents), len(items))
     warn_of_look_alikes(respondents, table.columns[who], table.source)
     warn_of_look_alikes(items, table.columns[what], table.source)
 
     def whose(k: int) -> str:
         return f"{quoted(respondents[row[k]])} on item {quoted(items[column[k]])}"
 
-    scores = read_cells(table.take(columns=[score]), options, whose)[:, 0]
+    scores = read_scores(table.take(columns=[score]), options, whose)[:, 0]
 
     given = np.flatnonzero(~np.isnan(scores))
-    values = np.full((len(respondents), len(items)), np.nan)
-    values[row[given], column[given]] = scores[given]
-    # Only one answer to a cell survives, so any other now differs from the grid.
-    if (lost := given[values[row[given], column[given]] != scores[given]]).size:
-        k = lost[0]
-        same_cell = given[(row[given] == row[k]) & (column[given] == column[k])]
-        other = same_cell[scores[same_cell] != scores[k]][0]
+    place = row[given].astype(np.int64) * len(items) + column[given]
+    order = np.argsort(place, kind="stable")
+    given, again = given[order], np.flatnonzero(np.diff(place[order]) == 0)
+    first, second = given[again], given[again + 1]
+    if again.size and not layout.merge_repeats:
+        raise table.error(
+            f"rows {table.rows[first[0]]} and {table.rows[second[0]]} both answer for "
+            f"{whose(first[0])}, and {again.size:,} row(s) in all repeat a cell. Keep "
+            "one row for each respondent and item, for example with their mean."
+        )
+    if (differ := scores[first] != scores[second]).any():
+        k, other = first[differ][0], second[differ][0]
         raise table.error(
             f"respondent {quoted(respondents[row[k]])} has two answers to item "
             f"{quoted(items[column[k]])}: {scores[k]:g} in row {table.rows[k]} and "
             f"{scores[other]:g} in row {table.rows[other]}. Keep one of them."
         )
-    if repeats := len(given) - np.count_nonzero(~np.isnan(values)):
-        log.info("%d row(s) repeat an answer, which counts once.", repeats)
-    return pd.DataFrame(values, index=respondents, columns=items, copy=False)
+    if again.size:
+        log.info("%d row(s) repeat an answer, which counts once.", again.size)
+    indices = row.astype(np.int32), column.astype(np.int32)
+    cells = Cells(*indices, scores, pd.Index(respondents), pd.Index(items))
+    return cells.take(np.delete(given, again))
 
 
 def _long_columns(table: Table, layout: Layout) -> list[int]:
     """The positions of the respondent, item and response columns."""
-    chosen = {
-        role: table.find(name)
-        for role in _ROLES
-        if (name := getattr(layout, role)) is not None
-    }
+    chosen = {role: table.find(name) for role, name in layout.named.items()}
     if len(set(chosen.values())) < len(chosen):
         raise table.error("respondent, item and response must be different columns.")
     for role in _ROLES:
@@ -300,7 +314,7 @@ def _long_columns(table: Table, layout: Layout) -> list[int]:
     return [chosen[role] for role in _ROLES]
 
 
-def read_cells(
+def read_scores(
     table: Table, options: TableOptions, whose: Callable[[int], str] | None = None
 ) -> np.ndarray:
     """Every cell as a number in [0, 1], or NaN. ``whose`` names a row in an error."""

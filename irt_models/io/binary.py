@@ -14,7 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from irt_models.io.table import Table, check_grid, listing, log, option
+from irt_models.io.table import Table, listing, log, option
+from irt_models.limits import check_grid
 
 # pandas reads #DIV/0! and its kin as NaN, which would pass for an empty cell.
 ERROR_CELL = "#ERROR"

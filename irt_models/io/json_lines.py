@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from irt_models.io.table import Table, as_text, as_word, check_grid, listing
+from irt_models.io.table import Table, as_text, as_word, listing
+from irt_models.limits import check_grid
 
 _START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 

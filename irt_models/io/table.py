@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irt_models import limits
 from irt_models.exceptions import DataWarning, warn
 
 # What a reader decided on its own is logged here, at the level INFO.
@@ -148,22 +147,6 @@ class Table:
     def error(self, message: str) -> ValueError:
         """An error about this table."""
         return ValueError(f"{self.source}: {message}")
-
-
-def check_grid(n_rows: int, n_columns: int) -> None:
-    """Refuse a grid of float64 that is too large, before it is allocated."""
-    n_cells = int(n_rows) * int(n_columns)
-    size = f"{n_rows:,} rows by {n_columns:,} columns make {n_cells:,} cells"
-    advice = "take a subset, for example without the rarely answered items."
-    if n_cells > limits.MAX_GRID_CELLS:
-        raise ValueError(
-            f"{size}, past the limit of {limits.MAX_GRID_CELLS:,}; {advice}"
-        )
-    if 8 * n_cells > (available := limits.available_memory()):
-        raise ValueError(
-            f"{size}, which need {8 * n_cells / 2**30:.1f} GiB where "
-            f"{available / 2**30:.1f} GiB are free; {advice}"
-        )
 
 
 def warn_of_look_alikes(levels: Iterable[Any], column: str, source: str) -> None:

@@ -14,7 +14,8 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from irt_models.io.table import Table, check_grid, log, option
+from irt_models.io.table import Table, log, option
+from irt_models.limits import check_grid
 
 # On a tie the first wins: in "0,5;0,25" the comma is not the separator.
 _SEPARATORS = ("\t", ";", ",", "|")
