@@ -23,7 +23,6 @@ from diagnostics.draws import (
 from irt_models import compat
 from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, check_choice, check_count
-from irt_models.likelihood import log_density
 from irt_models.results import estimates, observed_cells
 from irt_models.stopping import thresholds_of
 
@@ -255,7 +254,7 @@ def _log_likelihood_chunks(
         chosen = slice(start, start + step)
         parameters = at_cells(draws, cells, chosen)
         yield np.ascontiguousarray(
-            log_density(variant, parameters, cells.response[chosen]).T
+            variant.family.log_density(parameters, cells.response[chosen]).T
         )
 
 

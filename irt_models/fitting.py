@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
+from irt_models.engines import ENGINES, choose_engine
 from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
 from irt_models.priors import Priors
@@ -19,15 +19,7 @@ from irt_models.stopping import StoppingRule, Thresholds, assess, checked_names
 if TYPE_CHECKING:
     import pymc as pm
 
-# The module of each sampler has sample(problem, settings, rule) -> Outcome. It is
-# imported on demand, so that a fit loads only what it uses.
-SAMPLERS = {
-    "metropolis": "metropolis.chain",
-    "nuts": "pymc.nuts",
-    "random-walk": "pymc.random_walk",
-    "gibbs": "gibbs",
-    "em": "em",
-}
+SAMPLERS = ENGINES
 
 
 def fit(
@@ -113,7 +105,7 @@ def fit(
     >>> result.attrs["convergence"]
     'passed'
     """
-    check_choice("sampler", sampler, ["auto", *SAMPLERS])
+    sampler = choose_engine(sampler, variant, priors)
     settings = Settings(
         draws=draws,
         tune=tune,
@@ -126,13 +118,8 @@ def fit(
         max_draws=max_draws,
     )
     problem = make_problem(responses, variant, priors)
-    if sampler == "auto":
-        from irt_models.engines.kernels.state import unserved_prior
-
-        sampler = "nuts" if unserved_prior(problem) else "metropolis"
     rule = StoppingRule(checked_names(converge_on, settings.kept(problem)), thresholds)
-    engine = importlib.import_module(f"irt_models.engines.{SAMPLERS[sampler]}")
-    outcome = engine.sample(problem, settings, rule)
+    outcome = ENGINES[sampler].sample(problem, settings, rule)
     return _finish(problem, outcome, sampler, settings, rule)
 
 
@@ -183,7 +170,8 @@ def sample_model(
     """
     from irt_models.models import problem_of
 
-    check_choice("sampler for a model", sampler, ["nuts", "random-walk"])
+    able = [name for name, engine in ENGINES.items() if engine.takes_models]
+    check_choice("sampler for a model", sampler, able)
     if not 0 < target_accept < 1:
         raise ValueError(
             f"target_accept is {target_accept!r}; pass a number between 0 and 1."
@@ -204,8 +192,7 @@ def sample_model(
     derived = [variable.name for variable in model.deterministics]
     names = free if converge_on is None else checked_names(converge_on, free + derived)
     rule = StoppingRule(names, thresholds)
-    engine = importlib.import_module(f"irt_models.engines.{SAMPLERS[sampler]}")
-    outcome = engine.sample(problem, settings, rule, model)
+    outcome = ENGINES[sampler].sample(problem, settings, rule, model)
     # Whatever was added cannot be rebuilt from the variant and the priors.
     outcome.attrs["edited"] = 1
     return _finish(problem, outcome, sampler, settings, rule)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pytensor.tensor as pt
 
 from irt_models import compat
-from irt_models.priors import Prior, Priors
+from irt_models.priors import Prior, Priors, priors_in_use
 from irt_models.problem import Problem, make_problem
-from irt_models.variants import Variant
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -64,10 +62,11 @@ def declare(problem: Problem) -> Model:
                 priors.difficulty.arguments["mu"] + problem.difficulty_offset
             )
         difficulty = _variable("difficulty", priors.difficulty, "item", **centred)
-        others = [
-            _variable(name, getattr(priors, name), "item")
-            for name in variant.item_parameters[1:]
-        ]
+        others = {
+            row.name: _variable(row.name, prior, "item")
+            for row, prior in priors_in_use(variant, priors).items()
+            if row in variant.item_rows[1:]
+        }
 
         # Missing cells are left out by indexing; NaN would make PyMC impute them. A
         # full matrix is broadcast instead, which has the cheaper gradient.
@@ -76,11 +75,10 @@ def declare(problem: Problem) -> Model:
             rows.astype(int) * cells.shape[1] + columns, np.arange(np.prod(cells.shape))
         ):
             rows, columns = np.s_[:, np.newaxis], np.s_[np.newaxis, :]  # type: ignore[assignment]
-        eta = (
-            ability[rows] * (others[0][columns] if others else 1) - difficulty[columns]
-        )
-        third = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in others[1:]]
-        _observe(variant, cells.response, eta.ravel(), *third)
+        slope = others.pop("discrimination")[columns] if variant.discriminates else 1
+        eta = ability[rows] * slope - difficulty[columns]
+        own = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in others.values()]
+        variant.family.observe(pm, cells.response, eta.ravel(), *own)
     # A variable's tag is kept when PyMC copies or transforms the model.
     model["response"].tag.irt_problem = problem
     return model
@@ -107,41 +105,3 @@ def problem_of(model: Model) -> Problem:
 
 def _variable(name: str, prior: Prior, dim: str | None, **changes: Any) -> Any:
     return getattr(pm, prior.name)(name, **(prior.arguments | changes), dims=dim)
-
-
-def _observe(variant: Variant, response: np.ndarray, eta: Any, *third: Any) -> None:
-    if not variant.binary:
-        a, b = (pt.exp((third[0] + sign * eta) / 2) for sign in (1, -1))
-        pm.Beta("response", a, b, observed=response, dims="cell")
-        return
-    pm.CustomDist(
-        "response",
-        eta,
-        *third,
-        logp=functools.partial(_binary_logp, variant.link),
-        dist=functools.partial(_binary_dist, variant.link),
-        class_name="Bernoulli",
-        observed=response.astype(np.int64),
-        dims="cell",
-    )
-
-
-def _log_cdf(link: str, x: Any) -> Any:
-    return pm.logcdf(pm.Normal.dist(), x) if link == "probit" else -pt.softplus(-x)
-
-
-def _binary_logp(link: str, response: Any, eta: Any, *guessing: Any) -> Any:
-    # Bernoulli(p=F(eta)) gives -inf and NaN gradients in the tails; log F does not.
-    value = _log_cdf(link, (2 * response - 1) * eta)
-    if not guessing:
-        return value
-    value += pt.log1p(-guessing[0])
-    return pt.switch(response, pt.log(guessing[0] + pt.exp(value)), value)
-
-
-def _binary_dist(link: str, eta: Any, *guessing_and_size: Any) -> Any:
-    *guessing, size = guessing_and_size
-    chance = pm.math.invprobit(eta) if link == "probit" else pt.sigmoid(eta)
-    if guessing:
-        chance = guessing[0] + (1 - guessing[0]) * chance
-    return pm.Bernoulli.dist(chance, size=size)

@@ -13,18 +13,23 @@ from irt_models.data.arrays import as_responses
 from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.limits import check_observed_cells
-from irt_models.priors import Priors, get_priors
-from irt_models.variants import Variant, dimension_of, get_variant
+from irt_models.priors import Priors, get_priors, priors_in_use
+from irt_models.variants import Variant, get_variant
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What every engine is given. ``squeezed`` says that 0 and 1 were moved inwards."""
+    """What every engine is given.
+
+    ``cells`` are the responses as the likelihood reads them: ``squeezed`` says that 0
+    and 1 were moved inwards, and ``left_out`` holds those of uninformative items.
+    """
 
     cells: Cells
     variant: Variant
     priors: Priors
     squeezed: bool = False
+    left_out: Cells | None = None
 
     @property
     def difficulty_offset(self) -> np.ndarray:
@@ -36,12 +41,7 @@ class Problem:
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each variable of the posterior, less chain and draw."""
-        dims: dict[str, tuple[str, ...]] = {
-            name: (dimension_of(name),) for name in self.variant.parameters
-        }
-        if self.priors.ability_spread is not None:
-            dims["ability_spread"] = ()
-        return dims
+        return {row.name: row.dims for row in priors_in_use(self.variant, self.priors)}
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -61,31 +61,49 @@ def make_problem(responses: Any, variant: str, priors: Priors | str | None) -> P
     if not cells.response.size:
         raise ValueError("Every response is missing; pass at least one answer.")
     check_observed_cells(cells.response.size)
-    at_bounds = (cells.response == 0) | (cells.response == 1)
-    if chosen.binary and not at_bounds.all():
-        k = np.argmin(at_bounds)
-        raise ValueError(
-            f"Variant {chosen.name!r} needs responses of 0 or 1, but respondent "
-            f"{str(cells.respondents[cells.respondent_index[k]])!r} has "
-            f"{cells.response[k]:g} on item {str(cells.items[cells.item_index[k]])!r}; "
-            "use variant 'beta' for responses between 0 and 1."
-        )
-    if not chosen.binary and at_bounds.all():
-        raise ValueError(
-            f"Every response is 0 or 1, which variant {chosen.name!r} cannot describe; "
-            "use a binary variant such as '2pno'."
-        )
+    family = chosen.family
+    family.check_fittable(cells, chosen.name)
     _warn_about_gaps(cells)
-    if chosen.binary or not at_bounds.any():
-        return Problem(cells, chosen, resolved)
-    squeezed = squeeze(cells.response, len(cells.respondents))
-    return Problem(replace(cells, response=squeezed), chosen, resolved, squeezed=True)
+    left_out = None
+    if (uninformative := family.uninformative_items(cells)).any():
+        dropped = uninformative[cells.item_index]
+        cells, left_out = _only(cells, ~dropped), _only(cells, dropped)
+        if not cells.response.size:
+            raise ValueError(
+                "Every respondent has the same score on each item, so variant "
+                f"{chosen.name!r} has nothing to fit; add items on which they differ."
+            )
+        names = name_some(cells.items[uninformative])
+        warn(
+            f"Everyone has the same score on item {names}, which says nothing of "
+            "ability; each is kept, with the prior as its posterior.",
+            DataWarning,
+        )
+    squeezed = bool(family.needs_squeezing(cells.response).any())
+    if squeezed:
+        cells = replace(cells, response=squeeze(cells.response, len(cells.respondents)))
+    return Problem(cells, chosen, resolved, squeezed, left_out)
+
+
+def _only(cells: Cells, chosen: np.ndarray) -> Cells:
+    return replace(
+        cells,
+        respondent_index=cells.respondent_index[chosen],
+        item_index=cells.item_index[chosen],
+        response=cells.response[chosen],
+    )
 
 
 def squeeze(response: np.ndarray, n_respondents: int) -> np.ndarray:
     """Move responses off 0 and 1 (Smithson & Verkuilen 2006)."""
     n = max(n_respondents, 2)  # n = 1 would send every response to one half
     return (response * (n - 1) + 0.5) / n
+
+
+def unsqueeze(response: np.ndarray, n_respondents: int) -> np.ndarray:
+    """Undo ``squeeze``, with its rounding error."""
+    n = max(n_respondents, 2)
+    return ((response * n - 0.5) / (n - 1)).round(13).clip(0, 1)
 
 
 def _warn_about_gaps(cells: Cells) -> None:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from irt_models.data.cells import Cells
-
-if TYPE_CHECKING:
-    from irt_models.problem import Problem
+from irt_models.problem import Problem, unsqueeze
 
 FORMAT_VERSION = 1
 
@@ -28,15 +26,10 @@ def assemble(
     **settings: int | str,
 ) -> xr.DataTree:
     """Put an engine's groups together with the data and the settings."""
-    cells = problem.cells
-    response = cells.response.astype(np.int8 if problem.variant.binary else float)
-    observed = xr.Dataset(
-        {"response": ("cell", response)},
-        coords={
-            "respondent_index": ("cell", cells.respondent_index),
-            "item_index": ("cell", cells.item_index),
-        },
-    ).assign_coords(_named(cells))
+    dtype = np.int8 if problem.variant.family.discrete else float
+    data = {"observed_data": _as_group(problem.cells, dtype)}
+    if problem.left_out is not None:
+        data["left_out_data"] = _as_group(problem.left_out, dtype)
     # netCDF attributes hold text and numbers only.
     attrs = {
         "format_version": FORMAT_VERSION,
@@ -49,8 +42,18 @@ def assemble(
         "converge_on": json.dumps(list(converge_on)),
         **settings,
     }
-    root = {"/": xr.Dataset(attrs=attrs), **groups, "observed_data": observed}
+    root = {"/": xr.Dataset(attrs=attrs), **groups, **data}
     return xr.DataTree.from_dict(root)
+
+
+def _as_group(cells: Cells, dtype: type) -> xr.Dataset:
+    return xr.Dataset(
+        {"response": ("cell", cells.response.astype(dtype))},
+        coords={
+            "respondent_index": ("cell", cells.respondent_index),
+            "item_index": ("cell", cells.item_index),
+        },
+    ).assign_coords(_named(cells))
 
 
 def labelled(
@@ -87,9 +90,32 @@ def check_result(result: Any) -> None:
 
 
 def observed_cells(result: xr.DataTree) -> Cells:
-    """The cells that a result was fitted to."""
+    """The cells as the likelihood of a result read them."""
     check_result(result)
-    observed = result["observed_data"].to_dataset()
+    return _as_cells(result["observed_data"].to_dataset())
+
+
+def given_cells(result: xr.DataTree) -> Cells:
+    """The cells as the user gave them: none squeezed, and none left out."""
+    check_result(result)
+    given = result["observed_data"].to_dataset()
+    if result.attrs.get("squeezed"):
+        original = unsqueeze(given["response"].to_numpy(), given.sizes["respondent"])
+        given["response"] = "cell", original
+    if "left_out_data" in result.children:
+        given = xr.concat([given, result["left_out_data"].to_dataset()], "cell")
+    return _as_cells(given)
+
+
+def left_out_items(result: xr.DataTree) -> np.ndarray:
+    """Which items had answers that the likelihood left out as uninformative."""
+    mask = np.zeros(result["observed_data"].sizes["item"], dtype=bool)
+    if "left_out_data" in result.children:
+        mask[result["left_out_data"]["item_index"].to_numpy()] = True
+    return mask
+
+
+def _as_cells(observed: xr.Dataset) -> Cells:
     return Cells(
         observed["respondent_index"].to_numpy(),
         observed["item_index"].to_numpy(),

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from irt_models.exceptions import check_choice, check_count
-from irt_models.likelihood import draw_response
-from irt_models.priors import Priors, draw_parameters, get_priors
-from irt_models.variants import dimension_of, get_variant
+from irt_models.parameters import UNIT, Parameter
+from irt_models.priors import Priors, draw_parameters, get_priors, priors_in_use
+from irt_models.variants import get_variant
 
 
 def simulate(
@@ -57,19 +57,18 @@ def simulate(
     if not 0 <= missing < 1:
         raise ValueError(f"missing is {missing!r}; pass a share from 0 to below 1.")
     rng = np.random.default_rng(seed)
-    values = draw_parameters(chosen, get_priors(priors), n_respondents, n_items, rng)
+    resolved = get_priors(priors)
+    rows = {row.name: row for row in priors_in_use(chosen, resolved)}
+    values = draw_parameters(chosen, resolved, n_respondents, n_items, rng)
     for name, given in truth.items():
         check_choice(f"{variant} parameter", name, chosen.parameters)
-        values[name] = _checked_truth(name, given, len(values[name]))
+        values[name] = _checked_truth(rows[name], given, len(values[name]))
 
     column = values["ability"][:, np.newaxis]
-    responses = draw_response(chosen, values | {"ability": column}, rng)
+    responses = chosen.family.draw(values | {"ability": column}, rng)
     if missing:
         responses[rng.random(responses.shape) < missing] = np.nan
-    parameters = {
-        name: ((dimension_of(name),) if name in chosen.parameters else (), value)
-        for name, value in values.items()
-    }
+    parameters = {name: (rows[name].dims, value) for name, value in values.items()}
     return xr.Dataset(
         {"responses": (("respondent", "item"), responses), **parameters},
         coords={"respondent": np.arange(n_respondents), "item": np.arange(n_items)},
@@ -77,15 +76,15 @@ def simulate(
     )
 
 
-def _checked_truth(name: str, given: Any, size: int) -> np.ndarray:
-    values = np.asarray(given, dtype=float)
+def _checked_truth(row: Parameter, given: Any, size: int) -> np.ndarray:
+    name, values = row.name, np.asarray(given, dtype=float)
     if values.shape not in ((), (size,)):
         raise ValueError(
             f"{name} has shape {values.shape}; pass one number or {size}, one for "
-            f"each {dimension_of(name)}."
+            f"each {row.dims[0]}."
         )
     valid, allowed = np.isfinite(values), "finite numbers"
-    if name == "guessing":
+    if row.scale == UNIT:
         valid, allowed = (values >= 0) & (values < 1), "numbers from 0 to below 1"
     if not valid.all():
         raise ValueError(f"{name} holds {values[~valid].flat[0]}; pass {allowed}.")

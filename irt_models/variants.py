@@ -1,23 +1,41 @@
 """The table of model variants."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from irt_models.exceptions import check_choice
+from irt_models.families.base import Family
+from irt_models.families.bernoulli import Bernoulli
+from irt_models.families.beta import Beta
+from irt_models.families.guessing import Guessing
+from irt_models.families.links import LOGIT, PROBIT
+from irt_models.parameters import DIFFICULTY, DISCRIMINATION, Parameter
 
 
 @dataclass(frozen=True)
 class Variant:
-    """A response model on the predictor ``discrimination * ability - difficulty``.
+    """A family on the predictor ``discrimination * ability - difficulty``.
 
-    ``link`` maps the predictor to the expected response. A variant that is not
-    ``binary`` has Beta-distributed responses.
+    The discrimination is 1 unless the variant ``discriminates``.
     """
 
     name: str
-    link: Literal["probit", "logit"]
-    binary: bool
-    item_parameters: tuple[str, ...]
+    family: Family
+    discriminates: bool = True
+
+    @property
+    def binary(self) -> bool:
+        return self.family.discrete
+
+    @property
+    def item_rows(self) -> tuple[Parameter, ...]:
+        """The parameters of an item: those of the predictor, then the family's own."""
+        slope = (DISCRIMINATION,) if self.discriminates else ()
+        return (DIFFICULTY, *slope, *self.family.own_parameters)
+
+    @property
+    def item_parameters(self) -> tuple[str, ...]:
+        """The names of ``item_rows``."""
+        return tuple(row.name for row in self.item_rows)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -25,22 +43,19 @@ class Variant:
         return ("ability", *self.item_parameters)
 
 
-_ONE = ("difficulty",)
-_TWO = (*_ONE, "discrimination")
-
 VARIANTS = {
     variant.name: variant
     for variant in (
-        Variant("1pno", "probit", True, _ONE),
-        Variant("2pno", "probit", True, _TWO),
-        Variant("3pno", "probit", True, (*_TWO, "guessing")),
-        Variant("beta", "logit", False, (*_TWO, "log_precision")),
+        Variant("1pno", Bernoulli(PROBIT), discriminates=False),
+        Variant("2pno", Bernoulli(PROBIT)),
+        Variant("3pno", Guessing(PROBIT)),
+        Variant("beta", Beta()),
         # y ~ Bernoulli(P) with P ~ Beta(exp(eta/2), exp(-eta/2)) has
         # Pr(y = 1) = logistic(eta), so P is integrated out (Chen & Ahn 2019).
-        Variant("bernoulli-beta", "logit", True, _ONE),
-        Variant("1pl", "logit", True, _ONE),
-        Variant("2pl", "logit", True, _TWO),
-        Variant("3pl", "logit", True, (*_TWO, "guessing")),
+        Variant("bernoulli-beta", Bernoulli(LOGIT), discriminates=False),
+        Variant("1pl", Bernoulli(LOGIT), discriminates=False),
+        Variant("2pl", Bernoulli(LOGIT)),
+        Variant("3pl", Guessing(LOGIT)),
     )
 }
 

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from diagnostics.draws import group_means, positions, tail_probabilities, variant_of
 from diagnostics.plots import style
 from diagnostics.tables.items import item_parameter_sets
-from irt_models.likelihood import expected_response, information
 from irt_models.results import estimates, observed_cells
 
 MAX_CURVES = 60
@@ -71,7 +70,7 @@ def plot_item_curves(
     names = style.labels(cells.items, 32)[chosen]
     for panel, j, name in zip(axes, chosen, names, strict=True):
         draws = {key: np.array([[one[key][j]] for one in sets]) for key in sets[0]}
-        curves = expected_response(variant_of(result), {**draws, "ability": grid})
+        curves = variant_of(result).family.mean({**draws, "ability": grid})
         _curve_with_band(panel, grid, curves, tails)
         own = cells.item_index == j
         points = _grouped(ability[cells.respondent_index[own]], cells.response[own])
@@ -123,7 +122,7 @@ def plot_information(
     grid, curves = _ability_grid(ability), []
     for draw in item_parameter_sets(result, 100):
         parameters = {name: values[chosen, None] for name, values in draw.items()}
-        each = information(variant_of(result), {**parameters, "ability": grid})
+        each = variant_of(result).family.information({**parameters, "ability": grid})
         curves.append(each.sum(axis=0))
     ax = style.one_axes(ax, (7, 3.6))
     band = f", with {prob:.0%} band" if len(curves) > 1 else ""

@@ -21,7 +21,6 @@ from diagnostics.draws import (
 )
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
-from irt_models.likelihood import draw_response, expected_response, response_variance
 from irt_models.results import observed_cells
 from irt_models.variants import Variant
 
@@ -175,12 +174,12 @@ def replicate(
     variant: Variant, parameters: Parameters, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's mean, its variance and a new response."""
-    mean = expected_response(variant.name, parameters)
-    if variant.binary:
+    mean = variant.family.mean(parameters)
+    if variant.family.discrete:
         # The link is most of the cost, and for 0/1 data the mean gives the rest.
         return mean, mean * (1 - mean), rng.random(mean.shape) < mean
     return (
         mean,
-        response_variance(variant.name, parameters),
-        draw_response(variant.name, parameters, rng),
+        variant.family.variance(parameters),
+        variant.family.draw(parameters, rng),
     )

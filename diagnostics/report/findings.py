@@ -67,7 +67,9 @@ def _data(result: xr.DataTree, found: Findings) -> str:
     board, variant = found.board, variant_of(result)
     n, m, answers = len(board), len(found.items), board["answered"].sum()
     mean = (board["score"] * board["answered"]).sum() / answers
-    level = f"{mean:.1%} right" if variant.binary else f"with a mean of {mean:.2f}"
+    level = (
+        f"{mean:.1%} right" if variant.family.discrete else f"with a mean of {mean:.2f}"
+    )
     gaps = f"; {n * m - answers:,} cells were not answered" if answers < n * m else ""
     return (
         f"The {variant.name} model was fitted to {_count(n, 'respondent')} and "

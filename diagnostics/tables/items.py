@@ -20,7 +20,6 @@ from diagnostics.draws import (
 from diagnostics.predictive.misfit import LEVEL, can_replicate, item_fit
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
-from irt_models.likelihood import information
 from irt_models.results import estimates, observed_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
@@ -165,11 +164,11 @@ def item_parameter_sets(result: xr.DataTree, n_draws: int) -> list[Parameters]:
 
 def item_information(result: xr.DataTree, ability: np.ndarray) -> np.ndarray:
     """Posterior mean information of each item, shaped (ability, item)."""
-    variant = variant_of(result).name
+    variant = variant_of(result)
     sets = item_parameter_sets(result, 100)
     total = np.zeros((len(ability), len(sets[0]["difficulty"])))
     for items in sets:
-        total += information(variant, {**items, "ability": ability[:, None]})
+        total += variant.family.information({**items, "ability": ability[:, None]})
     return total / len(sets)
 
 

@@ -1,1 +1,62 @@
-"""The samplers, their chain driver and the numerics that they share."""
+"""The table of engines. Each is imported on demand, so a fit loads only its own."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from irt_models.engines import reasons
+from irt_models.exceptions import check_choice
+from irt_models.priors import Priors, get_priors
+from irt_models.variants import Variant, get_variant
+
+if TYPE_CHECKING:
+    from irt_models.engines.run import Outcome, Settings
+    from irt_models.problem import Problem
+    from irt_models.stopping import StoppingRule
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A way to fit a problem.
+
+    ``why_not`` gives the reason that it cannot serve a model, or None. It takes no
+    responses, so that it can be asked before they are collected. An engine that
+    ``takes_models`` also samples a PyMC model that a user has edited.
+    """
+
+    module: str
+    why_not: Callable[[Variant, Priors], str | None] = lambda variant, priors: None
+    takes_models: bool = False
+
+    def sample(
+        self, problem: Problem, settings: Settings, rule: StoppingRule, *model: Any
+    ) -> Outcome:
+        """Run the engine."""
+        module = importlib.import_module(f"{__name__}.{self.module}")
+        return module.sample(problem, settings, rule, *model)
+
+
+# "auto" takes the first that can serve the model.
+ENGINES = {
+    "metropolis": Engine("metropolis.chain", reasons.why_not_metropolis),
+    "nuts": Engine("pymc.nuts", takes_models=True),
+    "random-walk": Engine("pymc.random_walk", takes_models=True),
+    "gibbs": Engine("gibbs", reasons.why_not_gibbs),
+    "em": Engine("em", reasons.why_not_em),
+}
+
+
+def choose_engine(
+    sampler: str, variant: str | Variant, priors: Priors | str | None
+) -> str:
+    """The name of the engine to run. Raises ValueError if it cannot serve the model."""
+    check_choice("sampler", sampler, ["auto", *ENGINES])
+    model = get_variant(variant), get_priors(priors)
+    if sampler == "auto":
+        return next(name for name, row in ENGINES.items() if not row.why_not(*model))
+    if reason := ENGINES[sampler].why_not(*model):
+        raise ValueError(f"Sampler {sampler!r} {reason}")
+    return sampler

@@ -35,12 +35,6 @@ DEFAULT_MAX_ITERATIONS = 5000
 EM_ITERATIONS = 20
 _TOLERANCE = 1e-3  # of the gradient, in standard errors
 _RESTART_AFTER = 50  # L-BFGS iterations, after which the scaling is renewed
-_PENALTIES = {
-    "ability": ("Normal",),
-    "difficulty": ("Normal",),
-    "discrimination": ("LogNormal",),
-    "log_precision": ("Normal",),
-}
 
 
 @dataclass(frozen=True)
@@ -129,16 +123,6 @@ class Objective:
 def make_objective(problem: Problem) -> tuple[Objective, np.ndarray]:
     """A problem's objective, and a start that meets the constraints."""
     variant, cells = problem.variant, problem.cells
-    if variant.link != "logit" or "guessing" in variant.item_parameters:
-        raise ValueError(
-            "Sampler 'em' fits 'bernoulli-beta', '1pl', '2pl' and 'beta', not "
-            f"{variant.name!r}; use sampler='auto'."
-        )
-    if unserved := states.unserved_prior(problem, _PENALTIES):
-        raise ValueError(
-            f"Sampler 'em' cannot use {unserved} as a penalty; pass priors='model-3', "
-            "or use sampler='auto'."
-        )
     layouts = (states.make_layout(problem, dim) for dim in ("item", "respondent"))
     objective = Objective(states.make_target(problem), *layouts)
     easiness = cells.probit_scores("item")
@@ -220,7 +204,7 @@ def _warn_if_degenerate(problem: Problem, estimate: xr.Dataset) -> None:
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     """Maximise the objective. It needs no random numbers and no stopping rule."""
     objective, x = make_objective(problem)
-    n_em = EM_ITERATIONS if problem.variant.binary else 0
+    n_em = EM_ITERATIONS if problem.variant.family.discrete else 0
     most = settings.max_draws or DEFAULT_MAX_ITERATIONS
     trace, interrupted = [objective(x)[0]], False
     try:

@@ -32,9 +32,6 @@ from irt_models.problem import Problem
 from irt_models.stopping import StoppingRule
 
 DEFAULT_TUNE = 1000
-_CONJUGATE = states.SERVED_PRIORS | {
-    "discrimination": ("TruncatedNormal", "HalfNormal")
-}
 _BATCH = 10
 
 
@@ -45,16 +42,6 @@ def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
 
 def chain_factory(problem: Problem) -> Callable[[np.random.Generator], "GibbsChain"]:
     """Prepare what the chains share, and return what starts one."""
-    if problem.variant.link != "probit":
-        raise ValueError(
-            f"Sampler 'gibbs' fits '1pno', '2pno' and '3pno', not "
-            f"{problem.variant.name!r}; use sampler='auto'."
-        )
-    if unserved := states.unserved_prior(problem, _CONJUGATE):
-        raise ValueError(
-            f"Sampler 'gibbs' needs conjugate priors, and {unserved} is not one; pass "
-            "priors='model-2', or use sampler='auto'."
-        )
     by_item = states.make_layout(problem, "item")
     return lambda rng: GibbsChain(problem, by_item, rng)
 

@@ -7,21 +7,21 @@ newcomers' answers do not flow back into the items.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.interpolate import CubicSpline
-from scipy.special import betaln
 
 from irt_models.data.arrays import as_responses
+from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, check_count, name_some, warn
-from irt_models.likelihood import beta_shapes, log_density
+from irt_models.families.base import Parameters
 from irt_models.priors import Priors, get_priors
 from irt_models.problem import squeeze
-from irt_models.results import joint_draws
+from irt_models.results import joint_draws, left_out_items
 from irt_models.variants import Variant, get_variant
 
 # Abilities whose density is below exp(-14) of the peak are left off the grid.
@@ -75,6 +75,9 @@ def score_respondents(
     posterior = joint_draws(result)
     variant, priors = get_variant(result.attrs["variant"]), get_priors(result)
     answers = _matched(responses, posterior.get_index("item"))
+    # The fit learned nothing of the items that it left out.
+    left_out = posterior.get_index("item")[left_out_items(result)]
+    answers = answers.where(~answers["item"].isin(left_out))
     values = _checked_values(answers, variant, result)
     n_chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
     kept = np.linspace(0, length - 1, np.clip(max_draws // n_chains, 1, length))
@@ -91,11 +94,11 @@ def score_respondents(
     ability = np.empty((*shape, len(values)))
     for start in range(0, len(values), _BLOCK):
         block = slice(start, start + _BLOCK)
-        statistics = _sufficient_statistics(values[block], variant)
+        summed = variant.family.summed_log_density(values[block])
         for at in np.ndindex(shape):
             draw = {name: array[at] for name, array in items.items()}
             ability[at][block] = _draw_abilities(
-                _log_likelihood(variant, draw, statistics),
+                _log_likelihood(summed, draw),
                 prior,
                 float(spread[at]),
                 np.max(draw.get("discrimination", 1.0)),
@@ -141,56 +144,30 @@ def _checked_values(
 ) -> np.ndarray:
     """The answers as the fit would have seen them."""
     values = answers.to_numpy()
-    answered, at_bounds = ~np.isnan(values), (values == 0) | (values == 1)
-    if variant.binary and (fractions := np.argwhere(answered & ~at_bounds)).size:
-        cell = answers[tuple(fractions[0])]
-        raise ValueError(
-            f"Respondent {cell['respondent'].item()!r} has {cell.item():g} on item "
-            f"{cell['item'].item()!r}, but the fit is {variant.name!r}; pass 0 or 1."
-        )
+    variant.family.check(Cells.from_matrix(answers), variant.name)
+    answered, at_bounds = ~np.isnan(values), variant.family.needs_squeezing(values)
     if len(silent := answers.get_index("respondent")[~answered.any(axis=1)]):
         warn(
             f"No answers for respondent {name_some(silent)}; each gets the prior.",
             DataWarning,
         )
-    if variant.binary:
-        return values
     squeezed = squeeze(values, result["posterior"].sizes["respondent"])
     if result.attrs["squeezed"]:
         return squeezed
     if at_bounds.any():
         warn(
-            f"{at_bounds.sum()} responses are exactly 0 or 1, where a Beta density is "
+            f"{at_bounds.sum()} responses are exactly 0 or 1, where the density is "
             "undefined; they are moved inwards.",
             DataWarning,
         )
     return np.where(at_bounds, squeezed, values)
 
 
-def _sufficient_statistics(values: np.ndarray, variant: Variant) -> np.ndarray:
-    """Functions of the answers in which the log-likelihood is linear; 0 if missing."""
-    if variant.binary:
-        return np.hstack([values == 0, values == 1]).astype(float)
-    return np.nan_to_num(np.hstack([np.log(values), np.log1p(-values), values * 0 + 1]))
-
-
 def _log_likelihood(
-    variant: Variant, items: Mapping[str, np.ndarray], statistics: np.ndarray
+    summed: Callable[[Parameters], np.ndarray], items: Parameters
 ) -> Curve:
-    """abilities -> (respondent, ability), by one matrix product for all newcomers."""
-
-    def curve(ability: np.ndarray) -> np.ndarray:
-        parameters = {**items, "ability": ability[:, None]}
-        if variant.binary:
-            terms = [log_density(variant, parameters, y) for y in (0, 1)]
-        else:
-            # Far out a shape overflows; any huge value rules that ability out as well.
-            with np.errstate(over="ignore"):
-                a, b = np.clip(beta_shapes(parameters), 1e-100, 1e100)
-            terms = [a - 1, b - 1, -betaln(a, b)]
-        return statistics @ np.hstack(terms).T
-
-    return curve
+    """abilities -> (respondent, ability), for one draw of the items."""
+    return lambda ability: summed({**items, "ability": ability[:, None]})
 
 
 class _AbilityPrior:

@@ -12,7 +12,6 @@ from irt_models import (
     Priors,
     build_model,
     fit,
-    likelihood,
     log_likelihood,
     simulate,
 )
@@ -21,6 +20,7 @@ from irt_models.engines.kernels import conditionals, state
 from irt_models.engines.metropolis.ridges import update_mixing
 from irt_models.engines.pymc.straighten import straightened
 from irt_models.models import problem_of
+from irt_models.variants import VARIANTS
 from tests.irt_models import reference
 
 pm = pymc()
@@ -149,7 +149,9 @@ def test_kernel_information(variant):
     y, model, _, p = case(variant, None, 0.2)
     ours = kernel_terms(problem_of(model), p)[0][:, conditionals.I00] - 1
     if len(p) == 4:
-        each = likelihood.information(variant, p | {"ability": p["ability"][:, None]})
+        each = VARIANTS[variant].family.information(
+            p | {"ability": p["ability"][:, None]}
+        )
         expected = (each * ~np.isnan(y)).sum(axis=1)
     else:
         down, here, up = (
@@ -245,7 +247,7 @@ def test_pymc_tools_work_on_a_fit(variant):
     drawn = to_datatree(drawn)["posterior_predictive"]["response"].to_numpy()
     p = {name: value.to_numpy()[:, :, None, :] for name, value in posterior.items()}
     p["ability"] = p["ability"].swapaxes(2, 3)
-    expected = likelihood.expected_response(variant, p)[:, :, ~np.isnan(y)]
+    expected = VARIANTS[variant].family.mean(p)[:, :, ~np.isnan(y)]
     # A response in [0, 1] has a standard deviation of at most one half.
     assert abs((drawn - expected).mean(axis=(0, 1))).max() < 4.5 * 0.5 / np.sqrt(200)
 

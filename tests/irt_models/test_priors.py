@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from irt_models import Prior, Priors, get_priors, likelihood, simulate
+from irt_models import Prior, Priors, get_priors, simulate
 from irt_models.compat import pymc
+from irt_models.variants import VARIANTS
 from tests.irt_models import reference
 
 
@@ -95,18 +96,18 @@ def test_variance_and_information_match_simulation(variant):
     data = simulate(variant, 1, 1, seed=5, ability=0.4, difficulty=0.7)
     p = {name: data[name].item() for name in data.data_vars if name != "responses"}
     p |= dict.fromkeys(p.keys() & {"log_precision"}, 2.0)
-    y = likelihood.draw_response(
-        variant, p | {"ability": np.full(50_000, 0.4)}, np.random.default_rng(0)
+    y = VARIANTS[variant].family.draw(
+        p | {"ability": np.full(50_000, 0.4)}, np.random.default_rng(0)
     )
     up, down = (
-        likelihood.log_density(variant, p | {"ability": 0.4 + h}, y)
+        VARIANTS[variant].family.log_density(p | {"ability": 0.4 + h}, y)
         for h in (1e-5, -1e-5)
     )
     for squares, expected in (
-        (((up - down) / 2e-5) ** 2, likelihood.information(variant, p)),
+        (((up - down) / 2e-5) ** 2, VARIANTS[variant].family.information(p)),
         (
-            (y - likelihood.expected_response(variant, p)) ** 2,
-            likelihood.response_variance(variant, p),
+            (y - VARIANTS[variant].family.mean(p)) ** 2,
+            VARIANTS[variant].family.variance(p),
         ),
     ):
         assert abs(squares.mean() - expected) < 4 * stats.sem(squares)

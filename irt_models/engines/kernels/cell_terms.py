@@ -37,8 +37,8 @@ def family_of(variant: Variant) -> int:
     if not variant.binary:
         return BETA
     if "guessing" in variant.item_parameters:
-        return PROBIT_GUESSING if variant.link == "probit" else LOGIT_GUESSING
-    return PROBIT if variant.link == "probit" else LOGIT
+        return PROBIT_GUESSING if variant.family.has_latent_normal else LOGIT_GUESSING
+    return PROBIT if variant.family.has_latent_normal else LOGIT
 
 
 def encode(variant: Variant, response: np.ndarray) -> np.ndarray:

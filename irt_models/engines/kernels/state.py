@@ -11,7 +11,6 @@ from scipy import special
 
 from irt_models.engines.kernels.cell_terms import encode, family_of
 from irt_models.engines.kernels.compiled import kernel
-from irt_models.priors import is_standard
 from irt_models.problem import Problem
 
 # The columns of State.items, on unbounded scales: log discrimination, and as the third
@@ -22,14 +21,6 @@ _SCALES = {
     "discrimination": (np.log, np.exp),
     "guessing": (special.logit, special.expit),
     "log_precision": (np.asarray, np.asarray),
-}
-SERVED_PRIORS = {
-    "ability": ("Normal", "StudentT"),
-    "difficulty": ("Normal",),
-    "discrimination": ("LogNormal", "TruncatedNormal", "HalfNormal"),
-    "guessing": ("Beta",),
-    "log_precision": ("Normal",),
-    "ability_spread": ("HalfNormal",),
 }
 
 
@@ -74,18 +65,6 @@ class State(NamedTuple):
     items: np.ndarray
     spread: np.ndarray
     mixing: np.ndarray
-
-
-def unserved_prior(
-    problem: Problem, served: Mapping[str, tuple[str, ...]] = SERVED_PRIORS
-) -> str | None:
-    """Describe the first prior that is not among those served, if there is one."""
-    for name in problem.dims:
-        prior, families = getattr(problem.priors, name), served.get(name, ())
-        known = families and is_standard(prior, *families)
-        if not known or prior.arguments.get("lower", 0) != 0:
-            return f"the {name} prior {prior!r}"
-    return None
 
 
 def make_layout(problem: Problem, dim: str) -> Layout:

@@ -15,7 +15,6 @@ from irt_models.engines.kernels.state import (
     empty_record,
     make_layout,
     make_target,
-    unserved_prior,
 )
 from irt_models.engines.metropolis import tuning
 from irt_models.engines.metropolis.sweep import run_sweeps
@@ -37,10 +36,6 @@ def chain_factory(
     problem: Problem,
 ) -> Callable[[np.random.Generator], "MetropolisChain"]:
     """Prepare what the chains share, and return what starts one."""
-    if unserved := unserved_prior(problem):
-        raise ValueError(
-            f"Sampler 'metropolis' cannot express {unserved}; use sampler='nuts'."
-        )
     layouts = make_layout(problem, "item"), make_layout(problem, "respondent")
     return lambda rng: MetropolisChain(problem, layouts, rng)
 

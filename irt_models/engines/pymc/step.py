@@ -9,6 +9,7 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
+from irt_models.engines import choose_engine
 from irt_models.engines.metropolis.chain import (
     DEFAULT_TUNE,
     MetropolisChain,
@@ -53,6 +54,7 @@ class BlockedMetropolis(BlockedStep):
         model = pm.modelcontext(model)
         self._problem = problem_of(model)
         _check_unchanged(model, self._problem)
+        choose_engine("metropolis", self._problem.variant, self._problem.priors)
         self._start_chain = chain_factory(self._problem)
         self._value_names = {
             name: model.rvs_to_values[model[name]].name for name in self._problem.dims

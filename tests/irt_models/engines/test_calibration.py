@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from irt_models import Prior, Priors, get_priors, likelihood
+from irt_models import Prior, Priors, get_priors
 from irt_models.data.cells import Cells
 from irt_models.engines import gibbs
 from irt_models.engines.kernels import state
@@ -23,7 +23,7 @@ from irt_models.engines.metropolis import chain as metropolis
 from irt_models.engines.metropolis import sweep, tuning
 from irt_models.priors import draw_parameters
 from irt_models.problem import Problem
-from irt_models.variants import get_variant
+from irt_models.variants import VARIANTS, get_variant
 from tests.irt_models import reference
 
 OBSERVED = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], dtype=bool)
@@ -71,13 +71,13 @@ def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
         values += [np.log(at.spread)] * ("ability_spread" in p)
         # tanh keeps heavy tails from spoiling the normal approximation.
         moments = [f(x).mean() for x in values for f in (np.tanh, size)]
-        fit = likelihood.log_density(variant, per_cell(p), y).mean()
+        fit = VARIANTS[variant].family.log_density(per_cell(p), y).mean()
         return [*moments, np.tanh(at.ability.std()), np.tanh(fit)]
 
     changes = []
     for _ in range(n_replicates):
         before = draw_parameters(variant, priors, 4, 3, rng)
-        y = likelihood.draw_response(variant, per_cell(before), rng)
+        y = VARIANTS[variant].family.draw(per_cell(before), rng)
         for layout, own in zip(layouts, (columns, rows), strict=False):
             layout.response[:] = encode(
                 problem.variant, y[np.argsort(own, kind="stable")]

@@ -1,0 +1,1 @@
+"""The response distributions, one to a file; ``base`` says what each provides."""
