@@ -7,7 +7,10 @@ from irt_models.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from irt_models.compat import for_arviz as for_arviz
+    from irt_models.data.arrays import as_cells as as_cells
     from irt_models.data.arrays import as_responses as as_responses
+    from irt_models.data.cells import Cells as Cells
+    from irt_models.data.files import read_cells as read_cells
     from irt_models.data.files import read_responses as read_responses
     from irt_models.engines.pymc.step import BlockedMetropolis as BlockedMetropolis
     from irt_models.exceptions import ConvergenceWarning as ConvergenceWarning
@@ -35,8 +38,9 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "likelihood": ["log_likelihood"],
         "models": ["build_model"],
         "priors": ["Prior", "Priors", "get_priors"],
-        "data.files": ["read_responses"],
-        "data.arrays": ["as_responses"],
+        "data.files": ["read_cells", "read_responses"],
+        "data.arrays": ["as_cells", "as_responses"],
+        "data.cells": ["Cells"],
         "scoring.newcomers": ["score_respondents"],
         "simulation": ["simulate"],
         "stopping": ["Thresholds"],
