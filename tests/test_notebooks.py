@@ -36,6 +36,7 @@ def test_it_can_be_read_without_running(path):
         assert not re.search(r"(?<!\w)/\w+/|[A-Z]:\\", text), "a path of a machine"
 
 
+@pytest.mark.slow
 @each_notebook
 def test_it_runs_and_converges(path, tmp_path):
     notebook = nbformat.read(path, 4)

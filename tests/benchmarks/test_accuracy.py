@@ -2,15 +2,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.datasets import make_classification
 from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import KFold
+from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.accuracy import pools as accuracy_pools
 from benchmarks.accuracy import rivals as accuracy_rivals
 from benchmarks.accuracy import run as accuracy
 from benchmarks.accuracy.trials import DEFAULT, SAME_FIT
 from benchmarks.datasets import Dataset, load_datasets
+
+MEMBERS = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +26,7 @@ def folder(tmp_path_factory):
     return out / "accuracy-quick"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pool", "method"),
     [("mixed", DEFAULT), ("mixed", "IRT, per-sample"), ("trees", DEFAULT)],
@@ -42,17 +48,20 @@ def test_the_benchmark_scores_what_the_estimator_predicts(folder, pool, method):
 
 
 @pytest.fixture
-def small_pool(monkeypatch, data, members):
-    options = {"pool": members[:2], "cv": KFold(3)}
+def small_pool(monkeypatch):
+    X, y = make_classification(
+        150, 6, n_informative=4, n_classes=3, class_sep=1.5, random_state=0
+    )
+    options = {"pool": MEMBERS, "cv": KFold(3)}
     monkeypatch.setitem(accuracy_pools.POOLS, "small", options)
-    dataset = Dataset("toy", pd.DataFrame(data[0]), data[1])
+    dataset = Dataset("toy", pd.DataFrame(X), y)
     return dataset, accuracy_pools.train("small", dataset, 0)
 
 
-def test_stacking_equals_scikit_learns(small_pool, members):
+def test_stacking_equals_scikit_learns(small_pool):
     dataset, trained = small_pool
     X, X_test, y, _ = dataset.split(0)
-    stack = StackingClassifier(members[:2], cv=KFold(3)).fit(X, y)
+    stack = StackingClassifier(MEMBERS, cv=KFold(3)).fit(X, y)
     found = accuracy_rivals.stacking(trained)
     assert found == pytest.approx(stack.predict_proba(X_test), abs=1e-4)
 

@@ -18,6 +18,7 @@ def test_ties_in_suspicion_count_in_proportion():
     assert items_labels.precision_of_top(suspicion, flipped, 2) == 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("study", "options", "words"),
     [

@@ -19,6 +19,7 @@ def invoke(module, *arguments):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "name", "rows", "figures"),
     [

@@ -40,7 +40,7 @@ def expected():
     )
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_same_table_whatever_the_workers(tmp_path, expected, jobs):
     first_is_last = make_trial(lambda repetition: time.sleep(0.3 * (repetition == 0)))
     table = Runner(tmp_path, jobs=jobs).run("study", first_is_last, TRIALS)
@@ -95,6 +95,7 @@ def test_no_trial_starts_after_the_time_is_up(tmp_path):
     assert len(Runner(tmp_path, minutes=0.3 / 60).run("study", slow, TRIALS)) <= 1
 
 
+@pytest.mark.slow
 def test_dask_cluster_survives_the_death_of_a_worker(tmp_path, expected, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
