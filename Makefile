@@ -4,14 +4,29 @@ VENV ?= .venv
 PYTEST_ARGS ?= -n auto --maxprocesses 8 --dist loadfile --durations 10
 
 BIN := $(VENV)/bin
+FLOORS := .venv-floors
 
-.PHONY: demo test lint install
+.PHONY: demo test test-quick test-floors lint docs install
 
 demo: $(VENV)/.has-package
 	$(BIN)/irt-ensemble demo
 
 test: $(VENV)/.has-tools
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+test-quick: $(VENV)/.has-tools
+	$(BIN)/python -m pytest -m "not slow" $(PYTEST_ARGS)
+
+# The quick tests on the oldest libraries that pyproject.toml allows. Needs Python 3.11.
+# Two versions of numba would overwrite each other's cache.
+test-floors: $(FLOORS)/.has-floors
+	NUMBA_CACHE_DIR="$(CURDIR)/$(FLOORS)/numba" $(FLOORS)/bin/python -m pytest -m "not slow" $(PYTEST_ARGS)
+
+# Any warning fails the build. It starts afresh, or a second run would not repeat them.
+docs: $(VENV)/.has-docs
+	rm -rf build/docs docs/reference
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/cache . build/docs/html
+	@echo "Open build/docs/html/index.html"
 
 lint: $(VENV)/.has-tools
 	$(BIN)/ruff check .
@@ -31,3 +46,13 @@ $(VENV)/.has-package: pyproject.toml | $(BIN)/python
 $(VENV)/.has-tools: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
 	touch $@ $(VENV)/.has-package
+
+$(VENV)/.has-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	touch $@ $(VENV)/.has-package
+
+$(FLOORS)/.has-floors: pyproject.toml .ci/floors.py
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(FLOORS)/bin/python .ci/floors.py > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[test]"
+	touch $@

@@ -1,20 +1,24 @@
-"""The manual's examples run, its links lead somewhere, and it lists the whole API."""
+"""The manual's examples run and its links lead somewhere; `make docs` checks more."""
 
 import importlib
+import inspect
 import re
+import runpy
+import tomllib
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::irt_models.ConvergenceWarning")
 @pytest.mark.parametrize(
     "page", list(filter(examples, PAGES)), ids=lambda page: page.name
@@ -27,6 +31,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
     plt.close("all")
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::irt_models.ConvergenceWarning")
+def test_the_introductions_picture_can_be_drawn_again():
+    figure = runpy.run_path(str(ROOT / "docs/images/introduction.py"))["draw"]()
+    panels = [
+        ax.get_title()[0] for ax in figure.axes if ax.get_title() and ax.has_data()
+    ]
+    assert panels == ["A", "B", "C", "D"]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
@@ -34,9 +48,19 @@ def test_links_lead_to_files(page):
 
 
 @pytest.mark.parametrize("package", ["irt_models", "diagnostics", "ensemble"])
-def test_the_reference_lists_exactly_the_public_names(package):
-    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    section = reference.split(f"\n## {package}\n")[1].split("\n## ")[0]
+def test_the_reference_can_show_every_public_name(package):
+    """It is made from ``__all__``, and lists functions and classes by docstring."""
     module = importlib.import_module(package)
-    assert sorted(re.findall(r"^\| `(\w+)", section, re.M)) == sorted(module.__all__)
-    assert [name for name in module.__all__ if not getattr(module, name).__doc__] == []
+    for name in module.__all__:
+        thing = getattr(module, name)
+        assert inspect.isfunction(thing) or inspect.isclass(thing), name
+        # A dataclass without a docstring is given its signature as one.
+        assert thing.__doc__ and not thing.__doc__.startswith(f"{name}("), name
+
+
+def test_the_citation_and_the_changelog_name_this_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    citation = (ROOT / "CITATION.cff").read_text("utf-8").splitlines()
+    changelog = (ROOT / "CHANGELOG.md").read_text("utf-8").splitlines()
+    assert f"version: {project['version']}" in citation
+    assert f"## {project['version']}" in changelog
