@@ -13,6 +13,7 @@ from ensemble.inputs import as_features
 from ensemble.pool.members import votes_by_member
 from ensemble.pruning.selection import Selection
 from ensemble.votes.grading import GradedPool, grade_pool
+from ensemble.votes.voting import add_votes
 from irt_models.exceptions import check_choice, name_some
 
 
@@ -41,12 +42,8 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (sample, class)
             Columns in the order of `classes_`.
         """
-        X = self._checked(X)
-        weights = self._weights_for(X)
-        shares = np.zeros((X.shape[0], len(self.classes_)))
-        for member, votes in enumerate(self._votes(X)):
-            shares += weights[..., member, None] * votes
-        return shares / shares.sum(axis=1, keepdims=True)
+        totals = self._totals(self._checked(X))
+        return totals / totals.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the largest `predict_proba`, the first if tied.
@@ -105,9 +102,9 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
             setattr(tags.input_tags, kind, all(getattr(a, kind) for a in accepted))
         return tags
 
-    def _weights_for(self, X: Any) -> np.ndarray:
-        """The weights on these samples: (member,), or (sample, member)."""
-        return self.weights_
+    def _totals(self, X: Any) -> np.ndarray:
+        """The weighted votes for each class, shaped (sample, class)."""
+        return add_votes(self.weights_, self._votes(X))
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         soft = self.voting == "soft"

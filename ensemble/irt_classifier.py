@@ -13,15 +13,12 @@ from ensemble.base import PoolClassifier, refuse_in_bag_pruning
 from ensemble.inputs import as_generator
 from ensemble.pool.pools import MAX_SEED
 from ensemble.votes.grading import GradedPool
-from ensemble.weighting.per_sample import log_chance
-from ensemble.weighting.weighing import DEFAULT_VARIANT, Settings, weigh
-from ensemble.weighting.weights import (
-    ability_draws,
-    interval_tails,
-    require_draws,
-    softmax,
-    weight_intervals,
-)
+from ensemble.weighting.intervals import vote_draws, vote_interval, win_probability
+from ensemble.weighting.method import WeightMethod, Weights
+from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
+from ensemble.weighting.weighing import weigh
+from ensemble.weighting.weights import interval_tails, weight_intervals
 
 if TYPE_CHECKING:
     from diagnostics.convergence import ConvergenceReport
@@ -31,8 +28,6 @@ PAPER_MODELS = {
     2: {"variant": "3pno", "priors": "model-2", "sampler": "gibbs"},
     3: {"variant": "bernoulli-beta", "priors": "model-3", "sampler": "em"},
 }
-# The most values of (sample, draw, class or member) that are held at once.
-BLOCK_VALUES = 4_000_000
 
 
 class IRTEnsembleClassifier(PoolClassifier):
@@ -101,8 +96,8 @@ class IRTEnsembleClassifier(PoolClassifier):
         names.
     weights_ : ndarray of shape (member,)
         Their weights; per-sample weights are averaged over the graded samples.
-    temperature_ : float
-        The temperature in use.
+    weight_method_, temperature_ : str, float
+        The method and the temperature in use.
     result_ : DataTree
         The IRT fit, with the members as respondents and the graded samples as items.
     convergence_ : ConvergenceReport
@@ -227,7 +222,7 @@ class IRTEnsembleClassifier(PoolClassifier):
             refuse_in_bag_pruning(self.responses)
 
         X, rng = self._start_fit(X), as_generator(self.random_state)
-        if self.weight_method == "per-sample" and X.ndim != 2:
+        if WEIGHT_METHODS[self.weight_method].needs_features and X.ndim != 2:
             raise ValueError(
                 f"Per-sample weights need a table but X has shape {X.shape}; put the "
                 "feature extraction in a Pipeline before this estimator."
@@ -245,7 +240,9 @@ class IRTEnsembleClassifier(PoolClassifier):
         self.result_ = weighing.result
         self.temperature_ = weighing.temperature
         self.distinguishable_ = weighing.distinguishable
-        self.item_model_ = weighing.item_model
+        self.weight_method_, self.item_model_ = self.weight_method, None
+        if attribute := self._method.attribute:
+            setattr(self, attribute, weighing.item_model)
         self.weights_ = weighing.weights.to_numpy()[kept]
         return self
 
@@ -269,7 +266,7 @@ class IRTEnsembleClassifier(PoolClassifier):
             Columns ``weight``, ``lower`` and ``upper``, indexed by member name.
         """
         check_is_fitted(self)
-        if self.item_model_ is not None:
+        if self._method.needs_features:
             raise ValueError(
                 "Per-sample weights have no single interval; use predict_interval, or "
                 "weight_method='posterior-mean'."
@@ -298,9 +295,7 @@ class IRTEnsembleClassifier(PoolClassifier):
             Columns in the order of `classes_`.
         """
         tails = interval_tails(prob)
-        blocks = [np.quantile(shares, tails, axis=1) for shares in self._vote_draws(X)]
-        lower, upper = np.concatenate(blocks, axis=1)
-        return lower, upper
+        return vote_interval(self._vote_draws(self._checked(X)), tails)
 
     def predict_win_probability(self, X: Any) -> np.ndarray:
         """Return the posterior probability that the predicted class wins the vote.
@@ -318,35 +313,24 @@ class IRTEnsembleClassifier(PoolClassifier):
         ndarray of shape (sample,)
             The share of the draws of the weights under which `predict`'s class leads.
         """
-        predicted, start, won = self.predict_proba(X).argmax(axis=1), 0, []
-        for shares in self._vote_draws(X):
-            block = predicted[start : start + len(shares), None, None]
-            own = np.take_along_axis(shares, block, axis=2)[..., 0]
-            won.append((own >= shares.max(axis=2) - 1e-12).mean(axis=1))
-            start += len(shares)
-        return np.concatenate(won)
+        X = self._checked(X)
+        return win_probability(self._vote_draws(X), self._totals(X).argmax(axis=1))
 
-    def _weights_for(self, X: Any) -> np.ndarray:
-        if self.item_model_ is None:
-            return self.weights_
-        ability = ability_draws(self.result_)[0].mean(axis=0)
-        return self._local_weights(ability, self.item_model_.predict(X))
+    @property
+    def _method(self) -> WeightMethod:
+        # Version 0.1.0 did not record the method among the fitted attributes.
+        return WEIGHT_METHODS[getattr(self, "weight_method_", self.weight_method)]
 
-    def _local_weights(self, ability: np.ndarray, items: np.ndarray) -> np.ndarray:
-        strength = log_chance(self.result_.attrs["variant"], ability, items)
-        return softmax(strength, self.temperature_)
+    def _ballot(self, X: Any) -> tuple[Weights, Any, Iterator[np.ndarray], Any]:
+        """The arguments of the weight method's `vote`."""
+        attribute = self._method.attribute
+        model = getattr(self, attribute) if attribute else None
+        weights = Weights(self.weights_, self.temperature_, model)
+        features = X if self._method.needs_features else None
+        return weights, self.result_, self._votes(X), features
+
+    def _totals(self, X: Any) -> np.ndarray:
+        return self._method.vote(*self._ballot(X))
 
     def _vote_draws(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield the vote under each draw, in blocks of (sample, draw, class)."""
-        X = self._checked(X)
-        draws, _ = ability_draws(self.result_)
-        require_draws(draws)
-        votes = np.stack(list(self._votes(X)), axis=1)
-        items = None if self.item_model_ is None else self.item_model_.predict(X)
-        weights = softmax(draws, self.temperature_)
-        step = max(BLOCK_VALUES // (len(draws) * max(votes.shape[1:])), 1)
-        for start in range(0, len(votes), step):
-            rows = slice(start, start + step)
-            if items is not None:
-                weights = self._local_weights(draws, items[rows])
-            yield weights @ votes[rows].astype(float)
+        return vote_draws(self._method, *self._ballot(X))

@@ -90,8 +90,6 @@ def run_trial(
             if estimator is pruned:  # the best few are expected to be alike
                 warnings.simplefilter("ignore", AlikeMembersWarning)
             estimator._fit_graded(graded, seed, X_train)
-        if estimator.result_.attrs.get("interrupted"):
-            raise KeyboardInterrupt
     if not held_out.any():
         return Trial(weighted, pruned)
 

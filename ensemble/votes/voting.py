@@ -1,5 +1,6 @@
 """Weighted plurality voting on a table of predicted labels."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,14 @@ def weighted_vote(
         column = table.isel({table.dims[1]: 0}, drop=True)
         return column.copy(data=labels).rename("prediction")
     return labels
+
+
+def add_votes(weights: np.ndarray, votes: Iterable[np.ndarray]) -> np.ndarray:
+    """Sum each member's (sample, class), weighted by (member,) or (sample, member)."""
+    totals: Any = 0.0
+    for member, cast in enumerate(votes):
+        totals += weights[..., member, None] * cast
+    return totals
 
 
 def _plurality(codes: np.ndarray, cast: np.ndarray) -> np.ndarray:

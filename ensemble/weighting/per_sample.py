@@ -1,5 +1,7 @@
 """Weights that follow each member's chance of being right on a new sample."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,12 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import Pipeline
 
 from ensemble.pool.encoding import TableEncoder
+from ensemble.votes.voting import add_votes
+from ensemble.weighting.abilities import are_alike, leave_out_shifts
+from ensemble.weighting.method import Evidence, WeightMethod, Weights
+from ensemble.weighting.softmax import softmax
+from ensemble.weighting.temperature import choose_temperature, part_of_sample
+from ensemble.weighting.weights import ability_draws
 from irt_models.likelihood import expected_response
 from irt_models.results import estimates
 from irt_models.variants import get_variant
@@ -50,3 +58,53 @@ def log_chance(variant: str, ability: np.ndarray, items: np.ndarray) -> np.ndarr
     parameters = {**dict(zip(names, columns, strict=True)), "ability": ability}
     chance = expected_response(variant, parameters)
     return np.log(np.maximum(chance, np.finfo(float).tiny))
+
+
+def _learn(evidence: Evidence) -> Weights:
+    """The weights by member are the average over the graded samples."""
+    grades, result = evidence.grades, evidence.result
+    model, items = fit_item_model(
+        result, evidence.X, n_jobs=evidence.n_jobs, seed=evidence.seed
+    )
+    draws, _ = ability_draws(result)
+    variant, ability = result.attrs["variant"], draws.mean(axis=0)
+    strength = log_chance(variant, ability, items)
+    temperature = evidence.temperature
+    if temperature is None:
+        parts = part_of_sample(len(items))
+        cross_fitted = np.empty_like(strength)
+        for part, shift in enumerate(leave_out_shifts(result)[: len(items)]):
+            rows = parts == part
+            cross_fitted[rows] = log_chance(variant, ability + shift, items[rows])
+        temperature = choose_temperature(
+            grades,
+            partial(softmax, cross_fitted),
+            strength.std(axis=1).mean(),
+            cautious=are_alike(grades, draws),
+        )
+    return Weights(softmax(strength, temperature).mean(axis=0), temperature, model)
+
+
+def _vote(
+    weights: Weights, result: xr.DataTree, votes: Iterable[np.ndarray], X: Any
+) -> np.ndarray:
+    ability = ability_draws(result)[0].mean(axis=0)
+    return add_votes(_local_weights(weights, result, ability, X), votes)
+
+
+def _vote_draws(
+    weights: Weights, result: xr.DataTree, votes: np.ndarray, X: Any
+) -> np.ndarray:
+    return _local_weights(weights, result, ability_draws(result)[0], X) @ votes
+
+
+def _local_weights(
+    weights: Weights, result: xr.DataTree, ability: np.ndarray, X: Any
+) -> np.ndarray:
+    strength = log_chance(result.attrs["variant"], ability, weights.model.predict(X))
+    return softmax(strength, weights.temperature)
+
+
+PER_SAMPLE = WeightMethod(
+    _learn, _vote, _vote_draws, needs_features=True, attribute="item_model_"
+)

@@ -11,8 +11,9 @@ from ensemble.pool.members import label_positions
 from ensemble.pool.pools import MAX_SEED
 from ensemble.votes.ballots import member_names, read_ballots, renumber_within_rows
 from ensemble.votes.grades import Grades
-from ensemble.weighting.weighing import DEFAULT_VARIANT, Settings, Weighing, weigh
-from ensemble.weighting.weights import METHODS
+from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
+from ensemble.weighting.weighing import Weighing, weigh
 from irt_models.exceptions import check_choice, name_some
 
 
@@ -78,7 +79,8 @@ def weigh_predictions(
     >>> weigh_predictions(table, y, seed=0).weights.idxmax()
     'large'
     """
-    check_choice("weight_method", weight_method, METHODS)
+    served = [name for name, row in WEIGHT_METHODS.items() if not row.needs_features]
+    check_choice("weight_method", weight_method, served)
     settings = Settings(
         variant=variant,
         priors=priors,

@@ -3,18 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-import xarray as xr
 
 from ensemble.votes.grades import Grades
-from ensemble.weighting.weights import summarised_softmax
-from irt_models.likelihood import information, log_density
-from irt_models.results import estimates, observed_cells
-from irt_models.variants import get_variant
+from ensemble.weighting.weights import SUMMARIES
 
 N_PARTS = 10
 # As multiples of the abilities' spread, from equal votes to nearly a single member.
 RELATIVE_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(3, -4.5, -0.5))
-SEARCH_DRAWS = 400
 # Three rather than two, because the best of many temperatures is tested.
 CAUTIOUS_STANDARD_ERRORS = 3.0
 
@@ -67,12 +62,12 @@ def cross_fitted_temperature(
     when a part of the samples is left out.
     """
     spread = float(draws.mean(axis=0).std())
-    if method == "posterior-mean":
-        draws = draws[:: max(len(draws) // SEARCH_DRAWS, 1)]
+    summary = SUMMARIES[method]
+    draws = summary.few_draws(draws)
     parts = part_of_sample(len(grades.truth))
 
     def weights_at(temperature: float) -> np.ndarray:
-        by_part = [summarised_softmax(draws + s, temperature, method) for s in shifts]
+        by_part = [summary.weights(draws + s, temperature) for s in shifts]
         return np.array(by_part)[parts]
 
     return choose_temperature(grades, weights_at, spread, cautious=cautious)
@@ -83,29 +78,3 @@ def part_of_sample(n_samples: int) -> np.ndarray:
     return np.arange(n_samples) % N_PARTS
 
 
-def leave_out_shifts(result: xr.DataTree) -> np.ndarray:
-    """How each ability would move without each part of the items: (part, member).
-
-    One Fisher scoring step from the full fit stands in for ten more fits.
-    """
-    variant, cells = get_variant(result.attrs["variant"]), observed_cells(result)
-    fitted = estimates(result)
-    at = {k: fitted[k].to_numpy()[cells.item_index] for k in variant.item_parameters}
-    ability = fitted["ability"].to_numpy()[cells.respondent_index]
-    step = 1e-4
-    above, below = (
-        log_density(variant, {**at, "ability": ability + offset}, cells.response)
-        for offset in (step, -step)
-    )
-
-    n_members, n_items = cells.shape
-    slot = part_of_sample(n_items)[cells.item_index] * n_members
-    slot += cells.respondent_index
-
-    def by_part(values: np.ndarray) -> np.ndarray:
-        return np.bincount(slot, values, N_PARTS * n_members).reshape(N_PARTS, -1)
-
-    score = by_part((above - below) / (2 * step))
-    known = by_part(information(variant, {**at, "ability": ability}))
-    # The 1 is the precision of the default prior; it matters only with a few items.
-    return (score.mean(axis=0) - score) / (1 + known.sum(axis=0) - known)

@@ -8,9 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ensemble.weighting.plug_in import PLUG_IN
+from ensemble.weighting.posterior_mean import POSTERIOR_MEAN
+from ensemble.weighting.softmax import softmax
 from irt_models.exceptions import check_choice
 
-METHODS = ("posterior-mean", "plug-in")
+# The weight methods that need nothing but abilities.
+SUMMARIES = {"posterior-mean": POSTERIOR_MEAN, "plug-in": PLUG_IN}
 
 
 def vote_weights(
@@ -48,10 +52,10 @@ def vote_weights(
     >>> vote_weights(draws, method="plug-in").round(2).tolist()
     [0.01, 0.99]
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method, SUMMARIES)
     check_temperature(temperature)
     draws, names = ability_draws(ability)
-    weights = summarised_softmax(draws, temperature, method)
+    weights = SUMMARIES[method].weights(draws, temperature)
     if names is None:
         return weights
     if isinstance(ability, pd.Series | pd.DataFrame):
@@ -91,35 +95,15 @@ def weight_intervals(
     >>> weight_intervals(draws).round(1).values.tolist()
     [[0.3, 0.2, 0.4], [0.7, 0.6, 0.8]]
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method, SUMMARIES)
     check_temperature(temperature)
     tails = interval_tails(prob)
     draws, names = ability_draws(ability)
     require_draws(draws)
     lower, upper = np.quantile(softmax(draws, temperature), tails, axis=0)
-    weights = summarised_softmax(draws, temperature, method)
+    weights = SUMMARIES[method].weights(draws, temperature)
     table = pd.DataFrame({"weight": weights, "lower": lower, "upper": upper}, names)
     return table.rename_axis("respondent")
-
-
-def softmax(ability: np.ndarray, temperature: float) -> np.ndarray:
-    """w_i = exp(theta_i / T) / sum_k exp(theta_k / T), along the last axis."""
-    if temperature == np.inf:
-        return np.full(ability.shape, 1 / ability.shape[-1])
-    # The shift cancels in the ratio, and leaves only harmless overflow to -inf.
-    with np.errstate(over="ignore"):
-        gap = ability - ability.max(axis=-1, keepdims=True)
-        strength = np.exp(gap / temperature)
-    return strength / strength.sum(axis=-1, keepdims=True)
-
-
-def summarised_softmax(
-    draws: np.ndarray, temperature: float, method: str
-) -> np.ndarray:
-    """One weight for each column of `draws`, shaped (draw, respondent)."""
-    if method == "plug-in":
-        return softmax((draws / len(draws)).sum(axis=0), temperature)
-    return softmax(draws, temperature).mean(axis=0)
 
 
 def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:

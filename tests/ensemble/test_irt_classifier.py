@@ -8,12 +8,12 @@ from sklearn.naive_bayes import GaussianNB
 
 from ensemble import (
     IRTEnsembleClassifier,
-    irt_classifier,
     pruning_order,
     response_matrix,
     vote_weights,
     weighted_vote,
 )
+from ensemble.weighting import intervals
 from irt_models import ConvergenceWarning, get_priors
 from irt_models.results import observed_cells
 
@@ -73,7 +73,7 @@ def test_columns_in_another_order_are_refused(quick, data, names):
 def test_intervals_and_win_probability_equal_a_loop_over_draws(
     fitted, data, monkeypatch
 ):
-    monkeypatch.setattr(irt_classifier, "BLOCK_VALUES", 200_000)
+    monkeypatch.setattr(intervals, "BLOCK_VALUES", 200_000)
     X = data[0]
     votes = probabilities(fitted, X)
     weights = special.softmax(ability_of(fitted) / 0.5, axis=1)
@@ -187,6 +187,8 @@ def test_training_responses_cannot_choose_a_temperature(quick, data):
         ({"fit_options": {"sampler": "em"}}, "'sampler'"),
         ({"fit_options": {"chain": 2}}, "'chain'.*'chains'"),
         ({"sampler": "hmc"}, "'hmc'.*'gibbs'"),
+        ({"sampler": "gibbs", "variant": "2pl"}, "'gibbs'"),
+        ({"sampler": "em"}, "'em'"),
         ({"priors": "flat"}, "'flat'"),
         ({"on_member_error": "skip"}, "'skip'.*'drop'"),
     ],

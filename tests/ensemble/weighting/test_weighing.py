@@ -15,9 +15,8 @@ from ensemble.weighting.predictions import _grade_labels
 from ensemble.weighting.temperature import (
     RELATIVE_TEMPERATURES,
     choose_temperature,
-    leave_out_shifts,
 )
-from ensemble.weighting.weighing import tells_apart
+from ensemble.weighting.abilities import leave_out_shifts, tells_apart
 from irt_models import fit, simulate
 from irt_models.results import estimates, observed_cells
 

@@ -1,0 +1,10 @@
+"""The table of weight methods."""
+
+from ensemble.weighting.constant import constant_method
+from ensemble.weighting.per_sample import PER_SAMPLE
+
+WEIGHT_METHODS = {
+    "posterior-mean": constant_method("posterior-mean"),
+    "plug-in": constant_method("plug-in"),
+    "per-sample": PER_SAMPLE,
+}

@@ -1,0 +1,55 @@
+"""The settings of a weighing, checked before any member is trained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+from ensemble.pruning.selection import check_pruning
+from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.weights import check_temperature
+from irt_models import fit
+from irt_models.engines import choose_engine
+from irt_models.exceptions import check_choice
+from irt_models.variants import get_variant
+
+DEFAULT_VARIANT = "2pno"
+FIT_OPTIONS = [
+    name
+    for name in signature(fit).parameters
+    if name not in ("responses", "variant", "priors", "sampler")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The arguments of `IRTEnsembleClassifier` that act once the pool is graded."""
+
+    variant: str
+    priors: Any
+    sampler: str
+    fit_options: Mapping[str, Any] | None
+    voting: str
+    temperature: float | str
+    weight_method: str
+    prune_to: int | str | None
+    pruning_options: Mapping[str, Any] | None
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        check_choice("voting", self.voting, ("soft", "hard"))
+        check_choice("weight_method", self.weight_method, WEIGHT_METHODS)
+        check_temperature(self.temperature, allow_auto=True)
+        if self.prune_to is not None:
+            check_pruning("prune_to", self.prune_to, self.pruning_options or {})
+        # Checked here too, so that a slip does not cost the training of a pool.
+        choose_engine(self.sampler, self.variant, self.priors)
+        for option in self.fit_options or {}:
+            check_choice("key of fit_options", option, FIT_OPTIONS)
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """Whether the vote or the response model asks for more than labels."""
+        return self.voting == "soft" or not get_variant(self.variant).family.discrete
+
+
