@@ -51,5 +51,3 @@ class Settings:
     def needs_probabilities(self) -> bool:
         """Whether the vote or the response model asks for more than labels."""
         return self.voting == "soft" or not get_variant(self.variant).family.discrete
-
-

@@ -76,5 +76,3 @@ def cross_fitted_temperature(
 def part_of_sample(n_samples: int) -> np.ndarray:
     """Deal the samples round `N_PARTS` parts."""
     return np.arange(n_samples) % N_PARTS
-
-

@@ -11,12 +11,12 @@ from ensemble import (
     weigh_predictions,
     weighted_vote,
 )
+from ensemble.weighting.abilities import leave_out_shifts, tells_apart
 from ensemble.weighting.predictions import _grade_labels
 from ensemble.weighting.temperature import (
     RELATIVE_TEMPERATURES,
     choose_temperature,
 )
-from ensemble.weighting.abilities import leave_out_shifts, tells_apart
 from irt_models import fit, simulate
 from irt_models.results import estimates, observed_cells
 
