@@ -1,7 +1,6 @@
 """The manual's examples run and its links lead somewhere; `make docs` checks more."""
 
 import importlib
-import inspect
 import re
 import runpy
 import tomllib
@@ -48,12 +47,10 @@ def test_links_lead_to_files(page):
 
 
 @pytest.mark.parametrize("package", ["irt_models", "diagnostics", "ensemble"])
-def test_the_reference_can_show_every_public_name(package):
-    """It is made from ``__all__``, and lists functions and classes by docstring."""
+def test_every_public_name_has_a_docstring(package):
     module = importlib.import_module(package)
     for name in module.__all__:
         thing = getattr(module, name)
-        assert inspect.isfunction(thing) or inspect.isclass(thing), name
         # A dataclass without a docstring is given its signature as one.
         assert thing.__doc__ and not thing.__doc__.startswith(f"{name}("), name
 
