@@ -15,6 +15,7 @@ import irt_models
 from diagnostics.draws import (
     Parameters,
     Seed,
+    as_given,
     at_cells,
     has_draws,
     parameter_draws,
@@ -80,7 +81,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
         {
             "respondent": cells.respondents[cells.respondent_index],
             "item": cells.items[cells.item_index],
-            "response": cells.response,
+            "response": as_given(result, cells.response),
             "elpd": elpd,
             "p_loo": p_loo,
             "pareto_k": k,

@@ -8,7 +8,14 @@ import xarray as xr
 
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_choice, check_count
-from irt_models.results import check_result, joint_draws, posterior_draws
+from irt_models.problem import unsqueeze
+from irt_models.results import (
+    check_result,
+    given_cells,
+    joint_draws,
+    left_out_items,
+    posterior_draws,
+)
 from irt_models.variants import Variant, get_variant
 
 Parameters = dict[str, np.ndarray]
@@ -19,6 +26,20 @@ def variant_of(result: xr.DataTree) -> Variant:
     """The variant that was fitted."""
     check_result(result)
     return get_variant(result.attrs["variant"])
+
+
+def constant_items(result: xr.DataTree) -> np.ndarray:
+    """Which items have equal scores that their family cannot learn from."""
+    # A fit of the first release kept such items, with estimates that mean nothing.
+    kept = variant_of(result).family.uninformative_items(given_cells(result))
+    return left_out_items(result) | kept
+
+
+def as_given(result: xr.DataTree, response: np.ndarray) -> np.ndarray:
+    """Responses or their means, taken from the likelihood's scale to the user's."""
+    if not result.attrs.get("squeezed"):
+        return response
+    return unsqueeze(response, result["observed_data"].sizes["respondent"])
 
 
 def has_draws(result: xr.DataTree, name: str) -> bool:
@@ -91,17 +112,12 @@ def positions(
 
 
 def answer_flags(
-    index: np.ndarray, response: np.ndarray, size: int, squeezed: bool
+    index: np.ndarray, response: np.ndarray, size: int
 ) -> dict[str, np.ndarray]:
     """Respondents or items whose estimate the prior alone keeps finite."""
     answered = np.bincount(index, minlength=size)
-    # Squeezing moves exact 0 and 1 inwards, where they are still the extremes.
-    low, high = 0.0, 1.0
-    if squeezed:
-        edge = min(response.min(), 1 - response.max())
-        low, high = edge + 1e-12, 1 - edge - 1e-12
-    right = np.bincount(index, response >= high, size)
-    wrong = np.bincount(index, response <= low, size)
+    right = np.bincount(index, response == 1, size)
+    wrong = np.bincount(index, response == 0, size)
     return {
         "unanswered": answered == 0,
         "all-right": (answered > 0) & (right == answered),

@@ -10,10 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from diagnostics.draws import group_means, positions, tail_probabilities, variant_of
+from diagnostics.draws import (
+    as_given,
+    constant_items,
+    group_means,
+    positions,
+    tail_probabilities,
+    variant_of,
+)
 from diagnostics.plots import style
 from diagnostics.tables.items import item_parameter_sets
-from irt_models.results import estimates, observed_cells
+from irt_models.results import estimates, given_cells
 
 MAX_CURVES = 60
 
@@ -53,12 +60,14 @@ def plot_item_curves(
     ['0', '3']
     """
     cells, point, tails = (
-        observed_cells(result),
+        given_cells(result),
         estimates(result),
         tail_probabilities(prob),
     )
+    constant = constant_items(result)
     if items is None:
         easiest_first = np.argsort(point["difficulty"].to_numpy())
+        easiest_first = easiest_first[~constant[easiest_first]]
         n = min(len(easiest_first), 6)
         chosen = easiest_first[(2 * np.arange(n) + 1) * len(easiest_first) // (2 * n)]
     else:
@@ -69,9 +78,12 @@ def plot_item_curves(
     grid, axes = _ability_grid(ability), style.panels(ax, len(chosen))
     names = style.labels(cells.items, 32)[chosen]
     for panel, j, name in zip(axes, chosen, names, strict=True):
-        draws = {key: np.array([[one[key][j]] for one in sets]) for key in sets[0]}
-        curves = variant_of(result).family.mean({**draws, "ability": grid})
-        _curve_with_band(panel, grid, curves, tails)
+        if constant[j]:
+            name += "\nconstant, so no curve was fitted"
+        else:
+            draws = {key: np.array([[one[key][j]] for one in sets]) for key in sets[0]}
+            curves = variant_of(result).family.mean({**draws, "ability": grid})
+            _curve_with_band(panel, grid, as_given(result, curves), tails)
         own = cells.item_index == j
         points = _grouped(ability[cells.respondent_index[own]], cells.response[own])
         panel.plot(*points, "o", color=style.INK, ms=4)
@@ -119,6 +131,7 @@ def plot_information(
     point, tails = estimates(result), tail_probabilities(prob)
     ability, names = point["ability"].to_numpy(), point.get_index("item")
     chosen = positions(names, names if items is None else items, "item")
+    chosen = chosen[~constant_items(result)[chosen]]
     grid, curves = _ability_grid(ability), []
     for draw in item_parameter_sets(result, 100):
         parameters = {name: values[chosen, None] for name, values in draw.items()}
@@ -177,6 +190,7 @@ def plot_difficulty_map(
     frame = pd.DataFrame(features)
     if isinstance(result, xr.DataTree):
         difficulty = estimates(result)["difficulty"].to_series()
+        difficulty = difficulty.mask(constant_items(result))
     else:
         difficulty = pd.Series(np.ravel(result), dtype=float)
     rows = np.arange(len(frame))
@@ -195,7 +209,7 @@ def plot_difficulty_map(
             f"labels has {len(codes)} entries of {len(kinds)} classes; pass "
             f"{len(frame)} entries of at most {len(style.MARKERS)}, or none."
         )
-    values = difficulty.to_numpy()
+    values, rows = difficulty.dropna().to_numpy(), rows[difficulty.notna()]
     points, codes = frame.to_numpy(dtype=float)[rows], codes[rows]
     sizes = 8 + 70 * ((values - values.min()) / (np.ptp(values) or 1)) ** 2
     hardest_last = np.argsort(values)

@@ -12,7 +12,7 @@ from diagnostics.draws import group_means, positions
 from diagnostics.plots import style
 from diagnostics.tables.items import item_locations
 from diagnostics.tables.respondents import leaderboard
-from irt_models.results import estimates, observed_cells
+from irt_models.results import estimates, given_cells
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600
@@ -90,6 +90,7 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
     '8 respondents'
     """
     ability, location = estimates(result)["ability"].to_numpy(), item_locations(result)
+    location = location[~np.isnan(location)]
     # An item with hardly any discrimination lies absurdly far out.
     first, third = np.quantile(location, [0.25, 0.75])
     reach = 2 * max(third - first, np.ptp(ability), 0.5)
@@ -145,7 +146,7 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     >>> plot_responses(result).images[0].get_array().shape
     (8, 5)
     """
-    cells, ability = observed_cells(result), estimates(result)["ability"].to_numpy()
+    cells, ability = given_cells(result), estimates(result)["ability"].to_numpy()
     n, m = cells.shape
     best_first = np.argsort(-ability, kind="stable")
     scores = group_means(cells.item_index, cells.response, m)

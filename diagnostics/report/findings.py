@@ -87,7 +87,8 @@ def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
         "Sampling was interrupted; these are the draws made until then.": (
             result.attrs.get("interrupted")
         ),
-        "The responses were squeezed inwards, since some were exactly 0 or 1.": (
+        "Some responses were exactly 0 or 1, so the model read them all squeezed "
+        "slightly inwards. The scores shown are those that were given.": (
             result.attrs.get("squeezed")
         ),
     }
@@ -120,6 +121,7 @@ def _flagged_items(items: pd.DataFrame) -> str:
     phrases = {
         "all-wrong": "solved by nobody",
         "all-right": "solved by everybody",
+        "constant": "with the same score for everyone",
         "reversed": "solved less often by abler respondents (perhaps mislabelled)",
         "misfit": "off the fitted curve (up to one in twenty can be by chance)",
         "unanswered": "never answered",

@@ -35,6 +35,7 @@ _FLAG_MEANINGS = {
     "misfit": "the answers depart from the fitted curve (p < 0.05)",
     "all-wrong": "nobody solved it: very hard, or mislabelled",
     "all-right": "everybody solved it",
+    "constant": "everyone has the same score, so it has no estimates",
     "uninformative": "it hardly tells these respondents apart",
     "unanswered": "nobody answered it; its estimates are the prior",
 }

@@ -9,6 +9,7 @@ from diagnostics.draws import (
     Parameters,
     Seed,
     answer_flags,
+    constant_items,
     flat_draws,
     group_means,
     has_draws,
@@ -20,7 +21,7 @@ from diagnostics.draws import (
 from diagnostics.predictive.misfit import LEVEL, can_replicate, item_fit
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
-from irt_models.results import estimates, observed_cells
+from irt_models.results import estimates, given_cells, observed_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.
@@ -53,9 +54,11 @@ def item_table(
         number of the responses. ``information``: Fisher information, averaged over
         these respondents. ``rest_correlation``: correlation of the item's responses
         with performance on the other items. ``fit_p_value``: see :func:`item_fit`.
-        ``flag``: any of "unanswered", "all-right", "all-wrong", "uninformative",
-        "reversed" (abler respondents do worse, at one-sided level 0.05) and
-        "misfit". Without item draws the intervals and ``fit_p_value`` are NaN.
+        ``flag``: any of "unanswered", "all-right", "all-wrong", "constant",
+        "uninformative", "reversed" (abler respondents do worse, at one-sided level
+        0.05) and "misfit". Without item draws the intervals and ``fit_p_value`` are
+        NaN. A "constant" item, on which everyone in a Beta fit has the same score,
+        has no information and NaN for its parameters.
 
     Examples
     --------
@@ -66,19 +69,21 @@ def item_table(
     ('easy', 'all-right, uninformative')
     """
     table = _parameter_columns(result, prob)
-    cells = observed_cells(result)
+    cells, constant = given_cells(result), constant_items(result)
+    table.loc[constant] = np.nan
     columns, m = cells.item_index, len(cells.items)
     answered = np.bincount(columns, minlength=m)
     table["score"] = group_means(columns, cells.response, m)
     table["answered"] = answered
     table["information"] = item_information(result, ability_points(result)).mean(axis=0)
-    table["rest_correlation"] = correlation = _rest_correlation(cells)
+    table["rest_correlation"] = correlation = _rest_correlation(observed_cells(result))
     table["fit_p_value"] = np.nan
     if check_fit and can_replicate(result):
         table["fit_p_value"] = item_fit(result, seed=seed)["p_value"].to_numpy()
 
-    flags = answer_flags(columns, cells.response, m, bool(result.attrs.get("squeezed")))
-    good = table["information"].quantile(0.9)
+    flags = answer_flags(columns, cells.response, m)
+    flags["constant"] = constant
+    good = table["information"][~constant].quantile(0.9)
     faint = table["information"].to_numpy() < UNINFORMATIVE_SHARE * good
     flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
@@ -116,7 +121,7 @@ def select_items(result: xr.DataTree, k: int) -> pd.Index:
     ['a', 'b']
     """
     check_count("k", k)
-    cells = observed_cells(result)
+    cells = given_cells(result)
     # An unanswered item has the prior's information, which is evidence of nothing.
     available = np.bincount(cells.item_index, minlength=len(cells.items)) > 0
     if k > available.sum():
@@ -127,10 +132,12 @@ def select_items(result: xr.DataTree, k: int) -> pd.Index:
     gain = item_information(result, points)
     # Before any item, all that is known of an ability is the spread of the group.
     precision = np.full(len(points), 1 / max(points.var(), 1e-6))
-    chosen = []
+    chosen, constant = [], constant_items(result)
     for _ in range(k):
         error_variance = (1 / (precision[:, None] + gain)).mean(axis=0)
-        best = int(np.where(available, error_variance, np.inf).argmin())
+        real = available & ~constant
+        candidates = real if real.any() else available
+        best = int(np.where(candidates, error_variance, np.inf).argmin())
         chosen.append(best)
         available[best] = False
         precision += gain[:, best]
@@ -144,12 +151,13 @@ def ability_points(result: xr.DataTree) -> np.ndarray:
 
 
 def item_locations(result: xr.DataTree) -> np.ndarray:
-    """Each item's difficulty on the ability scale.
+    """Each item's difficulty on the ability scale; NaN for a constant item.
 
     A ratio of means: the mean of the ratio need not exist near zero discrimination.
     """
     point = estimates(result)
-    return (point["difficulty"] / point.get("discrimination", 1.0)).to_numpy()
+    location = point["difficulty"] / point.get("discrimination", 1.0)
+    return np.where(constant_items(result), np.nan, location)
 
 
 def item_parameter_sets(result: xr.DataTree, n_draws: int) -> list[Parameters]:
@@ -169,7 +177,7 @@ def item_information(result: xr.DataTree, ability: np.ndarray) -> np.ndarray:
     total = np.zeros((len(ability), len(sets[0]["difficulty"])))
     for items in sets:
         total += variant.family.information({**items, "ability": ability[:, None]})
-    return total / len(sets)
+    return np.where(constant_items(result), 0, total / len(sets))
 
 
 def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:

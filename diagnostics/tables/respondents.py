@@ -15,7 +15,7 @@ from diagnostics.draws import (
     positions,
     tail_probabilities,
 )
-from irt_models.results import estimates, observed_cells
+from irt_models.results import estimates, given_cells
 
 MAX_COMPARED = 5_000
 
@@ -49,7 +49,7 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     True
     """
     tails = tail_probabilities(prob)
-    cells = observed_cells(result)
+    cells = given_cells(result)
     n = len(cells.respondents)
     ability = estimates(result)["ability"].to_series()
     table = ability.to_frame("ability").reindex(
@@ -70,8 +70,7 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     rows = cells.respondent_index
     table["score"] = group_means(rows, cells.response, n)
     table["answered"] = np.bincount(rows, minlength=n)
-    squeezed = bool(result.attrs.get("squeezed"))
-    table["flag"] = join_flags(answer_flags(rows, cells.response, n, squeezed))
+    table["flag"] = join_flags(answer_flags(rows, cells.response, n))
     return table.sort_values("ability", ascending=False, kind="stable")
 
 
