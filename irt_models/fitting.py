@@ -158,7 +158,9 @@ def sample_model(
     Returns
     -------
     DataTree
-        As from ``fit``, with the added variables in ``posterior`` too.
+        As from ``fit``, with the added variables in ``posterior`` too, and a parameter
+        that ``pm.do`` fixed as a constant. ``attrs["edited_priors"]`` names the
+        parameters whose prior the edits touch.
 
     Examples
     --------
@@ -168,6 +170,7 @@ def sample_model(
     ...     lead = pm.Deterministic("lead", model["ability"][0] - model["ability"][1])
     >>> result = sample_model(model, seed=0)  # doctest: +SKIP
     """
+    from irt_models.engines.pymc.changes import find_changes
     from irt_models.models import problem_of
 
     able = [name for name, engine in ENGINES.items() if engine.takes_models]
@@ -192,9 +195,13 @@ def sample_model(
     derived = [variable.name for variable in model.deterministics]
     names = free if converge_on is None else checked_names(converge_on, free + derived)
     rule = StoppingRule(names, thresholds)
+    changes = find_changes(model, problem)
     outcome = ENGINES[sampler].sample(problem, settings, rule, model)
+    outcome.groups["posterior"] = changes.with_fixed(
+        outcome.groups["posterior"], problem
+    )
     # Whatever was added cannot be rebuilt from the variant and the priors.
-    outcome.attrs["edited"] = 1
+    outcome.attrs.update(changes.attrs, edited=1)
     return _finish(problem, outcome, sampler, settings, rule)
 
 

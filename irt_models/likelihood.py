@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from irt_models.edits import check_likelihood
 from irt_models.limits import available_memory
 from irt_models.results import joint_draws, observed_cells
 from irt_models.variants import get_variant
@@ -45,6 +46,7 @@ def log_likelihood(result: xr.DataTree) -> xr.Dataset:
     30
     """
     posterior, cells = joint_draws(result), observed_cells(result)
+    check_likelihood(result, "use pm.compute_log_likelihood with the model.")
     variant = get_variant(result.attrs["variant"])
     shape = (posterior.sizes["chain"], posterior.sizes["draw"], cells.response.size)
     if (needed := 8 * int(np.prod(shape))) > available_memory():

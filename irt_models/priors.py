@@ -11,7 +11,8 @@ import xarray as xr
 
 from irt_models import parameters as rows
 from irt_models.distributions import Prior
-from irt_models.exceptions import check_choice
+from irt_models.edits import edited_priors
+from irt_models.exceptions import check_choice, name_some, warn
 from irt_models.parameters import PARAMETERS, Parameter
 from irt_models.variants import Variant, get_variant
 
@@ -121,6 +122,12 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
     priors : str, Priors, DataTree or None
         ``"default"`` (or None), ``"model-1"``, ``"model-2"``, ``"model-3"``, or a fit.
 
+    Warns
+    -----
+    UserWarning
+        If the fit's model was edited in a way that bears on a prior. A result holds
+        only the priors that ``build_model`` was given.
+
     Examples
     --------
     >>> get_priors("model-3").ability
@@ -129,7 +136,14 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
     if isinstance(priors, Priors):
         return priors
     if isinstance(priors, xr.DataTree):
-        return Priors.from_json(priors.attrs["priors"])
+        if edited := edited_priors(priors):
+            warn(
+                "These are the priors that build_model was given. The model was then "
+                f"edited, so the fit may have used others for {name_some(edited, 9)}; "
+                "only the model itself holds those.",
+                UserWarning,
+            )
+        return recorded_priors(priors)
     name = "default" if priors is None else priors
     if not isinstance(name, str):
         raise ValueError(
@@ -137,6 +151,11 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
         )
     check_choice("priors preset", name, PRESETS)
     return PRESETS[name]
+
+
+def recorded_priors(result: xr.DataTree) -> Priors:
+    """The priors before any edits, for callers that heed ``edited_priors``."""
+    return Priors.from_json(result.attrs["priors"])
 
 
 def priors_in_use(variant: Variant, priors: Priors) -> dict[Parameter, Prior]:

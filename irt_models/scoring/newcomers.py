@@ -17,9 +17,10 @@ from scipy.interpolate import CubicSpline
 
 from irt_models.data.arrays import as_responses
 from irt_models.data.cells import Cells
+from irt_models.edits import check_likelihood, edited_priors
 from irt_models.exceptions import DataWarning, check_count, name_some, warn
 from irt_models.families.base import Parameters
-from irt_models.priors import Priors, get_priors
+from irt_models.priors import Priors, recorded_priors
 from irt_models.problem import squeeze
 from irt_models.results import joint_draws, left_out_items
 from irt_models.variants import Variant, get_variant
@@ -61,6 +62,12 @@ def score_respondents(
         Its ``chain`` and ``draw`` coordinates are those of the draws used, so that
         subtracting a fitted ability compares the two draw by draw.
 
+    Warns
+    -----
+    UserWarning
+        If the fit's model was edited in a way that bears on the prior of ``ability``.
+        Edits to the items' priors are in their draws, and need no warning.
+
     Examples
     --------
     >>> from irt_models import fit, simulate
@@ -73,7 +80,16 @@ def score_respondents(
     """
     check_count("max_draws", max_draws)
     posterior = joint_draws(result)
-    variant, priors = get_variant(result.attrs["variant"]), get_priors(result)
+    variant, priors = get_variant(result.attrs["variant"]), recorded_priors(result)
+    advice = "add the newcomers to the responses, and sample the edited model again."
+    check_likelihood(result, advice)
+    if "ability" in edited_priors(result):
+        warn(
+            f"The newcomers get the ability prior {priors.ability!r}, which "
+            "build_model was given. The model was then edited, so the fitted "
+            f"respondents may have had another; to treat all alike, {advice}",
+            UserWarning,
+        )
     answers = _matched(responses, posterior.get_index("item"))
     # The fit learned nothing of the items that it left out.
     left_out = posterior.get_index("item")[left_out_items(result)]
@@ -86,7 +102,7 @@ def score_respondents(
     items = {name: posterior[name].to_numpy() for name in variant.item_parameters}
     shape = (n_chains, len(kept))
     spread = np.ones(shape)
-    if priors.ability_spread is not None:
+    if priors.ability_spread is not None and "ability_spread" in posterior:
         spread = posterior["ability_spread"].to_numpy()
 
     rng = np.random.default_rng(seed)
