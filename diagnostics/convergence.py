@@ -2,7 +2,6 @@
 
 import html
 import json
-import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -15,6 +14,16 @@ from irt_models import compat
 from irt_models.results import check_result
 from irt_models.stopping import Status, Thresholds, assess, thresholds_of
 
+_COLUMNS = [
+    "variable",
+    "label",
+    "rhat",
+    "ess_bulk",
+    "ess_tail",
+    "mcse",
+    "stuck",
+    "failed",
+]
 _VERDICTS = {
     "passed": "Convergence check passed",
     "failed": "Convergence check FAILED",
@@ -165,12 +174,10 @@ def check_convergence(
     limits = thresholds or thresholds_of(result)
     if var_names is None:
         var_names = json.loads(result.attrs.get("converge_on", "null")) or None
-    assessment = assess(result, var_names, limits)
-    table = assessment.table.copy()
+    assessment = assess(result, var_names, limits, mcse=True)
+    table = assessment.table.reindex(columns=_COLUMNS)
     checked = list(table["variable"].unique())
     posterior = result.children.get("posterior", xr.DataTree()).to_dataset()
-    errors = [error for name in checked for error in _mcse(posterior[name])]
-    table.insert(table.columns.get_loc("ess_tail") + 1, "mcse", np.array(errors, float))
     stats = result.children.get("sample_stats", xr.DataTree()).to_dataset()
     return ConvergenceReport(
         status=assessment.status,
@@ -181,16 +188,6 @@ def check_convergence(
         divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
         bfmi=_lowest_bfmi(stats["energy"]) if "energy" in stats else None,
     )
-
-
-def _mcse(draws: xr.DataArray) -> np.ndarray:
-    draws = draws.transpose("chain", "draw", ...)
-    if draws.sizes["draw"] < 4:  # too few for ArviZ to split the chains
-        return np.full(draws[0, 0].size, np.nan)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # 0/0 on a stuck chain
-        errors = compat.arviz().mcse(draws.to_dataset(name="x"), method="mean")
-    return errors["x"].to_numpy().ravel()
 
 
 def _lowest_bfmi(energy: xr.DataArray) -> float:

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import json
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models import compat
+from irt_models import compat, mixing
 from irt_models.exceptions import check_choice, name_some
 from irt_models.results import check_result, posterior_draws
 
 Status = Literal["passed", "failed", "not-assessable"]
 
-_MIN_DRAWS = 4  # ArviZ splits each chain, and needs a variance of each half
 _COLUMNS = ["variable", "label", "rhat", "ess_bulk", "ess_tail", "stuck"]
-_N_SUSPECTS = 12
+_N_SUSPECTS = 8  # of each variable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,42 +90,44 @@ def checked_names(var_names: Iterable[str] | None, known: Iterable[str]) -> list
     return names
 
 
-def mixing_table(posterior: xr.Dataset, var_names: Sequence[str]) -> pd.DataFrame:
-    """R-hat and effective sample sizes from ArviZ, a row per scalar parameter."""
+def mixing_table(
+    posterior: xr.Dataset, var_names: Sequence[str], *, mcse: bool = False
+) -> pd.DataFrame:
+    """R-hat and effective sample sizes, a row per scalar parameter."""
     parts = []
     for name in var_names:
-        variable = posterior[name].transpose("chain", "draw", ...)
-        indexes = [variable.get_index(dim) for dim in variable.dims[2:]]
-        if len(indexes) == 1:
-            labels = list(indexes[0])
-        else:
-            grid = pd.MultiIndex.from_product(indexes) if indexes else [()]
-            labels = [", ".join(map(str, label)) for label in grid]
-        statistics = _statistics(_flat(variable))
-        parts.append(statistics.assign(variable=name, label=labels))
-    return pd.concat(parts, ignore_index=True)[_COLUMNS]
+        draws = _flat(posterior[name])
+        for block in mixing.blocks(draws.shape):
+            parts.append(mixing.statistics(draws[..., block], mcse=mcse))
+    return _table(posterior, var_names, parts)
 
 
 def _flat(variable: xr.DataArray) -> np.ndarray:
-    values = variable.transpose("chain", "draw", ...).to_numpy()
+    values = variable.variable.transpose("chain", "draw", ...).to_numpy()
     return values.reshape(*values.shape[:2], -1)
 
 
-def _statistics(draws: np.ndarray) -> pd.DataFrame:
-    """The statistics of draws shaped (chain, draw, parameter)."""
-    az = compat.arviz()
-    data = xr.Dataset({"x": (("chain", "draw", "parameter"), draws)})
-    table = pd.DataFrame(np.nan, index=range(draws.shape[2]), columns=_COLUMNS[2:5])
-    if draws.shape[1] >= _MIN_DRAWS:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # 0/0 on a stuck chain
-            if draws.shape[0] > 1:
-                table["rhat"] = az.rhat(data)["x"]
-            table["ess_bulk"] = az.ess(data, method="bulk")["x"]
-            table["ess_tail"] = az.ess(data, method="tail", prob=(0.05, 0.95))["x"]
-    # Ranks hide an infinite draw.
-    table.loc[~np.isfinite(draws.sum(axis=(0, 1)))] = np.nan
-    return table.assign(stuck=(draws.min(axis=1) == draws.max(axis=1)).any(axis=0))
+def _table(
+    posterior: xr.Dataset,
+    var_names: Sequence[str],
+    parts: Sequence[Mapping[str, np.ndarray]],
+) -> pd.DataFrame:
+    """Join the statistics of consecutive blocks, and name their parameters."""
+    labels = [_labels(posterior[name], name) for name in var_names]
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    return pd.concat(labels, ignore_index=True).assign(**columns)
+
+
+def _labels(variable: xr.DataArray, name: str) -> pd.DataFrame:
+    indexes = [
+        variable.get_index(d) for d in variable.dims if d not in ("chain", "draw")
+    ]
+    if len(indexes) == 1:
+        labels = indexes[0].tolist()
+    else:
+        grid = pd.MultiIndex.from_product(indexes) if indexes else [()]
+        labels = [", ".join(map(str, label)) for label in grid]
+    return pd.DataFrame({"variable": name, "label": labels})
 
 
 def _failures(table: pd.DataFrame, limits: Thresholds) -> dict[str, pd.Series]:
@@ -146,14 +146,19 @@ def _failures(table: pd.DataFrame, limits: Thresholds) -> dict[str, pd.Series]:
     }
 
 
-def _failed(table: pd.DataFrame, limits: Thresholds) -> np.ndarray:
-    return np.logical_or.reduce(list(_failures(table, limits).values()))
+def _failed(statistics: Any, limits: Thresholds) -> np.ndarray:
+    """Which parameters fail. NaN meets no limit."""
+    return statistics["stuck"] | ~(
+        (statistics["rhat"] <= limits.rhat)
+        & (statistics["ess_bulk"] >= limits.ess_bulk)
+        & (statistics["ess_tail"] >= limits.ess_tail)
+    )
 
 
 def _why_not_assessable(posterior: xr.Dataset) -> str | None:
     if posterior.sizes["chain"] < 2:
         return "One chain cannot show convergence; sample with chains=4."
-    if posterior.sizes["draw"] < _MIN_DRAWS:
+    if posterior.sizes["draw"] < mixing.MIN_DRAWS:
         return (
             f"{posterior.sizes['draw']} draws a chain are too few to check; sample "
             "with draws=None."
@@ -167,6 +172,7 @@ def assess(
     thresholds: Thresholds | None = None,
     *,
     table: pd.DataFrame | None = None,
+    mcse: bool = False,
 ) -> Assessment:
     """Judge a fit, by default against the thresholds that it was made with.
 
@@ -179,7 +185,7 @@ def assess(
     posterior = posterior_draws(result)
     if table is None:
         names = checked_names(var_names, map(str, posterior.data_vars))
-        table = mixing_table(posterior, names)
+        table = mixing_table(posterior, names, mcse=mcse)
     if reason := _why_not_assessable(posterior):
         return Assessment("not-assessable", table.assign(failed=False), (reason,))
 
@@ -236,8 +242,8 @@ def _nuts_problems(result: xr.DataTree, limits: Thresholds) -> list[str]:
 class StoppingRule:
     """Decides whether growing chains may stop.
 
-    ArviZ takes milliseconds for each parameter, so the likeliest failures are tried
-    first, and all the parameters only when those pass.
+    A check that fails is cheap: it tries the parameters that failed before, then goes
+    on through the blocks from where it last stopped, and ends at the first failure.
     """
 
     def __init__(self, var_names: Sequence[str], thresholds: Thresholds | None) -> None:
@@ -247,36 +253,30 @@ class StoppingRule:
         self.thresholds = thresholds or Thresholds()
         #: The full table of the draws last seen, if they were found to pass.
         self.table: pd.DataFrame | None = None
+        self._suspects: dict[str, list[int]] = {}
+        self._progress = 0.0  # the share of the blocks before the last that failed
 
     def is_met(self, posterior: xr.Dataset) -> bool:
         """True if the draws pass, or if more of them could not be assessed either."""
         self.table = None
         if _why_not_assessable(posterior):
             return True
-        suspects = [_suspects(_flat(posterior[name])) for name in self.var_names]
-        if _failed(
-            _statistics(np.concatenate(suspects, axis=2)), self.thresholds
-        ).any():
-            return False
-        table = mixing_table(posterior, self.var_names)
-        if _failed(table, self.thresholds).any():
-            return False
-        self.table = table
+        draws = {name: _flat(posterior[name]) for name in self.var_names}
+        for name, suspects in self._suspects.items():
+            found = mixing.statistics(draws[name][..., suspects])
+            if _failed(found, self.thresholds).any():
+                return False
+        blocks = [(n, b) for n in self.var_names for b in mixing.blocks(draws[n].shape)]
+        parts = {}
+        for k in np.roll(range(len(blocks)), -int(self._progress * len(blocks))):
+            name, block = blocks[k]
+            parts[k] = mixing.statistics(draws[name][..., block])
+            if (failed := np.flatnonzero(_failed(parts[k], self.thresholds))).size:
+                suspects = [*(block.start + failed), *self._suspects.get(name, [])]
+                self._suspects[name] = suspects[:_N_SUSPECTS]
+                self._progress = k / len(blocks)
+                return False
+        self.table = _table(
+            posterior, self.var_names, [parts[k] for k in sorted(parts)]
+        )
         return True
-
-
-def _suspects(draws: np.ndarray) -> np.ndarray:
-    """The parameters whose half-chains differ most, in location or in spread."""
-    half = draws.shape[1] // 2
-    halves = [part for chain in draws for part in (chain[:half], chain[half:])]
-    low, middle, high = np.quantile(
-        draws[:, :: half // 50 + 1], [0.1, 0.5, 0.9], (0, 1)
-    )
-    reach = (high - low) / 2
-    # Clipping stands in for ranks, which cost far more.
-    location = [np.clip(part, low, high).mean(axis=0) for part in halves]
-    spread = [np.minimum(abs(part - middle), reach).mean(axis=0) for part in halves]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        scores = [np.std(means, axis=0) / reach for means in (location, spread)]
-    worst = [np.argsort(score)[-_N_SUSPECTS // 2 :] for score in scores]
-    return draws[:, :, np.unique(worst)]
