@@ -15,6 +15,18 @@ MAX_DRAW_BYTES = 16 * 2**30
 _WORKING_BYTES_PER_CELL = 64
 
 
+def check_file_size(n_bytes: int, source: str, limit: int | None = None) -> int:
+    """Refuse more bytes than the limit, and return it."""
+    # Parsing holds the bytes, the text and a recoded copy, before any cell exists.
+    limit = limit or min(MAX_FILE_BYTES, available_memory() // 4)
+    if n_bytes > limit:
+        raise ValueError(
+            f"{source}: unpacked, the file is past the limit of {limit / 2**20:,.0f} "
+            "MiB on this machine; take a subset of its rows or columns."
+        )
+    return limit
+
+
 def check_grid(n_rows: int, n_columns: int) -> None:
     """Refuse a grid of float64 that is too large, before it is allocated."""
     n_cells = int(n_rows) * int(n_columns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.layouts import (
-    Layout,
+    Options,
     has_role,
     holds_names,
     read_scores,
@@ -22,7 +22,6 @@ from irt_models.data.layouts import (
 )
 from irt_models.io.table import (
     Table,
-    TableOptions,
     as_text,
     as_word,
     listing,
@@ -66,7 +65,7 @@ def as_responses(
     >>> responses.values.tolist()
     [[1.0, 0.0, nan], [1.0, 1.0, 0.0]]
     """
-    return response_cells(data, missing=missing, absent=absent).to_matrix()
+    return response_cells(data, Options(missing=missing, absent=absent)).to_matrix()
 
 
 def as_cells(
@@ -107,24 +106,22 @@ def as_cells(
     >>> as_cells(runs, respondent="llm", item="bug", response="fixed")
     <Cells: 2 answers by 2 respondents to 2 items>
     """
-    layout = Layout(
-        respondent=respondent, item=item, response=response, merge_repeats=False
-    )
-    return response_cells(data, layout, missing=missing, absent=absent)
+    roles: dict[str, Any] = {
+        "respondent": respondent,
+        "item": item,
+        "response": response,
+    }
+    options = Options(**roles, missing=missing, absent=absent, merge_repeats=False)
+    return response_cells(data, options)
 
 
-def response_cells(
-    data: Any,
-    layout: Layout | None = None,
-    *,
-    missing: Any = (),
-    absent: str | None = None,
-) -> Cells:
+def response_cells(data: Any, options: Options | None = None) -> Cells:
     """The cells of `as_responses`: the way in for every function that takes data."""
-    layout, codes = layout or Layout(), as_list(missing)
-    if layout.named and not isinstance(data, pd.DataFrame):
+    options = options or Options()
+    codes, absent = options.missing, options.absent
+    if options.named and not isinstance(data, pd.DataFrame):
         raise ValueError(
-            f"{listing(layout.named)} must name columns of a data frame, but the data "
+            f"{listing(options.named)} must name columns of a data frame, but the data "
             f"is of type {type(data).__name__}; leave them out."
         )
     if sparse.issparse(data):
@@ -137,7 +134,7 @@ def response_cells(
     elif isinstance(data, Cells):
         return _without_codes(data, codes)
     else:
-        cells = _frame_cells(_as_frame(data), layout, TableOptions(missing=codes))
+        cells = _frame_cells(_as_frame(data), options)
     cells = with_checked_names(_without_codes(cells, codes))
     _check_range(cells)
     return cells
@@ -153,17 +150,9 @@ def with_checked_names(cells: Cells) -> Cells:
     )
 
 
-def _without_codes(cells: Cells, codes: list[Any]) -> Cells:
+def _without_codes(cells: Cells, codes: Sequence[Any]) -> Cells:
     numbers = [loose_number(as_word(code)) for code in codes]
     return cells.take(~np.isin(cells.response, numbers)) if codes else cells
-
-
-def as_list(value: Any) -> list[Any]:
-    """One value, or several, as a list."""
-    if value is None:
-        return []
-    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-    return list(value) if several else [value]
 
 
 def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
@@ -258,20 +247,20 @@ def _is_plain(frame: pd.DataFrame) -> bool:
     )
 
 
-def _frame_cells(frame: pd.DataFrame, layout: Layout, options: TableOptions) -> Cells:
+def _frame_cells(frame: pd.DataFrame, options: Options) -> Cells:
     """Read a frame with text, or with names among its columns, as a file is read."""
     _check_matrix(frame.shape)
     check_grid(*frame.shape)
-    if not layout.named and _is_plain(frame):
+    if not options.named and _is_plain(frame):
         values = frame.to_numpy(dtype=float, na_value=np.nan)
         return Cells.from_grid(values, frame.index, frame.columns)
-    if levels := [n for n in layout.named.values() if n in frame.index.names]:
+    if levels := [n for n in options.named.values() if n in frame.index.names]:
         frame = frame.reset_index([n for n in levels if n not in frame.columns])
     rows = [quoted(name) for name in frame.index]
     table = Table.from_frame(frame, "The responses", rows)
-    if not layout.named and _has_own_names(frame):
+    if not options.named and _has_own_names(frame):
         return Cells.from_grid(read_scores(table, options), frame.index, frame.columns)
-    cells = table_cells(table, layout, options)
+    cells = table_cells(table, options)
     if isinstance(cells.respondents, pd.RangeIndex):  # no column held names
         return replace(cells, respondents=frame.index)
     return cells

@@ -74,10 +74,9 @@ class Cells:
     ) -> Cells:
         """Collect the cells of a (respondent, item) array that are not NaN."""
         observed = ~np.isnan(values)
-        rows, columns = (
-            np.broadcast_to(index, values.shape)[observed]
-            for index in np.indices(values.shape, np.int32, sparse=True)
-        )
+        n, m = values.shape
+        rows = np.arange(n, dtype=np.int32).repeat(observed.sum(axis=1))
+        columns = np.broadcast_to(np.arange(m, dtype=np.int32), (n, m))[observed]
         response = values[observed].astype(float, copy=False)
         return cls(rows, columns, response, respondents, items)
 

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import xarray as xr
 from scipy import sparse
 
-from irt_models.data.arrays import as_list, response_cells, with_checked_names
+from irt_models.data.arrays import response_cells, with_checked_names
 from irt_models.data.cells import Cells
-from irt_models.data.layouts import Layout, is_header, table_cells
+from irt_models.data.layouts import Options, is_header, table_cells
 from irt_models.exceptions import check_choice
 from irt_models.io.atomic import PathLike
 from irt_models.io.binary import unless_damaged
 from irt_models.io.files import open_file, read_table
-from irt_models.io.table import TableOptions
 
 
 def read_responses(
@@ -118,28 +116,16 @@ def read_cells(path: PathLike, **options: Any) -> Cells:
     return file_cells(path, merge_repeats=False, **options)
 
 
-def file_cells(path: PathLike, absent: str | None = None, **given: Any) -> Cells:
-    """The cells of a file, given the fields of `Layout` and `TableOptions`."""
-    layout = Layout(
-        **{f.name: given.pop(f.name) for f in fields(Layout) if f.name in given}
-    )
-    lists: dict[str, Any] = {
-        n: as_list(given.pop(n, ())) for n in ("missing", "ignore")
-    }
-    options = TableOptions(**given, **lists)
+def file_cells(path: PathLike, **given: Any) -> Cells:
+    """The cells of `read_responses`."""
+    options = Options(**given)
     file = open_file(path)
     if file.kind == "sparse":
         with unless_damaged(path, "npz"):
             matrix = sparse.load_npz(io.BytesIO(file.content))
-        matrix = matrix.T if layout.transpose else matrix
-        return response_cells(matrix, missing=options.missing, absent=absent)
-    if absent is not None:
-        raise ValueError(
-            f"{path}: absent={absent!r} is for sparse matrices, and this is a table; "
-            "leave it out."
-        )
+        return response_cells(matrix.T if options.transpose else matrix, options)
     test = partial(is_header, options=options, source=file.source)
-    cells = table_cells(read_table(file, options, test), layout, options)
+    cells = table_cells(read_table(file, options, test), options)
     try:
         return with_checked_names(cells)
     except ValueError as error:

@@ -11,27 +11,18 @@ import numpy as np
 import pandas as pd
 
 from irt_models.data.cells import Cells
-from irt_models.exceptions import DataWarning, check_choice, warn
-from irt_models.io.header import is_unnamed, without_summary_columns
+from irt_models.exceptions import check_choice
+from irt_models.io.header import is_total, is_unnamed
 from irt_models.io.table import (
     Table,
     TableOptions,
-    as_text,
     listing,
     log,
     option,
     quoted,
     warn_of_look_alikes,
 )
-from irt_models.io.values import (
-    MISSING_NUMBER,
-    first_cell,
-    is_missing,
-    loose_number,
-    read_numbers,
-)
-
-LAYOUTS = ("auto", "wide", "long")
+from irt_models.io.values import first_cell, is_missing, loose_numbers, read_numbers
 
 # Column names that give away a column's role. The first of each role are the
 # package's own and the Item Response Warehouse's; they beat the others.
@@ -48,19 +39,21 @@ _IDENTIFIER = re.compile(r"respondent|.*id", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
-    """What the user says about the arrangement; see `read_responses`."""
+class Options(TableOptions):
+    """What the user says about responses; see `read_responses`."""
 
     layout: str = "auto"
     respondent: str | None = None
     item: str | None = None
     response: str | None = None
     transpose: bool = False
+    absent: str | None = None
     # The released functions count a repeated row once. To `as_cells` it is an error.
     merge_repeats: bool = True
 
     def __post_init__(self) -> None:
-        check_choice("layout", self.layout, LAYOUTS)
+        super().__post_init__()
+        check_choice("layout", self.layout, ("auto", "wide", "long"))
         if self.layout == "wide" and (self.item or self.response):
             raise ValueError(
                 "Only a long table has an item and a response column; leave them out, "
@@ -80,14 +73,11 @@ def has_role(column: Any, role: str) -> bool:
 
 def holds_names(column: Any) -> bool:
     """Whether a column's name says that it labels the rows of a wide table."""
-    return (
-        is_unnamed(str(column))
-        or has_role(column, "respondent")
-        or has_role(column, "item")
-    )
+    is_called = has_role(column, "respondent") or has_role(column, "item")
+    return is_called or is_unnamed(str(column))
 
 
-def is_header(cells: list[str], options: TableOptions, source: str) -> bool:
+def is_header(cells: list[str], options: Options, source: str) -> bool:
     """Whether the first row of a response table holds names and not responses."""
     answers = _could_be_responses(np.array(cells, dtype=object), options)
     if not answers[1:].all() or (cells[0] and holds_names(cells[0])):
@@ -104,14 +94,18 @@ def is_header(cells: list[str], options: TableOptions, source: str) -> bool:
     return False
 
 
-def table_cells(table: Table, layout: Layout, options: TableOptions) -> Cells:
+def table_cells(table: Table, options: Options) -> Cells:
     """The responses in a table, whose names are not yet checked."""
-    is_long = layout.layout == "long" or bool(layout.item or layout.response)
-    if layout.layout == "auto" and not is_long:
+    if options.absent is not None:
+        raise table.error(
+            f"absent={options.absent!r} is for sparse matrices; leave it out."
+        )
+    is_long = options.layout == "long" or bool(options.item or options.response)
+    if options.layout == "auto" and not is_long:
         who, what, score = (_columns_for(table, role) for role in _ROLES)
         only_a_third_column = len(who) == len(what) == 1 and len(table.columns) == 3
         is_long = bool(what and score) or only_a_third_column
-    return (_from_long if is_long else _from_wide)(table, layout, options)
+    return (_from_long if is_long else _from_wide)(table, options)
 
 
 def _columns_for(table: Table, role: str) -> list[int]:
@@ -123,25 +117,20 @@ def _columns_for(table: Table, role: str) -> list[int]:
     return []
 
 
-def _could_be_responses(words: np.ndarray, options: TableOptions) -> np.ndarray:
-    values = np.array([loose_number(word) for word in words])
-    valid = (values >= 0) & (values <= 1)
-    return valid | is_missing(words, options.missing, MISSING_NUMBER)
+def _could_be_responses(words: np.ndarray, options: Options) -> np.ndarray:
+    values = loose_numbers(words)
+    return ((values >= 0) & (values <= 1)) | is_missing(words, options.missing)
 
 
-def _from_wide(table: Table, layout: Layout, options: TableOptions) -> Cells:
+def _from_wide(table: Table, options: Options) -> Cells:
     table = _without_row_counters(table, options)
-    if layout.respondent is not None:
-        j: int | None = table.find(layout.respondent)
-    else:
-        j = _names_column(table, options)
-    names = None
+    chosen = options.respondent
+    j = _names_column(table, options) if chosen is None else table.find(chosen)
+    names = pd.RangeIndex(len(table.rows))
     if j is None:
         log.info("No column holds names; rows are numbered from 0.")
     else:
-        names = _row_names(table, j)
-        _note_names(table, j, layout.transpose)
-        table = table.without([j])
+        names, table = _row_names(table, j, options.transpose), table.without([j])
     if not table.columns:
         raise table.error(
             f"there are names but no responses; check {option('separator', ...)}."
@@ -152,23 +141,26 @@ def _from_wide(table: Table, layout: Layout, options: TableOptions) -> Cells:
             f"a column has no name ({table.describe(*example)}); name it, or correct "
             f"{option('header_row', ...)}."
         )
-    table = without_summary_columns(table)
+    while len(table.columns) > 2 and is_total(
+        last := table.columns[-1], table.words, table.codes.T
+    ):
+        table.warn(f"left out the last column ({last!r}), which sums up the others.")
+        table = table.take(columns=slice(-1))
     values = read_scores(
-        table, options, None if names is None else lambda i: quoted(names[i])
+        table, options, None if j is None else lambda i: quoted(names[i])
     )
-    is_numbered = table.columns == [str(k) for k in range(len(table.columns))]
-    rows = pd.RangeIndex(len(values)) if names is None else pd.Index(names)
-    columns = pd.Index(range(values.shape[1]) if is_numbered else table.columns)
-    if layout.transpose:
-        return Cells.from_grid(values.T, columns, rows)
-    return Cells.from_grid(values, rows, columns)
+    items = pd.RangeIndex(len(table.columns))
+    items = items if table.columns == list(map(str, items)) else pd.Index(table.columns)
+    if options.transpose:
+        return Cells.from_grid(values.T, items, names)
+    return Cells.from_grid(values, names, items)
 
 
-def _without_row_counters(table: Table, options: TableOptions) -> Table:
+def _without_row_counters(table: Table, options: Options) -> Table:
     """Drop the unnamed index that pandas and R write, unless it is the only name."""
     for j in reversed(range(len(table.columns))):
         if len(table.columns) > 1 and is_unnamed(table.columns[j]):
-            labels = np.array([loose_number(label) for label in table.text(j)])
+            labels = loose_numbers(table.text(j))
             rest = table.without([j])
             if np.array_equal(labels, np.arange(len(labels))) or (
                 all(map(is_unnamed, table.columns[:j]))
@@ -181,20 +173,20 @@ def _without_row_counters(table: Table, options: TableOptions) -> Table:
     return table
 
 
-def _names_column(table: Table, options: TableOptions) -> int | None:
+def _names_column(table: Table, options: Options) -> int | None:
     """The column of names: one that is called so, or a first that cannot be an item."""
     called = [j for j, name in enumerate(table.columns) if has_role(name, "respondent")]
     for j in dict.fromkeys([0, *called] if table.columns else []):
         levels, codes = table.levels(j)
         valid = _could_be_responses(levels, options)
-        if holds_names(table.columns[j]):
+        if holds_names(name := table.columns[j]):
             # An item may be called "name" or "sample", though hardly "id".
-            if _IDENTIFIER.fullmatch(table.columns[j]) or not valid.all():
-                return j
-            if is_unnamed(table.columns[j]) or not table.filled[:, j].any():
+            is_empty = not table.filled[:, j].any()
+            is_sure = _IDENTIFIER.fullmatch(name) or is_unnamed(name)
+            if is_sure or is_empty or not valid.all():
                 return j
         elif not called:
-            numbers = np.array([loose_number(level) for level in levels])[codes]
+            numbers = loose_numbers(levels)[codes]
             if (np.isnan(numbers) & ~valid[codes]).mean() > 0.5 or _are_ids(numbers):
                 return j
     return None
@@ -208,17 +200,23 @@ def _are_ids(numbers: np.ndarray) -> bool:
     return len(numbers) >= 6 or (len(numbers) >= 3 and (np.diff(distinct) == 1).all())
 
 
-def _row_names(table: Table, j: int) -> np.ndarray:
-    levels, codes = _name_levels(table, j)
-    if len(levels) < len(codes):
-        repeated = np.flatnonzero(np.bincount(codes) > 1)
+def _row_names(table: Table, j: int, transpose: bool) -> pd.Index:
+    (levels, codes), column = _name_levels(table, j), table.columns[j]
+    if (repeated := np.flatnonzero(np.bincount(codes) > 1)).size:
         rows = table.rows[codes == repeated[0]]
         raise table.error(
-            f"column {quoted(table.columns[j])} has duplicate names: "
+            f"column {quoted(column)} has duplicate names: "
             f"{listing(levels[repeated])} (the first in rows {rows[0]} and {rows[1]}). "
             f"Rename them; if each row is an answer, use {option('layout', 'long')}."
         )
-    return levels
+    place = f"column {quoted(column)}" if column else "the unnamed first column"
+    log.info("The %s' names are in %s.", "items" if transpose else "respondents", place)
+    if has_role(column, "item") and not transpose:
+        table.warn(
+            f"rows were read as respondents, though their names are in {place}; if "
+            f"they are items, use {option('transpose', True)}."
+        )
+    return pd.Index(levels)
 
 
 def _name_levels(table: Table, j: int) -> tuple[np.ndarray, np.ndarray]:
@@ -230,24 +228,9 @@ def _name_levels(table: Table, j: int) -> tuple[np.ndarray, np.ndarray]:
     return table.levels(j)
 
 
-def _note_names(table: Table, j: int, transpose: bool) -> None:
-    column = table.columns[j]
-    log.info(
-        "The %s' names are in %s.",
-        "items" if transpose else "respondents",
-        "the unnamed first column" if column == "" else f"column {quoted(column)}",
-    )
-    if has_role(column, "item") and not transpose:
-        warn(
-            f"{table.source}: rows were read as respondents, though their names are in "
-            f"column {column!r}; if they are items, use {option('transpose', True)}.",
-            DataWarning,
-        )
-
-
-def _from_long(table: Table, layout: Layout, options: TableOptions) -> Cells:
-    who, what, score = _long_columns(table, layout)
-    if layout.transpose:
+def _from_long(table: Table, options: Options) -> Cells:
+    who, what, score = _long_columns(table, options)
+    if options.transpose:
         who, what = what, who
     log.info(
         "Long layout: respondents in column %s, items in %s, responses in %s.",
@@ -268,7 +251,7 @@ def _from_long(table: Table, layout: Layout, options: TableOptions) -> Cells:
     order = np.argsort(place, kind="stable")
     given, again = given[order], np.flatnonzero(np.diff(place[order]) == 0)
     first, second = given[again], given[again + 1]
-    if again.size and not layout.merge_repeats:
+    if again.size and not options.merge_repeats:
         raise table.error(
             f"rows {table.rows[first[0]]} and {table.rows[second[0]]} both answer for "
             f"{whose(first[0])}, and {again.size:,} row(s) in all repeat a cell. Keep "
@@ -288,9 +271,9 @@ def _from_long(table: Table, layout: Layout, options: TableOptions) -> Cells:
     return cells.take(np.delete(given, again))
 
 
-def _long_columns(table: Table, layout: Layout) -> list[int]:
+def _long_columns(table: Table, options: Options) -> list[int]:
     """The positions of the respondent, item and response columns."""
-    chosen = {role: table.find(name) for role, name in layout.named.items()}
+    chosen = {role: table.find(name) for role, name in options.named.items()}
     if len(set(chosen.values())) < len(chosen):
         raise table.error("respondent, item and response must be different columns.")
     for role in _ROLES:
@@ -315,7 +298,7 @@ def _long_columns(table: Table, layout: Layout) -> list[int]:
 
 
 def read_scores(
-    table: Table, options: TableOptions, whose: Callable[[int], str] | None = None
+    table: Table, options: Options, whose: Callable[[int], str] | None = None
 ) -> np.ndarray:
     """Every cell as a number in [0, 1], or NaN. ``whose`` names a row in an error."""
     numbers = read_numbers(table, options)
@@ -325,7 +308,7 @@ def read_scores(
     i, j = first_cell(bad)
     owner = f" (for {whose(i)})" if whose else ""
     others = f", nor are {n:,} other cell(s)" if (n := bad.sum() - 1) else ""
-    word = as_text(table.words[table.codes[i, j]])
+    word = table.row(i)[j]
     advice = f"If it means 'not answered', use {option('missing', word)}."
     if min(bad.shape) > 1 and bad[:, j].sum() > table.filled[:, j].sum() / 2:
         column = table.columns[j]

@@ -14,11 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from irt_models.io.table import Table, listing, log, option
+from irt_models.io.table import Table, as_word, listing, log, option
 from irt_models.limits import check_grid
-
-# pandas reads #DIV/0! and its kin as NaN, which would pass for an empty cell.
-ERROR_CELL = "#ERROR"
 
 _FORMULA_WITHOUT_VALUE = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
@@ -55,20 +52,16 @@ def unless_damaged(source: Any, kind: str) -> Iterator[None]:
 
 def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
     """The cells of the given sheet, or of the only one that holds a table."""
-    require("openpyxl")
+    openpyxl = require("openpyxl")
     with unless_damaged(source, "xlsx"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles
-        with pd.ExcelFile(io.BytesIO(content), engine="openpyxl") as book:
-            names = book.sheet_names
-            frames = {
-                name: pd.read_excel(
-                    book, name, header=None, dtype=object, na_filter=False
-                )
-                for name in names
-                if sheet in (None, name)
-            }
+        book = openpyxl.load_workbook(
+            io.BytesIO(content), read_only=True, data_only=True
+        )
+        names = [page.title for page in book.worksheets]
+        rows = {n: _rows(book[n]) for n in names if sheet in (None, n)}
         uncalculated = _uncalculated_cell(content)
-    if not frames:
+    if not rows:
         raise ValueError(
             f"{source}: no sheet is named {sheet!r}; it has {listing(names)}."
         )
@@ -77,10 +70,7 @@ def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
             f"{source}: the formula in cell {uncalculated} has no stored value; open "
             "the workbook in a spreadsheet program and save it again."
         )
-    grids = {
-        name: Table.from_frame(frame.mask(frame.isna(), ERROR_CELL), source)
-        for name, frame in frames.items()
-    }
+    grids = {name: Table.from_rows(cells, source) for name, cells in rows.items()}
     # Notes fill one column; a table fills two rows of two cells at least.
     tables = [n for n, g in grids.items() if (g.filled.sum(axis=1) > 1).sum() > 1]
     tables = tables or [name for name, grid in grids.items() if grid.filled.any()]
@@ -93,6 +83,16 @@ def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
     if len(names) > 1:
         log.info("Read the sheet %r.", chosen)
     return grids[chosen]
+
+
+def _rows(page: Any) -> list[list[Any]]:
+    page.reset_dimensions()  # some writers state them wrongly
+    return [[_word(cell) for cell in row] for row in page.rows]
+
+
+def _word(cell: Any) -> Any:
+    value = "#ERROR" if cell.data_type == "e" else cell.value
+    return "" if value is None else as_word(value)
 
 
 def parquet_table(content: bytes, source: str) -> Table:

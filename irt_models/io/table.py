@@ -5,15 +5,19 @@ from __future__ import annotations
 import difflib
 import logging
 import unicodedata
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from irt_models.exceptions import DataWarning, warn
+from irt_models.limits import check_grid
 
 # What a reader decided on its own is logged here, at the level INFO.
 log = logging.getLogger("irt_models.reading")
@@ -35,6 +39,10 @@ class TableOptions:
     ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in ("missing", "ignore"):  # one value, or several
+            value = getattr(self, name)
+            value = list(value) if pd.api.types.is_list_like(value) else [value]
+            object.__setattr__(self, name, [v for v in value if v is not None])
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal is {self.decimal!r}; choose '.' or ','.")
         if self.header_row is not None and self.header_row < 0:
@@ -51,15 +59,36 @@ class Table:
     A word is trimmed text (empty for an empty cell), or a number where the file
     stores typed values. Real tables repeat few words many times, so each is
     interpreted once and the answer is looked up through ``codes``. ``rows`` labels
-    the rows in messages: for a file, as a spreadsheet numbers them.
+    the rows in messages: for a file, as a spreadsheet numbers them. ``widths``
+    counts each row's fields, which differ only in delimited text.
     """
 
     codes: np.ndarray
     words: np.ndarray
     columns: list[str]
     rows: np.ndarray
+    widths: np.ndarray
     source: str
     separator: str | None = None
+
+    @classmethod
+    def from_rows(
+        cls, rows: Iterable[Sequence[Any]], source: str, separator: str | None = None
+    ) -> Table:
+        """Encode rows as they come, with empty cells after the short ones."""
+        known: dict[Any, int] = defaultdict(count(1).__next__, {"": 0})
+        flat, lengths = array("i"), array("i")
+        for row in rows:
+            flat.extend(map(known.__getitem__, row))
+            lengths.append(len(row))
+        widths = np.array(lengths)
+        n, m = len(widths), widths.max(initial=0)
+        check_grid(n, m)
+        codes = np.zeros((n, m), dtype=np.int32)
+        codes[np.arange(m) < widths[:, None]] = flat
+        words = np.array([*map(as_word, known)], dtype=object)
+        widths = widths if separator else np.full(n, m)
+        return cls(codes, words, [""] * m, np.arange(n) + 1, widths, source, separator)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str, rows: Any = None) -> Table:
@@ -68,13 +97,13 @@ class Table:
         for j in np.flatnonzero([dtype.kind in "bO" for dtype in frame.dtypes]):
             cells[:, j] = _hashable(cells[:, j])
         codes, distinct = pd.factorize(cells.ravel("F"))
-        # Missing values get the code -1, which is the empty word at the end.
-        words = np.array([*map(as_word, distinct), ""], dtype=object)
         return cls(
             codes.astype(np.int32).reshape(cells.shape, order="F"),
-            words,
+            # Missing values have the code -1, which is the empty word at the end.
+            np.array([*map(as_word, distinct), ""], dtype=object),
             [as_text(as_word(name)) for name in frame.columns],
-            np.arange(1, len(frame) + 1) if rows is None else np.asarray(rows),
+            np.arange(len(frame)) + 1 if rows is None else np.asarray(rows),
+            np.full(len(frame), frame.shape[1]),
             source,
         )
 
@@ -89,14 +118,13 @@ class Table:
             self,
             codes=self.codes[rows][:, columns],
             rows=self.rows[rows],
+            widths=self.widths[rows],
             columns=np.array(self.columns, dtype=object)[columns].tolist(),
         )
 
     def without(self, columns: Iterable[int]) -> Table:
         """All but the columns at these positions."""
-        keep = np.ones(len(self.columns), dtype=bool)
-        keep[list(columns)] = False
-        return self.take(columns=keep)
+        return self.take(columns=~np.isin(range(len(self.columns)), list(columns)))
 
     def row(self, i: int) -> list[str]:
         """The cells of a row as text."""
@@ -122,13 +150,10 @@ class Table:
 
     def match(self, name: str) -> list[int]:
         """The columns with this name, or failing that, with it in another case."""
-        name = clean_text(str(name))
+        name = str(as_word(str(name)))
         exact = [j for j, column in enumerate(self.columns) if column == name]
-        return exact or [
-            j
-            for j, column in enumerate(self.columns)
-            if column.casefold() == name.casefold()
-        ]
+        folded = enumerate(map(str.casefold, self.columns))
+        return exact or [j for j, column in folded if column == name.casefold()]
 
     def find(self, name: str) -> int:
         """The position of the one column with this name."""
@@ -148,6 +173,10 @@ class Table:
         """An error about this table."""
         return ValueError(f"{self.source}: {message}")
 
+    def warn(self, message: str) -> None:
+        """Warn about this table."""
+        warn(f"{self.source}: {message}", DataWarning)
+
 
 def warn_of_look_alikes(levels: Iterable[Any], column: str, source: str) -> None:
     """Warn of "Good" beside "good.", which may be one value or two."""
@@ -164,24 +193,18 @@ def warn_of_look_alikes(levels: Iterable[Any], column: str, source: str) -> None
             return
 
 
-def clean_text(text: str) -> str:
-    """Trim text, and spell in one way what looks the same on a screen."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return text.strip().strip("\0")
-
-
 def as_word(value: Any) -> str | int | float:
-    """A cell as trimmed text, or as the number that it is."""
+    """A cell as the number that it is, or as trimmed text in one spelling."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        return clean_text(value)
+        if not value.isascii():
+            value = unicodedata.normalize("NFC", value.translate(_INVISIBLE))
+        return value.strip().strip("\0")
     if isinstance(value, float | np.floating):
         return float(value)
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        return int(value)
-    if isinstance(value, bytes):
-        return clean_text(value.decode(errors="backslashreplace"))
-    return str(value)
+    is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return int(value) if is_whole else str(value)
 
 
 def as_text(word: str | int | float) -> str:

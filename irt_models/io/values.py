@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,31 +16,19 @@ MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 MISSING_NUMBER = MISSING_TEXT | {"none", "n.a.", ".", "-", "\N{EN DASH}", "\N{EM DASH}"}
 TRUTH_VALUES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
-_TYPOGRAPHY = str.maketrans(
-    {
-        "\N{MINUS SIGN}": "-",
-        "\N{FULLWIDTH HYPHEN-MINUS}": "-",
-        "\N{FULLWIDTH FULL STOP}": ".",
-        "\N{THIN SPACE}": " ",
-    }
-)
-
-
-def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)"
-    return re.compile(rf"([-+]?)[$€£¥]?({digits}(?:[eE][-+]?\d+)?) ?(%|[$€£¥])?")
-
-
-_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_PLAIN_DIGITS = {
-    ".": str.maketrans("", "", ", '"),
-    ",": str.maketrans(",", ".", ". '"),
+# The decimal mark, and the spelling of a number with it: sign, digits, unit.
+_NUMBER = {
+    mark: re.compile(
+        rf"([-+]?)[$€£¥]?((?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?) ?(%|[$€£¥])?"
+    )
+    for mark, group in (".,", ",.")
 }
+_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+_TYPOGRAPHY = str.maketrans("\u2212\uff0d\uff0e\u2009", "--. ")
 
 
-@dataclass(frozen=True, eq=False)
-class Numbers:
+class Numbers(NamedTuple):
     """A table as floats: NaN where a cell is missing, and where it is other text."""
 
     values: np.ndarray
@@ -54,15 +41,13 @@ def parse_number(word: str | float, decimal: str = ".") -> float:
         return float(word) if abs(word) < 1e308 else math.inf
     if decimal == "." and word.replace(".", "", 1).isdecimal():  # most, and quickly
         return float(word)
-    if not word.isascii():
-        word = word.translate(_TYPOGRAPHY)
-    if not (match := _NUMBER[decimal].fullmatch(word)):
-        if word.lower().lstrip("+-") in ("inf", "infinity"):
-            return math.inf
-        return TRUTH_VALUES.get(word.lower(), math.nan)
-    sign, digits, unit = match.groups()
-    value = float(sign + digits.translate(_PLAIN_DIGITS[decimal]))
-    return value / 100 if unit == "%" else value
+    if match := _NUMBER[decimal].fullmatch(word.translate(_TYPOGRAPHY)):
+        sign, digits, unit = match.groups()
+        return float(sign + digits.translate(_PLAIN[decimal])) / (
+            100 if unit == "%" else 1
+        )
+    is_infinite = word.lower().lstrip("+-\u2212") in ("inf", "infinity")
+    return math.inf if is_infinite else TRUTH_VALUES.get(word.lower(), math.nan)
 
 
 def loose_number(word: str | float) -> float:
@@ -71,8 +56,13 @@ def loose_number(word: str | float) -> float:
     return parse_number(word, ",") if math.isnan(value) else value
 
 
+def loose_numbers(words: Iterable[Any]) -> np.ndarray:
+    """`loose_number` of each word."""
+    return np.fromiter(map(loose_number, words), float)
+
+
 def is_missing(
-    words: np.ndarray, declared: Sequence[Any], markers: frozenset[str]
+    words: np.ndarray, declared: Sequence[Any], markers: frozenset[str] = MISSING_NUMBER
 ) -> np.ndarray:
     """Which words are one of the markers, or one of the user's codes for missing."""
     texts = markers | {as_text(as_word(code)).lower() for code in declared}
@@ -85,13 +75,9 @@ def read_numbers(table: Table, options: TableOptions) -> Numbers:
     used[table.codes] = True
     values = np.full(len(table.words), np.nan)
     decimal = options.decimal or _decimal_mark(table, used)
-    values[used] = np.fromiter(
-        (parse_number(word, decimal) for word in table.words[used]), float
-    )
+    values[used] = [parse_number(word, decimal) for word in table.words[used]]
     is_text = used & np.isnan(values)
-    is_text[is_text] = ~is_missing(
-        table.words[is_text], options.missing, MISSING_NUMBER
-    )
+    is_text[is_text] = ~is_missing(table.words[is_text], options.missing)
     # A code is matched by value too, so that -9 covers "-9.0".
     for code in map(as_word, options.missing):
         values[values == parse_number(code, decimal)] = np.nan
@@ -106,11 +92,18 @@ def first_cell(mask: np.ndarray) -> tuple[int, int]:
 
 def _decimal_mark(table: Table, used: np.ndarray) -> str:
     """Tell a decimal point from a decimal comma by the numbers that allow only one."""
-    examples = _decimal_examples(table.words, np.flatnonzero(used))
+    # The first word that needs ".", that needs ",", and that reads both ways.
+    examples: dict[str, Any] = {}
+    for code, word in zip(np.flatnonzero(used), table.words[used], strict=True):
+        if isinstance(word, str) and (
+            "," in word or ("." not in examples and "." in word)
+        ):
+            marks = [mark for mark in ".," if not math.isnan(parse_number(word, mark))]
+            either = "1,234" if "," in word else "1.234"
+            examples.setdefault(either if len(marks) == 2 else "".join(marks), code)
 
     def where(kind: str) -> str:
-        codes = table.codes % len(table.words)
-        return table.describe(*first_cell(codes == examples[kind]))
+        return table.describe(*first_cell(table.codes == examples[kind]))
 
     choice = f"say which with {option('decimal', '.')} or {option('decimal', ',')}."
     if "." in examples and "," in examples:
@@ -121,29 +114,12 @@ def _decimal_mark(table: Table, used: np.ndarray) -> str:
     if "," in examples:
         log.info("Numbers have decimal commas.")
         return ","
-    if "." not in examples:
-        # Semicolons separate the fields where the comma is the decimal mark, so
-        # there 1.234 is as doubtful as 1,234 is anywhere.
-        for kind in ("1,234", "1.234") if table.separator == ";" else ("1,234",):
-            if kind in examples:
-                raise table.error(
-                    f"the mark in {where(kind)} may start decimals or group "
-                    f"thousands. For the decimal mark, {choice}"
-                )
+    # Semicolons separate the fields where the comma is the decimal mark, so there
+    # 1.234 is as doubtful as 1,234 is anywhere.
+    for kind in ("1,234", "1.234") if table.separator == ";" else ("1,234",):
+        if kind in examples and "." not in examples:
+            raise table.error(
+                f"the mark in {where(kind)} may start decimals or group thousands. "
+                f"For the decimal mark, {choice}"
+            )
     return "."
-
-
-def _decimal_examples(words: np.ndarray, used: np.ndarray) -> dict[str, int]:
-    """A word that needs ".", one that needs ",", and any that read both ways."""
-    examples: dict[str, int] = {}
-    for code in used:
-        word = words[code]
-        if not isinstance(word, str):
-            continue
-        if "," in word or ("." not in examples and "." in word):
-            point, comma = (not math.isnan(parse_number(word, mark)) for mark in ".,")
-            if point and comma:
-                examples.setdefault("1,234" if "," in word else "1.234", code)
-            elif point or comma:
-                examples.setdefault("." if point else ",", code)
-    return examples
