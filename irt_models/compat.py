@@ -12,9 +12,10 @@ import xarray as xr
 @functools.cache
 def arviz() -> ModuleType:
     """ArviZ, imported without version 0.23's daily notice about version 1."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
-        import arviz
+    # The filter stays: catch_warnings would undo those of other threads too.
+    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+    import arviz
+
     return arviz
 
 
@@ -54,17 +55,38 @@ def bfmi(energy: np.ndarray) -> np.ndarray:
     return array_stats.bfmi(energy)
 
 
-def for_arviz(result: xr.DataTree) -> Any:
+def for_arviz(
+    result: xr.DataTree,
+    *,
+    log_likelihood: bool = False,
+    posterior_predictive: bool = False,
+    seed: int | np.random.Generator | None = None,
+) -> Any:
     """A fit as the installed ArviZ and PyMC take it.
 
     Parameters
     ----------
     result : DataTree
+        A fit. It is left as it is.
+    log_likelihood : bool
+        Add the group of that name, which ``az.loo`` and ``az.compare`` need.
+    posterior_predictive : bool
+        Add the group of that name, which ArviZ's predictive plots need: a simulated
+        answer for each observed one, under each draw.
+    seed : int or Generator, optional
+        For the simulated answers.
 
     Returns
     -------
     DataTree or InferenceData
-        The fit itself for ArviZ 1, and an ``InferenceData`` for ArviZ 0.23.
+        A ``DataTree`` for ArviZ 1 (the fit itself, if nothing is added), and an
+        ``InferenceData`` for ArviZ 0.23. Each added group holds ``response``, of shape
+        (chain, draw, cell).
+
+    Raises
+    ------
+    ValueError
+        At once, if the added groups would leave ArviZ no memory to work in.
 
     Examples
     --------
@@ -72,5 +94,12 @@ def for_arviz(result: xr.DataTree) -> Any:
     >>> result = fit(simulate("1pno", 6, 5, seed=0).responses, "1pno", progress=False)
     >>> len(arviz().summary(for_arviz(result), var_names=["ability"]))
     6
+    >>> data = for_arviz(result, log_likelihood=True, posterior_predictive=True)
+    >>> data["posterior_predictive"].sizes["cell"]
+    30
     """
+    if log_likelihood or posterior_predictive:
+        from irt_models.likelihood import with_cell_draws  # which imports this module
+
+        result = with_cell_draws(result, log_likelihood, posterior_predictive, seed)
     return arviz().from_datatree(result) if _is_old_stack() else result

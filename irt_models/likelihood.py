@@ -1,14 +1,19 @@
-"""The pointwise log-likelihood of a fit."""
+"""What a fit says of each observed cell under each draw."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from irt_models.edits import check_likelihood
+from irt_models.families.base import Parameters
 from irt_models.limits import available_memory
 from irt_models.results import joint_draws, observed_cells
 from irt_models.variants import get_variant
+
+# az.loo and plot_ppc of ArviZ 0.23 copy the group that they read up to three times.
+_ARVIZ_COPIES = 3
 
 
 def expected_response(variant: Any, parameters: Any) -> np.ndarray:
@@ -34,9 +39,8 @@ def log_likelihood(result: xr.DataTree) -> xr.Dataset:
     Returns
     -------
     Dataset
-        ``response`` of shape (chain, draw, cell). Assign it to
-        ``result["log_likelihood"]`` for ArviZ. ``diagnostics.compare_variants`` works
-        in chunks and does not need it.
+        ``response`` of shape (chain, draw, cell). ``for_arviz`` adds it to a fit for
+        ArviZ. ``diagnostics.compare_variants`` works in chunks and does not need it.
 
     Examples
     --------
@@ -45,23 +49,63 @@ def log_likelihood(result: xr.DataTree) -> xr.Dataset:
     >>> log_likelihood(result).sizes["cell"]
     30
     """
-    posterior, cells = joint_draws(result), observed_cells(result)
+    _check_room(result, 1, "The pointwise log-likelihood")
     check_likelihood(result, "use pm.compute_log_likelihood with the model.")
-    variant = get_variant(result.attrs["variant"])
-    shape = (posterior.sizes["chain"], posterior.sizes["draw"], cells.response.size)
-    if (needed := 8 * int(np.prod(shape))) > available_memory():
-        raise ValueError(
-            f"The pointwise log-likelihood would take {needed / 2**30:.1f} GiB; use "
-            "diagnostics.compare_variants, which works in chunks, or fewer draws."
+    family = get_variant(result.attrs["variant"]).family
+    response = observed_cells(result).response
+    return _per_cell(result, lambda at: family.log_density(at, response), float)
+
+
+def with_cell_draws(
+    result: xr.DataTree,
+    likelihood: bool,
+    predictive: bool,
+    seed: int | np.random.Generator | None,
+) -> xr.DataTree:
+    """A copy of a fit, with ArviZ's groups log_likelihood or posterior_predictive."""
+    copies = bool(likelihood) + bool(predictive) + _ARVIZ_COPIES
+    _check_room(result, copies, "ArviZ's work on every cell under every draw")
+    extended = result.copy()  # shares the arrays
+    if predictive:
+        check_likelihood(result, "use pm.sample_posterior_predictive with the model.")
+        family = get_variant(result.attrs["variant"]).family
+        rng, dtype = np.random.default_rng(seed), int if family.discrete else float
+        extended["posterior_predictive"] = xr.DataTree(
+            _per_cell(result, lambda at: family.draw(at, rng), dtype)
         )
+    if likelihood:
+        extended["log_likelihood"] = xr.DataTree(log_likelihood(result))
+    return extended
+
+
+def _check_room(result: xr.DataTree, copies: int, what: str) -> None:
+    sizes = joint_draws(result).sizes
+    n_draws = sizes["chain"] * sizes["draw"]
+    needed = copies * 8 * n_draws * result["observed_data"].sizes["cell"]
+    if needed > (available := available_memory()):
+        step = needed // max(available, 1) + 1
+        fewer = f", or fewer draws: result.isel(draw=slice(None, None, {step}))"
+        raise ValueError(
+            f"{what} would take {needed / 2**30:.1f} GiB, and "
+            f"{available / 2**30:.1f} GiB are free; use diagnostics.compare_variants "
+            f"and the predictive checks, which work in chunks"
+            f"{fewer if step < sizes['draw'] else ''}."
+        )
+
+
+def _per_cell(
+    result: xr.DataTree, function: Callable[[Parameters], np.ndarray], dtype: type
+) -> xr.Dataset:
+    """Apply a function of the cells' parameters to one draw after another."""
+    posterior, cells = joint_draws(result), observed_cells(result)
     index = {"respondent": cells.respondent_index, "item": cells.item_index}
     draws = {
         name: (posterior[name].to_numpy(), index[str(posterior[name].dims[-1])])
-        for name in variant.parameters
+        for name in get_variant(result.attrs["variant"]).parameters
     }
-    values = np.empty(shape)
-    for at in np.ndindex(shape[:2]):
-        parameters = {name: array[at][k] for name, (array, k) in draws.items()}
-        values[at] = variant.family.log_density(parameters, cells.response)
+    shape = (posterior.sizes["chain"], posterior.sizes["draw"])
+    values: np.ndarray = np.empty((*shape, cells.response.size), dtype)
+    for at in np.ndindex(shape):
+        values[at] = function({name: x[at][k] for name, (x, k) in draws.items()})
     coords = {dim: posterior[dim] for dim in ("chain", "draw")}
     return xr.Dataset({"response": (("chain", "draw", "cell"), values)}, coords)
