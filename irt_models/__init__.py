@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from irt_models.exceptions import ConvergenceWarning as ConvergenceWarning
     from irt_models.exceptions import DataWarning as DataWarning
     from irt_models.fitting import fit as fit
+    from irt_models.fitting import from_pymc as from_pymc
     from irt_models.fitting import sample_model as sample_model
     from irt_models.likelihood import log_likelihood as log_likelihood
     from irt_models.models import build_model as build_model
@@ -34,7 +35,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "compat": ["for_arviz"],
         "engines.pymc.step": ["BlockedMetropolis"],
         "exceptions": ["ConvergenceWarning", "DataWarning"],
-        "fitting": ["fit", "sample_model"],
+        "fitting": ["fit", "from_pymc", "sample_model"],
         "likelihood": ["log_likelihood"],
         "models": ["build_model"],
         "priors": ["Prior", "Priors", "get_priors"],

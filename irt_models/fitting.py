@@ -1,4 +1,4 @@
-"""Fit a variant to responses, or sample a model that has been edited."""
+"""Get a result: from responses, from an edited model, or from PyMC's own sampling."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from irt_models import compat
 from irt_models.engines import ENGINES, choose_engine
 from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
@@ -120,7 +121,7 @@ def fit(
     problem = make_problem(responses, variant, priors)
     rule = StoppingRule(checked_names(converge_on, settings.kept(problem)), thresholds)
     outcome = ENGINES[sampler].sample(problem, settings, rule)
-    return _finish(problem, outcome, sampler, settings, rule)
+    return _finish(problem, outcome, sampler, settings.seed, rule)
 
 
 def sample_model(
@@ -202,14 +203,80 @@ def sample_model(
     )
     # Whatever was added cannot be rebuilt from the variant and the priors.
     outcome.attrs.update(changes.attrs, edited=1)
-    return _finish(problem, outcome, sampler, settings, rule)
+    return _finish(problem, outcome, sampler, settings.seed, rule)
+
+
+def from_pymc(
+    trace: Any,
+    model: pm.Model | None = None,
+    *,
+    converge_on: Iterable[str] | None = None,
+    thresholds: Thresholds | None = None,
+) -> xr.DataTree:
+    """Turn what ``pm.sample`` drew from a model of ``build_model`` into a result.
+
+    Parameters
+    ----------
+    trace : InferenceData, DataTree or MultiTrace
+        From any of PyMC's samplers, or from nutpie. It is left as it is.
+    model : pymc.Model, optional
+        The model that was sampled; by default that of the enclosing ``with`` block.
+        A trace does not name its variant or priors, so those are the model's.
+    converge_on, thresholds
+        As in ``sample_model``.
+
+    Returns
+    -------
+    DataTree
+        As from ``sample_model``, and judged by the same rule. ``attrs["sampler"]`` is
+        ``"pymc"``, and ``attrs["seed"]`` is ``"unknown"``.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the check does not pass.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from irt_models import BlockedMetropolis, build_model, simulate
+    >>> with build_model(simulate("2pno", 30, 8, seed=0).responses):
+    ...     result = from_pymc(pm.sample(step=BlockedMetropolis()))  # doctest: +SKIP
+    """
+    from irt_models.engines.pymc.changes import find_changes
+    from irt_models.engines.pymc.traces import as_groups, read_trace
+    from irt_models.models import problem_of
+
+    if model is None:
+        model = compat.pymc().Model.get_context(error_if_none=False)
+    if model is None:
+        raise ValueError(
+            "A trace does not hold its model; call from_pymc(trace, model)."
+        )
+    problem = problem_of(model)
+    changes = find_changes(model, problem)
+    sampled = [n for n in problem.dims if n in model and n not in changes.fixed]
+    posterior, stats = read_trace(trace, model, problem, sampled)
+    groups = as_groups(posterior, stats, model, problem.cells)
+    drawn = [str(name) for name in groups["posterior"]]
+    free = [variable.name for variable in model.free_RVs if variable.name in drawn]
+    names = checked_names(converge_on, drawn if converge_on is not None else free)
+    added = model.named_vars.keys() - {*problem.dims, "response"}
+    cut_short = groups["posterior"][drawn[0]].size < posterior[drawn[0]].size
+    outcome = Outcome(
+        groups | {"posterior": changes.with_fixed(groups["posterior"], problem)},
+        tune=int(posterior.attrs.get("tuning_steps", 0)),
+        interrupted=cut_short,
+        attrs=changes.attrs | {"edited": int(bool(added or changes.priors))},
+    )
+    return _finish(problem, outcome, "pymc", "unknown", StoppingRule(names, thresholds))
 
 
 def _finish(
     problem: Problem,
     outcome: Outcome,
     sampler: str,
-    settings: Settings,
+    seed: Any,
     rule: StoppingRule,
 ) -> xr.DataTree:
     """Assemble the result, judge it, and warn if it does not pass."""
@@ -217,7 +284,7 @@ def _finish(
         problem,
         outcome.groups,
         sampler=sampler,
-        seed=settings.seed,
+        seed=seed,
         converge_on=rule.var_names,
         tune=outcome.tune,
         thin=int(outcome.thin),

@@ -16,6 +16,19 @@ if TYPE_CHECKING:
 
 pm = compat.pymc()
 
+from pymc.util import treelist  # noqa: E402
+
+
+class _Observed(treelist):
+    """A model's observed variables, which ``+=`` does not change in place.
+
+    ``sample_posterior_predictive`` of PyMC 5.28 adds them to their own list once more,
+    after which the model has no log-density.
+    """
+
+    def __iadd__(self, other: Any) -> Any:
+        return list(dict.fromkeys([*self, *other]))
+
 
 def build_model(
     responses: Any, variant: str = "2pno", priors: Priors | str | None = None
@@ -34,7 +47,8 @@ def build_model(
         (item), and ``ability_spread`` if that is learned. ``response`` (cell) holds the
         observed cells, row by row. Sample it with ``sample_model``, or with
         ``pm.sample(step=BlockedMetropolis())``: plain ``pm.sample`` is right too, but
-        slow, since the likelihood is flat along a shift and a scale.
+        slow, since the likelihood is flat along a shift and a scale. ``from_pymc``
+        turns what ``pm.sample`` returns into a result.
 
     Examples
     --------
@@ -79,6 +93,7 @@ def declare(problem: Problem) -> Model:
         eta = ability[rows] * slope - difficulty[columns]
         own = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in others.values()]
         variant.family.observe(pm, cells.response, eta.ravel(), *own)
+    model.observed_RVs = _Observed(model.observed_RVs)
     # A variable's tag is kept when PyMC copies or transforms the model.
     model["response"].tag.irt_problem = problem
     return model
@@ -93,6 +108,8 @@ def problem_of(model: Model) -> Problem:
             "build_model(responses), or sample a model of your own with pm.sample."
         )
     problem = model["response"].tag.irt_problem
+    # A copy of the model, as from pm.do, has a plain list, which may hold repeats.
+    model.observed_RVs = _Observed(dict.fromkeys(model.observed_RVs))
     # pm.observe keeps the tag, but may have put other responses in its place.
     observed = model.rvs_to_values.get(model["response"])
     if not np.array_equal(getattr(observed, "data", ()), problem.cells.response):

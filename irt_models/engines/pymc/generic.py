@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from irt_models.engines.pymc.traces import as_groups
 from irt_models.engines.run import Outcome, Settings
 from irt_models.limits import check_memory
 from irt_models.problem import Problem
-from irt_models.results import labelled, with_names
+from irt_models.results import labelled
 from irt_models.stopping import StoppingRule
 
 if TYPE_CHECKING:
@@ -93,33 +94,12 @@ def _groups(
     problem: Problem,
     settings: Settings,
 ) -> dict[str, xr.Dataset]:
-    """Give the draws the model's names and dimensions, and cut off unfinished ones."""
-    lengths = posterior[model.free_RVs[0].name].notnull().to_numpy()
-    lengths = (
-        lengths.reshape(*lengths.shape[:2], -1 if lengths.size else 0).any(2).sum(1)
-    )
-    chains = np.flatnonzero(2 * lengths >= lengths.max())
-    draws = np.arange(settings.thin - 1, lengths[chains].min(), settings.thin)
-    coords = {"chain": np.arange(len(chains)), "draw": np.arange(len(draws))}
-
-    def cut(variable: xr.DataArray) -> np.ndarray:
-        return variable.to_numpy()[np.ix_(chains, draws)]
-
-    named = xr.Dataset(coords=coords)
-    for variable in model.free_RVs + model.deterministics:
-        name = variable.name
-        dims = model.named_vars_to_dims.get(name) or [None] * variable.ndim
-        dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(dims)]
-        named[name] = ("chain", "draw", *dims), cut(posterior[name])
-    added = {d: list(v) for d, v in model.coords.items() if d in named.dims and v}
-    named = with_names(named.assign_coords(added), problem.cells)
-    kept_stats = {
-        name: (("chain", "draw"), cut(stats[name])) for name in stats.data_vars
-    }
-    groups = {"posterior": named, "sample_stats": xr.Dataset(kept_stats, coords)}
+    """The groups of the result, with the items summarised if that was asked for."""
+    groups = as_groups(posterior, stats, model, problem.cells, settings.thin)
+    named = groups["posterior"]
     if dropped := [name for name in problem.dims if name not in settings.kept(problem)]:
         values = {name: named[name].to_numpy() for name in dropped}
-        if len(draws):
+        if named.sizes["draw"]:
             summary = {
                 k: np.stack([v.mean((0, 1)), v.std((0, 1))]) for k, v in values.items()
             }

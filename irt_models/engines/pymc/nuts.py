@@ -9,6 +9,7 @@ import xarray as xr
 from irt_models import compat
 from irt_models.engines.pymc.generic import planned_draws, run_until_converged
 from irt_models.engines.pymc.straighten import straightened
+from irt_models.engines.pymc.traces import nuts_statistics
 from irt_models.engines.run import Outcome, Settings
 from irt_models.models import declare
 from irt_models.problem import Problem
@@ -18,16 +19,6 @@ if TYPE_CHECKING:
     from pymc import Model
 
 DEFAULT_TUNE = 500
-# nutpie's statistics that are kept, under the names that PyMC and ArviZ use.
-_STATS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "depth": "tree_depth",
-    "maxdepth_reached": "reached_max_treedepth",
-    "n_steps": "n_steps",
-    "step_size": "step_size",
-    "logp": "lp",
-}
 
 
 def sample(
@@ -60,7 +51,7 @@ def sample(
         tree = compat.to_datatree(trace)
         if "posterior" not in tree.children:  # stopped during the warm-up
             raise KeyboardInterrupt
-        stats = tree["sample_stats"].to_dataset()[list(_STATS)].rename(_STATS)
+        stats = nuts_statistics(tree["sample_stats"].to_dataset())
         return tree["posterior"].to_dataset(), stats
 
     return run_until_converged(run, plan, model, problem, settings, rule, tune)

@@ -5,10 +5,7 @@ It evaluates the whole likelihood for every single parameter, so it suits small 
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -55,12 +52,15 @@ def sample(
         step.sampling_state = fresh
         done = 0
 
-        def count(**_: object) -> None:
+        def count(draw: Any, **_: object) -> None:
             nonlocal done
+            # On one core, PyMC answers Ctrl-C by going on to the next chain.
+            if settings.n_threads == 1 and done < draw.chain * (tune + draws):
+                raise KeyboardInterrupt
             done += 1
             show("Sampling", done // settings.chains, tune + draws)
 
-        with _quiet_pymc(), progress_bar(settings.progress) as show:
+        with progress_bar(settings.progress) as show:
             try:
                 trace = pm.sample(
                     draws,
@@ -70,7 +70,7 @@ def sample(
                     step=step,
                     initvals=starts,
                     random_seed=settings.seed,
-                    progressbar=False,
+                    quiet=True,  # its list of steps names internal variables
                     callback=count,
                     compute_convergence_checks=False,
                     model=flat,
@@ -85,15 +85,3 @@ def sample(
         return tree["posterior"].to_dataset(), rate
 
     return run_until_converged(run, plan, model, problem, settings, rule, tune)
-
-
-@contextmanager
-def _quiet_pymc() -> Iterator[None]:
-    """Hold back PyMC's list of step methods, which names internal variables."""
-    logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
