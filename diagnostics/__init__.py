@@ -6,9 +6,9 @@ from irt_models.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from diagnostics.comparison import compare_variants as compare_variants
-    from diagnostics.comparison import pointwise_loo as pointwise_loo
     from diagnostics.convergence import ConvergenceReport as ConvergenceReport
     from diagnostics.convergence import check_convergence as check_convergence
+    from diagnostics.loo import pointwise_loo as pointwise_loo
     from diagnostics.plots.checks import plot_predictive as plot_predictive
     from diagnostics.plots.checks import plot_ranks as plot_ranks
     from diagnostics.plots.checks import plot_traces as plot_traces
@@ -44,7 +44,8 @@ if TYPE_CHECKING:
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "comparison": ["compare_variants", "pointwise_loo"],
+        "comparison": ["compare_variants"],
+        "loo": ["pointwise_loo"],
         "convergence": ["ConvergenceReport", "check_convergence"],
         "tables.items": ["item_table", "select_items"],
         "predictive.misfit": ["item_fit", "respondent_fit"],

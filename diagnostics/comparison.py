@@ -2,93 +2,28 @@
 
 import json
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import logsumexp
 
 import irt_models
 from diagnostics.draws import (
-    Parameters,
     Seed,
-    as_given,
-    at_cells,
     has_draws,
     parameter_draws,
     variant_of,
 )
-from irt_models import compat
+from diagnostics.loo import Likelihood, pointwise_loo
 from irt_models.data.cells import Cells
 from irt_models.exceptions import DataWarning, check_choice, check_count
 from irt_models.results import estimates, observed_cells
 from irt_models.stopping import thresholds_of
 
-# Log-likelihood values held at once: 8 MB, whatever the size of the data.
-CHUNK_VALUES = 1_000_000
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01
-MIN_LOO_DRAWS = 100
-# k ignores scale: it is often large for a response that is all but certain under every
-# draw, where the weights are equal to many digits and cannot move the estimate.
-MIN_P_LOO = 1e-3
-
-
-def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
-    """Estimate how well each response is predicted from all the others.
-
-    This is PSIS-LOO (Vehtari, Gelman and Gabry 2017) with ArviZ's smoothing, at a
-    relative efficiency of 1. Cells are taken in chunks, so the pointwise
-    log-likelihood is never held whole.
-
-    Parameters
-    ----------
-    result : DataTree
-        A fit with draws of the item parameters.
-
-    Returns
-    -------
-    DataFrame with a row per observed cell
-        ``respondent``, ``item``, ``response``, ``elpd`` (log predictive density),
-        ``p_loo`` (what leaving the cell out costs), ``pareto_k``, and ``unreliable``:
-        k is above ``min(0.7, 1 - 1 / log10(draws))`` and ``p_loo`` above 0.001.
-
-    Examples
-    --------
-    >>> from irt_models import fit, simulate
-    >>> responses = simulate("1pno", 20, 10, seed=0).responses
-    >>> cells = pointwise_loo(fit(responses, "1pno", seed=0, progress=False))
-    >>> len(cells), bool((cells["elpd"] < 0).all())
-    (200, True)
-    """
-    draws, cells = parameter_draws(result), observed_cells(result)
-    n_draws = len(draws["ability"])
-    if n_draws < MIN_LOO_DRAWS:
-        raise ValueError(
-            f"The fit has {n_draws} draws, too few for LOO; refit with at least "
-            f"{MIN_LOO_DRAWS}."
-        )
-    parts = []
-    for values in _log_likelihood_chunks(result, draws, cells):
-        log_weights, k = _smooth(-values)
-        elpd = logsumexp(values + log_weights, axis=1)
-        parts.append((elpd, logsumexp(values, axis=1, b=1 / n_draws) - elpd, k))
-    elpd, p_loo, k = np.concatenate(parts, axis=1)
-    return pd.DataFrame(
-        {
-            "respondent": cells.respondents[cells.respondent_index],
-            "item": cells.items[cells.item_index],
-            "response": as_given(result, cells.response),
-            "elpd": elpd,
-            "p_loo": p_loo,
-            "pareto_k": k,
-            "unreliable": (k > min(0.7, 1 - 1 / np.log10(n_draws)))
-            & (p_loo > MIN_P_LOO),
-        }
-    )
 
 
 def compare_variants(
@@ -234,31 +169,6 @@ def _try_loo(
     return loo
 
 
-def _smooth(log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """PSIS, but for cells so certain that all the draws weigh the same."""
-    log_weights = np.full(log_ratios.shape, -np.log(log_ratios.shape[1]))
-    k = np.full(len(log_ratios), -np.inf)
-    varies = np.ptp(log_ratios, axis=1) > 1e-6
-    if varies.any():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # overflow in the tail fit
-            log_weights[varies], k[varies] = compat.psis_log_weights(log_ratios[varies])
-    return log_weights, k
-
-
-def _log_likelihood_chunks(
-    result: xr.DataTree, draws: Parameters, cells: Cells
-) -> Iterator[np.ndarray]:
-    """The log-likelihood in blocks shaped (cell, draw)."""
-    variant, step = variant_of(result), max(CHUNK_VALUES // len(draws["ability"]), 1)
-    for start in range(0, len(cells.response), step):
-        chosen = slice(start, start + step)
-        parameters = at_cells(draws, cells, chosen)
-        yield np.ascontiguousarray(
-            variant.family.log_density(parameters, cells.response[chosen]).T
-        )
-
-
 def _cross_validate(
     fits: Mapping[Hashable, xr.DataTree],
     folds: int,
@@ -300,7 +210,7 @@ def _held_out(
     }
     elpd, statuses = np.empty(len(fold)), set()
     for held in (fold == k for k in np.unique(fold)):
-        seen = _subset(cells, ~held)
+        seen = cells.take(~held)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # the gaps are of our making
             refit = irt_models.fit(seen, variant_of(result).name, **settings)
@@ -309,17 +219,6 @@ def _held_out(
             draws = parameter_draws(refit)
         else:
             draws = {str(k): v.to_numpy()[None] for k, v in estimates(refit).items()}
-        chunks = _log_likelihood_chunks(refit, draws, _subset(cells, held))
-        elpd[held] = np.concatenate(
-            [logsumexp(values, axis=1, b=1 / values.shape[1]) for values in chunks]
-        )
+        family = variant_of(refit).family
+        elpd[held] = Likelihood(family, draws, cells.take(held)).log_mean()
     return elpd, min(statuses, key=["failed", "not-assessable", "passed"].index)
-
-
-def _subset(cells: Cells, chosen: np.ndarray) -> Cells:
-    return replace(
-        cells,
-        respondent_index=cells.respondent_index[chosen],
-        item_index=cells.item_index[chosen],
-        response=cells.response[chosen],
-    )

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from diagnostics import compare_variants, comparison, pointwise_loo
+from diagnostics import compare_variants, loo, pointwise_loo
 from irt_models import compat, simulate
 
 pytestmark = [
@@ -58,7 +58,7 @@ def test_chunked_loo_equals_arviz(quick_fit, monkeypatch):
     reference = az.loo(data, pointwise=True, reff=1.0)
     elpd = reference.loo_i if hasattr(reference, "loo_i") else reference.elpd_i
 
-    monkeypatch.setattr(comparison, "CHUNK_VALUES", 7000)  # seven cells at a time
+    monkeypatch.setattr(loo, "CHUNK_VALUES", 7000)  # seven cells at a time
     ours = pointwise_loo(result)
     np.testing.assert_allclose(ours["elpd"], elpd, atol=1e-10)
     np.testing.assert_allclose(ours["pareto_k"], reference.pareto_k, atol=1e-8)
@@ -66,8 +66,7 @@ def test_chunked_loo_equals_arviz(quick_fit, monkeypatch):
     assert table.loc["a", "se"] == pytest.approx(reference.se, rel=0.01)
 
 
-def test_loo_never_holds_the_whole_log_likelihood(rivals, monkeypatch):
-    monkeypatch.setattr(comparison, "CHUNK_VALUES", 20_000)
+def test_loo_never_holds_the_whole_log_likelihood(rivals):
     pointwise_loo(rivals["1pno"])  # so that imports are not counted
     tracemalloc.start()
     pointwise_loo(rivals["1pno"])

@@ -1,0 +1,80 @@
+"""A family's functions of the predictor, read from tables where that is exact enough.
+
+The checks take them for every cell under hundreds or thousands of draws, and SciPy's
+normal and logistic functions cost several times as much as a look-up.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from irt_models.families.base import Family, Parameters, predictor
+
+# A parabola for each step leaves a relative error under 1e-9 within five of zero, and
+# under 1e-7 at the ends. Beyond them the family itself is asked.
+_STEPS_PER_UNIT = 1024
+_REACH = 16
+_N_STEPS = 2 * _REACH * _STEPS_PER_UNIT
+
+
+def mean(family: Family, parameters: Parameters) -> np.ndarray:
+    """``family.mean``."""
+    if not _is_tabulated(family):
+        return family.mean(parameters)
+    return _look_up(family.mean, predictor(parameters))
+
+
+def information(family: Family, parameters: Parameters) -> np.ndarray:
+    """``family.information``."""
+    if not _is_tabulated(family):
+        return family.information(parameters)
+    in_eta = _look_up(family.information, predictor(parameters))
+    return parameters.get("discrimination", 1.0) ** 2 * in_eta
+
+
+def log_density(family: Family, parameters: Parameters, response: Any) -> np.ndarray:
+    """``family.log_density``, which is fastest when all the responses are equal."""
+    if not _is_tabulated(family) or np.ptp(response):
+        return family.log_density(parameters, response)
+    return _look_up(family.log_density, predictor(parameters), float(np.max(response)))
+
+
+def _is_tabulated(family: Family) -> bool:
+    """Whether all depends on the predictor and on which of two answers was given."""
+    return family.discrete and not family.own_parameters
+
+
+def _at(eta: np.ndarray) -> Parameters:
+    return {"ability": eta, "difficulty": 0.0}
+
+
+@functools.lru_cache(maxsize=8)
+def _table(function: Callable[..., np.ndarray], *response: float) -> np.ndarray:
+    """The three coefficients of each step, with a step of NaN at either end."""
+    with np.errstate(all="ignore"):
+        y = function(_at(np.linspace(-_REACH, _REACH, 2 * _N_STEPS + 1)), *response)
+        rise, bend = y[2::2] - y[:-1:2], 2 * np.diff(y, 2)[::2]
+        steps = [y[:-1:2], rise - bend, bend]
+    return np.pad(steps, [(0, 0), (1, 1)], constant_values=np.nan)
+
+
+def _look_up(
+    function: Callable[..., np.ndarray], eta: np.ndarray, *response: float
+) -> np.ndarray:
+    level, slope, bend = _table(function, *response)
+    with np.errstate(invalid="ignore", over="ignore"):
+        x = eta * _STEPS_PER_UNIT
+        x += _N_STEPS // 2 + 1
+        whole = np.floor(x)
+        x -= whole
+        step = whole.astype(np.intp)
+        values = bend.take(step, mode="clip")
+        values *= x
+        values += slope.take(step, mode="clip", out=whole)
+        values *= x
+        values += level.take(step, mode="clip", out=whole)
+    if not (known := np.isfinite(values)).all():
+        values[~known] = function(_at(eta[~known]), *response)
+    return values
