@@ -1,6 +1,6 @@
 """What the two estimators share: training the pool, and voting with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ensemble.inputs import as_features
+from ensemble.data.schema import conform, describe
+from ensemble.data.serials import warn_of_serials
+from ensemble.inputs import as_features, beside_rows
 from ensemble.pool.members import votes_by_member
 from ensemble.pruning.selection import Selection
 from ensemble.votes.grading import GradedPool, grade_pool
@@ -34,7 +36,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or DataFrame of shape (sample, feature)
+        X : array, sparse matrix or data frame of shape (sample, feature)
             The same columns as in training, in the same order.
 
         Returns
@@ -42,7 +44,8 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (sample, class)
             Columns in the order of `classes_`.
         """
-        totals = self._totals(self._checked(X))
+        X = self._checked(X)
+        totals = self._count(self._votes(X), X)
         return totals / totals.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -50,7 +53,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or DataFrame of shape (sample, feature)
+        X : array, sparse matrix or data frame of shape (sample, feature)
             The same columns as in training, in the same order.
 
         Returns
@@ -61,30 +64,52 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on `X`. Labelled arguments are matched by index.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (sample, feature)
+        y : array-like of shape (sample,)
+        sample_weight : array-like of shape (sample,), optional
+
+        Returns
+        -------
+        float
+        """
+        return super().score(X, *beside_rows(X, y, sample_weight=sample_weight))
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters; a named member's are ``pool__<name>__<parameter>``."""
+        """Return the parameters; a named member is ``pool__<name>``."""
         params = super().get_params(deep)
         for name, member in self._named_members().items() if deep else ():
+            params[f"pool__{name}"] = member
             for key, value in member.get_params().items():
                 params[f"pool__{name}__{key}"] = value
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters; a named member's are ``pool__<name>__<parameter>``."""
+        """Set parameters; ``pool__<name>`` replaces a named member."""
         if "pool" in params:
             self.pool = params.pop("pool")
         if isinstance(self.pool, list | tuple):
-            members = self._named_members()
-            for key in [key for key in params if key.startswith("pool__")]:
+            # A member is replaced before its own parameters are set.
+            for key in sorted(key for key in params if key.startswith("pool__")):
                 name, _, parameter = key.removeprefix("pool__").partition("__")
-                check_choice("named member", name, members)
-                members[name].set_params(**{parameter: params.pop(key)})
+                check_choice("named member", name, members := self._named_members())
+                value = params.pop(key)
+                if parameter:
+                    members[name].set_params(**{parameter: value})
+                else:
+                    self.pool = type(self.pool)(
+                        (entry[0], value) if _name(entry) == name else entry
+                        for entry in self.pool
+                    )
         return super().set_params(**params)
 
     def _named_members(self) -> dict[str, Any]:
         entries = self.pool if isinstance(self.pool, list | tuple) else []
-        pairs = [e for e in entries if isinstance(e, list | tuple) and len(e) == 2]
-        return {str(name): m for name, m in pairs if isinstance(m, BaseEstimator)}
+        return {name: e[1] for e in entries if (name := _name(e)) is not None}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -102,13 +127,20 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
             setattr(tags.input_tags, kind, all(getattr(a, kind) for a in accepted))
         return tags
 
-    def _totals(self, X: Any) -> np.ndarray:
+    def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:
         """The weighted votes for each class, shaped (sample, class)."""
-        return add_votes(self.weights_, self._votes(X))
+        return add_votes(self.weights_, votes)
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         soft = self.voting == "soft"
         return votes_by_member(self.estimators_, X, self.classes_, soft=soft)
+
+    def _training_data(self, X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
+        """Start a fit on the arguments of `fit`, and return them lined up."""
+        y, groups = beside_rows(X, y, groups=groups)
+        X = self._start_fit(X)
+        warn_of_serials(X)
+        return X, y, groups
 
     def _start_fit(self, X: Any) -> Any:
         """Forget any earlier fit, and note the columns of `X`."""
@@ -120,6 +152,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         # scikit-learn keeps and checks the names of columns only if they are strings.
         if isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_"):
             self.column_labels_ = [str(label) for label in X.columns]
+        self.schema_ = describe(X)
         return X
 
     def _checked(self, X: Any) -> Any:
@@ -146,7 +179,8 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
                     f"X has the columns {name_some(given)} but training had "
                     f"{name_some(trained)}; pass the same columns in the same order."
                 )
-        return X
+        # Version 0.1.0 kept no schema.
+        return conform(X, getattr(self, "schema_", None))
 
     def _grade(
         self,
@@ -185,6 +219,12 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         self.responses_ = graded.method
         self.dropped_ = graded.dropped
         return kept
+
+
+def _name(entry: Any) -> str | None:
+    """The name in a (name, classifier) pair."""
+    is_pair = isinstance(entry, list | tuple) and len(entry) == 2
+    return str(entry[0]) if is_pair and isinstance(entry[1], BaseEstimator) else None
 
 
 def refuse_in_bag_pruning(responses: str) -> None:

@@ -1,5 +1,6 @@
 """Checks of the features, labels and seed that the estimators share."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from scipy import sparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ensemble.data.alignment import Rows
+from ensemble.data.association import association
+from ensemble.data.frames import as_pandas, row_labels
 from ensemble.pool.pools import MAX_SEED
 
 
@@ -19,16 +23,34 @@ def as_features(X: Any, pool: Any) -> Any:
     """
     if sparse.issparse(X):
         return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-        X = np.array(X, dtype=object)  # or the numbers beside a text would become text
+    X = as_pandas(X)
+    if isinstance(X, list | tuple):
+        X = _listed_rows(X)
     listed = isinstance(pool, list | tuple)
     if isinstance(X, pd.DataFrame | pd.Series) and X.size and (listed or X.ndim == 2):
         return X
     return check_array(
         X, dtype=None, ensure_all_finite=False, ensure_2d=not listed, allow_nd=listed
     )
+
+
+def _listed_rows(rows: Any) -> Any:
+    cells = np.fromiter(rows, dtype=object, count=len(rows))
+    if all(isinstance(row, str) for row in cells):
+        return cells
+    try:
+        array = np.asarray(rows)
+    except ValueError:  # of different lengths, such as lists of words
+        return cells
+    # NumPy would turn the numbers beside a text into text.
+    return np.array(rows, dtype=object) if array.dtype.kind == "U" else rows
+
+
+def beside_rows(X: Any, y: Any, **others: Any) -> list[Any]:
+    """Return `y` and the other values of each sample in the order of `X`'s rows."""
+    rows = Rows(X, "X")
+    y = rows.align(y, "y", partial(association, X))
+    return [y, *(rows.align(values, name) for name, values in others.items())]
 
 
 def as_labels(y: Any, n_samples: int) -> np.ndarray:
@@ -63,9 +85,9 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
 
 
 def sample_names(X: Any, n_samples: int) -> pd.Index:
-    """Name the samples by a pandas index that can tell them apart, else by position."""
-    index = getattr(X, "index", None)
-    if isinstance(index, pd.Index) and index.nlevels == 1 and index.is_unique:
+    """Name the samples by an index that can tell them apart, else by position."""
+    index = row_labels(X)
+    if index is not None and index.nlevels == 1 and index.is_unique:
         return index
     return pd.RangeIndex(n_samples)
 

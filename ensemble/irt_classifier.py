@@ -1,6 +1,6 @@
 """An ensemble whose members vote by their ability."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -110,6 +110,8 @@ class IRTEnsembleClassifier(PoolClassifier):
         The way of grading that was used; ``"frozen"`` for a frozen pool.
     dropped_ : dict
         The error of each member that failed, by name.
+    schema_ : list of dict, or None
+        What each column held in training; new rows are checked against it.
     item_model_ : Pipeline or None
         For per-sample weights, predicts item parameters from features.
 
@@ -206,10 +208,10 @@ class IRTEnsembleClassifier(PoolClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or DataFrame of shape (sample, feature)
+        X : array, sparse matrix or data frame of shape (sample, feature)
             The features. The built-in pools take text columns and missing values.
         y : array-like of shape (sample,)
-            The labels.
+            The labels. A Series is matched to a DataFrame by index, as are `groups`.
         groups : array-like of shape (sample,), optional
             Samples of one group are never split between training and grading.
 
@@ -221,7 +223,8 @@ class IRTEnsembleClassifier(PoolClassifier):
         if self.prune_to is not None:
             refuse_in_bag_pruning(self.responses)
 
-        X, rng = self._start_fit(X), as_generator(self.random_state)
+        X, y, groups = self._training_data(X, y, groups)
+        rng = as_generator(self.random_state)
         if WEIGHT_METHODS[self.weight_method].needs_features and X.ndim != 2:
             raise ValueError(
                 f"Per-sample weights need a table but X has shape {X.shape}; put the "
@@ -284,7 +287,7 @@ class IRTEnsembleClassifier(PoolClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or DataFrame of shape (sample, feature)
+        X : array, sparse matrix or data frame of shape (sample, feature)
             The same columns as in training, in the same order.
         prob : float, default 0.9
             The probability of each interval.
@@ -305,7 +308,7 @@ class IRTEnsembleClassifier(PoolClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or DataFrame of shape (sample, feature)
+        X : array, sparse matrix or data frame of shape (sample, feature)
             The same columns as in training, in the same order.
 
         Returns
@@ -314,23 +317,23 @@ class IRTEnsembleClassifier(PoolClassifier):
             The share of the draws of the weights under which `predict`'s class leads.
         """
         X = self._checked(X)
-        return win_probability(self._vote_draws(X), self._totals(X).argmax(axis=1))
+        predicted = self._count(self._votes(X), X).argmax(axis=1)
+        return win_probability(self._vote_draws(X), predicted)
 
     @property
     def _method(self) -> WeightMethod:
         # Version 0.1.0 did not record the method among the fitted attributes.
         return WEIGHT_METHODS[getattr(self, "weight_method_", self.weight_method)]
 
-    def _ballot(self, X: Any) -> tuple[Weights, Any, Iterator[np.ndarray], Any]:
-        """The arguments of the weight method's `vote`."""
+    @property
+    def _weights(self) -> Weights:
         attribute = self._method.attribute
         model = getattr(self, attribute) if attribute else None
-        weights = Weights(self.weights_, self.temperature_, model)
-        features = X if self._method.needs_features else None
-        return weights, self.result_, self._votes(X), features
+        return Weights(self.weights_, self.temperature_, model)
 
-    def _totals(self, X: Any) -> np.ndarray:
-        return self._method.vote(*self._ballot(X))
+    def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:
+        features = X if self._method.needs_features else None
+        return self._method.vote(self._weights, self.result_, votes, features)
 
     def _vote_draws(self, X: Any) -> Iterator[np.ndarray]:
-        return vote_draws(self._method, *self._ballot(X))
+        return vote_draws(self._method, self._weights, self.result_, self._votes(X), X)

@@ -59,6 +59,8 @@ class MarginPrunedClassifier(PoolClassifier):
         The way of grading that was used; ``"frozen"`` for a frozen pool.
     dropped_ : dict
         The error of each member that failed, by name.
+    schema_ : list of dict, or None
+        What each column held in training; new rows are checked against it.
 
     Examples
     --------
@@ -106,10 +108,10 @@ class MarginPrunedClassifier(PoolClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or DataFrame of shape (sample, feature)
+        X : array, sparse matrix or data frame of shape (sample, feature)
             The features. The built-in pools take text columns and missing values.
         y : array-like of shape (sample,)
-            The labels.
+            The labels. A Series is matched to a DataFrame by index, as are `groups`.
         groups : array-like of shape (sample,), optional
             Samples of one group are never split between training and pruning.
 
@@ -122,8 +124,9 @@ class MarginPrunedClassifier(PoolClassifier):
         check_choice("voting", self.voting, ("soft", "hard"))
         refuse_in_bag_pruning(self.responses)
 
-        X, rng = self._start_fit(X), as_generator(self.random_state)
-        graded = self._grade(X, y, groups, rng, soft=False)
+        X, y, groups = self._training_data(X, y, groups)
+        rng = as_generator(self.random_state)
+        graded = self._grade(X, y, groups, rng, soft=self.voting == "soft")
         kept = self._keep(graded, select_members(graded.grades, self.size, options))
         self.weights_ = np.full(len(kept), 1 / len(kept))
         return self

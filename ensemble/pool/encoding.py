@@ -4,19 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 from sklearn.utils import check_array
+
+from ensemble.data.columns import is_text, spelling
 
 # Rarer values share one column, so that a column of identifiers cannot fill memory.
 MAX_CATEGORIES = 64
 # A sparse matrix within both limits is made dense, which every member accepts.
 MAX_DENSE_COLUMNS = 2_000
 MAX_DENSE_CELLS = 50_000_000
-
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -39,7 +39,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return self
 
         table = _as_table(X)
-        self.is_text_ = np.array([_is_text(column) for _, column in table.items()])
+        self.is_text_ = np.array([is_text(column) for _, column in table.items()])
         table = table.iloc[rows]
         self.one_hot_ = OneHotEncoder(
             handle_unknown="ignore", max_categories=MAX_CATEGORIES, sparse_output=False
@@ -60,6 +60,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the encoded rows, shaped (sample, encoded feature)."""
+        with config_context(transform_output="default"):
+            return self._transform(X)
+
+    def _transform(self, X: Any) -> Any:
         if self.sparse_scaler_ is not None:
             return self.sparse_scaler_.transform(_as_sparse(X))
         table = _as_table(X)
@@ -95,23 +99,10 @@ def _as_table(X: Any) -> pd.DataFrame:
     return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
 
 
-def _is_text(column: pd.Series) -> bool:
-    if column.dtype == object:
-        present = column.dropna()
-        return len(present) > 0 and types.infer_dtype(present) not in _NUMBER_KINDS
-    return not (types.is_numeric_dtype(column) or column.dtype.kind in "mM")
-
-
 def _words(table: pd.DataFrame) -> np.ndarray:
     """Spell every cell as a string, and a missing one as the empty string."""
-
-    def spell(value: Any) -> str:
-        # pandas reads the code 3 as 3.0 from a file whose column has a gap.
-        whole = isinstance(value, float) and value.is_integer()
-        return str(int(value) if whole else value)
-
     cells = np.where(table.isna(), "", table.to_numpy(dtype=object))
-    return np.frompyfunc(spell, 1, 1)(cells)
+    return np.frompyfunc(spelling, 1, 1)(cells)
 
 
 def _numbers(table: pd.DataFrame) -> np.ndarray:

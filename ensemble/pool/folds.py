@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
+from ensemble.data.copies import first_rows
 from ensemble.pool.pools import MAX_SEED
 from irt_models.exceptions import check_count
 
@@ -12,12 +13,17 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 def make_splits(
-    cv: Any, X: Any, y: np.ndarray, groups: Any, rng: np.random.Generator
+    cv: Any,
+    X: Any,
+    y: np.ndarray,
+    groups: Any,
+    rng: np.random.Generator,
+    copies: np.ndarray | None = None,
 ) -> list[Split]:
     """Return (training rows, grading rows) for each split of `cv`.
 
     A number means that many shuffled folds: whole groups if there are `groups`, else
-    stratified by class.
+    stratified by class, with the `copies` of a row in one fold.
     """
     if groups is not None and len(groups) != len(y):
         raise ValueError(
@@ -28,7 +34,12 @@ def make_splits(
         n_folds: Any = cv
         check_count("cv", n_folds, minimum=2)
         if groups is None:
-            return _stratified(y, min(n_folds, len(y)), rng)
+            copies = np.arange(len(y)) if copies is None else copies
+            fold = _stratified(y[first_rows(copies)], n_folds, rng)[copies]
+            return [
+                (np.flatnonzero(fold != k), np.flatnonzero(fold == k))
+                for k in np.unique(fold)
+            ]
         if (n_groups := len(np.unique(groups))) < 2:
             raise ValueError("groups has one value only; pass at least two groups.")
         seed = int(rng.integers(MAX_SEED))
@@ -49,7 +60,7 @@ def make_splits(
     return splits
 
 
-def _stratified(y: np.ndarray, n_folds: int, rng: np.random.Generator) -> list[Split]:
+def _stratified(y: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
     """Deal each class round the folds; StratifiedKFold refuses very small classes."""
     _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
     order = np.lexsort((rng.random(len(y)), codes))
@@ -59,6 +70,4 @@ def _stratified(y: np.ndarray, n_folds: int, rng: np.random.Generator) -> list[S
     alone = (counts[codes] == 1) & (fold == 0)
     if alone.sum() < (fold == 0).sum():
         fold[alone] = 1
-    return [
-        (np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)
-    ]
+    return fold

@@ -1,7 +1,5 @@
 """Train single members, and ask them for votes that line up by class."""
 
-import functools
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
-from threadpoolctl import ThreadpoolController
 
 from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.threads import hide_warnings, one_thread
 from irt_models.exceptions import name_some
 
 
@@ -42,9 +42,10 @@ class BaggedMember(ClassifierMixin, BaseEstimator):
         """The labels that this member saw in training."""
         return self.labels[self.estimator.classes_.astype(int)]
 
-    def fit(self, X: Any, y: np.ndarray) -> "BaggedMember":
+    def fit(self, X: Any, y: np.ndarray, **params: Any) -> "BaggedMember":
         """Train the member again, on its own columns."""
-        self.estimator.fit(self._own_columns(X), label_positions(y, self.labels))
+        positions = label_positions(y, self.labels)
+        self.estimator.fit(self._own_columns(X), positions, **params)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -57,18 +58,26 @@ class BaggedMember(ClassifierMixin, BaseEstimator):
         return self.estimator.predict_proba(self._own_columns(X))
 
     def _own_columns(self, X: Any) -> Any:
+        if isinstance(X, pd.DataFrame):
+            # As a forest, whose trees have every column, or a bag reads a frame.
+            dtype = np.float32 if self.columns is None else None
+            X = check_array(X, "csr", dtype=dtype, ensure_all_finite=False, copy=True)
         X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
         return X if self.columns is None else X[:, self.columns]
 
 
-def train_member(member: Any, X: Any, y: np.ndarray) -> Any:
+def train_member(
+    member: Any, X: Any, y: np.ndarray, weights: np.ndarray | None = None
+) -> Any:
     """Return a trained copy of `member`; a frozen one comes back as it is."""
     if isinstance(member, FrozenEstimator):
         return member
-    if (y == y[0]).all():
+    params = {} if weights is None else {"sample_weight": weights}
+    counted = y if weights is None else y[weights > 0]
+    if (counted == counted[0]).all():
         # A fold can lose its only rare class, which most classifiers refuse.
-        return DummyClassifier().fit(X, y)
-    return clone(member).fit(X, y)
+        return DummyClassifier().fit(X, y, **params)
+    return clone(member).fit(X, y, **params)
 
 
 def with_encoder(member: Any, encoder: TableEncoder | None) -> Any:
@@ -107,7 +116,7 @@ def votes_by_member(
         encoder, model = member[0], member[1]
         if id(encoder) not in encoded:
             encoded[id(encoder)] = encoder.transform(X)
-        with one_thread():
+        with built_in_settings():
             votes = member_votes(model, encoded[id(encoder)], classes, soft=soft)
         yield votes
 
@@ -125,18 +134,8 @@ def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
     return positions
 
 
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
-
-
-def one_thread() -> Any:
-    """Hold OpenMP to one thread, so that `n_jobs` alone decides the cores in use."""
-    return _thread_pools().limit(limits=1)
-
-
 @contextmanager
 def built_in_settings() -> Iterator[None]:
-    """Train on one thread, and hide warnings about settings that are not the user's."""
-    with one_thread(), warnings.catch_warnings(action="ignore"):
+    """Run on one thread and on arrays, hiding warnings that a user cannot act on."""
+    with one_thread(), hide_warnings(), config_context(transform_output="default"):
         yield

@@ -16,9 +16,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import gen_batches
 
 # Kernel machines cost the square of their rows, so they see a sample of a large table.
 MAX_KERNEL_ROWS = 5_000
+# There is a decision value for each row and pair of classes; this many at a time.
+BLOCK_VALUES = 1_000_000
 # A sample on the margin, at decision value 1, wins its pair with probability 0.92.
 MARGIN_SLOPE = 2.5
 
@@ -35,7 +38,7 @@ def mixed_members(n_rows: int) -> dict[str, BaseEstimator]:
     """
 
     def neighbours(k: int) -> KNeighborsClassifier:
-        # Brute force keeps no search tree, which would not load safely from a file.
+        # Brute force keeps no search tree, which would double the saved size.
         return KNeighborsClassifier(
             min(k, n_rows), weights="distance", algorithm="brute", metric="manhattan"
         )
@@ -109,16 +112,21 @@ class KernelMachine(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return class probabilities, shaped (sample, class)."""
+        step = max(2 * BLOCK_VALUES // len(self.classes_) ** 2, 1)
+        blocks = gen_batches(X.shape[0], step)
+        return np.concatenate([self._coupled(X[rows]) for rows in blocks])
+
+    def _coupled(self, X: Any) -> np.ndarray:
         decision = self.machine_.decision_function(X)
         if decision.ndim == 1:  # scikit-learn flips the sign for two classes
             decision = -decision[:, None]
         odds = np.exp(np.clip(MARGIN_SLOPE * decision, -30, 30))
         # 1 / p_i = 1 + sum over j of p_j / p_i, and `odds` estimates p_first / p_second
-        inverse = np.ones((len(odds), len(self.classes_)))
-        pairs = zip(*np.triu_indices(len(self.classes_), k=1), strict=True)
-        for pair, (first, second) in enumerate(pairs):
-            inverse[:, first] += 1 / odds[:, pair]
-            inverse[:, second] += odds[:, pair]
+        inverse, end = np.ones((len(odds), len(self.classes_))), 0
+        for first in range(len(self.classes_) - 1):
+            start, end = end, end + len(self.classes_) - first - 1
+            inverse[:, first] += (1 / odds[:, start:end]).sum(axis=1)
+            inverse[:, first + 1 :] += odds[:, start:end]
         return (1 / inverse) / (1 / inverse).sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -135,7 +135,9 @@ def _named(pool: list[Any] | tuple[Any, ...]) -> dict[str, Any]:
         for entry in pool
     ]
     for name, member in pairs:
-        usable = hasattr(member, "fit") and hasattr(member, "predict")
+        # A stack shows that it can predict only once it is fitted.
+        predicts = hasattr(member, "predict") or hasattr(type(member), "predict")
+        usable = predicts and hasattr(member, "fit")
         if not usable or (hasattr(member, "__sklearn_tags__") and is_regressor(member)):
             raise ValueError(
                 f"Pool member {name or member!r} is not a classifier; pass "

@@ -9,30 +9,40 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
 
 from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.folds import Split
 from ensemble.pool.members import (
+    BaggedMember,
     built_in_settings,
+    label_positions,
     member_votes,
     train_member,
     with_encoder,
 )
 from ensemble.pool.pools import Pool, bag_members
+from ensemble.pool.threads import one_thread, restoring_filters
 
 
 @dataclass(frozen=True)
 class Exam:
-    """The labelled samples, the classes to vote on, and whether votes are soft."""
+    """The labelled samples, the classes to vote on, and whether votes are soft.
+
+    `weights` are those of the samples in training.
+    """
 
     X: Any
     y: np.ndarray
     classes: np.ndarray
     soft: bool
+    weights: np.ndarray | None = None
 
     def part(self, rows: np.ndarray) -> "Exam":
         """The same exam on some of the samples."""
-        return replace(self, X=_safe_indexing(self.X, rows), y=self.y[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        X = _safe_indexing(self.X, rows)
+        return replace(self, X=X, y=self.y[rows], weights=weights)
 
 
 @dataclass(frozen=True)
@@ -57,11 +67,13 @@ def train_pool(
     """Train each member on each split, and have it answer that split's test rows."""
     train = _train_listed if pool.bag is None else _train_bag
     encoder, last = _encode(pool, exam, splits[-1][0])
+    with restoring_filters(), one_thread() if pool.built_in else nullcontext():
+        sittings = train(pool, exam, last, splits, n_jobs)
     return [
         sitting
         if sitting.member is None
         else replace(sitting, member=with_encoder(sitting.member, encoder))
-        for sitting in train(pool, exam, last, splits, n_jobs)
+        for sitting in sittings
     ]
 
 
@@ -96,11 +108,11 @@ def _train_bag(
     # fold retrains each kept member on its own bootstrap sample, less the test rows.
     def tasks() -> Iterator[Any]:
         for fold_train, fold_test in folds:
-            testing = last.part(fold_test)
+            fold, testing = last.part(fold_train), last.part(fold_test)
             for name, member in members.items():
-                rows = train[samples[name]]
-                if len(rows := rows[np.isin(rows, fold_train)]):
-                    blank, part = Sitting(name, fold_test), last.part(rows)
+                part = _as_bagged(member, last, train[samples[name]], fold_train, fold)
+                if part is not None:
+                    blank = Sitting(name, fold_test)
                     yield delayed(_sit)(blank, member, part, testing, False, False)
 
     sittings = Parallel(n_jobs)(tasks())
@@ -111,6 +123,28 @@ def _train_bag(
             votes = member_votes(member, X_test, exam.classes, soft=exam.soft)
         sittings.append(Sitting(name, test, votes, member, train[samples[name]]))
     return sittings
+
+
+def _as_bagged(
+    member: BaggedMember, exam: Exam, drawn: np.ndarray, rows: np.ndarray, fold: Exam
+) -> Exam | None:
+    """The `fold` as its bag would hand it to the member; None if no row was `drawn`.
+
+    A bag passes its draws as weights if it can. To a member that counts rows, or
+    balances the classes, that is not the same as repeating them.
+    """
+    counts = np.bincount(drawn, minlength=len(exam.y)).astype(float)
+    if member.columns is None:
+        # A forest weighs the classes itself, and each tree's root records how.
+        tree, codes = member.estimator.tree_, label_positions(exam.y, member.labels)
+        drawn_by_class = np.bincount(codes, counts, len(member.labels))
+        by_class = tree.value[0, 0] * tree.weighted_n_node_samples[0]
+        counts *= (by_class / np.maximum(drawn_by_class, 1)).round(12)[codes]
+    if not counts[rows].any():
+        return None
+    if has_fit_parameter(member.estimator, "sample_weight"):
+        return replace(fold, weights=counts[rows])
+    return exam.part(drawn[np.isin(drawn, rows)])
 
 
 def _sit(
@@ -124,7 +158,7 @@ def _sit(
     votes = None
     try:
         with built_in_settings() if built_in else nullcontext():
-            member = train_member(member, training.X, training.y)
+            member = train_member(member, training.X, training.y, training.weights)
             if testing is not None:
                 votes = member_votes(
                     member, testing.X, testing.classes, soft=testing.soft

@@ -37,7 +37,7 @@ def pruning_order(
     predictions : array-like of shape (sample, member)
         Labels of any type, predicted for samples that the members were not trained on.
     y : array-like of shape (sample,)
-        The true labels, in the order of the rows.
+        The true labels, matched to the rows by index if both have one.
     measure : {"mm", "com", "con", "uwa", "acc"} or callable, default "mm"
         How a candidate is rated: by margin, complementariness, concurrency,
         uncertainty weighted accuracy or gain in accuracy. A function is called as
@@ -112,7 +112,7 @@ def pruning_curve(
     predictions : array-like of shape (sample, member)
         Predicted labels of any type.
     y : array-like of shape (sample,)
-        The true labels, in the order of the rows.
+        The true labels, matched to the rows by index if both have one.
     order : array-like of int, shape (size,)
         Column positions, as `pruning_order` returns them.
     mask : array-like of bool, shape (sample, member), optional

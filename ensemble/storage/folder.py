@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.margin_classifier import MarginPrunedClassifier
 from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.threads import hide_warnings
 from ensemble.storage.json_values import decode, encode
 from ensemble.storage.members import dump_objects, load_objects
 from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
@@ -91,7 +92,8 @@ def load_ensemble(
     trust : bool or list of str
         By default the members may be made only of classes of scikit-learn and of this
         package. Allow others by their full names, or all with True. Their code will
-        run, so do this only for a folder whose maker you trust.
+        run. Either way, load only folders whose maker you trust: a crafted one can
+        still crash scikit-learn.
     members : bool
         If false, read only the settings, weights and posterior. The estimator then
         cannot predict.
@@ -131,9 +133,7 @@ def load_ensemble(
         )
     file = _verified(folder / MEMBERS, checksums)
     try:
-        with warnings.catch_warnings(
-            action="ignore", category=InconsistentVersionWarning
-        ):
+        with hide_warnings(InconsistentVersionWarning):
             objects = load_objects(file, trust)
     except ValueError as error:
         if same_version:
@@ -167,8 +167,9 @@ def write_ensemble(
     folder: Path,
     columns: Mapping[str, str | None] | None = None,
     target: str | None = None,
+    identifiers: Sequence[str] = (),
 ) -> None:
-    """Fill an empty folder. ``columns`` gives the kind of each feature."""
+    """Fill an empty folder. The last three arguments describe the training file."""
     objects = {"estimators_": list(estimator.estimators_)}
 
     def encoded(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -192,6 +193,7 @@ def write_ensemble(
         "classes_dtype": str(classes.dtype),
         "weights": dict(zip(names, estimator.weights_.tolist(), strict=True)),
         "target": target,
+        "identifiers": list(identifiers),
         "columns": columns or _columns(estimator),
         "settings": encoded(estimator.get_params(deep=False)),
         "fitted": encoded({k: v for k, v in fitted.items() if k not in _PLACED}),
@@ -271,7 +273,7 @@ def _from_manifest(manifest: dict[str, Any]) -> Ensemble:
 
 
 def _columns(estimator: Ensemble) -> dict[str, str | None] | None:
-    """The names of the features, with "text" where the built-in encoder saw text."""
+    """The names of the features, with "text" where they held text."""
     names = getattr(
         estimator, "feature_names_in_", getattr(estimator, "column_labels_", None)
     )
@@ -280,6 +282,8 @@ def _columns(estimator: Ensemble) -> dict[str, str | None] | None:
     member, is_text = estimator.estimators_[0], [False] * len(names)
     if isinstance(member, Pipeline) and isinstance(member[0], TableEncoder):
         is_text = getattr(member[0], "is_text_", is_text)
+    if schema := getattr(estimator, "schema_", None):
+        is_text = [column["kind"] in ("text", "durations") for column in schema]
     return {n: "text" if text else None for n, text in zip(names, is_text, strict=True)}
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+
+from ensemble.data.alignment import Rows, agreement, align_cells
+from ensemble.data.frames import as_pandas
 
 ABSTAIN = -1
 """The code of a cell that does not count."""
@@ -41,57 +45,25 @@ def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
         yield slice(start, start + step)
 
 
-def member_names(table: Any) -> pd.Index | None:
-    """Return the labels of the last axis of a pandas or xarray object, if any."""
-    if isinstance(table, pd.Series | pd.DataFrame):
-        return table.axes[-1]
-    if hasattr(table, "dims") and table.dims:
-        return table.indexes.get(table.dims[-1])
-    return None
-
-
-def align_members(values: Any, predictions: Any, what: str) -> np.ndarray:
-    """Return ``values`` with its last axis in the order of the predictions' columns."""
-    array = np.asarray(values)
-    given, wanted = member_names(values), member_names(predictions)
-    if given is None:
-        return array
-    if wanted is None:
-        # The columns of a plain array are known only by their positions.
-        wanted = pd.RangeIndex(len(given))
-        if set(given) != set(wanted):
-            return array
-    if given.equals(wanted):
-        return array
-    for names, owner in ((given, what), (wanted, "predictions")):
-        if names.has_duplicates:
-            raise ValueError(
-                f"{owner} names the member {names[names.duplicated()][0]!r} twice; "
-                "give every member its own name."
-            )
-    missing = [name for name in wanted if name not in given]
-    extra = [name for name in given if name not in wanted]
-    if missing or extra:
-        raise ValueError(
-            f"{what} and predictions name different members (only in predictions: "
-            f"{missing[:5]}; only in {what}: {extra[:5]}); select the same members "
-            "in both, or pass a plain array to match them by position."
-        )
-    return array[..., given.get_indexer(wanted)]
-
-
 def read_ballots(
-    predictions: ArrayLike, y: ArrayLike | None = None, mask: ArrayLike | None = None
+    predictions: ArrayLike,
+    y: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    rows: Rows | None = None,
 ) -> Ballots:
     """Check and encode predictions (sample, member), true labels and a mask."""
-    labels = _as_array(predictions, "predictions")
+    labels = _as_array(as_pandas(predictions), "predictions")
     if labels.ndim != 2 or labels.size == 0:
         raise ValueError(
             f"predictions has shape {labels.shape}; pass predicted labels with a row "
             "per sample and a column per member, and at least one of each."
         )
-    counted = None if mask is None else _read_mask(mask, predictions, labels.shape)
-    truth = labels[:0, 0] if y is None else _read_truth(y, labels.shape)
+    rows, truth, counted = rows or Rows(predictions, "predictions"), labels[:0, 0], None
+    if y is not None:
+        y = rows.align(y, "y", partial(agreement, labels))
+        truth = _read_truth(y, labels.shape)
+    if mask is not None:
+        counted = read_mask(mask, predictions, rows, labels.shape)
 
     if counted is None and (ballots := _encode_consecutive(labels, truth)):
         return ballots
@@ -128,13 +100,18 @@ def _as_array(values: Any, what: str) -> np.ndarray:
     return array
 
 
-def _read_mask(mask: Any, predictions: Any, shape: tuple[int, ...]) -> np.ndarray:
-    if np.shape(mask) != shape:
+def read_mask(
+    mask: Any, predictions: Any, rows: Rows, shape: tuple[int, ...]
+) -> np.ndarray:
+    """Check a mask, and line it up with the predictions."""
+    counted = np.asarray(as_pandas(mask))
+    if sorted(counted.shape) == sorted(shape):
+        counted = align_cells(mask, predictions, rows, "mask")
+    if counted.shape != shape:
         raise ValueError(
-            f"mask has shape {np.shape(mask)} but predictions has shape {shape}; "
+            f"mask has shape {counted.shape} but predictions has shape {shape}; "
             "pass one True or False per prediction."
         )
-    counted = align_members(mask, predictions, "mask")
     if counted.dtype != bool:
         invalid = pd.isna(counted)
         if not invalid.any():

@@ -9,8 +9,16 @@ import pandas as pd
 import xarray as xr
 from sklearn.frozen import FrozenEstimator
 
+from ensemble.data.copies import find_copies
+from ensemble.data.serials import warn_of_serials
 from ensemble.exceptions import DroppedMemberWarning
-from ensemble.inputs import as_features, as_generator, as_labels, sample_names
+from ensemble.inputs import (
+    as_features,
+    as_generator,
+    as_labels,
+    beside_rows,
+    sample_names,
+)
 from ensemble.pool.folds import Split, make_splits
 from ensemble.pool.members import label_positions
 from ensemble.pool.pools import Pool, resolve_pool
@@ -19,6 +27,8 @@ from ensemble.votes.grades import Grades
 from irt_models.exceptions import check_choice, name_some
 
 RESPONSES = ("auto", "cv", "holdout", "oob", "train")
+# With more copies than this share, few rows have none of theirs in a bag.
+MOST_COPIES_OUT_OF_BAG = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +67,10 @@ def response_matrix(
     ----------
     pool : {"mixed", "trees"}, list, or bagging or forest classifier
         The members, as for `IRTEnsembleClassifier`.
-    X : array, sparse matrix or DataFrame of shape (sample, feature)
+    X : array, sparse matrix or data frame of shape (sample, feature)
         The features.
     y : array-like of shape (sample,)
-        The true labels.
+        The true labels. A Series is matched to a DataFrame by index, as are `groups`.
     kind : {"correct", "probability"}, default "correct"
         Record 1 for a right answer and 0 for a wrong one, or the probability given to
         the true class, which the ``"beta"`` variant takes.
@@ -85,9 +95,12 @@ def response_matrix(
     (['logistic', 'svm', 'tree'], (3, 150))
     """
     check_choice("kind", kind, ("correct", "probability"))
+    y, groups = beside_rows(X, y, groups=groups)
+    X = as_features(X, pool)
+    warn_of_serials(X)
     graded = grade_pool(
         pool,
-        as_features(X, pool),
+        X,
         y,
         soft=kind == "probability",
         responses=responses,
@@ -121,9 +134,11 @@ def grade_pool(
     y = as_labels(y, X.shape[0])
     pool = resolve_pool(pool, n_estimators, X, rng)
     exam = Exam(X, y, _classes(pool, y), soft)
-    method = _method(pool, responses, groups, cv)
+    copies = find_copies(X)
+    method = _method(pool, responses, groups, cv, copies)
 
-    sittings = train_pool(pool, exam, _splits(method, cv, exam, groups, rng), n_jobs)
+    splits = _splits(method, cv, exam, groups, rng, copies)
+    sittings = train_pool(pool, exam, splits, n_jobs)
     # A built-in member that cannot handle the data is nothing that a user could mend.
     dropped = _failures(sittings, drop=pool.built_in or on_member_error == "drop")
     last = [sitting for sitting in sittings if sitting.member is not None]
@@ -133,7 +148,7 @@ def grade_pool(
         [sitting.member for sitting in kept],
         np.flatnonzero([name not in dropped for name in names]),
         exam.classes,
-        replace(_collect(sittings, kept, exam, method), bagged=pool.bagged),
+        replace(_collect(sittings, kept, exam, method, copies), bagged=pool.bagged),
         method,
         dropped,
     )
@@ -162,7 +177,9 @@ def _classes(pool: Pool, y: np.ndarray) -> np.ndarray:
     return classes
 
 
-def _method(pool: Pool, responses: str, groups: Any, cv: Any) -> str:
+def _method(
+    pool: Pool, responses: str, groups: Any, cv: Any, copies: np.ndarray
+) -> str:
     if responses == "oob":
         if pool.bag is None:
             raise ValueError(
@@ -179,17 +196,23 @@ def _method(pool: Pool, responses: str, groups: Any, cv: Any) -> str:
         return responses
     # Out-of-bag rows cost nothing, but ignore groups and a splitter's own rules.
     plain = groups is None and isinstance(cv, int | np.integer)
+    plain &= 1 - (copies.max() + 1) / len(copies) <= MOST_COPIES_OUT_OF_BAG
     return "oob" if plain and getattr(pool.bag, "bootstrap", False) else "cv"
 
 
 def _splits(
-    method: str, cv: Any, exam: Exam, groups: Any, rng: np.random.Generator
+    method: str,
+    cv: Any,
+    exam: Exam,
+    groups: Any,
+    rng: np.random.Generator,
+    copies: np.ndarray,
 ) -> list[Split]:
     """The splits to train on; the members of the last are the ones that are kept."""
     everything = np.arange(len(exam.y))
     if method not in ("cv", "holdout"):
         return [(everything, everything)]
-    folds = make_splits(cv, exam.X, exam.y, groups, rng)
+    folds = make_splits(cv, exam.X, exam.y, groups, rng, copies)
     return folds[:1] if method == "holdout" else [*folds, (everything, everything[:0])]
 
 
@@ -213,7 +236,11 @@ def _failures(sittings: list[Sitting], *, drop: bool) -> dict[str, str]:
 
 
 def _collect(
-    sittings: list[Sitting], kept: list[Sitting], exam: Exam, method: str
+    sittings: list[Sitting],
+    kept: list[Sitting],
+    exam: Exam,
+    method: str,
+    copies: np.ndarray,
 ) -> Grades:
     names = pd.Index([sitting.name for sitting in kept])
     shape = (len(exam.y), len(names))
@@ -231,7 +258,7 @@ def _collect(
     if method in ("oob", "train"):
         for member, sitting in enumerate(kept):
             seen = slice(None) if sitting.in_bag is None else sitting.in_bag
-            held_out[seen, member] = False
+            held_out[np.isin(copies, copies[seen]), member] = False
     if method == "oob" and not held_out.any():
         raise ValueError(
             "No sample is out of bag for any member; set bootstrap=True on the pool, "

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ensemble.data.alignment import Rows, align_cells
 from ensemble.votes.ballots import (
     ABSTAIN,
-    align_members,
     read_ballots,
     renumber_within_rows,
     row_blocks,
@@ -29,11 +29,11 @@ def weighted_vote(
 
     Parameters
     ----------
-    predictions : array, DataFrame or DataArray of shape (sample, member)
+    predictions : array, data frame or DataArray of shape (sample, member)
         Predicted labels of any type.
     weights : array-like of shape (member,) or (sample, member), optional
-        Non-negative, on any scale; equal by default. A Series, DataFrame or DataArray
-        is matched to the columns of labelled predictions by name.
+        Non-negative, on any scale; equal by default. Labelled weights and masks are
+        matched to labelled predictions by the names of their columns and rows.
     mask : array-like of bool, shape (sample, member), optional
         True where a prediction counts. Other cells may hold anything.
 
@@ -51,9 +51,10 @@ def weighted_vote(
     >>> weighted_vote(predictions, [0.6, 0.2, 0.2]).tolist()
     ['cat', 'cat']
     """
-    ballots = read_ballots(predictions, mask=mask)
+    samples = Rows(predictions, "predictions")
+    ballots = read_ballots(predictions, mask=mask, rows=samples)
     codes = ballots.codes
-    strength = _read_weights(weights, predictions, codes.shape)
+    strength = _read_weights(weights, predictions, samples, codes.shape)
 
     winners = np.empty(len(codes), np.intp)
     for rows in row_blocks(*codes.shape):
@@ -98,10 +99,12 @@ def _plurality(codes: np.ndarray, cast: np.ndarray) -> np.ndarray:
     return codes[samples, backer]
 
 
-def _read_weights(weights: Any, predictions: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _read_weights(
+    weights: Any, predictions: Any, rows: Rows, shape: tuple[int, ...]
+) -> np.ndarray:
     if weights is None:
         return np.broadcast_to(1.0, shape)
-    aligned = align_members(weights, predictions, "weights")
+    aligned = align_cells(weights, predictions, rows, "weights")
     if aligned.shape not in (shape[1:], shape):
         raise ValueError(
             f"weights has shape {aligned.shape} but predictions has {shape[1]} members "

@@ -28,7 +28,7 @@ def vote_draws(
     step = max(BLOCK_VALUES // (len(draws) * max(table.shape[1:])), 1)
     for start in range(0, len(table), step):
         rows = np.arange(start, min(start + step, len(table)))
-        features = None if X is None else _safe_indexing(X, rows)
+        features = _safe_indexing(X, rows) if method.needs_features else None
         yield method.vote_draws(weights, result, table[rows].astype(float), features)
 
 

@@ -3,18 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from ensemble.inputs import as_generator, as_labels, sample_names
-from ensemble.pool.members import label_positions
+from ensemble.inputs import as_generator
 from ensemble.pool.pools import MAX_SEED
-from ensemble.votes.ballots import member_names, read_ballots, renumber_within_rows
-from ensemble.votes.grades import Grades
+from ensemble.votes.saved import grade_predictions
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.weighing import Weighing, weigh
-from irt_models.exceptions import check_choice, name_some
+from irt_models.exceptions import check_choice
 
 
 def weigh_predictions(
@@ -44,9 +39,10 @@ def weigh_predictions(
         array (sample, member, class). The models must not have been trained on these
         samples.
     y : array-like of shape (sample,)
-        The true labels, in the order of the rows.
+        The true labels, matched to the rows by index if both have one.
     classes : array-like of shape (class,), optional
         The label of each column of probabilities. By default the sorted labels of `y`.
+        Columns that are named after the classes are matched by name.
     mask : array-like of bool, shape (sample, member), optional
         True where a prediction counts. Other cells may hold anything.
     variant, priors, sampler, fit_options, temperature, prune_to, pruning_options
@@ -93,69 +89,5 @@ def weigh_predictions(
         pruning_options=pruning_options,
         n_jobs=n_jobs,
     )
-    if isinstance(predictions, Mapping) or np.ndim(predictions) == 3:
-        grades = _grade_probabilities(predictions, y, classes, mask)
-    else:
-        grades = _grade_labels(predictions, y, mask)
-    if grades.members.has_duplicates:
-        twice = grades.members[grades.members.duplicated()]
-        raise ValueError(
-            f"predictions names {name_some(twice)} twice; give each model its own name."
-        )
+    grades = grade_predictions(predictions, y, classes, mask)
     return weigh(grades, settings, int(as_generator(seed).integers(MAX_SEED)))
-
-
-def _grade_labels(predictions: Any, y: Any, mask: Any) -> Grades:
-    if y is None:
-        raise ValueError("y is None; pass the true label of each sample.")
-    ballots = read_ballots(predictions, y, mask)
-    # Numbered within each sample, free-text answers need no more slots than members.
-    slots = renumber_within_rows(np.column_stack([ballots.codes, ballots.truth]))
-    codes, truth = slots[:, :-1], slots[:, -1]
-    names = member_names(predictions)
-    return Grades(
-        codes[..., None] == np.arange(int(slots.max()) + 1),
-        truth,
-        codes >= 0,
-        codes >= 0,
-        sample_names(predictions, len(truth)),
-        pd.RangeIndex(codes.shape[1]) if names is None else names,
-    )
-
-
-def _grade_probabilities(predictions: Any, y: Any, classes: Any, mask: Any) -> Grades:
-    if isinstance(predictions, Mapping):
-        names = pd.Index(list(predictions))
-        shapes = {np.shape(table) for table in predictions.values()}
-        if len(shapes) != 1 or len(min(shapes)) != 2:
-            raise ValueError(
-                f"The models' predictions have shapes {sorted(shapes)}; pass each "
-                "one's probabilities as (sample, class), or labels as one DataFrame."
-            )
-        votes = np.stack(list(predictions.values()), axis=1).astype(float)
-    else:
-        votes = np.asarray(predictions, dtype=float)
-        names = pd.RangeIndex(votes.shape[1])
-        if hasattr(predictions, "dims"):
-            names = predictions.get_index(predictions.dims[1])
-
-    y = as_labels(y, len(votes))
-    classes = np.unique(y) if classes is None else np.asarray(classes)
-    if len(classes) != votes.shape[2] or len(set(classes)) != len(classes):
-        raise ValueError(
-            f"There are {votes.shape[2]} columns of probabilities for the classes "
-            f"{name_some(classes)}; pass classes= with the label of each column."
-        )
-    # The table of favoured classes goes through the same checks as one of labels.
-    favoured = pd.DataFrame(votes.argmax(axis=2), columns=names)
-    counted = read_ballots(favoured, mask=mask).codes >= 0
-    votes = np.where(counted[..., None], votes, 0.0)
-    valid = (votes >= 0).all(axis=2) & (np.abs(votes.sum(axis=2) - 1) < 0.02)
-    if (invalid := counted & ~valid).any():
-        row, member = np.argwhere(invalid)[0]
-        raise ValueError(
-            f"Model {names[member]!r} gives {votes[row, member].tolist()} in row "
-            f"{row}; pass probabilities that sum to one (apply a softmax to logits)."
-        )
-    truth = label_positions(y, classes)
-    return Grades(votes, truth, counted, counted, pd.RangeIndex(len(y)), names)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ensemble.data.frames import as_pandas, column_labels
 from ensemble.weighting.plug_in import PLUG_IN
 from ensemble.weighting.posterior_mean import POSTERIOR_MEAN
 from ensemble.weighting.softmax import softmax
@@ -39,7 +40,7 @@ def vote_weights(
     -------
     DataArray, Series or ndarray of shape (respondent,)
         Weights that sum to one: a DataArray for a fit or a DataArray, a Series for
-        pandas input, else an array.
+        a data frame or a pandas Series, else an array.
 
     Examples
     --------
@@ -58,9 +59,9 @@ def vote_weights(
     weights = SUMMARIES[method].weights(draws, temperature)
     if names is None:
         return weights
-    if isinstance(ability, pd.Series | pd.DataFrame):
-        return pd.Series(weights, names, name="weight")
-    return xr.DataArray(weights, {"respondent": names.to_numpy()}, name="weight")
+    if isinstance(ability, Mapping | xr.DataArray):
+        return xr.DataArray(weights, {"respondent": names.to_numpy()}, name="weight")
+    return pd.Series(weights, names, name="weight")
 
 
 def weight_intervals(
@@ -127,8 +128,8 @@ def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
                 "'respondent'."
             )
         ability, names = ability.transpose(..., last), ability.get_index(last)
-    elif isinstance(ability, pd.Series | pd.DataFrame):
-        names = ability.axes[-1]
+    else:
+        ability, names = as_pandas(ability), column_labels(ability)
 
     try:
         values = np.asarray(ability, dtype=float)

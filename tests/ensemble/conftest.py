@@ -15,7 +15,7 @@ SHORT_CHAINS = {"chains": 2, "draws": 30, "tune": 30}
 def pytest_collection_modifyitems(items):
     """Short chains and toy pools warn by design; tests of the warnings catch them."""
     for item in items:
-        if item.path.parent.name in ("ensemble", "pool", "votes", "weighting"):
+        if item.path.parent.name in ("ensemble", "data", "pool", "votes", "weighting"):
             for category in (
                 "irt_models.ConvergenceWarning",
                 "ensemble.AlikeMembersWarning",

@@ -105,3 +105,13 @@ def test_a_dask_cluster_trains_the_members(in_series, quick, data):
                 found = refitted(quick, model, data)
             assert len(stream.data) >= 2
             np.testing.assert_array_equal(found, expected)
+
+
+def test_a_search_replaces_a_named_member(data):
+    pool = [("only", DecisionTreeClassifier(max_depth=1))]
+    model = MarginPrunedClassifier(pool, size=1, random_state=0)
+    grid = {"pool__only": [LogisticRegression()], "pool__only__C": [0.5]}
+    best = GridSearchCV(model, grid, cv=2).fit(*data).best_estimator_
+    assert best.estimators_[0].C == best.get_params()["pool__only"].C == 0.5
+    model.set_params(pool__only=LinearSVC())
+    assert isinstance(pool[0][1], DecisionTreeClassifier)

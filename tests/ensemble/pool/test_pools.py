@@ -1,9 +1,12 @@
 """Every kind of pool, and what goes wrong with them in other ensemble libraries."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -18,6 +21,7 @@ from ensemble import DroppedMemberWarning, MarginPrunedClassifier
 from ensemble.pool import encoding, mixed
 from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.mixed import KernelMachine
+from irt_models import DataWarning
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -150,7 +154,8 @@ def test_the_whole_mixed_pool_takes_text_and_gaps(quick):
     assert len(model.estimators_) == 18
     assert model.score(X, y) == 1
     strange = X.head(2).assign(colour=["green", None], size=None)
-    assert np.isfinite(model.predict_proba(strange)).all()
+    with pytest.warns(DataWarning, match="green"):
+        assert np.isfinite(model.predict_proba(strange)).all()
 
 
 def test_the_encoder_learns_from_the_training_rows_only():
@@ -208,3 +213,44 @@ def test_the_kernel_machine_samples_a_large_table_but_keeps_every_class(monkeypa
     machine = KernelMachine(random_state=0).fit(y[:, None] * 1.0, y)
     assert machine.machine_.shape_fit_[0] <= 23
     assert machine.classes_.tolist() == [0, 1, 2]
+
+
+def test_the_kernel_machine_predicts_many_classes_in_little_memory():
+    y = np.arange(120) % 60
+    machine = KernelMachine().fit(y[:, None] * 1.0, y)
+    X = np.tile(y, 50)[:, None] * 1.0
+    tracemalloc.start()
+    shares = machine.predict_proba(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) * (60 * 59 / 2) * 8 / 2  # half of all the decision values
+    assert shares[-120:] == pytest.approx(machine.predict_proba(X[:120]))
+
+
+@pytest.mark.parametrize("width", [6, 2100])
+def test_sparse_input_under_pandas_output(data, width):
+    X = sparse.csr_array(np.pad(data[0], [(0, 0), (0, width - 6)]))
+    model = MarginPrunedClassifier("mixed", n_estimators=3, size=3, random_state=0)
+    expected = model.fit(X, data[1]).predict_proba(X)
+    with config_context(transform_output="pandas"):
+        assert (model.fit(X, data[1]).predict_proba(X) == expected).all()
+
+
+@pytest.mark.parametrize("responses", ["oob", "cv"])
+@pytest.mark.parametrize("bag", [RandomForestClassifier, BaggingClassifier])
+def test_a_bag_takes_the_frames_that_it_takes_alone(quick, frame, data, bag, responses):
+    X = frame.assign(
+        count=pd.array([1, None, 3] * 50, dtype="Int64"),
+        flag=pd.array([True, None] * 75, dtype="boolean"),
+        code=pd.Categorical([1, 2, None, 7, 7] * 30),
+    )
+    bag = bag(n_estimators=4, random_state=0)
+    model = quick(bag, temperature=np.inf, responses=responses).fit(X, data[1])
+    expected = clone(bag).fit(X, data[1]).predict_proba(X)
+    assert model.predict_proba(X) == pytest.approx(expected)
+
+
+def test_members_may_take_lists_of_words(quick):
+    words, y = [["good", "fine"], ["bad"]] * 8, [1, 0] * 8
+    pool = [make_pipeline(CountVectorizer(analyzer=list), MultinomialNB())]
+    assert quick(pool).fit(words, y).predict(words).tolist() == y

@@ -130,7 +130,7 @@ def test_foreign_code_runs_only_when_trusted(tmp_path, monkeypatch):
     model = pruned([foreign.Member(), LogisticRegression()])
     save_ensemble(model, tmp_path / "model")
     foreign.restored.clear()
-    with pytest.raises(ValueError, match=r"'foreign\.Member'.*--trust"):
+    with pytest.raises(ValueError, match=r"trust=\['foreign\.Member'\]"):
         load_ensemble(tmp_path / "model")
     assert (
         load_ensemble(tmp_path / "model", members=False).weights_.tolist() == [0.5] * 2

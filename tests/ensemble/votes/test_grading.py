@@ -10,6 +10,7 @@ from sklearn.ensemble import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import (
+    FixedThresholdClassifier,
     KFold,
     LeaveOneGroupOut,
     RepeatedKFold,
@@ -20,9 +21,12 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
-from ensemble import response_matrix
+from ensemble import MarginPrunedClassifier, response_matrix
 from ensemble.pool.folds import make_splits
+from ensemble.pool.pools import Pool
+from ensemble.pool.training import Exam, train_pool
 
 
 class Memoriser(ClassifierMixin, BaseEstimator):
@@ -46,6 +50,7 @@ def leaked(pool, ids, **options):
 BAG = BaggingClassifier(Memoriser(), 4)
 
 
+@pytest.mark.filterwarnings("ignore:Column 0 looks like a serial number")
 @pytest.mark.parametrize("responses", ["auto", "cv", "holdout"])
 @pytest.mark.parametrize(
     "pool",
@@ -169,3 +174,35 @@ def test_bad_options_are_named(data, pool, options, message):
 def test_bad_labels_are_named(y, message):
     with pytest.raises(ValueError, match=message):
         response_matrix("trees", np.eye(4), y)
+
+
+LEAVES = {"min_samples_leaf": 8, "n_estimators": 3}
+
+
+@pytest.mark.parametrize(
+    "bag",
+    [
+        RandomForestClassifier(class_weight="balanced", **LEAVES),
+        RandomForestClassifier(class_weight="balanced_subsample", **LEAVES),
+        ExtraTreesClassifier(class_weight={"rare": 9, "common": 1}, **LEAVES),
+        BaggingClassifier(LogisticRegression(class_weight="balanced"), 3),
+        BaggingClassifier(KNeighborsClassifier(), 3, max_features=2),
+    ],
+)
+def test_a_fold_trains_a_member_as_its_bag_did(data, bag):
+    X, y = data[0], np.where(np.arange(150) % 7, "common", "rare")
+    rows = np.arange(150)
+    exam = Exam(X, y, np.unique(y), soft=True)
+    pool = Pool(bag=bag.set_params(random_state=0))
+    sittings = train_pool(pool, exam, [(rows, rows)] * 2, None)
+    for retrained, kept in zip(sittings[:3], sittings[3:], strict=True):
+        assert retrained.votes == pytest.approx(kept.votes, abs=1e-4)
+
+
+def test_soft_voters_are_pruned_on_their_probabilities(data):
+    X = data[0]
+    never = FixedThresholdClassifier(LogisticRegression(), threshold=1.0)
+    pool = [("never", never), ("stump", DecisionTreeClassifier(max_depth=1))]
+    for voting, best in (("hard", "stump"), ("soft", "never")):
+        model = MarginPrunedClassifier(pool, size=1, voting=voting, random_state=0)
+        assert model.fit(X, X.sum(axis=1) > 0).member_names_ == [best]

@@ -11,8 +11,8 @@ from ensemble import (
     weigh_predictions,
     weighted_vote,
 )
+from ensemble.votes.saved import grade_labels
 from ensemble.weighting.abilities import leave_out_shifts, tells_apart
-from ensemble.weighting.predictions import _grade_labels
 from ensemble.weighting.temperature import (
     RELATIVE_TEMPERATURES,
     choose_temperature,
@@ -95,7 +95,7 @@ def test_the_search_equals_a_loop_over_held_out_votes(noisy_copies):
         return np.mean(errors)
 
     found = choose_temperature(
-        _grade_labels(table, y, mask), lambda t: special.softmax(ability / t), 1.0
+        grade_labels(table, y, mask), lambda t: special.softmax(ability / t), 1.0
     )
     assert np.isfinite(found)
     assert found == min(RELATIVE_TEMPERATURES, key=brier)
@@ -116,7 +116,7 @@ def test_identical_members_vote_equally(noisy_copies):
 
 def test_a_cautious_search_leaves_equal_votes_only_for_a_clear_gain(noisy_copies):
     def chosen(error_rates, cautious):
-        grades = _grade_labels(*noisy_copies(error_rates), None)
+        grades = grade_labels(*noisy_copies(error_rates), None)
         ability = (grades.predicted == grades.truth[:, None]).mean(axis=0)
         return choose_temperature(
             grades,

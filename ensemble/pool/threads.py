@@ -1,0 +1,66 @@
+"""Change settings of the whole process in a way that threads cannot mix up."""
+
+import functools
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_hidden: ContextVar[tuple[type[Warning], ...]] = ContextVar("hidden", default=())
+
+
+class _AsksTheThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return issubclass(category, _hidden.get())
+
+
+class _Hidden(Warning, metaclass=_AsksTheThread):
+    """In a warning filter, matches whatever the current thread is hiding."""
+
+
+@contextmanager
+def hide_warnings(category: type[Warning] = Warning) -> Iterator[None]:
+    """Ignore a category of warnings in this thread alone.
+
+    `warnings.catch_warnings` swaps the filters of the process, and two threads that
+    leave it out of turn make its "ignore" permanent.
+    """
+    filters: Any = warnings.filters
+    entry = ("ignore", None, _Hidden, None, 0)
+    token = _hidden.set((*_hidden.get(), category))
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        _hidden.reset(token)
+        with suppress(ValueError):  # the filters were reset meanwhile
+            filters.remove(entry)
+
+
+def restoring_filters() -> Any:
+    """Undo what workers do to the filters; scikit-learn's use `catch_warnings`."""
+    is_main = threading.current_thread() is threading.main_thread()
+    return warnings.catch_warnings() if is_main else nullcontext()
+
+
+@functools.cache
+def _libraries(user_api: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=user_api)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold OpenMP and BLAS to one thread, so that `n_jobs` decides the cores in use."""
+    blas = _libraries("blas")
+    with ExitStack() as limits:
+        # Threads share BLAS's limit, so only the one that lowers it may restore it.
+        with _lock:
+            if any(library["num_threads"] > 1 for library in blas.info()):
+                limits.enter_context(blas.limit(limits=1))
+        limits.enter_context(_libraries("openmp").limit(limits=1))
+        yield
