@@ -14,12 +14,10 @@ from typing import Any, NoReturn
 import click
 
 from ensemble.cli import options as shared
+from ensemble.cli.errors import explain
 from ensemble.cli.options import PATH, model_option, option, reading_option
-from ensemble.cli.output import Output, complain
+from ensemble.cli.output import Output, complain, escape_what_cannot_be_printed
 from irt_models.exceptions import ConvergenceWarning
-from irt_models.io.atomic import DISK_FAULTS
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 _pool_option = partial(option, section="The ensemble")
 
@@ -41,38 +39,21 @@ class _Program(click.Group):
 
     def main(self, *args: Any, **settings: Any) -> NoReturn:  # type: ignore[override]
         settings["standalone_mode"] = False
+        escape_what_cannot_be_printed()
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning  # type: ignore[assignment]
-            sys.exit(self._status(args, settings))
-
-    def _status(self, args: tuple[Any, ...], settings: dict[str, Any]) -> int:
-        try:
-            return super().main(*args, **settings)
-        except click.exceptions.NoArgsIsHelpError as error:
-            error.show()
-        except click.UsageError as error:
-            where = error.ctx.command_path if error.ctx else "irt-ensemble"
-            complain("error", f"{error.format_message()} See '{where} --help'.")
-        except click.Abort:
-            complain("error", "Interrupted.")
-            return INTERRUPTED
-        except MemoryError:
-            complain("error", "Out of memory; use a part of the data, or fewer draws.")
-            return FAILED
-        except OSError as error:
-            place = f": '{error.filename}'" if error.filename else ""
-            complain("error", f"{error.strerror or error}{place}")
-            return FAILED if error.errno in DISK_FAULTS else BAD_INPUT
-        except (ValueError, ImportError) as error:
-            complain("error", str(error))
-        return BAD_INPUT
+            try:
+                status = super().main(*args, **settings)
+            except Exception as error:
+                status = explain(error)
+        sys.exit(status)
 
 
 @click.group(
     "irt-ensemble",
     cls=_Program,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit status: 0 done, 2 bad input, 3 not converged (results are written).",
+    epilog="Exit status: 0 done, 1 failed, 2 bad input, 3 not converged (but written).",
 )
 @click.version_option(package_name="irt-ensemble", prog_name="irt-ensemble")
 def main() -> None:
@@ -116,6 +97,7 @@ def demo(**options: Any) -> int:
 @_pool_option("--cv", "N", "Folds for grading.", type=click.IntRange(min=2))
 @shared.model
 @reading_option("--text", "COLUMN", "Read its values as categories.", multiple=True)
+@reading_option("--feature", "COLUMN", "It is no serial number.", multiple=True)
 @shared.table
 @shared.sampling
 @shared.running
@@ -136,6 +118,9 @@ def train(data: Path, **options: Any) -> int:
 @option("--out", "FILE", "csv, tsv, xlsx or parquet; by default CSV is printed.")
 @option("--keep", "COLUMN", "Copy this column of DATA to the result.", multiple=True)
 @option("--trust", None, "Load members of any class, which lets DIR run code.")
+@option(
+    "--trust-class", "NAME", "Load this class, given as module.Name.", multiple=True
+)
 @shared.table
 @shared.running
 def predict(folder: Path, data: Path, **options: Any) -> int:

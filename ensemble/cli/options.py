@@ -1,6 +1,7 @@
 """Options that several commands share.
 
-The choices are spelled out so that ``--help`` need not import the numerical stack.
+``--help`` spells the choices out, so that it need not import the numerical stack. The
+library's own tables decide which variants and samplers are accepted.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -54,6 +56,17 @@ class Command(click.Command):
                 formatter.write_dl(records, col_max=26)
 
 
+class TableChoice(click.Choice):
+    """The keys of a table of the library, which is imported when a value is given."""
+
+    def __init__(self, table: str, *others: str) -> None:
+        self.table, self.others, self.case_sensitive = table, others, False
+
+    @property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*self.others, *resolve_name(self.table))
+
+
 def option(
     flag: str, value: str | tuple[str, ...] | None, help: str, **settings: Any
 ) -> Any:
@@ -61,10 +74,8 @@ def option(
     if value is None:
         settings["is_flag"] = True
     elif isinstance(value, tuple):
-        settings |= {
-            "type": click.Choice(value, case_sensitive=False),
-            "metavar": "NAME",
-        }
+        choice = click.Choice(value, case_sensitive=False)
+        settings = {"type": choice, "metavar": "NAME", **settings}
         help = f"{help} One of: {', '.join(value)}."
     else:
         settings = {"metavar": value, "type": _TYPES.get(value), **settings}
@@ -90,8 +101,18 @@ reading_option = partial(option, section="Reading the file (rarely needed)")
 _running_option = partial(option, section="Running")
 
 model = together(
-    model_option("--variant", VARIANTS, "The model."),
-    model_option("--sampler", SAMPLERS, "How to fit it."),
+    model_option(
+        "--variant",
+        VARIANTS,
+        "The model.",
+        type=TableChoice("irt_models.variants:VARIANTS"),
+    ),
+    model_option(
+        "--sampler",
+        SAMPLERS,
+        "How to fit it.",
+        type=TableChoice("irt_models.engines:ENGINES", "auto"),
+    ),
     model_option("--priors", "NAME|FILE", "model-1, model-2, model-3, or a JSON file."),
     model_option("--draws", "N", "Draws of each chain; by default, until converged."),
     model_option("--max-draws", "N", "The cap on sampling until converged."),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import logging
 import math
@@ -30,6 +31,7 @@ NOT_CONVERGED = 3
 _VALUE = r"""(?:\d+|'[^']*'|"[^"]*")"""
 _RESPELLINGS = (
     (rf"\b\w+=(?:True|\.\.\.|{_VALUE}) \((--[\w-]+(?: {_VALUE})?)\)", r"\1"),
+    (r"\btrust=\[.*?\] \((--trust-class .*)\)", r"\1"),
     (r"\bitem_draws=False\b", "--no-item-draws"),
     (r"\bdraws=None\b", "no --draws"),
     (r"\b(sampler|priors|pool|responses|variant)='([\w-]+)'", r"--\1 \2"),
@@ -96,7 +98,8 @@ class Output:
         """Show on standard error that a slow step is under way."""
         console = _console(stderr=True)
         if console.is_terminal and not self.quiet:
-            with console.status(Text(message)):
+            spinner = "line" if console.options.ascii_only else "dots"
+            with console.status(Text(message), spinner=spinner):
                 yield
             return
         if not self.quiet:
@@ -178,7 +181,28 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def command(*words: Any) -> str:
     """A command that can be pasted into a shell."""
-    return shlex.join(["irt-ensemble", *map(str, words)])
+    quote = _quote_for_windows if sys.platform == "win32" else shlex.quote
+    return " ".join(["irt-ensemble", *(quote(str(word)) for word in words)])
+
+
+def _quote_for_windows(word: str) -> str:
+    """Double quotes, which cmd and PowerShell both read; no path there can hold one."""
+    if re.fullmatch(r"[\w./\\:~-]+", word):
+        return word
+    # A backslash before the closing quote would escape it.
+    return '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'
+
+
+def escape_what_cannot_be_printed() -> None:
+    """Have standard output, like standard error, escape what its encoding lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def print_data_as_utf8() -> None:
+    """Data that is piped or redirected must not lose letters to a code page."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def respell(message: str) -> str:

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import sklearn
-from sklearn.exceptions import InconsistentVersionWarning
 
 from ensemble.cli.data import Samples, read_new_data
+from ensemble.cli.errors import is_refusal
 from ensemble.cli.options import check_distinct, table_options
-from ensemble.cli.output import Output, complain, counted, formatted, reading_notes
+from ensemble.cli.output import (
+    Output,
+    complain,
+    counted,
+    formatted,
+    print_data_as_utf8,
+    reading_notes,
+    records,
+)
+from ensemble.cli.scores import class_recall, show_recall
+from ensemble.data.columns import find_values
+from ensemble.data.schema import rows_of
+from ensemble.pool.threads import hide_warnings
 from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
 from irt_models.io.output import check_table_path, write_csv, write_table
+from irt_models.io.table import listing
 
 
 def run_predict(
@@ -28,12 +40,10 @@ def run_predict(
         check_distinct(path, out)
         check_table_path(out, force=options["force"])
     manifest = read_manifest(folder)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InconsistentVersionWarning)
-        warnings.filterwarnings(
-            "ignore", "The ensemble cannot predict"
-        )  # it will raise
-        estimator = load_ensemble(folder, trust=options["trust"])
+    # `_probabilities` says what another version of scikit-learn means for these rows.
+    with hide_warnings(UserWarning):
+        trust = options["trust"] or options["trust_class"]
+        estimator = load_ensemble(folder, trust=trust)
     if manifest.get("columns") is None:
         raise ValueError(
             f"The ensemble in '{folder}' was trained on an array, so no columns can be "
@@ -46,6 +56,9 @@ def run_predict(
             table_options(options),
             options["keep"],
             manifest.get("target"),
+            classes=estimator.classes_.tolist(),
+            identifiers=manifest.get("identifiers", ()),
+            schema=getattr(estimator, "schema_", None),
         )
     probabilities = _probabilities(
         estimator, samples, manifest["versions"]["scikit-learn"]
@@ -61,19 +74,18 @@ def run_predict(
         table = pd.concat([copied, table], axis=1)
 
     summary: dict[str, Any] = {"rows": len(table), "notes": notes}
-    if (
-        samples.labels is not None
-        and (known := samples.labels.notna().to_numpy()).any()
-    ):
-        right = samples.labels.to_numpy()[known] == predicted[known].astype(str)
-        summary |= {"labelled_rows": len(right), "accuracy": right.mean()}
+    recall = None
+    if samples.labels is not None and samples.labels.notna().any():
+        scores, recall = _score(samples.labels, predicted, estimator.classes_)
+        summary |= scores
     if out is not None:
         write_table(table, out, force=options["force"])
-        _show(summary, predicted, path, out, output)
+        _show(summary, recall, predicted, path, out, output)
         output.document({**summary, "files": {"out": str(out)}})
     elif output.as_json:
         output.document({**summary, "predictions": table.to_dict("records")})
     else:
+        print_data_as_utf8()
         write_csv(table, sys.stdout)
     return 0
 
@@ -81,27 +93,62 @@ def run_predict(
 def _probabilities(
     estimator: Ensemble, samples: Samples, trained_with: str
 ) -> np.ndarray:
-    features = samples.features
-    X = features if hasattr(estimator, "feature_names_in_") else features.to_numpy()
-    is_loaded = isinstance(estimator.estimators_, list)  # or predicting says why not
-    if trained_with == sklearn.__version__ or not is_loaded:
-        return estimator.predict_proba(X)
+    X = samples.features
+    if not hasattr(estimator, "feature_names_in_"):  # they were not strings
+        X = X.rename(columns=int) if X.columns.str.isdecimal().all() else X.to_numpy()
+    same_version = trained_with == sklearn.__version__
     versions = (
         f"trained with scikit-learn {trained_with}, and this is {sklearn.__version__}"
     )
     try:
         probabilities = estimator.predict_proba(X)
-    except Exception as error:  # an attribute that this version expects, say
-        raise ValueError(
-            f"The members were {versions}, under which they fail ({error}); install "
-            "that version, or train again."
-        ) from error
-    complain("warning", f"The members were {versions}; predictions may differ.")
+    except Exception as error:
+        if is_refusal(error) or isinstance(error, MemoryError):
+            raise
+        if not same_version:  # an attribute that this version expects, say
+            raise ValueError(
+                f"The members were {versions}, under which they fail ({error}); "
+                "install that version, or train again."
+            ) from error
+        if isinstance(estimator.pool, str) or not isinstance(error, ValueError):
+            raise
+        # The user's own members check the rows themselves.
+        raise ValueError(f"A member cannot take these rows: {error}") from error
+    if not same_version:
+        complain("warning", f"The members were {versions}; predictions may differ.")
     return probabilities
+
+
+def _score(
+    labels: pd.Series, predicted: np.ndarray, classes: np.ndarray
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Score the rows that have a label: the figures, and each class's recall."""
+    known = labels.notna().to_numpy()
+    codes, written = pd.factorize(labels[known])
+    places = find_values(written, classes.tolist())
+    truth = np.where(places < 0, written, classes.astype(str)[places])[codes]
+    if (places < 0).any():
+        complain(
+            "warning",
+            f"The ensemble never predicts {listing(written[places < 0])}, the label in "
+            f"{rows_of((places[codes] < 0).sum(), len(codes))}.",
+        )
+    right = pd.DataFrame({"recall": truth == predicted[known].astype(str)})
+    recall = class_recall(right, truth)
+    rows = recall["rows"]
+    figures = {
+        "labelled_rows": len(right),
+        "accuracy": right["recall"].mean(),
+        "balanced_accuracy": recall["recall"].mean(),
+        "baseline": {"class": rows.idxmax(), "accuracy": rows.max() / len(right)},
+        "recall": records(recall),
+    }
+    return figures, recall
 
 
 def _show(
     summary: dict[str, Any],
+    recall: pd.DataFrame | None,
     predicted: np.ndarray,
     path: Path,
     out: Path,
@@ -119,10 +166,15 @@ def _show(
             "share": formatted(counts / counts.sum(), ".1%"),
         },
     )
-    output.say()
-    if "accuracy" in summary:
+    if recall is not None:
+        show_recall(recall, "recall", output)
+        baseline = summary["baseline"]
+        output.say()
         output.say(
             f"They match the label in {summary['accuracy']:.1%} of the "
-            f"{counted(summary['labelled_rows'], 'labelled row')}."
+            f"{counted(summary['labelled_rows'], 'labelled row')}; always "
+            f"{baseline['class']!r} would in {baseline['accuracy']:.1%}. Balanced "
+            f"accuracy is {summary['balanced_accuracy']:.1%}."
         )
+    output.say()
     output.say(f"Wrote {out}.")

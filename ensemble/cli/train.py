@@ -14,7 +14,8 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 import diagnostics
-from ensemble.cli.data import Samples, column_kinds, read_training_data
+from ensemble.cli.data import Samples, read_training_data
+from ensemble.cli.features import column_kinds
 from ensemble.cli.options import (
     SEEDS,
     given,
@@ -33,7 +34,9 @@ from ensemble.cli.output import (
     reading_notes,
     records,
 )
-from ensemble.cli.trial import Trial, held_out_rows, run_trial
+from ensemble.cli.scores import SCORES, show_scores
+from ensemble.cli.trial import TITLES, Trial, held_out_rows, run_trial
+from ensemble.data.copies import find_copies
 from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.storage import folder as storage
 from irt_models.io.output import write_table
@@ -50,7 +53,11 @@ def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
     template = _estimator(options)
     with reading_notes() as notes:
         samples = read_training_data(
-            path, options["target"], table_options(options), options["text"]
+            path,
+            options["target"],
+            table_options(options),
+            options["text"],
+            options["feature"],
         )
     return _main_job(samples, str(path), notes, template, output, options)
 
@@ -138,10 +145,13 @@ def _main_job(
         options.get("save") or "pruned",
     )
     test_size = given(options, "test_size").get("test_size", TEST_SIZE)
-    held_out = held_out_rows(y, test_size, seed)
+    copies = find_copies(X)
+    held_out = held_out_rows(y, test_size, seed, copies)
     data = {
         "rows": len(X),
         "held_out_rows": held_out.sum(),
+        "copied_rows": len(X) - (copies.max() + 1),
+        "identifiers": [] if samples.identifiers is None else list(samples.identifiers),
         "columns": column_kinds(X),
         "share_missing": X.isna().to_numpy().mean(),
         "target": y.name,
@@ -150,7 +160,7 @@ def _main_job(
     }
     _show_data(data, source, seed, output)
 
-    trial = run_trial(template, X, y, held_out, output.working)
+    trial = run_trial(template, X, y, held_out, copies, output.working)
     fits = {"weighted": trial.weighted, "pruned": trial.pruned}
     checks = {name: estimator.convergence_ for name, estimator in fits.items()}
     weights = trial.weights()
@@ -161,7 +171,7 @@ def _main_job(
         "pruned_convergence": checks["pruned"].to_dict(),
         "temperature": trial.weighted.temperature_,
         "weights": records(weights),
-        "accuracy": None if trial.accuracy is None else records(trial.accuracy),
+        **(dict.fromkeys(SCORES) if trial.scores is None else trial.scores.summary()),
         "saved": kept,
     }
     page = None if options.get("no_report") else out / storage.REPORT
@@ -169,7 +179,9 @@ def _main_job(
         output.working("Saving, and writing the report" if page else "Saving"),
         storage.ensemble_folder(out, force=options["force"]) as folder,
     ):
-        storage.write_ensemble(fits[kept], folder, column_kinds(X), str(y.name))
+        storage.write_ensemble(
+            fits[kept], folder, data["columns"], str(y.name), data["identifiers"]
+        )
         write_table(weights.reset_index(), folder / storage.WEIGHTS)
         (folder / storage.SUMMARY).write_text(as_json(summary) + "\n")
         if page:
@@ -183,8 +195,8 @@ def _main_job(
         output.say("After pruning:")
         output.verdict(checks["pruned"])
     _show_weights(weights, trial.weighted.temperature_, output)
-    if trial.accuracy is not None:
-        _show_accuracy(trial.accuracy, held_out.sum(), output)
+    if trial.scores is not None:
+        show_scores(trial.scores, TITLES[kept], output)
     size = counted(len(fits[kept].estimators_), "member")
     output.say()
     output.say(f"Saved the {kept} ensemble ({size}) in {out}")
@@ -201,11 +213,15 @@ def _write_report(
     trial: Trial, weights: pd.DataFrame, source: str, kept: str, path: Path
 ) -> None:
     tables, pruning = {"Vote weights": weights}, None
-    if trial.accuracy is not None:
-        tables = {"Held-out accuracy, with 90% intervals": trial.accuracy, **tables}
+    if trial.scores is not None:
+        tables = {
+            "Held-out accuracy, with 90% intervals": trial.scores.accuracy,
+            "Held-out recall of each class": trial.scores.recall,
+            **tables,
+        }
         pruning = {
             "accuracy": trial.curve,
-            "baseline": trial.accuracy["accuracy"].iloc[0],
+            "baseline": trial.scores.accuracy["accuracy"].iloc[0],
             "size": len(trial.pruned.estimators_),
         }
     diagnostics.write_report(
@@ -239,6 +255,11 @@ def _show_data(data: dict[str, Any], source: str, seed: int, output: Output) -> 
     )
     for note in data["notes"]:
         output.say(f"  {note}")
+    if n_copies := data["copied_rows"]:
+        output.say(
+            f"  Copies of an earlier row: {n_copies:,}. Each stays with its original, "
+            "in the split and in grading."
+        )
     n_test = data["held_out_rows"]
     output.say(
         f"  {data['rows'] - n_test:,} rows train, {n_test:,} are held out; seed {seed}."
@@ -257,15 +278,3 @@ def _show_weights(weights: pd.DataFrame, temperature: float, output: Output) -> 
     output.table(f"Vote weights{part}", columns)
     if math.isinf(temperature):
         output.say("The weights are equal: no unequal ones did better in validation.")
-
-
-def _show_accuracy(accuracy: pd.DataFrame, n_rows: int, output: Output) -> None:
-    output.table(
-        f"Accuracy on the {counted(n_rows, 'held-out row')}",
-        {
-            "ensemble": list(accuracy.index),
-            "members": formatted(accuracy["members"], "d"),
-            "accuracy": formatted(accuracy["accuracy"], ".1%"),
-            "90% interval": intervals(accuracy["lower"], accuracy["upper"], ".1%"),
-        },
-    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -12,29 +11,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
+from ensemble.cli.scores import Scores, score_predictions
+from ensemble.data.copies import equal_rows, first_rows
 from ensemble.exceptions import AlikeMembersWarning
 from ensemble.inputs import as_generator
 from ensemble.irt_classifier import IRTEnsembleClassifier
-from ensemble.pool.members import votes_by_member
 from ensemble.pool.pools import MAX_SEED
+from ensemble.pool.threads import hide_warnings
+from irt_models.exceptions import DataWarning
 
 MOST_KEPT = 30
+# The row of the scores for each value of --save.
+TITLES = {"weighted": "IRT weights", "pruned": "pruned, IRT weights"}
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     """Two ensembles of the same members, and how they did on the held-out rows.
 
-    ``accuracy`` has a row for each way of voting, with a 90% Wilson interval.
-    ``curve`` is the accuracy of equal votes along the pruning order. Both are None if
-    no row was held out.
+    ``curve`` is the accuracy of equal votes along the pruning order. It and ``scores``
+    are None if no row was held out.
     """
 
     weighted: IRTEnsembleClassifier
     pruned: IRTEnsembleClassifier
-    accuracy: pd.DataFrame | None = None
+    scores: Scores | None = None
     curve: np.ndarray | None = None
 
     def weights(self) -> pd.DataFrame:
@@ -48,17 +50,20 @@ class Trial:
         return table.sort_values("weight", ascending=False, kind="stable")
 
 
-def held_out_rows(labels: pd.Series, share: float, seed: int) -> np.ndarray:
-    """Mark about this share of each class, but never all of one."""
+def held_out_rows(
+    labels: pd.Series, share: float, seed: int, copies: np.ndarray | None = None
+) -> np.ndarray:
+    """Mark about this share of each class, but never all of one, nor some `copies`."""
+    copies = np.arange(len(labels)) if copies is None else copies
     codes, _ = pd.factorize(labels)
-    order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
+    dealt = codes[first_rows(copies)]
+    order = np.lexsort((np.random.default_rng(seed).random(len(dealt)), dealt))
     # Every (1 / share)-th row in class order; train_test_split refuses tiny classes.
-    held_out = np.empty(len(codes), dtype=bool)
-    held_out[order] = np.diff(np.floor(share * np.arange(len(codes) + 1))) > 0
-    whole_class = np.bincount(codes, ~held_out) == 0
-    first_of_class = np.unique(codes, return_index=True)[1]
-    held_out[first_of_class[whole_class]] = False
-    return held_out
+    held_out = np.empty(len(dealt), dtype=bool)
+    held_out[order] = np.diff(np.floor(share * np.arange(len(dealt) + 1))) > 0
+    whole_class = np.bincount(codes, ~held_out[copies]) == 0
+    held_out[copies[first_rows(codes)[whole_class]]] = False
+    return held_out[copies]
 
 
 def run_trial(
@@ -66,6 +71,7 @@ def run_trial(
     X: pd.DataFrame,
     y: pd.Series,
     held_out: np.ndarray,
+    copies: np.ndarray,
     working: Callable[[str], AbstractContextManager[Any]],
 ) -> Trial:
     """Fit ``template`` without and with pruning, as its own ``fit`` would each time."""
@@ -82,43 +88,37 @@ def run_trial(
     seed = int(rng.integers(MAX_SEED))
     size = template.prune_to or min(math.ceil(len(graded.members) / 3), MOST_KEPT)
     pruned = copy.copy(weighted).set_params(prune_to=size)
-    for estimator, step in (
-        (weighted, f"Estimating the abilities of {len(graded.members)} members"),
-        (pruned, "Pruning, and weighing the members that stay"),
+    with working(f"Estimating the abilities of {len(graded.members)} members"):
+        weighted._fit_graded(graded, seed, X_train)
+    # The best few are expected to be alike.
+    with (
+        working("Pruning, and weighing the members that stay"),
+        hide_warnings(AlikeMembersWarning),
     ):
-        with working(step), warnings.catch_warnings():
-            if estimator is pruned:  # the best few are expected to be alike
-                warnings.simplefilter("ignore", AlikeMembersWarning)
-            estimator._fit_graded(graded, seed, X_train)
+        pruned._fit_graded(graded, seed, X_train)
     if not held_out.any():
         return Trial(weighted, pruned)
 
-    X_test, y_test = X[held_out], y[held_out].to_numpy()
-    in_order = [
-        graded.members[i] for i in np.searchsorted(graded.positions, pruned.order_)
-    ]
-    tally, curve = np.zeros((len(y_test), len(graded.classes))), []
-    for votes in votes_by_member(
-        in_order, X_test, graded.classes, soft=template.voting == "soft"
-    ):
-        tally += votes
-        curve.append(np.mean(graded.classes[tally.argmax(axis=1)] == y_test))
-    accuracy = pd.DataFrame(
-        {
-            "members": [len(e.estimators_) for e in (weighted, weighted, pruned)],
-            "accuracy": [
-                curve[-1],
-                *(e.score(X_test, y_test) for e in (weighted, pruned)),
-            ],
-        },
-        pd.Index(
-            ["equal votes", "IRT weights", "pruned, IRT weights"], name="ensemble"
-        ),
+    # What the split alone makes new, a rare category say, is nothing to mend.
+    with hide_warnings(DataWarning):
+        X_test = weighted._checked(X[held_out])
+    votes = dict(zip(graded.positions, weighted._votes(X_test), strict=True))
+    tally, curve = np.zeros((len(X_test), len(graded.classes))), []
+    for position in pruned.order_:
+        tally += votes[position]
+        curve.append(np.mean(graded.classes[tally.argmax(axis=1)] == y[held_out]))
+    totals = {
+        "equal votes": tally,
+        TITLES["weighted"]: weighted._count(votes.values(), X_test),
+        TITLES["pruned"]: pruned._count((votes[i] for i in pruned.selected_), X_test),
+    }
+    rows = equal_rows(X)
+    scores = score_predictions(
+        {name: graded.classes[total.argmax(axis=1)] for name, total in totals.items()},
+        [len(estimator.estimators_) for estimator in (weighted, weighted, pruned)],
+        y,
+        held_out,
+        copies,
+        np.isin(rows[held_out], rows[~held_out]),
     )
-    accuracy[["lower", "upper"]] = [
-        binomtest(round(share * len(y_test)), len(y_test)).proportion_ci(0.9, "wilson")[
-            :
-        ]
-        for share in accuracy["accuracy"]
-    ]
-    return Trial(weighted, pruned, accuracy, np.array(curve))
+    return Trial(weighted, pruned, scores, np.array(curve))

@@ -12,7 +12,7 @@ from ensemble.cli import options as cli_options
 from ensemble.cli.commands import main
 from ensemble.cli.trial import held_out_rows
 from ensemble.pruning.measures import MEASURES
-from irt_models.fitting import SAMPLERS
+from irt_models.engines import ENGINES
 from irt_models.variants import VARIANTS
 
 EXAM = "id;q1;q2;q3;q4\n[b]Ann;1;1;1;0\n=1+1;1;0;-9;1\n\x1b[2Jx;0;0;1;0\n"
@@ -30,7 +30,7 @@ def trained(cli, customers, tmp_path_factory):
 
 def test_the_choices_are_those_of_the_library():
     assert set(cli_options.VARIANTS) == set(VARIANTS)
-    assert set(cli_options.SAMPLERS) == {"auto", *SAMPLERS}
+    assert set(cli_options.SAMPLERS) == {"auto", *ENGINES}
     assert set(cli_options.MEASURES) == set(MEASURES)
 
 
@@ -50,7 +50,7 @@ def test_help_loads_nothing_heavy(python):
 
 
 def test_the_manual_names_every_option(request):
-    manual = (request.config.rootpath / "docs" / "command-line.md").read_text("utf-8")
+    manual = (request.config.rootpath / "docs/guide/command-line.md").read_text("utf-8")
     flags = {f for c in main.commands.values() for p in c.params for f in p.opts}
     assert [f for f in flags if f.startswith("--") and f"`{f}" not in manual] == []
 
