@@ -31,6 +31,12 @@ class Cells:
         All the names, answered or not.
     respondent_data, item_data : pandas.DataFrame
         What else is known of each respondent or item, indexed by name.
+    trials : ndarray of shape (cell,), or None
+        The attempts at each cell, of which `response` counts the successes. None
+        where every cell is one trial.
+    levels : tuple or None
+        The labels of ordered answers from low to high, where they were given.
+        `response` then holds their positions, from 0.
 
     Examples
     --------
@@ -50,6 +56,8 @@ class Cells:
     items: pd.Index
     respondent_data: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     item_data: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    trials: np.ndarray | None = field(default=None, kw_only=True)
+    levels: tuple[Any, ...] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         for dim, names in self.coords.items():
@@ -110,13 +118,15 @@ class Cells:
             respondent_index=self.respondent_index[cells],
             item_index=self.item_index[cells],
             response=self.response[cells],
+            trials=None if self.trials is None else self.trials[cells],
         )
 
     def totals(self, dim: str) -> tuple[np.ndarray, np.ndarray]:
-        """The summed responses and the number of answers, per respondent or item."""
+        """The summed responses and the number of trials, per respondent or item."""
         index = self.respondent_index if dim == "respondent" else self.item_index
         size = len(self.coords[dim])
-        return np.bincount(index, self.response, size), np.bincount(index, None, size)
+        trials = np.bincount(index, self.trials, size)
+        return np.bincount(index, self.response, size), trials
 
     def probit_scores(self, dim: str) -> np.ndarray:
         """invPhi of each respondent's or item's success rate, kept finite."""

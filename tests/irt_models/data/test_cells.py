@@ -69,3 +69,11 @@ def test_options_that_cannot_apply_are_named(write):
         as_cells(np.eye(2), item="bug")
     with pytest.raises(ValueError, match=r"option 'sep'.*'separator'"):
         read_cells(write(WIDE.to_csv()), sep=";")
+
+
+def test_trials_and_levels_follow_the_cells():
+    cells = as_cells([[1, 0], [1, 1]])
+    cells = replace(cells, trials=np.array([2.0, 3, 4, 5]), levels=("no", "yes"))
+    assert [part.tolist() for part in cells.totals("item")] == [[2, 1], [6, 8]]
+    some = cells.take([1, 3])
+    assert (some.trials.tolist(), some.levels) == ([3, 5], ("no", "yes"))
