@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -47,7 +48,7 @@ def score_respondents(
     ----------
     result : DataTree
         A fit with draws of the item parameters, whose uncertainty is carried over.
-    responses : DataFrame, DataArray, Series or array
+    responses : Cells, data frame of any library, DataArray, Series or array
         Answers shaped (respondent, item), or one respondent's as a Series. Items are
         matched by name, and may be any subset in any order; NaN is not answered. An
         array without names must hold all the items, in the order of the fit.
@@ -131,21 +132,16 @@ def _matched(responses: Any, items: pd.Index) -> xr.DataArray:
         responses = responses.expand_dims("respondent")
     if isinstance(responses, pd.Series):
         responses = responses.to_frame().T
-    named = isinstance(responses, pd.DataFrame)
-    if isinstance(responses, xr.DataArray):
-        named = (
-            "item" if "item" in responses.dims else responses.dims[-1]
-        ) in responses.indexes
     answers = as_responses(responses)
-    if not named:
+    # As text, because a file keeps the name 7 as "7".
+    given = answers.get_index("item").astype(str)
+    if not _names_items(responses, given, items):
         if answers.sizes["item"] != len(items):
             raise ValueError(
                 f"responses has {answers.sizes['item']} unnamed columns and the fit "
                 f"{len(items)} items; pass a DataFrame whose columns name the items."
             )
         return answers.assign_coords(item=items.to_numpy())
-    # As text, because a file keeps the name 7 as "7".
-    given = answers.get_index("item").astype(str)
     found = items.astype(str).get_indexer(given)
     if (found < 0).any():
         raise ValueError(
@@ -153,6 +149,22 @@ def _matched(responses: Any, items: pd.Index) -> xr.DataArray:
             f"{name_some(items, 3)}. Rename or drop those columns."
         )
     return answers.assign_coords(item=items[found].to_numpy())
+
+
+def _names_items(responses: Any, given: pd.Index, items: pd.Index) -> bool:
+    """Whether the columns, called ``given``, are to be matched by name."""
+    if isinstance(responses, Cells | pd.DataFrame):
+        return True
+    if isinstance(responses, xr.DataArray):
+        dim = "item" if "item" in responses.dims else responses.dims[-1]
+        return dim in responses.indexes
+    frame = nw.from_native(responses, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        return False
+    # Other libraries' columns must have names, even where the items have none.
+    made_up = list(given) == [f"column_{k}" for k in range(len(given))]
+    nameless = made_up or items.equals(pd.RangeIndex(len(items)))
+    return not nameless or bool(given.isin(items.astype(str)).any())
 
 
 def _checked_values(
