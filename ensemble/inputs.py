@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from ensemble.data.alignment import Rows
 from ensemble.data.association import association
-from ensemble.data.frames import as_pandas, row_labels
 from ensemble.pool.pools import MAX_SEED
+from irt_models.io.frames import as_pandas, row_labels
 
 
 def as_features(X: Any, pool: Any) -> Any:

@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensemble.data.frames import as_pandas, column_labels, counts_from_zero, row_labels
 from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.io.frames import (
+    as_pandas,
+    column_labels,
+    counts_from_zero,
+    row_labels,
+    row_order,
+)
 
 # The lead, in standard errors, by which the data settle how two tables pair up.
 CLEAR_LEAD = 4.0
@@ -34,7 +40,7 @@ class Rows:
             wanted, owner = (telling or self._known)[0]
             if len(labels) != len(wanted):
                 return values
-            order = _order(labels, name, wanted, owner)
+            order = row_order(labels, name, wanted, owner)
             if order is not None and (
                 not (counts_from_zero(labels) or counts_from_zero(wanted))
                 or _means_labels(np.asarray(values), order, name, owner, support)
@@ -42,29 +48,6 @@ class Rows:
                 labels, values = labels[order], getattr(values, "iloc", values)[order]
         self._known.append((labels, name))
         return values
-
-
-def _order(given: pd.Index, name: str, wanted: pd.Index, owner: str) -> Any:
-    """Where each wanted row is among those given, or None to go by position."""
-    unlike = given.inferred_type != wanted.inferred_type
-    was_reset = counts_from_zero(given) or counts_from_zero(wanted)
-    if unlike and not given.isin(wanted).any():
-        given, wanted = (pd.Index(map(str, labels)) for labels in (given, wanted))
-    shared = given.isin(wanted)
-    if shared.all() and given.is_unique and wanted.is_unique:
-        return None if given.equals(wanted) else given.get_indexer(wanted)
-    # Such labels say nothing about each other: a fresh frame beside a split, say.
-    if was_reset or (unlike and not shared.any()) or given.equals(wanted):
-        return None
-    reason = (
-        "some labels repeat or are left out"
-        if shared.all()
-        else f"only {name} has {name_some(given[~shared])}"
-    )
-    raise ValueError(
-        f"The rows of {name} and {owner} cannot be matched by their index: {reason}. "
-        f"Give both one index, or pass {name} as a plain array to go by position."
-    )
 
 
 def _means_labels(

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ensemble.data.alignment import Rows, agreement, align_cells
-from ensemble.data.frames import as_pandas
+from irt_models.io.frames import as_pandas
 
 ABSTAIN = -1
 """The code of a cell that does not count."""

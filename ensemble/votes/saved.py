@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ensemble.data.alignment import Rows, agreement, class_columns
-from ensemble.data.frames import as_pandas, column_labels, counts_from_zero, row_labels
 from ensemble.inputs import as_labels, sample_names
 from ensemble.pool.members import label_positions
 from ensemble.votes.ballots import read_ballots, read_mask, renumber_within_rows
 from ensemble.votes.grades import Grades
 from irt_models.exceptions import name_some
+from irt_models.io.frames import as_pandas, column_labels, counts_from_zero, row_labels
 
 
 def grade_predictions(predictions: Any, y: Any, classes: Any, mask: Any) -> Grades:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ensemble.data.frames import as_pandas, column_labels
 from ensemble.weighting.plug_in import PLUG_IN
 from ensemble.weighting.posterior_mean import POSTERIOR_MEAN
 from ensemble.weighting.softmax import softmax
 from irt_models.exceptions import check_choice
+from irt_models.io.frames import as_pandas, column_labels
 
 # The weight methods that need nothing but abilities.
 SUMMARIES = {"posterior-mean": POSTERIOR_MEAN, "plug-in": PLUG_IN}

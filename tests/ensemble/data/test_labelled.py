@@ -18,9 +18,9 @@ from ensemble import (
     weight_intervals,
     weighted_vote,
 )
-from ensemble.data.frames import as_pandas
 from ensemble.votes.saved import grade_predictions
 from irt_models import DataWarning
+from irt_models.io.frames import as_pandas
 
 pytestmark = pytest.mark.filterwarnings("error::irt_models.DataWarning")
 

@@ -6,6 +6,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from irt_models.exceptions import name_some
+
 
 def as_pandas(values: Any) -> Any:
     """Convert another library's frame or series; anything else comes back as it is.
@@ -51,6 +53,29 @@ def column_labels(values: Any) -> pd.Index | None:
 def counts_from_zero(labels: pd.Index) -> bool:
     """Whether the labels are 0, 1, 2, ..., which is what an array is given."""
     return labels.equals(pd.RangeIndex(len(labels)))
+
+
+def row_order(given: pd.Index, name: str, wanted: pd.Index, owner: str) -> Any:
+    """Where each wanted row is among those given, or None to go by position."""
+    unlike = given.inferred_type != wanted.inferred_type
+    was_reset = counts_from_zero(given) or counts_from_zero(wanted)
+    if unlike and not given.isin(wanted).any():
+        given, wanted = (pd.Index(map(str, labels)) for labels in (given, wanted))
+    shared = given.isin(wanted)
+    if shared.all() and given.is_unique and wanted.is_unique:
+        return None if given.equals(wanted) else given.get_indexer(wanted)
+    # Such labels say nothing about each other: a fresh frame beside a split, say.
+    if was_reset or (unlike and not shared.any()) or given.equals(wanted):
+        return None
+    reason = (
+        "some labels repeat or are left out"
+        if shared.all()
+        else f"only {name} has {name_some(given[~shared])}"
+    )
+    raise ValueError(
+        f"The rows of {name} and {owner} cannot be matched by their index: {reason}. "
+        f"Give both one index, or pass {name} as a plain array to go by position."
+    )
 
 
 def _column(column: nw.Series[Any]) -> pd.Series:
