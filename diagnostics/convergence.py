@@ -77,10 +77,10 @@ class ConvergenceReport:
             {
                 "parameters": groups.size(),
                 "failed": groups["failed"].sum(),
-                "rhat": groups["rhat"].max(skipna=False),
-                "ess_bulk": groups["ess_bulk"].min(skipna=False),
-                "ess_tail": groups["ess_tail"].min(skipna=False),
-                "mcse": groups["mcse"].max(skipna=False),
+                "rhat": groups["rhat"].agg(pd.Series.max, skipna=False),
+                "ess_bulk": groups["ess_bulk"].agg(pd.Series.min, skipna=False),
+                "ess_tail": groups["ess_tail"].agg(pd.Series.min, skipna=False),
+                "mcse": groups["mcse"].agg(pd.Series.max, skipna=False),
             }
         )
 

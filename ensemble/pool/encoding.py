@@ -87,7 +87,9 @@ def stays_sparse(X: Any) -> bool:
 def _as_sparse(X: Any) -> sparse.csr_array:
     X = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=float))
     # Trees and kernel machines refuse the 64-bit indices that SciPy often makes.
-    indices = sparse.safely_cast_index_arrays(X, np.int32)
+    if max(X.nnz, *X.shape) > np.iinfo(np.int32).max:
+        return X
+    indices = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return sparse.csr_array((X.data, *indices), shape=X.shape)
 
 

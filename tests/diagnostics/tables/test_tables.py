@@ -114,7 +114,8 @@ def test_item_columns_equal_direct_computations(result_from_draws):
     exact = (a**2 * p * (1 - p)).mean(axis=0)
     np.testing.assert_allclose(table["information"], exact, rtol=0.03)
     rest = y.sum(axis=1, keepdims=True) - y
-    np.testing.assert_allclose(table["rest_correlation"], stats.pearsonr(y, rest)[0])
+    correlations = [stats.pearsonr(*pair)[0] for pair in zip(y.T, rest.T, strict=True)]
+    np.testing.assert_allclose(table["rest_correlation"], correlations)
 
 
 def test_an_item_of_pure_noise_is_uninformative(quick_fit):

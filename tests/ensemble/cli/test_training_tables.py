@@ -18,7 +18,7 @@ EXPECTED = pd.DataFrame(
     {
         "size": [5.1, -0.7, 4.925],
         "income": [1234.5, np.nan, 25000],
-        "colour": ["grün", "None", None],
+        "colour": ["grün", "None", np.nan],
         "member": [1.0, 0.0, 1.0],
         "joined": pd.to_datetime(["2024-01-15", "2023-11-02", None]),
     }
@@ -66,7 +66,7 @@ def test_typed_formats(tmp_path, method):
 
 def test_every_real_table_reads_as_pandas_reads_it(shared_data):
     for path in sorted((shared_data / "classification").glob("*.csv")):
-        plain = pd.read_csv(path)
+        plain = pd.read_csv(path, float_precision="round_trip")
         samples = read_training_data(path, "target", TableOptions())
         assert (
             samples.labels.astype(str).tolist()
@@ -108,7 +108,8 @@ def test_a_column_of_all_different_text_is_pointed_out(write):
 
 def test_codes_beside_a_repeated_word_are_categories(write):
     rows = "2,a\n3,b\n4,a\n5more,b\n5more,a\n"
-    assert read(write("doors,y\n" + rows)).features["doors"].dtype == "str"
+    doors = read(write("doors,y\n" + rows)).features["doors"]
+    assert pd.api.types.is_string_dtype(doors)
     answers = read(write("x,y\nyes,a\nno,b\nmaybe,a\n")).features["x"]
     assert answers.tolist() == ["yes", "no", "maybe"]
 

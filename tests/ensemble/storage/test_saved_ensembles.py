@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import sklearn
 import xarray as xr
+from packaging.version import Version
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier
 from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
@@ -234,6 +235,8 @@ def test_every_format_version_still_opens(version, name):
     if name == "weighted":
         assert loaded.weight_intervals().index.tolist() == loaded.member_names_
     # scikit-learn promises nothing across its versions, so neither can this test.
+    if Version(sklearn.__version__) < Version(expected["scikit-learn"]):
+        return
     if isinstance(loaded.estimators_, list):
         probabilities = loaded.predict_proba(pd.DataFrame(expected["rows"]))
         np.testing.assert_allclose(
