@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.data.layouts import (
-    Options,
-    has_role,
-    holds_names,
-    read_scores,
-    table_cells,
-)
+from irt_models.data.layouts import read_scores, table_cells
+from irt_models.data.roles import Options, has_role, holds_names
+from irt_models.data.screening import Origin, check_range, screen
 from irt_models.io.table import (
     Table,
     as_text,
@@ -31,6 +27,7 @@ from irt_models.io.table import (
 from irt_models.io.values import loose_number
 from irt_models.limits import check_grid
 
+_SOURCE = "The responses"
 # A netCDF file cannot hold NUL or half of a surrogate pair.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -45,7 +42,9 @@ def as_responses(
     data : Cells, or array, data frame, DataArray or sparse matrix (respondent, item)
         Numbers from 0 (wrong) to 1 (right), or truth values. NaN, None and masked
         cells were not answered. A DataFrame may keep its names in a column such as
-        ``id``, or be long, with the columns that `read_responses` recognises.
+        ``id``, or be long, with the columns that `read_responses` recognises. It may
+        be of pandas, polars or pyarrow, and as in a file, its totals and means are
+        left out with a `DataWarning`.
     missing : value or list of values, optional
         Further codes for "not answered", such as -9.
     absent : {"missing", "wrong"}, optional
@@ -118,26 +117,26 @@ def as_cells(
 def response_cells(data: Any, options: Options | None = None) -> Cells:
     """The cells of `as_responses`: the way in for every function that takes data."""
     options = options or Options()
-    codes, absent = options.missing, options.absent
+    data = _as_pandas(data)
     if options.named and not isinstance(data, pd.DataFrame):
         raise ValueError(
             f"{listing(options.named)} must name columns of a data frame, but the data "
             f"is of type {type(data).__name__}; leave them out."
         )
-    if sparse.issparse(data):
-        cells = _sparse_cells(data, absent)
-    elif absent is not None:
+    if options.absent is not None and not sparse.issparse(data):
         raise ValueError(
-            f"absent={absent!r} is for sparse matrices only; leave it out, and mark "
-            "unanswered cells with NaN."
+            f"absent={options.absent!r} is for sparse matrices only; leave it out, and "
+            "mark unanswered cells with NaN."
         )
-    elif isinstance(data, Cells):
-        return _without_codes(data, codes)
-    else:
-        cells = _frame_cells(_as_frame(data), options)
-    cells = with_checked_names(_without_codes(cells, codes))
-    _check_range(cells)
-    return cells
+    if isinstance(data, Cells):
+        return _without_codes(data, options.missing)
+    if sparse.issparse(data):
+        cells = _without_codes(_sparse_cells(data, options.absent), options.missing)
+        check_range(cells, _origin(cells))
+        return with_checked_names(cells)
+    # Only a table is searched for summaries. An array is what its maker says it is.
+    is_table = isinstance(data, pd.DataFrame)
+    return with_checked_names(_frame_cells(_as_frame(data), options, is_table))
 
 
 def with_checked_names(cells: Cells) -> Cells:
@@ -187,6 +186,19 @@ def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
     cells = Cells(rows, columns, stored.data.astype(float), *names)
     order = np.lexsort((columns, rows))
     return cells.take(order[~np.isnan(cells.response[order])])
+
+
+def _as_pandas(data: Any) -> Any:
+    """A data frame of any library as one of pandas, and anything else as it is."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    frame = nw.from_native(data, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    if not isinstance(frame, nw.DataFrame):
+        return data
+    if frame.implementation.is_polars():  # whose own conversion needs pyarrow
+        return pd.DataFrame({c.name: c.to_numpy() for c in frame.iter_columns()})
+    return frame.to_pandas()
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
@@ -247,23 +259,38 @@ def _is_plain(frame: pd.DataFrame) -> bool:
     )
 
 
-def _frame_cells(frame: pd.DataFrame, options: Options) -> Cells:
+def _frame_cells(frame: pd.DataFrame, options: Options, is_table: bool) -> Cells:
     """Read a frame with text, or with names among its columns, as a file is read."""
     _check_matrix(frame.shape)
     check_grid(*frame.shape)
     if not options.named and _is_plain(frame):
         values = frame.to_numpy(dtype=float, na_value=np.nan)
-        return Cells.from_grid(values, frame.index, frame.columns)
-    if levels := [n for n in options.named.values() if n in frame.index.names]:
-        frame = frame.reset_index([n for n in levels if n not in frame.columns])
-    rows = [quoted(name) for name in frame.index]
-    table = Table.from_frame(frame, "The responses", rows)
-    if not options.named and _has_own_names(frame):
-        return Cells.from_grid(read_scores(table, options), frame.index, frame.columns)
-    cells = table_cells(table, options)
-    if isinstance(cells.respondents, pd.RangeIndex):  # no column held names
-        return replace(cells, respondents=frame.index)
+    else:
+        if levels := [n for n in options.named.values() if n in frame.index.names]:
+            frame = frame.reset_index([n for n in levels if n not in frame.columns])
+        index = frame.index
+        rows = index if index.dtype.kind in "iu" else [*map(quoted, index)]
+        table = Table.from_frame(frame, _SOURCE, rows)
+        if options.named or not _has_own_names(frame):
+            return table_cells(table, options, index)
+        values = read_scores(table, options)
+    cells = Cells.from_grid(values, frame.index, frame.columns)
+    cells = _without_codes(cells, options.missing)
+    if is_table:
+        return screen(cells, _origin(cells, frame))[0]
+    check_range(cells, _origin(cells, frame))
     return cells
+
+
+def _origin(cells: Cells, frame: pd.DataFrame | None = None) -> Origin:
+    def locate(k: int) -> tuple[str, str]:
+        i, j = cells.respondent_index[k], cells.item_index[k]
+        word = as_word(cells.response[k] if frame is None else frame.iat[i, j])
+        shown = quoted(word) if isinstance(word, str) else as_text(word)
+        place = f"row {quoted(cells.respondents[i])}, column {quoted(cells.items[j])}"
+        return as_text(word), f"{shown} in {place}"
+
+    return Origin(_SOURCE, locate, "item")
 
 
 def _names(index: pd.Index, dim: str) -> np.ndarray:
@@ -294,16 +321,3 @@ def _name(name: Any, dim: str) -> str:
             f"The {dim} name {text!r} has a character that no file can hold; remove it."
         )
     return text
-
-
-def _check_range(cells: Cells) -> None:
-    if (bad := (cells.response < 0) | (cells.response > 1)).any():
-        k = bad.argmax()
-        respondent = cells.respondents[cells.respondent_index[k]]
-        item = cells.items[cells.item_index[k]]
-        value = as_text(float(cells.response[k]))
-        raise ValueError(
-            f"{value} in row {quoted(respondent)}, column {quoted(item)} is not a "
-            f"response from 0 to 1. If it means 'not answered', pass the responses "
-            f"through as_responses(..., missing={value})."
-        )

@@ -12,7 +12,8 @@ from scipy import sparse
 
 from irt_models.data.arrays import response_cells, with_checked_names
 from irt_models.data.cells import Cells
-from irt_models.data.layouts import Options, is_header, table_cells
+from irt_models.data.layouts import table_cells
+from irt_models.data.roles import Options, is_header
 from irt_models.exceptions import check_choice
 from irt_models.io.atomic import PathLike
 from irt_models.io.binary import unless_damaged
@@ -41,7 +42,8 @@ def read_responses(
     The format, compression, encoding, separator, decimal mark, header and layout
     are recognised from the content. Where a file allows two readings, the error
     names the option that decides. What was recognised is logged to
-    ``irt_models.reading`` at the level INFO.
+    ``irt_models.reading`` at the level INFO. A row or column that is the sum or mean
+    of the others is left out, with a `DataWarning`.
 
     Parameters
     ----------

@@ -8,18 +8,17 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from irt_models.io.table import Table, as_word, listing, log, option
+from irt_models.io.table import UNCALCULATED, Table, as_word, listing, log, option
 from irt_models.limits import check_grid
 
-_FORMULA_WITHOUT_VALUE = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
-)
+_QUIET_OPENPYXL = ("ignore", None, UserWarning, re.compile(r"openpyxl\."), 0)
 _EXTRAS = {"openpyxl": ("xlsx", "excel"), "pyarrow": ("Parquet", "parquet")}
 
 
@@ -53,22 +52,26 @@ def unless_damaged(source: Any, kind: str) -> Iterator[None]:
 def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
     """The cells of the given sheet, or of the only one that holds a table."""
     openpyxl = require("openpyxl")
-    with unless_damaged(source, "xlsx"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles
-        book = openpyxl.load_workbook(
-            io.BytesIO(content), read_only=True, data_only=True
-        )
+    with unless_damaged(source, "xlsx"), _without_style_warnings():
+        load = partial(openpyxl.load_workbook, io.BytesIO(content), read_only=True)
+        book = load(data_only=True)
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            sheets = (n for n in archive.namelist() if n.startswith("xl/worksheets/"))
+            has_formulas = any(b"</f>" in archive.read(name) for name in sheets)
+            # Scripts ask for this, and a spreadsheet program clears it as it saves.
+            is_stale = re.search(
+                rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")
+            )
+        written = load() if has_formulas else None
         names = [page.title for page in book.worksheets]
-        rows = {n: _rows(book[n]) for n in names if sheet in (None, n)}
-        uncalculated = _uncalculated_cell(content)
+        rows = {
+            name: _rows(book[name], written and written[name], bool(is_stale))
+            for name in names
+            if sheet in (None, name)
+        }
     if not rows:
         raise ValueError(
             f"{source}: no sheet is named {sheet!r}; it has {listing(names)}."
-        )
-    if uncalculated:
-        raise ValueError(
-            f"{source}: the formula in cell {uncalculated} has no stored value; open "
-            "the workbook in a spreadsheet program and save it again."
         )
     grids = {name: Table.from_rows(cells, source) for name, cells in rows.items()}
     # Notes fill one column; a table fills two rows of two cells at least.
@@ -85,14 +88,37 @@ def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
     return grids[chosen]
 
 
-def _rows(page: Any) -> list[list[Any]]:
+def _rows(page: Any, written: Any, is_stale: bool) -> list[list[Any]]:
+    """A sheet's words. ``written`` is the same sheet with its formulas, if any."""
     page.reset_dimensions()  # some writers state them wrongly
-    return [[_word(cell) for cell in row] for row in page.rows]
+    rows = [[_word(cell) for cell in row] for row in page.rows]
+    if written is not None:
+        written.reset_dimensions()
+        formulas = [c for row in written.rows for c in row if c.data_type == "f"]
+        stored = [rows[c.row - 1][c.column - 1] for c in formulas]
+        # A script leaves no result, or the same placeholder 0 in every formula.
+        are_placeholders = is_stale and not any(stored)
+        for cell, word in zip(formulas, stored, strict=True):
+            if word is None or are_placeholders:
+                rows[cell.row - 1][cell.column - 1] = f"{UNCALCULATED}{cell.coordinate}"
+    return [["" if word is None else word for word in row] for row in rows]
 
 
 def _word(cell: Any) -> Any:
-    value = "#ERROR" if cell.data_type == "e" else cell.value
-    return "" if value is None else as_word(value)
+    if cell.value is None:
+        return "" if cell.data_type == "str" else None  # a formula's "" is a result
+    return "#ERROR" if cell.data_type == "e" else as_word(cell.value)
+
+
+@contextmanager
+def _without_style_warnings() -> Iterator[None]:
+    """Add one filter and take it away; restoring them all would race with threads."""
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # another thread took it away
+            cast(list, warnings.filters).remove(_QUIET_OPENPYXL)
 
 
 def parquet_table(content: bytes, source: str) -> Table:
@@ -107,14 +133,3 @@ def parquet_table(content: bytes, source: str) -> Table:
         names = [name or f"Unnamed: {k}" for k, name in enumerate(frame.index.names)]
         frame = frame.reset_index(names=names, allow_duplicates=True)
     return Table.from_frame(frame, source)
-
-
-def _uncalculated_cell(content: bytes) -> str | None:
-    """A formula that a script wrote and nothing computed; it would read as empty."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                xml = archive.read(name)
-                if b"</f>" in xml and (found := _FORMULA_WITHOUT_VALUE.search(xml)):
-                    return found[1].decode()
-    return None

@@ -107,4 +107,5 @@ def read_table(
         table = split_header(grid, options.header_row, is_header)
     if not table.codes.size:
         raise table.error("the table has no rows of data.")
+    table.check_calculated(table.columns)
     return without_total_rows(table).without(map(table.find, options.ignore))

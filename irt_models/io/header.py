@@ -65,11 +65,16 @@ def split_header(
     return table.take(columns=table.filled.any(axis=0) | (np.array(names) != ""))
 
 
+def is_called_total(label: str) -> bool:
+    """Whether a label says "total" or "mean". That alone never leaves anything out."""
+    return _SUMMARY.fullmatch(label) is not None
+
+
 def without_total_rows(table: Table) -> Table:
     """Drop last rows that are called a total or a mean of the others, and are."""
     while len(table.rows) > 2:
         label = next(filter(None, table.row(-1)), "")
-        if not is_total(label, table.words, table.codes):
+        if not is_called_total(label) or not _is_total(label, table):
             break
         table.warn(
             f"left out row {table.rows[-1]} ({label!r}), which sums up the others."
@@ -78,11 +83,9 @@ def without_total_rows(table: Table) -> Table:
     return table
 
 
-def is_total(label: str, words: np.ndarray, codes: np.ndarray) -> bool:
+def _is_total(label: str, table: Table) -> bool:
     """Whether the last row sums or averages those above, as its label says."""
-    if not _SUMMARY.fullmatch(label):
-        return False
-    values = loose_numbers(words)[codes]
+    values = loose_numbers(table.words)[table.codes]
     values = np.ma.masked_invalid(values[:, np.isfinite(values[-1])])
     summary = np.sum if re.search("(?i)total|sum", label) else np.mean
     expected = summary(values[:-1], axis=0).filled(0)

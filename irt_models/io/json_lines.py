@@ -57,7 +57,7 @@ def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
-    first_line: dict[str, int] = {}
+    earlier: dict[str, tuple[int, set[str]]] = {}
     for line, record in records.items():
         name, responses = record.get("subject_id"), record.get("responses")
         if name is None or not isinstance(responses, dict):
@@ -65,11 +65,14 @@ def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
                 f"{source}: line {line} needs a 'subject_id', and 'responses' that "
                 "maps items to scores."
             )
-        if (first := first_line.setdefault(as_text(as_word(name)), line)) != line:
+        # A subject may go on in a later line, but one with no new item is another run.
+        first, seen = earlier.setdefault(as_text(as_word(name)), (line, set()))
+        if responses and seen.issuperset(responses):
             raise ValueError(
-                f"{source}: the subject_id {name!r} is on lines {first} and {line}; "
-                "merge the lines, or rename one."
+                f"{source}: the subject_id {name!r} is on lines {first} and {line} "
+                "with the same items; keep one of the lines, or rename one."
             )
+        seen.update(responses)
     # Who answered nothing is kept, by an empty answer to the first item.
     items = (item for record in records.values() for item in record["responses"])
     nothing = dict.fromkeys(islice(items, 1))

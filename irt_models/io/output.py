@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import gzip
 import re
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,13 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, force: bool = False) -> 
             frame.to_parquet(temporary, index=False)
         elif suffix == ".xlsx":
             _write_workbook(frame, temporary)
+        elif suffix.endswith(".gz"):
+            # gzip stores a name for unpacking, and it must not be the temporary one.
+            with (
+                temporary.open("wb") as file,
+                gzip.GzipFile(Path(path).name, "wb", fileobj=file) as packed,
+            ):
+                write_csv(frame, packed, suffix)
         else:
             write_csv(frame, temporary, suffix)
 
@@ -54,7 +62,6 @@ def write_csv(frame: pd.DataFrame, target: Any, suffix: str = ".csv") -> None:
         index=False,
         quoting=csv.QUOTE_NONNUMERIC,
         lineterminator="\n",
-        compression="gzip" if suffix.endswith(".gz") else None,
     )
 
 

@@ -22,6 +22,9 @@ from irt_models.limits import check_grid
 # What a reader decided on its own is logged here, at the level INFO.
 log = logging.getLogger("irt_models.reading")
 
+# Starts the word for a formula without a result, which is an error only where used.
+UNCALCULATED = "#UNCALCULATED "
+
 # No-break spaces become spaces; zero-width spaces and stray byte-order marks go.
 _INVISIBLE = {0xA0: " ", 0x202F: " ", 0x200B: None, 0xFEFF: None}
 
@@ -133,6 +136,7 @@ class Table:
     def levels(self, j: int) -> tuple[np.ndarray, np.ndarray]:
         """The distinct texts of a column in order of appearance, and each row's."""
         first_codes, used = pd.factorize(self.codes[:, j])
+        self.check_calculated(self.words[used])
         # Words that differed only before trimming are one level.
         texts = np.array([as_text(word) for word in self.words[used]], dtype=object)
         second_codes, levels = pd.factorize(texts)
@@ -142,6 +146,16 @@ class Table:
         """The cells of a column as text."""
         levels, codes = self.levels(j)
         return levels[codes]
+
+    def check_calculated(self, words: Iterable[Any]) -> None:
+        """Refuse these words if one stands for a formula without a result."""
+        for word in words:
+            if isinstance(word, str) and word.startswith(UNCALCULATED):
+                raise self.error(
+                    f"the formula in cell {word.removeprefix(UNCALCULATED)} was never "
+                    "calculated; open the workbook in a spreadsheet program, "
+                    "recalculate it and save it again."
+                )
 
     def describe(self, i: int, j: int) -> str:
         """Name a cell's value and place, for a message."""

@@ -12,6 +12,7 @@ from itertools import chain, islice
 
 from bs4.dammit import UnicodeDammit
 
+from irt_models.exceptions import DataWarning, warn
 from irt_models.io.table import Table, log, option
 
 # On a tie the first wins: in "0,5;0,25" the comma is not the separator.
@@ -19,6 +20,10 @@ _SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Control characters, or letters in runs: Western words have an accent here and there.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
+# A word with a byte that is another letter in Central Europe, Turkey or on an old Mac.
+_DOUBTFUL = re.compile(
+    r"[a-zA-Z]{0,20}[^\0-\x7fäëöüÄÖÜßáéíóúÉ€°\xa0\u2013\u2014]\w{0,20}"
+)
 # A Markdown code fence, and the NULs that pad a field of fixed width.
 _WRAPPING = {"```": r"(?m)^```\w*$", "\0": r'\0+(?=[\t;,|"\n]|\Z)'}
 _BINARY = "this is binary data or damaged text; save the table as CSV or xlsx."
@@ -64,7 +69,15 @@ def _unlabelled(content: bytes, source: str) -> str:
             f"{source}: line {line} is neither UTF-8 nor Western European text; name "
             f"the encoding, as in {option('encoding', 'cp1251')}."
         )
-    log.info("The text is not UTF-8, and was read as Windows-1252.")
+    if word := _DOUBTFUL.search(text):
+        warn(
+            f"{source}: the file is not Unicode, and was read as Windows-1252. If "
+            f"{word[0]!r} is misspelt, name the encoding, as in "
+            f"{option('encoding', 'cp1250')}; 'cp1252' confirms it.",
+            DataWarning,
+        )
+    else:
+        log.info("The text is not UTF-8, and was read as Windows-1252.")
     return text
 
 

@@ -77,6 +77,7 @@ def read_numbers(table: Table, options: TableOptions) -> Numbers:
     decimal = options.decimal or _decimal_mark(table, used)
     values[used] = [parse_number(word, decimal) for word in table.words[used]]
     is_text = used & np.isnan(values)
+    table.check_calculated(table.words[is_text])
     is_text[is_text] = ~is_missing(table.words[is_text], options.missing)
     # A code is matched by value too, so that -9 covers "-9.0".
     for code in map(as_word, options.missing):

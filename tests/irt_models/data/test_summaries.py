@@ -1,0 +1,250 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+
+from irt_models import DataWarning, as_responses, fit, read_responses
+from irt_models.data.arrays import as_cells
+from irt_models.data.files import read_cells
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+EXAM = pd.DataFrame(
+    [
+        [1, 1, 0, 1],
+        [1, 0, 0, 0],
+        [1, 1, 1, 1],
+        [0, 1, 0, 0],
+        [1, 0, 1, 0],
+        [0, 0, 0, 1],
+    ],
+    pd.Index(["ann", "bob", "cy", "di", "ed", "flo"], name="student"),
+    ["q1", "q2", "q3", "q4"],
+    dtype=float,
+)
+FORMULAS = {
+    "sum": lambda t: t.sum(axis=1),
+    "mean": lambda t: t.mean(axis=1),
+    "mean to one decimal": lambda t: t.mean(axis=1).round(1),
+    "mean to two decimals": lambda t: t.mean(axis=1).round(2),
+    "mean cut off": lambda t: np.floor(t.mean(axis=1) * 100 + 1e-9) / 100,
+    "mean with gaps as wrong": lambda t: t.fillna(0).mean(axis=1).round(3),
+    "whole per cent": lambda t: (100 * t.mean(axis=1)).round(),
+}
+
+
+def answers(rng, n, m, *, gaps=0.0, partial=False):
+    """Responses of a Rasch model, or to two decimals its probabilities with noise."""
+    logit = rng.normal(size=(n, 1)) - rng.normal(size=m) + rng.logistic(size=(n, m))
+    values = (1 / (1 + np.exp(-logit))).round(2) if partial else 1.0 * (logit > 0)
+    values[rng.random((n, m)) < gaps] = np.nan
+    names = pd.Index([f"s{i}" for i in range(n)], name="student")
+    return pd.DataFrame(values, names, [f"q{j}" for j in range(m)])
+
+
+def with_column(table, name, values, position):
+    table = table.copy()
+    table.insert(position % (table.shape[1] + 1), name, values)
+    return table
+
+
+def with_row(table, name, values, position):
+    return with_column(table.T, name, values, position).T
+
+
+def heard(read, *args, **options):
+    """The result, and the text of its warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        return read(*args, **options), [str(w.message) for w in caught]
+
+
+def assert_left_out(read, data, clean, *names):
+    result, messages = heard(read, data)
+    xr.testing.assert_identical(as_responses(result), as_responses(clean))
+    assert len(messages) == len(names), messages
+    for name in names:
+        assert any("left out" in text and repr(name) in text for text in messages)
+
+
+@pytest.mark.parametrize("position", [0, 2, -1])
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_small_exam_loses_its_summary_by_every_way_in(write, formula, position):
+    for table in (
+        with_column(EXAM, "Schnitt", FORMULAS[formula](EXAM), position),
+        with_row(EXAM, "Schnitt", FORMULAS[formula](EXAM.T), position),
+    ):
+        long = table.stack().rename_axis(["id", "item"]).rename("resp").reset_index()
+        for read, data in [
+            (read_responses, write(table.to_csv())),
+            (read_cells, write(long.to_csv(index=False), "long.csv")),
+            (as_responses, table),
+            (as_cells, table.reset_index()),
+            (as_cells, long),
+        ]:
+            assert_left_out(read, data, EXAM, "Schnitt")
+
+
+@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize("gaps", [0, 0.15])
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_row_and_a_column_at_once(formula, gaps, partial):
+    rng = np.random.default_rng(0)
+    for n, m in [(25, 20), (450, 20), (20, 450)]:
+        clean = answers(rng, n, m, gaps=gaps, partial=partial)
+        table = with_column(clean, "合計", FORMULAS[formula](clean), rng.integers(99))
+        table = with_row(table, "moyenne", table.mean().round(2), rng.integers(99))
+        assert_left_out(as_responses, table, clean, "合計", "moyenne")
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_several_summaries_on_each_side(partial):
+    table = clean = answers(np.random.default_rng(1), 30, 12, gaps=0.1, partial=partial)
+    for k, name in enumerate(["sum", "mean", "whole per cent"]):
+        table = with_column(table, f"c{k}", FORMULAS[name](clean), 5 * k)
+    table = pd.concat([table, table.agg(["sum", "mean"]).set_axis(["r0", "r1"])])
+    assert_left_out(as_responses, table, clean, "c0", "c1", "c2", "r0", "r1")
+
+
+def test_a_column_of_totals_costs_no_real_row():
+    rng = np.random.default_rng(9)
+    for _ in range(40):
+        clean = answers(rng, rng.integers(8, 40), rng.integers(4, 7))
+        assert_left_out(as_responses, clean.assign(n=clean.sum(axis=1)), clean, "n")
+
+
+def test_the_margins_of_a_pivot_table_with_gaps():
+    clean = EXAM.mask(np.eye(6, 4, dtype=bool))
+    long = clean.reset_index().melt("student").dropna()
+    table = long.pivot_table("value", "student", "variable", margins=True)
+    assert_left_out(as_responses, table, clean, "All", "All")
+
+
+def test_summaries_without_a_name_and_in_per_cent(write):
+    shares = [f"{share:.0%}" for share in EXAM.mean(axis=1)]
+    text = EXAM.assign(**{"": shares}).to_csv() + ",4,3,2,3,\n"
+    assert_left_out(read_responses, write(text), EXAM, "", "")
+
+
+def test_a_summary_row_does_not_hide_a_column_of_numbered_names(write):
+    clean = EXAM.set_axis(pd.Index(map(str, range(501, 507)), name="Matrikel"))
+    text = with_row(clean, "Mittel", clean.mean(), -1).rename_axis("Matrikel").to_csv()
+    assert_left_out(read_responses, write(text), clean, "Mittel")
+
+
+def test_a_mean_of_answers_that_were_rounded_later_or_corrected_by_hand():
+    rng = np.random.default_rng(2)
+    exact = answers(rng, 40, 6, partial=True) * rng.uniform(0.9, 1, (40, 6))
+    table = exact.assign(a=exact.mean(axis=1), b=exact.sum(axis=1)).round(2)
+    assert_left_out(as_responses, table, exact.round(2), "a", "b")
+    clean = answers(rng, 40, 8)
+    table = clean.assign(grade=clean.mean(axis=1))
+    table.loc["s3", "grade"] = 0.99
+    assert_left_out(as_responses, table, clean, "grade")
+
+
+def test_what_a_mean_passes_over_is_named():
+    clean = answers(np.random.default_rng(3), 20, 8)
+    table = pd.concat([clean, clean.agg(["mean", "std"]).set_axis(["M", "SD"])])
+    with pytest.warns(DataWarning, match="left out row 'M'.*does not count 'SD'"):
+        assert len(as_responses(table)) == 21
+
+
+@pytest.mark.slow
+def test_fit_takes_no_summary_for_an_item():
+    with pytest.warns(DataWarning, match="'accuracy'"):
+        result = fit(EXAM.assign(accuracy=EXAM.mean(axis=1)), "1pl", sampler="em")
+    assert result["observed_data"]["item"].values.tolist() == list(EXAM)
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1, 0, 0.5], [1, 1, 1]], [[1, 0, 1], [0, 0, 0], [0, 1, 1], [0, 0, 0]]]
+)
+def test_where_chance_could_explain_the_match_the_item_stays(rows):
+    with pytest.warns(DataWarning, match="column 'c' equals the.*It was kept"):
+        read = as_responses(pd.DataFrame(rows, columns=list("abc")))
+    assert read.values.tolist() == rows
+
+
+def test_real_answers_that_resemble_a_summary_stay_quietly():
+    rng = np.random.default_rng(4)
+    many = answers(rng, 9, 300)
+    hard = 1.0 * (answers(rng, 40, 300, partial=True) > 0.99)
+    for table in (
+        EXAM.rename(columns={"q4": "total"}, index={"flo": "Mean"}),
+        with_row(many, "vote", many.mean().round(), -1),
+        with_row(hard, "s99", 0.0, -1),
+        pd.DataFrame([many.iloc[0], many.iloc[0], 0 * many.iloc[0]], list("abc")),
+        answers(rng, 2000, 3, partial=True).round(1),
+        pd.DataFrame(np.ones((8, 8))),
+    ):
+        np.testing.assert_array_equal(as_responses(table), table)
+
+
+def test_an_array_is_taken_as_it_is():
+    table = EXAM.assign(mean=EXAM.mean(axis=1))
+    assert as_responses(table.to_numpy()).shape == (6, 5)
+    assert as_responses(xr.DataArray(table)).shape == (6, 5)
+
+
+def test_random_tables_lose_nothing_and_the_larger_ones_are_quiet():
+    rng = np.random.default_rng(5)
+    for _ in range(300):
+        n, m = rng.integers(2, rng.choice([6, 40]), size=2)
+        values = 1.0 * (rng.random((n, m)) < rng.uniform(0.05, 0.95))
+        values[rng.random((n, m)) < rng.choice([0, 0.3])] = np.nan
+        read, messages = heard(as_responses, pd.DataFrame(values))
+        np.testing.assert_array_equal(read, values)
+        assert min(n, m) < 10 or not messages
+
+
+@pytest.mark.parametrize(
+    ("name", "position"),
+    [("Points possible", 0), ("Barème", 0), ("MAX", -1), ("Max. Punkte", 3)],
+)
+def test_the_points_possible_are_named(write, name, position):
+    with pytest.warns(DataWarning, match=f"'{name}' has full marks"):
+        read_responses(write(with_row(EXAM, name, 1, position).to_csv()))
+
+
+def test_full_marks_out_of_reach_are_named_and_others_are_not():
+    rng = np.random.default_rng(6)
+    table = pd.DataFrame(rng.integers(2, size=(6, 30)), EXAM.index)
+    with pytest.warns(DataWarning, match="'key' has full marks"):
+        as_responses(with_row(table, "key", 1, 0))
+    assert len(as_responses(EXAM.iloc[[2, 0, 1, 3, 4, 5]])) == 6
+
+
+def test_the_order_of_rows_and_columns_changes_no_result(write):
+    rng = np.random.default_rng(7)
+    for _ in range(15):
+        clean = answers(rng, *rng.integers(8, 20, 2), gaps=0.1, partial=rng.integers(2))
+        table = clean.assign(z=FORMULAS[rng.choice(list(FORMULAS))](clean))
+        table.loc["s99"] = table.mean()
+        long = table.stack().rename_axis(["id", "item"]).rename("resp").reset_index()
+        for frame in (table.reset_index(), long):
+            frame = frame.iloc[*map(rng.permutation, frame.shape)]
+            path = write(frame.to_csv(index=False))
+            for read in (heard(as_responses, frame), heard(read_responses, path)):
+                assert read[0].shape == clean.shape
+                np.testing.assert_array_equal(
+                    read[0].loc[list(clean.index), list(clean)], clean
+                )
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_pandas_polars_and_pyarrow_agree(convert):
+    rng = np.random.default_rng(8)
+    for dtype in ("float64", "Int8", "boolean"):
+        wide = answers(rng, 12, 7, gaps=0.1).astype(dtype).reset_index()
+        long = wide.melt("student", var_name="task").astype({"task": "category"})
+        summed = wide.assign(n=wide.iloc[:, 1:].sum(axis=1))
+        for frame in (wide, wide.drop(columns="student"), long, summed):
+            ours, theirs = (heard(as_responses, x) for x in (frame, convert(frame)))
+            xr.testing.assert_identical(ours[0], theirs[0])
+            assert ours[1] == theirs[1]
+            assert theirs[0]["item"].values.tolist() == list(wide)[1:]
