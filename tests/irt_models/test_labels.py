@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 
@@ -11,6 +13,9 @@ Y = simulate("2pl", 30, 5, seed=0).responses.to_pandas().add_prefix("q")
 NEW = {"q3": [1.0, None, 0.0], "q0": [0.0, 1.0, 0.0], "q4": [1.0, 1.0, 1.0]}
 NEW |= {"q1": [0.0, 0.0, 1.0], "q2": [None, 1.0, 0.0]}
 KINDS = {
+    "polars": pl.DataFrame,
+    "lazy": pl.LazyFrame,
+    "pyarrow": pa.table,
     "cells": lambda columns: as_cells(pd.DataFrame(columns)),
 }
 
@@ -33,6 +38,18 @@ def test_items_are_matched_by_name(result, kind):
     xr.testing.assert_identical(scores(result, kind(some)), expected)
     with pytest.raises(ValueError, match="no item 'xq3'"):
         scores(result, kind({f"x{name}": values for name, values in NEW.items()}))
+
+
+def test_a_frame_is_read_by_position_where_one_side_has_no_names(result, quick_fit):
+    array = pd.DataFrame(NEW).to_numpy()
+    xr.testing.assert_identical(
+        scores(result, pl.DataFrame(array)), scores(result, array)
+    )
+    nameless = quick_fit(Y.to_numpy(), "2pl", draws=5)
+    expected = scores(nameless, array)
+    xr.testing.assert_identical(scores(nameless, pl.DataFrame(NEW)), expected)
+    numbered = pl.DataFrame({str(k): array[:, k] for k in [4, 2, 0, 1, 3]})
+    xr.testing.assert_allclose(scores(nameless, numbered), expected)
 
 
 def simulated(**truth):
