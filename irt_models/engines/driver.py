@@ -19,7 +19,7 @@ from irt_models.stopping import StoppingRule
 
 DEFAULT_MAX_DRAWS = 32_000
 _KEPT = 1000  # draws of a chain that are held when their number is left to the driver
-_CELLS_PER_ROUND = 2e7  # about a fifth of a second, after which Ctrl-C is heard
+_CELLS_PER_ROUND = 2e7  # about a tenth of a second, after which Ctrl-C is heard
 _CELLS_PER_BLOCK = 20  # what an item or a respondent costs beyond its cells
 
 
@@ -160,7 +160,9 @@ def run_chains(
                     break
                 if goal == capacity:
                     store.halve()
-                goal = min(store.n_draws + capacity // 4, longest // store.thin)
+                goal = min(
+                    store.n_draws + capacity // 10, capacity, longest // store.thin
+                )
         except KeyboardInterrupt:
             if not store.n_draws:
                 raise

@@ -15,9 +15,10 @@ import numpy as np
 import xarray as xr
 from scipy import optimize, special
 
-from irt_models.engines.kernels import conditionals as terms
 from irt_models.engines.kernels import state as states
-from irt_models.engines.kernels.cell_terms import BETA
+from irt_models.engines.kernels.conditionals import block_terms
+from irt_models.engines.kernels.lanes import LANES
+from irt_models.engines.kernels.sides import Items, Respondents
 from irt_models.engines.kernels.state import (
     DIFFICULTY,
     LOG_SLOPE,
@@ -27,9 +28,12 @@ from irt_models.engines.kernels.state import (
 )
 from irt_models.engines.run import Outcome, Settings
 from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.families.beta import LatentBeta
+from irt_models.parameters import LOG_PRECISION
 from irt_models.problem import Problem
 from irt_models.results import labelled
 from irt_models.stopping import StoppingRule
+from irt_models.variants import Variant
 
 DEFAULT_MAX_ITERATIONS = 5000
 EM_ITERATIONS = 20
@@ -41,6 +45,7 @@ _RESTART_AFTER = 50  # L-BFGS iterations, after which the scaling is renewed
 class Objective:
     """A function of one vector: the abilities, then each item parameter in turn."""
 
+    variant: Variant
     target: Target
     by_item: Layout
     by_respondent: Layout
@@ -48,41 +53,37 @@ class Objective:
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Views of the abilities and of the items' (parameter, item) block."""
         n = len(self.by_respondent.start) - 1
-        return x[:n], x[n:].reshape(self.target.n_item_parameters, -1)
+        return x[:n], x[n:].reshape(len(self.variant.item_rows), -1)
 
     def state(self, x: np.ndarray) -> State:
         """The vector as the kernels read it."""
         ability, block = self.split(x)
-        items = np.zeros((block.shape[1], 3))
-        items[:, : len(block)] = block.T
+        items = np.zeros((len(self.target.item_priors), block.shape[1]))
+        items[list(states.item_rows(self.variant))] = block
         return State(ability.copy(), items, np.ones(1), np.ones(len(ability)))
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The value, the gradient and the diagonal of the information."""
         target, state = self.target, self.state(x)
-        n, m, size = len(state.ability), len(state.items), target.n_item_parameters
-        rows, position = np.zeros((n, terms.N_TERMS)), np.zeros((n, 3))
-        position[:, 0] = state.ability
-        terms.respondent_terms(
-            target, self.by_respondent, state, np.arange(n), position, rows
+        # In double precision, since the optimiser compares values that nearly agree.
+        rows = block_terms(
+            Respondents(self.variant, False), target, self.by_respondent, state
         )
-        items, position = np.zeros((m, terms.N_TERMS)), state.items.copy()
-        lean = np.exp(position[:, LOG_SLOPE]) * state.ability.mean()
-        position[:, DIFFICULTY] -= lean
-        terms.item_terms(target, self.by_item, state, np.arange(m), position, items)
-        # From the items' centred positions back to difficulty and log discrimination.
-        items[:, terms.G1] -= lean * items[:, terms.G0]
-        items[:, terms.I11] += lean * (
-            lean * items[:, terms.I00] - 2 * items[:, terms.I10]
+        value, gradient, information = block_terms(
+            Items(self.variant, False), target, self.by_item, state
         )
-
+        if self.variant.discriminates:
+            # From the centred position back to difficulty and log discrimination.
+            lean = np.exp(state.items[LOG_SLOPE]) * state.ability.mean()
+            gradient[1] -= lean * gradient[0]
+            information[1][1] += lean * (
+                lean * information[0][0] - 2 * information[1][0]
+            )
         z = (state.ability - target.ability_mu) / target.ability_sigma
-        slopes = items[:, [terms.G0, terms.G1, terms.G2][:size]].T
-        diagonal = items[:, [terms.I00, terms.I11, terms.I22][:size]].T
         return (
-            items[:, terms.VALUE].sum() - z @ z / 2,
-            np.concatenate([rows[:, terms.G0], *slopes]),
-            np.concatenate([rows[:, terms.I00], *diagonal]),
+            value.sum() - z @ z / 2,
+            np.concatenate(rows.gradient + gradient),
+            np.concatenate([row[-1] for row in rows.information + information]),
         )
 
     def constrain(self, step: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -103,9 +104,10 @@ class Objective:
 
         def filled(layout: Layout, of_items: bool) -> Layout:
             own = np.repeat(np.arange(len(layout.start) - 1), np.diff(layout.start))
+            own = np.pad(own, (0, LANES))
             i, j = (layout.other, own) if of_items else (own, layout.other)
-            slope = np.exp(state.items[:, LOG_SLOPE])[j]
-            a = np.exp((slope * state.ability[i] - state.items[j, DIFFICULTY]) / 2)
+            slope = np.exp(state.items[LOG_SLOPE])[j]
+            a = np.exp((slope * state.ability[i] - state.items[DIFFICULTY, j]) / 2)
             right = layout.response[0] > 0
             # P given the answer is Beta(a + y, b + 1 - y), with b = 1 / a.
             shapes = np.stack([a + right, 1 / a + ~right])
@@ -114,7 +116,7 @@ class Objective:
 
         return replace(
             self,
-            target=self.target._replace(family=BETA),
+            variant=replace(self.variant, family=LatentBeta()),
             by_item=filled(self.by_item, of_items=True),
             by_respondent=filled(self.by_respondent, of_items=False),
         )
@@ -123,8 +125,10 @@ class Objective:
 def make_objective(problem: Problem) -> tuple[Objective, np.ndarray]:
     """A problem's objective, and a start that meets the constraints."""
     variant, cells = problem.variant, problem.cells
-    layouts = (states.make_layout(problem, dim) for dim in ("item", "respondent"))
-    objective = Objective(states.make_target(problem), *layouts)
+    layouts = (
+        states.make_layout(problem, dim, float) for dim in ("item", "respondent")
+    )
+    objective = Objective(variant, states.make_target(problem), *layouts)
     easiness = cells.probit_scores("item")
     difficulty = easiness[cells.totals("item")[1] > 0].mean() - easiness
     others = np.zeros((len(variant.item_parameters) - 1) * len(easiness))
@@ -188,10 +192,10 @@ def _iterates(objective: Objective, x: np.ndarray, n_em: int) -> Iterator[np.nda
 
 def _warn_if_degenerate(problem: Problem, estimate: xr.Dataset) -> None:
     """Say so if the abilities fit one item exactly, which a Beta density rewards."""
-    if "log_precision" not in estimate:
+    if LOG_PRECISION.name not in estimate:
         return
     prior = problem.priors.log_precision.arguments
-    runaway = estimate["log_precision"].to_numpy() > prior["mu"] + 5 * prior["sigma"]
+    runaway = estimate[LOG_PRECISION.name].to_numpy() > prior["mu"] + 5 * prior["sigma"]
     if runaway.any():
         warn(
             f"The log-precision of item {name_some(problem.cells.items[runaway])} ran "

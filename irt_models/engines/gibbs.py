@@ -1,11 +1,13 @@
 """Chen and Ahn's Model 2: Gibbs sampling with latent normal responses.
 
 The paper's item means M_j are integrated out of the prior (see ``PRESETS``), so their
-step is not needed. The ridge moves leave every predictor as it was, and so stay exact.
+step is not needed. Where nearly every answer is right, the latent normals pin the
+parameters and hardly move themselves. So each of the paper's sweeps is followed by
+sweeps of the tuned sampler. Those keep the posterior of the parameters, and the next
+sweep draws the latents afresh, so the whole stays exact.
 """
 
 import math
-from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,64 +16,47 @@ from irt_models.engines.kernels import state as states
 from irt_models.engines.kernels.compiled import inlined, kernel
 from irt_models.engines.kernels.state import (
     DIFFICULTY,
+    FIRST,
+    FIRST_OWN,
     LOG_SLOPE,
-    THIRD_PARAMETER,
+    SECOND,
     Layout,
     State,
     Target,
-    store,
 )
-from irt_models.engines.metropolis.ridges import (
-    rescale,
-    shift,
-    update_mixing,
-    update_spread,
-)
+from irt_models.engines.metropolis.chain import DEFAULT_TUNE, MetropolisChain
 from irt_models.engines.run import Outcome, Settings
 from irt_models.problem import Problem
 from irt_models.stopping import StoppingRule
 
-DEFAULT_TUNE = 1000
-_BATCH = 10
+_TUNED_SWEEPS = 3
 
 
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     """Run the chains."""
-    return run_chains(chain_factory(problem), problem, settings, rule, DEFAULT_TUNE)
+    start = GibbsChain.factory(problem)
+    return run_chains(start, problem, settings, rule, DEFAULT_TUNE)
 
 
-def chain_factory(problem: Problem) -> Callable[[np.random.Generator], "GibbsChain"]:
-    """Prepare what the chains share, and return what starts one."""
-    by_item = states.make_layout(problem, "item")
-    return lambda rng: GibbsChain(problem, by_item, rng)
+class GibbsChain(MetropolisChain):
+    """One chain."""
 
+    def run(self, n_draws: int, thin: int, climbing: bool) -> tuple[State, float]:
+        record, acceptance = states.empty_record(self.state, n_draws), 0.0
+        for draw in range(n_draws):
+            for _ in range(thin):
+                self.latent_sweep()
+                acceptance += super().run(1, _TUNED_SWEEPS, climbing)[1]
+            for stored, now in zip(record[:3], self.state, strict=False):
+                stored[draw] = now
+        return record, acceptance / (n_draws * thin)
 
-class GibbsChain:
-    """One chain; there is nothing to adapt."""
-
-    def __init__(
-        self, problem: Problem, by_item: Layout, rng: np.random.Generator
-    ) -> None:
-        self.target = states.make_target(problem)
-        self.by_item = by_item
-        self.rng = rng
-        self.state = states.dispersed_start(problem, rng)
-        self.latent = np.empty(len(by_item.other))
-
-    def advance(self, n_draws: int, thin: int) -> State:
-        """Return the next draws, ``thin`` sweeps apart."""
-        record = states.empty_record(self.state, n_draws)
-        run_sweeps(
-            thin, self.target, self.by_item, self.state, self.latent, record, self.rng
-        )
-        return record
-
-    def warm_up(self, n_sweeps: int) -> Iterator[int]:
-        """Run and discard sweeps, and yield how many."""
-        for done in range(0, n_sweeps, _BATCH):
-            count = min(_BATCH, n_sweeps - done)
-            self.advance(1, count)
-            yield count
+    def latent_sweep(self) -> None:
+        """The paper's sweep."""
+        by_item = self.layouts[0]
+        given = self.target, by_item, self.state, np.empty(len(by_item.other))
+        update_latents_and_abilities(*given, self.rng)
+        update_items(*given, self.sides[0].variant.discriminates, self.rng)
 
 
 @kernel
@@ -114,17 +99,17 @@ def update_latents_and_abilities(
     rng: np.random.Generator,
 ) -> None:
     """Steps 1 to 3 of the paper, and its step 6, which needs only W."""
-    n, guesses = len(state.ability), target.n_item_parameters == 3
+    n, guesses = len(state.ability), len(state.items) > FIRST_OWN
     precision, pull = np.empty(n), np.empty(n)
     for i in range(n):
         precision[i] = state.mixing[i] / (target.ability_sigma * state.spread[0]) ** 2
         pull[i] = precision[i] * target.ability_mu
-    for j in range(len(state.items)):
+    for j in range(len(target.difficulty_mu)):
         difficulty, slope = (
-            state.items[j, DIFFICULTY],
-            math.exp(state.items[j, LOG_SLOPE]),
+            state.items[DIFFICULTY, j],
+            math.exp(state.items[LOG_SLOPE, j]),
         )
-        guess = 1 / (1 + math.exp(-state.items[j, THIRD_PARAMETER])) if guesses else 0.0
+        guess = 1 / (1 + math.exp(-state.items[FIRST_OWN, j])) if guesses else 0.0
         n_lucky = n_wrong = 0
         for k in range(np.uint64(cells.start[j]), np.uint64(cells.start[j + 1])):
             i = cells.other[k]
@@ -139,9 +124,11 @@ def update_latents_and_abilities(
             pull[i] += slope * (latent[k] + difficulty)
         if guesses:
             # The logit of a Beta variate is the log of a ratio of Gamma variates.
-            lucky = rng.standard_gamma(target.third_first + n_lucky)
-            unlucky = rng.standard_gamma(target.third_second + n_wrong)
-            state.items[j, THIRD_PARAMETER] = math.log(lucky / unlucky)
+            lucky = rng.standard_gamma(target.item_priors[FIRST_OWN, FIRST] + n_lucky)
+            unlucky = rng.standard_gamma(
+                target.item_priors[FIRST_OWN, SECOND] + n_wrong
+            )
+            state.items[FIRST_OWN, j] = math.log(lucky / unlucky)
     for i in range(n):
         noise = rng.standard_normal() / math.sqrt(precision[i])
         state.ability[i] = pull[i] / precision[i] + noise
@@ -153,10 +140,14 @@ def update_items(
     cells: Layout,
     state: State,
     latent: np.ndarray,
+    discriminates: bool,
     rng: np.random.Generator,
 ) -> None:
     """Step 4: regress each item's Z on (ability, -1), with a positive slope."""
-    for j in range(len(state.items)):
+    difficulty_precision = 1 / target.item_priors[DIFFICULTY, SECOND] ** 2
+    slope_mu = target.item_priors[LOG_SLOPE, FIRST]
+    slope_precision = 1 / target.item_priors[LOG_SLOPE, SECOND] ** 2
+    for j in range(len(target.difficulty_mu)):
         sx = sxx = sz = sxz = 0.0
         for k in range(np.uint64(cells.start[j]), np.uint64(cells.start[j + 1])):
             x = state.ability[cells.other[k]]
@@ -164,37 +155,15 @@ def update_items(
             sxx += x * x
             sz += latent[k]
             sxz += x * latent[k]
-        precision = cells.start[j + 1] - cells.start[j] + target.difficulty_sigma**-2
-        pull = target.difficulty_mu[j] / target.difficulty_sigma**2 - sz
+        precision = cells.start[j + 1] - cells.start[j] + difficulty_precision
+        pull = target.difficulty_mu[j] * difficulty_precision - sz
         slope = 1.0
-        if target.n_item_parameters > 1:
+        if discriminates:
             # The discrimination's marginal, then the difficulty given it.
-            marginal = sxx + target.slope_sigma**-2 - sx * sx / precision
-            mean = sxz + target.slope_mu / target.slope_sigma**2 + sx * pull / precision
+            marginal = sxx + slope_precision - sx * sx / precision
+            mean = sxz + slope_mu * slope_precision + sx * pull / precision
             root = math.sqrt(marginal)
             slope = normal_excess(-mean / root, rng) / root
-            state.items[j, LOG_SLOPE] = math.log(slope)
+            state.items[LOG_SLOPE, j] = math.log(slope)
         noise = rng.standard_normal() / math.sqrt(precision)
-        state.items[j, DIFFICULTY] = (pull + slope * sx) / precision + noise
-
-
-@kernel
-def run_sweeps(
-    n_sweeps: int,
-    target: Target,
-    by_item: Layout,
-    state: State,
-    latent: np.ndarray,
-    record: State,
-    rng: np.random.Generator,
-) -> None:
-    """Run ``n_sweeps`` for each row of ``record``, and store the state there."""
-    for row in range(len(record.ability)):
-        for _ in range(n_sweeps):
-            update_mixing(target, state, rng)
-            update_latents_and_abilities(target, by_item, state, latent, rng)
-            update_items(target, by_item, state, latent, rng)
-            update_spread(target, state, rng)
-            shift(target, state, rng)
-            rescale(target, state, rng)
-        store(state, record, row)
+        state.items[DIFFICULTY, j] = (pull + slope * sx) / precision + noise

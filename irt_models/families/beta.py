@@ -122,3 +122,15 @@ class Beta(Family):
     @property
     def has_latent_beta(self) -> bool:
         return True
+
+
+@dataclass(frozen=True)
+class LatentBeta(Beta):
+    """The chance behind a logistic answer: log-precision 0. It is for EM's E-step."""
+
+    own_parameters = ()  # type: ignore[assignment]
+
+    def cell_terms(
+        self, xp: Any, encoded: Sequence[Any], eta: Any, *own: Any
+    ) -> CellTerms:
+        return super().cell_terms(xp, encoded, eta, 0.0)

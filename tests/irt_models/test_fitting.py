@@ -227,15 +227,31 @@ def test_a_later_fit_compiles_nothing_and_builds_no_graph():
 import sys
 from numba.core import event
 from irt_models import fit, simulate
-from irt_models.engines.metropolis.sweep import run_sweeps
-fit(simulate("2pno", 9, 9, seed=0).responses, draws=10)
 with event.install_recorder("numba:compile") as compiled:
-    fit(simulate("3pl", 20, 200, seed=0).responses, "3pl", draws=10, chains=1)
-print(len(run_sweeps.stats.cache_hits), len(compiled.buffer), "pytensor" in sys.modules)
+    for shape in [(9, 9), (20, 200)]:
+        fit(simulate("2pno", *shape, seed=0).responses, draws=10)
+print(len(compiled.buffer), "pytensor" in sys.modules, "arviz" in sys.modules)
 """
-    assert run_python(code) == "1 0 False"
+    assert run_python(code) == "0 False False"
 
 
+@pytest.mark.slow
+def test_an_upgrade_is_not_served_the_old_kernels(tmp_path):
+    """Only a file that the cached kernel calls into changes, as pip might leave it."""
+    package = tmp_path / "irt_models"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(irt_models.__file__).parent, package, ignore=ignore)
+    code = """
+from irt_models import fit
+print(float(fit([[0, 1], [1, 1]], draws=50, seed=0)["posterior"]["ability"].mean()))
+"""
+    assert abs(float(run_python(code, cwd=tmp_path))) < 1
+    ridges = package / "engines" / "metropolis" / "ridges.py"
+    ridges.write_text(ridges.read_text().replace("c = pull", "c = 5 + pull"))
+    assert float(run_python(code, cwd=tmp_path)) > 2
+
+
+@pytest.mark.slow
 def test_the_fit_that_compiles_has_the_draws_of_later_ones(tmp_path):
     code = """
 from irt_models import fit, simulate

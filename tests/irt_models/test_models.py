@@ -16,10 +16,13 @@ from irt_models import (
     simulate,
 )
 from irt_models.compat import for_arviz, pymc, to_datatree
-from irt_models.engines.kernels import conditionals, state
-from irt_models.engines.metropolis.ridges import update_mixing
+from irt_models.engines.kernels import state
+from irt_models.engines.kernels.conditionals import block_terms
+from irt_models.engines.kernels.sides import Items, Respondents
+from irt_models.engines.metropolis.spread import update_mixing
 from irt_models.engines.pymc.straighten import straightened
 from irt_models.models import problem_of
+from irt_models.problem import make_problem
 from irt_models.variants import VARIANTS
 from tests.irt_models import reference
 
@@ -96,72 +99,90 @@ def test_log_density_and_gradient_equal_scipy(variant, preset, missing, reach):
         )
 
 
-def kernel_terms(problem, parameters):
+def kernel_terms(problem, parameters, single=False):
     target, at = state.make_target(problem), state.make_state(problem, parameters)
-    n, m = problem.cells.shape
     if np.isfinite(nu := target.ability_nu):
         # At its conditional mean, the latent precision gives Student's t's own slope.
         at.mixing[:] = (nu + 1) / (nu + (at.ability / target.ability_sigma) ** 2)
-    lean = np.exp(at.items[:, 1]) * at.ability.mean()
-    position = at.items - np.outer(lean, [1, 0, 0])
-    items, rows = (
-        np.zeros((m, conditionals.N_TERMS)),
-        np.zeros((n, conditionals.N_TERMS)),
+    rows, items = (
+        block_terms(side, target, state.make_layout(problem, side.dim, side.dtype), at)
+        for side in (
+            Respondents(problem.variant, single),
+            Items(problem.variant, single),
+        )
     )
-    by_item, by_row = (
-        state.make_layout(problem, dim) for dim in ("item", "respondent")
-    )
-    conditionals.item_terms(target, by_item, at, np.arange(m), position, items)
-    position = np.outer(at.ability, [1.0, 0, 0])
-    conditionals.respondent_terms(target, by_row, at, np.arange(n), position, rows)
-    return rows, items, lean
+    if problem.variant.discriminates:  # undo the centring
+        lean = np.exp(at.items[state.LOG_SLOPE]) * at.ability.mean()
+        items.gradient[1] -= lean * items.gradient[0]
+    return rows, items
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reach", [None, 12, 40])
 @pytest.mark.parametrize("variant, preset, missing", CASES)
 def test_kernels_equal_the_model(variant, preset, missing, reach):
+    """In the precision that the sampler uses."""
     _, model, evaluate, truth = case(variant, preset, missing)
     problem = problem_of(model)
+    single = problem.variant.family.single_precision
     p = in_tails(truth, reach) if reach else truth
     _, logp, gradient = evaluate(point_of(model, p))
-    rows, items, lean = kernel_terms(problem, p)
+    rows, items = kernel_terms(problem, p, single)
 
-    g0, g1, g2 = items[:, conditionals.G0 : conditionals.G2 + 1].T
-    slopes = [rows[:, conditionals.G0], g0, g1 - lean * g0, g2]
-    ours = np.concatenate(slopes[: len(problem.variant.parameters)])
+    ours = np.concatenate(rows.gradient + items.gradient)
     np.testing.assert_allclose(ours, gradient[-len(ours) :], rtol=1e-5, atol=1e-5)
 
     # The kernels drop constants, so compare changes: of all items, then all abilities.
     moved = p | {name: p[name] * 0.8 for name in problem.variant.item_parameters}
-    change = kernel_terms(problem, moved)[1][:, 0].sum() - items[:, 0].sum()
+    change = kernel_terms(problem, moved, single)[1].value.sum() - items.value.sum()
     expected = evaluate(point_of(model, moved))[1] - logp
-    assert change == pytest.approx(expected, rel=1e-6, abs=1e-5)
+    # Rounding grows with the size of the log-density, not with that of the change.
+    noise = 1e-5 + single * np.finfo(np.float32).eps * abs(logp)
+    assert change == pytest.approx(expected, rel=1e-6, abs=noise)
     if preset != "model-1":  # there the kernel's value is given the latent precisions
         moved = p | {"ability": p["ability"] * 0.8}
-        change = kernel_terms(problem, moved)[0][:, 0].sum() - rows[:, 0].sum()
+        change = kernel_terms(problem, moved, single)[0].value.sum() - rows.value.sum()
         expected = evaluate(point_of(model, moved))[1] - logp
-        assert change == pytest.approx(expected, rel=1e-6, abs=1e-5)
+        assert change == pytest.approx(expected, rel=1e-6, abs=noise)
 
 
-@pytest.mark.parametrize("variant", reference.VARIANTS)
+@pytest.mark.parametrize("variant", ["2pno", "3pno", "2pl"])
+def test_single_precision_serves_an_item_with_200_000_answers(variant):
+    """The log of an acceptance ratio, over a step of about a standard deviation."""
+    data = simulate(variant, 200_000, 2, difficulty=[0.3, -2], seed=0)
+    y, problem = data.responses.values, make_problem(data.responses, variant, None)
+    p = {name: data[name].values for name in problem.dims}
+    moved = p | {"difficulty": p["difficulty"] + 0.005}
+    ours, expected = np.diff(
+        [
+            [
+                kernel_terms(problem, at, single=True)[1].value,
+                reference.log_likelihood(variant, y, at).sum(0)
+                - at["difficulty"] ** 2 / 8,
+            ]
+            for at in (p, moved)
+        ],
+        axis=0,
+    )[0]
+    np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("variant", ["2pno", "3pno", "2pl", "beta"])
 def test_kernel_information(variant):
     """Minus the curvature where the likelihood is log-concave, else Fisher's."""
     y, model, _, p = case(variant, None, 0.2)
-    ours = kernel_terms(problem_of(model), p)[0][:, conditionals.I00] - 1
-    if len(p) == 4:
-        each = VARIANTS[variant].family.information(
-            p | {"ability": p["ability"][:, None]}
-        )
+    family = VARIANTS[variant].family
+    rows = kernel_terms(problem_of(model), p, family.single_precision)[0]
+    if family.own_parameters:
+        each = family.information(p | {"ability": p["ability"][:, None]})
         expected = (each * ~np.isnan(y)).sum(axis=1)
     else:
         down, here, up = (
-            reference.log_likelihood(variant, y, p | {"ability": p["ability"] + h}).sum(
-                1
-            )
+            reference.log_likelihood(variant, y, p | {"ability": p["ability"] + h})
             for h in (-1e-3, 0, 1e-3)
         )
-        expected = (2 * here - up - down) / 1e-6
-    np.testing.assert_allclose(ours, expected, rtol=1e-4)
+        expected = (2 * here - up - down).sum(axis=1) / 1e-6
+    np.testing.assert_allclose(rows.information[0][0] - 1, expected, rtol=1e-4)
 
 
 def test_latent_precisions_have_their_conditional_mean():
@@ -170,7 +191,7 @@ def test_latent_precisions_have_their_conditional_mean():
     target, at = state.make_target(problem), state.make_state(problem, p)
     draws = []
     for _ in range(2000):
-        update_mixing(target, at, rng)
+        update_mixing.py_func(target, at, rng)
         draws.append(at.mixing * 3 / 2)
     # 1 / v ~ Gamma(3 + 1/2, rate 2 + ability^2 / 2)
     rate = 2 + p["ability"] ** 2 / 2

@@ -1,225 +1,182 @@
-"""Log-density, gradient and information of each item and of each respondent.
+"""Log-density, gradient and information of LANES blocks at a time, as traced code.
 
-Given the abilities the items are independent, and the other way round. Each such
-*block* has a position of up to three numbers and one row of ``terms``.
-
-An item's position is (difficulty - discrimination * centre, log discrimination, third
-parameter), where ``centre`` is the mean ability. The change has Jacobian 1, and it
-straightens the curved ridge that the first two form when the abilities are far from 0.
+The sums over a block's cells take LANES cells at a time. What is left to do for each
+block (its prior, its proposal) then takes a *group* of LANES blocks at a time.
 """
 
-import math
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from irt_models.engines.kernels import cell_terms as cell
-from irt_models.engines.kernels.compiled import avoid_gathers, inlined, kernel
-from irt_models.engines.kernels.link_table import log_link
-from irt_models.engines.kernels.state import (
-    DIFFICULTY,
-    LOG_SLOPE,
-    THIRD_PARAMETER,
-    Layout,
-    State,
-    Target,
-)
+from irt_models.engines.kernels import lanes
+from irt_models.engines.kernels import vector_math as xp
+from irt_models.engines.kernels.compiled import kernel, traced
+from irt_models.engines.kernels.lanes import DOUBLE, LANES, Array, Value, Variable, loop
+from irt_models.engines.kernels.sides import Context, Side, Terms, Values
+from irt_models.engines.kernels.state import Layout, State, Target
 
-# The columns of terms: log-density, gradient, and the information's lower triangle.
-VALUE, G0, G1, G2, I00, I10, I11, I20, I21, I22, N_TERMS = range(11)
+_COPIED_AT_ONCE = 8
 
 
-@inlined
-def _third_as_used(family: int, third: float) -> float:
-    return third if family == cell.BETA else 1 / (1 + math.exp(-third))
+def make_table(side: Side, cells: Layout, n_others: int) -> np.ndarray:
+    """Room for what the other side shares, and for a group's cells' copies of it."""
+    counts = np.diff(cells.start)
+    copied = np.sort(counts[counts < n_others])[-LANES:].sum()
+    return np.zeros((side.n_shared, n_others + copied + LANES), side.dtype)
 
 
-@inlined
-def _plain_item_sums(
-    probit: bool,
-    cells: Layout,
-    j: int,
-    ability: np.ndarray,
-    slope: float,
-    offset: float,
-) -> tuple[float, float, float, float, float, float]:
-    value = g = gx = w = wx = wxx = 0.0
-    for k in range(np.uint64(cells.start[j]), np.uint64(cells.start[j + 1])):
-        x, sign = ability[cells.other[k]], cells.response[0, k]
-        log_chance, r, weight = log_link(probit, sign * (slope * x - offset))
-        value += log_chance
-        g += sign * r
-        gx += sign * r * x
-        w += weight
-        wx += weight * x
-        wxx += weight * x * x
-    return value, g, gx, w, wx, wxx
+class Group:
+    """Up to LANES blocks, with their cells made ready to be read in runs."""
 
+    def __init__(
+        self,
+        side: Side,
+        at: Context,
+        cells: Any,
+        table: Array,
+        blocks: Array,
+        first: Value,
+    ) -> None:
+        self.side, self.at, self.cells, self.table = side, at, cells, table
+        self.first, self.count = first, lanes.minimum(blocks.shape[0] - first, LANES)
+        self._block = lambda lane: blocks[first + lane]
+        self._source = lanes.local_rows(1, lanes.INT64)
+        state = at.state
+        n_others = (state.ability if side.dim == "item" else state.items).shape[-1]
+        numbers, free = lanes.local_rows(side.size + 1), Variable(n_others)
+        for lane in loop(self.count):
+            for row, x in enumerate(side.read(at, self._block(lane))):
+                numbers[row, lane] = x
+            start, length = self._extent(lane)
+            # A block that met everyone on the other side reads the table as it stands.
+            with lanes.when(length < n_others):
+                self._copy(start, length, free.value)
+                self._source[0, lane] = free.value
+                free.value += length
+        *stored, self._prior_input = (numbers[r, :] for r in range(side.size + 1))
+        self.position = side.recentred(at, stored, -1)
 
-@inlined
-def _plain_respondent_sums(
-    probit: bool, cells: Layout, i: int, items: np.ndarray, ability: float
-) -> tuple[float, float, float]:
-    value = g = w = 0.0
-    for k in range(np.uint64(cells.start[i]), np.uint64(cells.start[i + 1])):
-        j, sign = cells.other[k], cells.response[0, k]
-        slope = items[j, LOG_SLOPE]
-        eta = slope * ability - items[j, DIFFICULTY]
-        log_chance, r, weight = log_link(probit, sign * eta)
-        value += log_chance
-        g += sign * r * slope
-        w += weight * slope * slope
-    return value, g, w
+    def _extent(self, lane: Value) -> tuple[Value, Value]:
+        block = self._block(lane)
+        start = self.cells.start[block]
+        return start, self.cells.start[block + 1] - start
 
+    def _copy(self, start: Value, length: Value, to: Value) -> None:
+        # One by one, and once for all the steps: processors' gathers are slower.
+        for k in loop(length, _COPIED_AT_ONCE):
+            others = [self.cells.other[start + k + c] for c in range(_COPIED_AT_ONCE)]
+            for row in range(self.side.n_shared):
+                for c, x in enumerate([self.table[row, other] for other in others]):
+                    self.table[row, to + k + c] = x
 
-@kernel
-def item_terms(
-    target: Target,
-    cells: Layout,
-    state: State,
-    blocks: np.ndarray,
-    position: np.ndarray,
-    terms: np.ndarray,
-) -> None:
-    """Fill the rows ``blocks`` of ``terms`` for items at ``position``."""
-    avoid_gathers()
-    centre = state.ability.mean()
-    ability = state.ability - centre
-    work = np.zeros(cell.SCRATCH)
-    for j in blocks:
-        offset, log_slope, third = position[j, 0], position[j, 1], position[j, 2]
-        slope = math.exp(log_slope)
-        # Sums over cells; x is the centred ability and t the third parameter.
-        value = g = gx = w = wx = wxx = gt = wt = wtx = wtt = 0.0
-        if target.family == cell.PROBIT:
-            value, g, gx, w, wx, wxx = _plain_item_sums(
-                True, cells, j, ability, slope, offset
+    def terms(self, position: Values) -> Terms:
+        """The blocks' terms at ``position``. Lanes past ``count`` mean nothing."""
+        side, natural = self.side, self.side.natural(position)
+        inputs = lanes.local_rows(len(natural), self.table.kind)
+        for row, x in enumerate(natural):
+            inputs[row, :] = x
+        n_shaping = side.size * (side.size + 3) // 2
+        value, shaping = lanes.local_rows(1), lanes.local_rows(n_shaping, inputs.kind)
+        for lane in loop(self.count):
+            block = [inputs[row, lane] for row in range(len(natural))]
+            value[0, lane], *sums = self._sums(lane, block, n_shaping)
+            for row, x in enumerate(sums):
+                shaping[row, lane] = x
+        flat = [value[0, :], *(shaping[row, :].to(DOUBLE) for row in range(n_shaping))]
+        likelihood = Terms.of(flat, side.size)
+        return side.add_prior(self.at, position, self._prior_input, likelihood)
+
+    def _sums(self, lane: Value, block: Values, n_shaping: int) -> Values:
+        side, family = self.side, self.side.variant.family
+        (start, length), source = self._extent(lane), self._source[0, lane]
+        n_encoded = len(family.encode(np.array([0.5])))
+        kinds = [DOUBLE] + [self.table.kind] * n_shaping
+        sums = [Variable(lanes.constant(0, kind).in_lanes()) for kind in kinds]
+        for k in loop(length, LANES):
+            shared = [self.table[row, source + k :] for row in range(side.n_shared)]
+            encoded = [
+                self.cells.response[row, start + k :] for row in range(n_encoded)
+            ]
+            eta, own, paths = side.cell(block, shared)
+            terms = family.cell_terms(xp, encoded, eta, *own)
+            live = functools.partial(
+                lanes.where, lanes.first_lanes(length - k), if_false=0
             )
-        elif target.family == cell.LOGIT:
-            value, g, gx, w, wx, wxx = _plain_item_sums(
-                False, cells, j, ability, slope, offset
+            # The chain rule. Information is sum(w J J'), which is never indefinite.
+            chained = Terms(
+                live(terms.value).to(DOUBLE),
+                [live(terms.gradient[a]) * da for a, da in paths],
+                [
+                    [
+                        live(terms.information[a][b]) * da * db
+                        for b, db in paths[: r + 1]
+                    ]
+                    for r, (a, da) in enumerate(paths)
+                ],
             )
-        if target.family > cell.LOGIT or math.isnan(value):
-            value = g = gx = w = wx = wxx = 0.0
-            used = _third_as_used(target.family, third)
-            for start in range(cells.start[j], cells.start[j + 1], cell.CHUNK):
-                stop = min(start + cell.CHUNK, cells.start[j + 1])
-                for k in range(stop - start):
-                    x = ability[cells.other[np.uint64(start + k)]]
-                    work[cell.FACTOR + k] = x
-                    work[cell.ETA + k] = slope * x - offset
-                    work[cell.THIRD + k] = used
-                cell.fill_terms(target.family, cells.response, start, stop, work)
-                for k in range(stop - start):
-                    x = work[cell.FACTOR + k]
-                    value += work[cell.VALUE + k]
-                    g += work[cell.SLOPE + k]
-                    gx += work[cell.SLOPE + k] * x
-                    w += work[cell.WEIGHT + k]
-                    wx += work[cell.WEIGHT + k] * x
-                    wxx += work[cell.WEIGHT + k] * x * x
-                    gt += work[cell.THIRD_SLOPE + k]
-                    wt += work[cell.CROSS + k]
-                    wtx += work[cell.CROSS + k] * x
-                    wtt += work[cell.THIRD_WEIGHT + k]
+            for total, x in zip(sums, chained.flat(), strict=True):
+                total.value += x
+        return [total.value.sum() for total in sums]
 
-        # Information is prior precision plus sum(w J J'), with J the gradient of eta.
-        # Unlike the Hessian it is never indefinite.
-        lean = slope * centre
-        precision = 1 / target.difficulty_sigma**2
-        gap = offset + lean - target.difficulty_mu[j]
-        slope_prior = _slope_prior(target, log_slope, slope)
-        third_prior = _third_prior(target, third)
-        terms[j, VALUE] = (
-            value - precision * gap * gap / 2 + slope_prior[0] + third_prior[0]
-        )
-        terms[j, G0] = -g - precision * gap
-        terms[j, G1] = slope * gx - precision * gap * lean + slope_prior[1]
-        terms[j, G2] = gt + third_prior[1]
-        terms[j, I00] = w + precision
-        terms[j, I10] = -slope * wx + precision * lean
-        terms[j, I11] = slope * slope * wxx + precision * lean * lean + slope_prior[2]
-        terms[j, I20] = -wt
-        terms[j, I21] = slope * wtx
-        terms[j, I22] = wtt + third_prior[2]
+    def for_each(self, values: Values, use: Callable[[Value, Values], None]) -> None:
+        """Call ``use(block, numbers)`` with each block's lane of ``values``."""
+        rows = lanes.local_rows(len(values))
+        for row, x in enumerate(values):
+            rows[row, :] = x
+        for lane in loop(self.count):
+            use(self._block(lane), [rows[row, lane] for row in range(len(values))])
+
+    def move_to(self, position: Values) -> None:
+        """Write the blocks' new position into the state."""
+        stored = self.side.recentred(self.at, position, 1)
+        self.for_each(stored, functools.partial(self.side.write, self.at))
 
 
-@inlined
-def _slope_prior(
-    target: Target, log_slope: float, slope: float
-) -> tuple[float, float, float]:
-    """Log-density, slope and information of the prior on log discrimination."""
-    if target.n_item_parameters < 2:
-        return 0.0, 0.0, 1.0
-    precision = 1 / target.slope_sigma**2
-    if target.slope_is_lognormal:
-        gap = log_slope - target.slope_mu
-        return -precision * gap * gap / 2, -precision * gap, precision
-    gap = slope - target.slope_mu
-    value = log_slope - precision * gap * gap / 2
-    return value, 1 - precision * gap * slope, 1 + precision * slope * slope
+def groups(
+    side: Side, target: Any, state: Any, cells: Any, table: Array, blocks: Array
+) -> Iterator[Group]:
+    """A traced loop over ``blocks``, a group at a time."""
+    total, n = Variable(lanes.constant(0)), state.ability.shape[0]
+    for i in loop(n):
+        total.value += state.ability[i]
+    at = Context(target, state, total.value / n.to(DOUBLE))
+    side.share(at, table)
+    for first in loop(blocks.shape[0], LANES):
+        yield Group(side, at, cells, table, blocks, first)
 
 
-@inlined
-def _third_prior(target: Target, third: float) -> tuple[float, float, float]:
-    """The same for log-precision, or for logit guessing."""
-    if target.n_item_parameters < 3:
-        return 0.0, 0.0, 1.0
-    if target.family == cell.BETA:
-        precision, gap = 1 / target.third_second**2, third - target.third_first
-        return -precision * gap * gap / 2, -precision * gap, precision
-    a, total = target.third_first, target.third_first + target.third_second
-    odds = math.exp(third)
-    guess = odds / (1 + odds)
-    # The curvature vanishes as guessing nears 0; half that at the mode bounds the step.
-    floor = a * target.third_second / total / 2
-    value = a * third - total * math.log1p(odds)
-    return value, a - total * guess, max(total * guess * (1 - guess), floor)
+@traced
+def _write_terms(side: Side, out: Array, *inputs: Any) -> Value:
+    def write(block: Value, numbers: Values) -> None:
+        for row, x in enumerate(numbers):
+            out[row, block] = x
+
+    for group in groups(side, *inputs):
+        group.for_each(group.terms(group.position).flat(), write)
+    return lanes.constant(0)
 
 
-@kernel
-def respondent_terms(
-    target: Target,
-    cells: Layout,
-    state: State,
-    blocks: np.ndarray,
-    position: np.ndarray,
-    terms: np.ndarray,
-) -> None:
-    """Fill VALUE, G0 and I00 of the rows ``blocks``, at abilities position[:, 0]."""
-    avoid_gathers()
-    items = np.zeros((len(state.items), 3))
-    for j in range(len(items)):
-        items[j, DIFFICULTY] = state.items[j, DIFFICULTY]
-        items[j, LOG_SLOPE] = math.exp(state.items[j, LOG_SLOPE])
-        if target.family > cell.LOGIT:
-            third = state.items[j, THIRD_PARAMETER]
-            items[j, THIRD_PARAMETER] = _third_as_used(target.family, third)
-    unit_precision = 1 / (target.ability_sigma * state.spread[0]) ** 2
-    work = np.zeros(cell.SCRATCH)
-    for i in blocks:
-        ability = position[i, 0]
-        value = g = w = 0.0
-        if target.family == cell.PROBIT:
-            value, g, w = _plain_respondent_sums(True, cells, i, items, ability)
-        elif target.family == cell.LOGIT:
-            value, g, w = _plain_respondent_sums(False, cells, i, items, ability)
-        if target.family > cell.LOGIT or math.isnan(value):
-            value = g = w = 0.0
-            for start in range(cells.start[i], cells.start[i + 1], cell.CHUNK):
-                stop = min(start + cell.CHUNK, cells.start[i + 1])
-                for k in range(stop - start):
-                    item = cells.other[np.uint64(start + k)]
-                    slope = items[item, LOG_SLOPE]
-                    work[cell.FACTOR + k] = slope
-                    work[cell.ETA + k] = slope * ability - items[item, DIFFICULTY]
-                    work[cell.THIRD + k] = items[item, THIRD_PARAMETER]
-                cell.fill_terms(target.family, cells.response, start, stop, work)
-                for k in range(stop - start):
-                    slope = work[cell.FACTOR + k]
-                    value += work[cell.VALUE + k]
-                    g += work[cell.SLOPE + k] * slope
-                    w += work[cell.WEIGHT + k] * slope * slope
-        precision, gap = state.mixing[i] * unit_precision, ability - target.ability_mu
-        terms[i, VALUE] = value - precision * gap * gap / 2
-        terms[i, G0] = g - precision * gap
-        terms[i, I00] = w + precision
+@functools.cache
+def _terms_kernel(side: Side) -> Callable[..., None]:
+    key = side.key
+
+    def block_terms(
+        out: Any, target: Any, state: Any, cells: Any, table: Any, blocks: Any
+    ) -> None:
+        _write_terms(key, (out, target, state, cells, table, blocks))
+
+    return kernel(block_terms)
+
+
+def block_terms(side: Side, target: Target, cells: Layout, state: State) -> Terms:
+    """The terms of every block at the state, as arrays."""
+    n_blocks = len(cells.start) - 1
+    n_others = len(state.ability) + state.items.shape[1] - n_blocks
+    out = np.empty((1 + side.size * (side.size + 3) // 2, n_blocks))
+    table = make_table(side, cells, n_others)
+    _terms_kernel(side)(out, target, state, cells, table, np.arange(n_blocks))
+    return Terms.of(list(out), side.size)

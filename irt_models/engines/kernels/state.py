@@ -7,28 +7,28 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from irt_models.engines.kernels.cell_terms import encode, family_of
-from irt_models.engines.kernels.compiled import kernel
+from irt_models.engines.kernels.compiled import inlined
+from irt_models.engines.kernels.lanes import LANES
+from irt_models.parameters import ABILITY, ABILITY_SPREAD, Parameter
+from irt_models.priors import priors_in_use
 from irt_models.problem import Problem
+from irt_models.variants import Variant
 
-# The columns of State.items, on unbounded scales: log discrimination, and as the third
-# either logit guessing or log-precision. A column that the variant lacks stays 0.
-DIFFICULTY, LOG_SLOPE, THIRD_PARAMETER = range(3)
-_SCALES = {
-    "difficulty": (np.asarray, np.asarray),
-    "discrimination": (np.log, np.exp),
-    "guessing": (special.logit, special.expit),
-    "log_precision": (np.asarray, np.asarray),
-}
+# The rows of State.items, on the real line. The log discrimination stays 0 where the
+# variant fixes it, and the family's own parameters follow.
+DIFFICULTY, LOG_SLOPE, FIRST_OWN = range(3)
+# The columns of Target.item_priors: mu and sigma, or a Beta's shapes; and 1 for a
+# log-normal prior.
+FIRST, SECOND, IS_LOGNORMAL = range(3)
 
 
 class Layout(NamedTuple):
     """The cells grouped by item or by respondent.
 
-    Group g owns cells ``start[g]`` to ``start[g + 1]``; ``other`` is each cell's index
-    on the other axis.
+    Block b owns cells ``start[b]`` to ``start[b + 1]``, in the order of ``other``, each
+    cell's index on the other axis. ``response`` is as the family encodes it. Both have
+    LANES further cells, which are read and ignored.
     """
 
     start: np.ndarray
@@ -37,21 +37,14 @@ class Layout(NamedTuple):
 
 
 class Target(NamedTuple):
-    """The response family and the priors, as plain numbers."""
+    """The priors, as plain numbers."""
 
-    family: int
-    n_item_parameters: int
     ability_mu: float
     ability_sigma: float
     ability_nu: float  # infinite for a normal prior
     spread_sigma: float  # 0 where the spread is not learned
     difficulty_mu: np.ndarray
-    difficulty_sigma: float
-    slope_is_lognormal: bool  # otherwise normal, truncated at 0
-    slope_mu: float
-    slope_sigma: float
-    third_first: float  # alpha of guessing, or mu of log-precision
-    third_second: float  # beta of guessing, or sigma of log-precision
+    item_priors: np.ndarray  # a row for each of State.items
 
 
 class State(NamedTuple):
@@ -67,53 +60,58 @@ class State(NamedTuple):
     mixing: np.ndarray
 
 
-def make_layout(problem: Problem, dim: str) -> Layout:
+def item_rows(variant: Variant) -> dict[int, Parameter]:
+    """The rows of ``State.items`` that hold a parameter of the variant."""
+    rows = list(range(FIRST_OWN + len(variant.family.own_parameters)))
+    if not variant.discriminates:
+        rows.remove(LOG_SLOPE)
+    return dict(zip(rows, variant.item_rows, strict=True))
+
+
+def make_layout(problem: Problem, dim: str, dtype: type) -> Layout:
     """Group the cells by ``dim``."""
     cells = problem.cells
     own, other = cells.respondent_index, cells.item_index
     if dim == "item":
         own, other = other, own
-    order = np.argsort(own, kind="stable")
+    order = np.argsort(own.astype(np.int64) * max(cells.shape) + other, kind="stable")
+    order = np.pad(order, (0, LANES))
     start = np.concatenate([[0], np.cumsum(cells.totals(dim)[1])]).astype(np.int64)
-    response = encode(problem.variant, cells.response[order])
-    return Layout(start, other[order].astype(np.uint32), response)
+    response = problem.variant.family.encode(cells.response[order])
+    return Layout(
+        start, other[order].astype(np.uint32), np.ascontiguousarray(response, dtype)
+    )
 
 
 def make_target(problem: Problem) -> Target:
     """Flatten a problem whose priors are all served."""
-    priors = problem.priors
-    # The priors of parameters that the variant lacks can be anything, so skip them.
-    used = {name: getattr(priors, name).arguments for name in problem.dims}
-    ability, difficulty = used["ability"], used["difficulty"]
-    slope = used.get("discrimination", {})
-    if "guessing" in used:
-        third = used["guessing"]["alpha"], used["guessing"]["beta"]
-    elif "log_precision" in used:
-        third = used["log_precision"]["mu"], used["log_precision"]["sigma"]
-    else:
-        third = 0.0, 1.0
+    priors = priors_in_use(problem.variant, problem.priors)
+    n_rows = FIRST_OWN + len(problem.variant.family.own_parameters)
+    item_priors = np.tile([0.0, 1.0, 0.0], (n_rows, 1))
+    for row, parameter in item_rows(problem.variant).items():
+        given = priors[parameter].arguments
+        item_priors[row] = (
+            given.get("alpha", given.get("mu", 0)),
+            given.get("beta", given.get("sigma")),
+            priors[parameter].name == "LogNormal",
+        )
+    ability, spread = priors[ABILITY].arguments, priors.get(ABILITY_SPREAD)
     return Target(
-        family_of(problem.variant),
-        len(problem.variant.item_parameters),
         ability["mu"],
         ability["sigma"],
         ability.get("nu", math.inf),
-        used.get("ability_spread", {}).get("sigma", 0.0),
-        difficulty["mu"] + problem.difficulty_offset,
-        difficulty["sigma"],
-        priors.discrimination.name == "LogNormal",
-        slope.get("mu", 0.0),
-        slope.get("sigma", 1.0),
-        *third,
+        spread.arguments["sigma"] if spread else 0.0,
+        item_priors[DIFFICULTY, FIRST] + problem.difficulty_offset,
+        item_priors,
     )
 
 
 def make_state(problem: Problem, parameters: Mapping[str, np.ndarray]) -> State:
     """The position at the given values of the parameters."""
     n, m = problem.cells.shape
-    items = np.zeros((m, 3))
-    for column, name in enumerate(problem.variant.item_parameters):
-        items[:, column] = _SCALES[name][0](parameters[name])
+    items = np.zeros((FIRST_OWN + len(problem.variant.family.own_parameters), m))
+    for row, parameter in item_rows(problem.variant).items():
+        items[row] = parameter.scale.to_real(parameters[parameter.name])
     spread = np.full(1, parameters.get("ability_spread", 1.0), dtype=float)
     return State(np.array(parameters["ability"], float), items, spread, np.ones(n))
 
@@ -121,8 +119,8 @@ def make_state(problem: Problem, parameters: Mapping[str, np.ndarray]) -> State:
 def to_parameters(problem: Problem, state: State) -> dict[str, np.ndarray]:
     """Undo ``make_state``, for one position or for a record of them."""
     parameters = {"ability": state.ability}
-    for column, name in enumerate(problem.variant.item_parameters):
-        parameters[name] = _SCALES[name][1](state.items[..., column])
+    for row, parameter in item_rows(problem.variant).items():
+        parameters[parameter.name] = parameter.scale.from_real(state.items[..., row, :])
     if "ability_spread" in problem.dims:
         parameters["ability_spread"] = state.spread[..., 0]
     return parameters
@@ -130,20 +128,15 @@ def to_parameters(problem: Problem, state: State) -> dict[str, np.ndarray]:
 
 def dispersed_start(problem: Problem, rng: np.random.Generator) -> State:
     """Raw scores plus noise, so that chains start further apart than they will end."""
-    n, m = problem.cells.shape
+    start = {
+        row.name: row.scale.from_real(rng.uniform(*row.start, problem.shapes[row.name]))
+        for row in priors_in_use(problem.variant, problem.priors)
+    }
     scores = problem.cells.probit_scores("respondent")
     level = rng.uniform(-0.5, 0.5)
-    start = {
-        "ability": level + scores - scores.mean() + rng.uniform(-1, 1, n),
-        "difficulty": level
-        - problem.cells.probit_scores("item")
-        + rng.uniform(-1, 1, m),
-        "discrimination": np.exp(rng.uniform(-0.7, 0.7, m)),
-        "guessing": rng.uniform(0.01, 0.2, m),
-        "log_precision": rng.uniform(-1, 3, m),
-        "ability_spread": np.exp(rng.uniform(-1, 0.5, 1)),
-    }
-    return make_state(problem, {name: start[name] for name in problem.dims})
+    start["ability"] += level + scores - scores.mean()
+    start["difficulty"] += level - problem.cells.probit_scores("item")
+    return make_state(problem, start)
 
 
 def empty_record(state: State, n_rows: int) -> State:
@@ -152,12 +145,12 @@ def empty_record(state: State, n_rows: int) -> State:
     return State(ability, items, spread, state.mixing)
 
 
-@kernel
-def store(state: State, record: State, row: int) -> None:
-    """Copy a position into a row of a record."""
+@inlined
+def store(state: State, record: State, draw: int) -> None:
+    """Copy a position into a record."""
     for i in range(len(state.ability)):
-        record.ability[row, i] = state.ability[i]
-    for j in range(len(state.items)):
-        for column in range(3):
-            record.items[row, j, column] = state.items[j, column]
-    record.spread[row, 0] = state.spread[0]
+        record.ability[draw, i] = state.ability[i]
+    for row in range(state.items.shape[0]):
+        for j in range(state.items.shape[1]):
+            record.items[draw, row, j] = state.items[row, j]
+    record.spread[draw, 0] = state.spread[0]

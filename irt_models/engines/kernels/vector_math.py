@@ -1,30 +1,100 @@
-"""Special functions without branches or library calls, so that loops vectorise.
+"""Special functions of traced values: the ``xp`` that a family's cell terms get.
 
-Each is a polynomial on a reduced range, fitted at import, with errors near 1e-11.
+Each is a polynomial on a reduced range, with no branch or library call. Errors are near
+1e-11 in double precision, and near the rounding error in single precision.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from irt_models.engines.kernels.compiled import inlined
-
-
-def _fit(f: Callable[[Any], Any], low: float, high: float, degree: int) -> np.ndarray:
-    return Chebyshev.interpolate(f, degree, (low, high)).convert(kind=Polynomial).coef
-
+from irt_models.engines.kernels import lanes
+from irt_models.engines.kernels.lanes import Value, maximum, minimum
+from irt_models.engines.kernels.lanes import where as where
 
 _LN2 = math.log(2)
-_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_ONE_BITS = 1023 << 52
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _KNEE = 4.0
+
+
+class _Format(NamedTuple):
+    """A floating-point format, and the degrees of the polynomials that it deserves."""
+
+    integer: Any
+    mantissa_bits: int
+    bias: int
+    widest_exponent: float  # products of a few such powers stay normal floats
+    exp_degree: int
+    log_degree: int
+    tail_degree: int
+
+
+_FORMATS = {
+    lanes.SINGLE: _Format(lanes.INT32, 23, 127, 35, 5, 2, 9),
+    lanes.DOUBLE: _Format(lanes.INT64, 52, 1023, 300, 9, 5, 15),
+}
+
+
+def _polynomial(
+    f: Callable[[Any], Any], domain: tuple[float, float], degree: int, x: Value
+) -> Value:
+    """f's interpolant at x, by Estrin's scheme, whose products can run side by side."""
+    fitted = Chebyshev.interpolate(f, degree, domain).convert(kind=Polynomial)
+    terms = fitted.coef.tolist()
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms = [a + b * x for a, b in pairs] + terms[len(terms) // 2 * 2 :]
+        x = x * x
+    return terms[0]
+
+
+def sqrt(x: Value) -> Value:
+    """The square root."""
+    return x.intrinsic("sqrt")
+
+
+def exp(x: Value) -> Value:
+    """exp(x), with x held within 300 of 0, or within 35 in single precision."""
+    form = _FORMATS[x.kind]
+    x = minimum(maximum(x, -form.widest_exponent), form.widest_exponent)
+    # Adding this rounds to a whole number, and leaves the exponent in the last bits.
+    shift = 1.5 * 2**form.mantissa_bits + form.bias
+    rounded = x / _LN2 + shift
+    scale = (rounded.view(form.integer) << form.mantissa_bits).view(x.kind)
+    rest = x - (rounded - shift) * _LN2
+    return scale * _polynomial(np.exp, (-_LN2 / 2, _LN2 / 2), form.exp_degree, rest)
+
+
+def expit(x: Value) -> Value:
+    """1 / (1 + exp(-x))."""
+    return 1 / (1 + exp(-x))
+
+
+def log(x: Value) -> Value:
+    """log(x) for a positive, normal float; NaN for NaN and infinity."""
+    form = _FORMATS[x.kind]
+    # Split x into a power of 2 and a mantissa between sqrt(1/2) and sqrt(2).
+    lowest = lanes.constant(math.sqrt(0.5), x.kind).view(form.integer)
+    power = (x.view(form.integer) - lowest) >> form.mantissa_bits
+    mantissa = (x.view(form.integer) - (power << form.mantissa_bits)).view(x.kind)
+    s = (mantissa - 1) / (mantissa + 1)
+    series = _polynomial(_log_series, (0, 0.0295), form.log_degree, s * s)
+    return s * series + (power.to(lanes.INT32).to(x.kind) * _LN2 + 0 * x)
+
+
+def _log_series(square: np.ndarray) -> np.ndarray:
+    return 2 * np.arctanh(np.sqrt(square)) / np.sqrt(square)
+
+
+def scaled_normal_tail(a: Value) -> Value:
+    """Phi(-a) * exp(a^2 / 2) for a >= 0."""
+    t = _KNEE / (_KNEE + a)
+    degree = _FORMATS[a.kind].tail_degree
+    return t * _polynomial(_tail_ratio, (-0.5, 0.5), degree, t - 0.5)
 
 
 def _tail_ratio(u: np.ndarray) -> np.ndarray:
@@ -32,65 +102,11 @@ def _tail_ratio(u: np.ndarray) -> np.ndarray:
     return erfcx(_KNEE * (1 / t - 1) / math.sqrt(2)) / (2 * t)
 
 
-_EXP = _fit(np.exp, -_LN2 / 2, _LN2 / 2, 9)
-_LOG = _fit(lambda s2: 2 * np.arctanh(np.sqrt(s2)) / np.sqrt(s2), 0, 0.0295, 5)
-_TAIL = _fit(_tail_ratio, -0.5, 0.5, 15)
-
-
-def _bit_cast(source: Any, target: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(target))
-
-    return intrinsic(lambda _context, _value: (target(source), emit))
-
-
-_bits_of = _bit_cast(types.float64, types.int64)
-_float_from = _bit_cast(types.int64, types.float64)
-
-
-@inlined
-def _polynomial(x: float, coefficients: np.ndarray, n_terms: int) -> float:
-    """Horner's rule on the even and odd terms side by side, which halves the wait."""
-    square = x * x
-    even, odd = coefficients[n_terms - 2], coefficients[n_terms - 1]
-    for k in range(n_terms - 4, -1, -2):
-        even = even * square + coefficients[k]
-        odd = odd * square + coefficients[k + 1]
-    return even + x * odd
-
-
-@inlined
-def exp(x: float) -> float:
-    """exp(x), with x held between -300 and 300 so that products stay normal floats."""
-    x = -300.0 if x < -300.0 else (300.0 if x > 300.0 else x)
-    power = np.floor(x * (1 / _LN2) + 0.5)
-    scale = _float_from((np.int64(np.int32(power)) + 1023) << 52)
-    return scale * _polynomial(x - power * _LN2, _EXP, 10)
-
-
-@inlined
-def log(x: float) -> float:
-    """log(x) for a positive, normal float."""
-    shifted = _bits_of(x) + (_ONE_BITS - _SQRT_HALF_BITS)
-    power = np.float64(np.int32((shifted >> 52) - 1023))
-    mantissa = _float_from((shifted & ((1 << 52) - 1)) + _SQRT_HALF_BITS)
-    s = (mantissa - 1) / (mantissa + 1)
-    return power * _LN2 + s * _polynomial(s * s, _LOG, 6)
-
-
-@inlined
-def scaled_normal_tail(a: float) -> float:
-    """Phi(-a) * exp(a^2 / 2) for a >= 0."""
-    t = _KNEE / (_KNEE + a)
-    return t * _polynomial(t - 0.5, _TAIL, 16)
-
-
-@inlined
-def gamma_functions(x: float) -> tuple[float, float, float]:
+def gamma_functions(x: Value) -> tuple[Value, Value, Value]:
     """log Gamma, digamma and trigamma, by Stirling's series at x + 6."""
     # The product x (x + 1) ... (x + 5), and its two derivatives.
-    product, first, second = x, 1.0, 0.0
-    for k in range(1, 6):
+    product, first, second = x * (x + 1), 2 * x + 1, 2
+    for k in range(2, 6):
         second = second * (x + k) + 2 * first
         first = first * (x + k) + product
         product = product * (x + k)

@@ -1,213 +1,207 @@
-"""Metropolis-Hastings proposals for a block of up to three parameters.
+"""Metropolis-Hastings steps for a group of blocks, as traced code.
 
-Each is a multivariate Student's t, whose tails reach the far side of a skewed
-conditional. They differ in centre and precision:
+The kinds of proposal differ in centre, precision and tails:
 
-- NEWTON: one Newton step from the current point, with the information as precision.
-- DAMPED: a fraction e of that step, with the variance times 1 - (1 - e)^2.
-- LEARNED: the mean and covariance of the block's warm-up draws, wherever the chain is.
-  This suits an item that everyone gets right: its conditional is a flat stretch that
-  ends at a wall, where curvature misleads, and it hardly depends on the abilities.
-- WALK: that covariance around the current point. It is symmetric, so it always takes a
-  step uphill, and frees a chain from a tail where the others are refused.
+- NEWTON: a normal with the information as precision, at e times the Newton step from
+  the current point, and with its variance times 1 - (1 - e)^2. For a normal
+  conditional any e between 0 and 2 is always accepted. Past 1 it overshoots the mode
+  (Adler 1981), which speeds up items and abilities that lean on each other.
+- DAMPED: the same with a small e, for a start far from the mode.
+- LEARNED: Student's t with the mean and covariance of the block's warm-up draws,
+  wherever the chain is. This suits an item that everyone gets right: its conditional is
+  a flat stretch that ends at a wall, where curvature misleads, and it hardly depends on
+  the abilities.
+- WALK: that t around the current point. It is symmetric, so it always takes a step
+  uphill, and frees a chain from a tail where the others are refused.
 """
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from irt_models.engines.kernels.compiled import inlined, kernel
-from irt_models.engines.kernels.conditionals import (
-    G0,
-    G1,
-    G2,
-    I00,
-    I10,
-    I11,
-    I20,
-    I21,
-    I22,
-    VALUE,
-)
-from irt_models.engines.kernels.vector_math import log
+from irt_models.engines.kernels import lanes
+from irt_models.engines.kernels import vector_math as xp
+from irt_models.engines.kernels.compiled import traced
+from irt_models.engines.kernels.conditionals import Group, groups
+from irt_models.engines.kernels.lanes import Array, Value, Variable, where
+from irt_models.engines.kernels.sides import Side, Terms, Values
 
 NEWTON, DAMPED, LEARNED, WALK, N_KINDS = range(5)
+# The rows of a step's noise: uniform variates, then a normal one for each parameter.
+CHOICE, TAIL, VERDICT, N_UNIFORM = range(4)
 
 _DAMPING = 0.3
+_DEGREES = 2  # LEARNED cannot leave a point that its tails miss
 _LONGEST_STEP = 4.0  # in standard deviations; far from the mode, Newton overshoots
 
-# A centre, and the Cholesky factor of the precision by rows.
-Shape = tuple[float, float, float, float, float, float, float, float, float]
 
+class Plan(NamedTuple):
+    """How each block is updated. The warm-up learns it, and it is fixed afterwards.
 
-class Tuning(NamedTuple):
-    """What the warm-up learns about each block; fixed afterwards."""
+    The last axis follows ``blocks``, and is padded to whole groups.
+    """
 
-    n_steps: np.ndarray  # (block,) steps in a sweep
-    odds: np.ndarray  # (block, kind) cumulative chance of each kind
-    learned: np.ndarray  # (block, 9) the Shape of LEARNED
-    tried: np.ndarray  # (block, kind) counts, which only the warm-up reads
+    blocks: np.ndarray  # the order of the blocks, so that a group's are alike
+    n_steps: np.ndarray  # (block,) steps in a sweep; a group takes those of its first
+    relaxation: np.ndarray  # (block,) e of NEWTON
+    odds: np.ndarray  # (kind, block) cumulative chance of each kind
+    centre: np.ndarray  # (parameter, block) of LEARNED
+    factor: np.ndarray  # (parameter, parameter, block) Cholesky's of its precision
+    tried: np.ndarray  # (kind, block) counts, which only the warm-up reads
     accepted: np.ndarray
 
 
-@inlined
-def _back_substitute(
-    shape: Shape, u0: float, u1: float, u2: float
-) -> tuple[float, float, float]:
-    """centre + inv(L') u."""
-    c0, c1, c2, l00, l10, l11, l20, l21, l22 = shape
-    v2 = u2 / l22
-    v1 = (u1 - l21 * v2) / l11
-    return c0 + (u0 - l10 * v1 - l20 * v2) / l00, c1 + v1, c2 + v2
+class _Shape(NamedTuple):
+    """A centre, and the lower triangle of the Cholesky factor of a precision."""
+
+    centre: Values
+    factor: list[Values]
+
+    def point(self, u: Values) -> Values:
+        """centre + inv(L') u."""
+        v: dict[int, Value] = {}
+        for r in reversed(range(len(u))):
+            rest = u[r] - sum(self.factor[c][r] * x for c, x in v.items())
+            v[r] = rest / self.factor[r][r]
+        return [c + v[r] for r, c in enumerate(self.centre)]
+
+    def distance(self, x: Values) -> Value:
+        """The squared length of L'(x - centre)."""
+        gap = [a - c for a, c in zip(x, self.centre, strict=True)]
+        size = len(gap)
+        return _squared(
+            [
+                sum(self.factor[c][r] * gap[c] for c in range(r, size))
+                for r in range(size)
+            ]
+        )
+
+    def determinant(self) -> Any:
+        return math.prod(row[-1] for row in self.factor)
 
 
-@inlined
-def _shape(
-    size: int,
-    kind: int,
-    b: int,
-    position: np.ndarray,
-    terms: np.ndarray,
-    learned: np.ndarray,
-) -> Shape:
-    """The proposal from ``position[b]``. Unused dimensions get the identity."""
-    if kind >= LEARNED:
-        c0, c1, c2 = learned[b, 0], learned[b, 1], learned[b, 2]
-        if kind == WALK:
-            c0, c1, c2 = position[b, 0], position[b, 1], position[b, 2]
-        return (
-            c0, c1, c2, learned[b, 3], learned[b, 4],
-            learned[b, 5], learned[b, 6], learned[b, 7], learned[b, 8],
-        )  # fmt: skip
-    l10 = l20 = l21 = u1 = u2 = 0.0
-    l00, l11, l22 = math.sqrt(terms[b, I00]), 1.0, 1.0
-    u0 = terms[b, G0] / l00
-    if size > 1:
-        l10 = terms[b, I10] / l00
-        l11 = math.sqrt(terms[b, I11] - l10 * l10)
-        u1 = (terms[b, G1] - l10 * u0) / l11
-    if size > 2:
-        l20 = terms[b, I20] / l00
-        l21 = (terms[b, I21] - l20 * l10) / l11
-        l22 = math.sqrt(terms[b, I22] - l20 * l20 - l21 * l21)
-        u2 = (terms[b, G2] - l20 * u0 - l21 * u1) / l22
-    step, narrow = 1.0, 1.0
-    if kind == DAMPED:
-        step, narrow = _DAMPING, 1 / math.sqrt(1 - (1 - _DAMPING) ** 2)
-    length = u0 * u0 + u1 * u1 + u2 * u2
-    if length > _LONGEST_STEP**2:
-        step *= _LONGEST_STEP / math.sqrt(length)
-    here = (
-        position[b, 0],
-        position[b, 1],
-        position[b, 2],
-        l00,
-        l10,
-        l11,
-        l20,
-        l21,
-        l22,
-    )
-    c0, c1, c2 = _back_substitute(here, step * u0, step * u1, step * u2)
-    return (
-        c0, c1, c2, narrow * l00, narrow * l10,
-        narrow * l11, narrow * l20, narrow * l21, narrow * l22,
-    )  # fmt: skip
+def _squared(u: Values) -> Any:
+    return sum(x * x for x in u)
 
 
-@inlined
-def _half_degrees(kind: int) -> int:
-    """Half the degrees of freedom. LEARNED cannot leave a point that its tails miss."""
-    return 1 if kind == LEARNED else 3
+def _newton(position: Values, terms: Terms, e: Value) -> _Shape:
+    factor: list[Values] = []
+    u: Values = []  # inv(L) gradient, the Newton step in standard deviations
+    for r, information in enumerate(terms.information):
+        row: Values = []
+        for c in range(r):
+            known = sum(a * b for a, b in zip(row, factor[c], strict=False))
+            row.append((information[c] - known) / factor[c][c])
+        root = xp.sqrt(information[r] - _squared(row))
+        known = sum(a * b for a, b in zip(row, u, strict=True))
+        u.append((terms.gradient[r] - known) / root)
+        factor.append([*row, root])
+    step = e * lanes.minimum(_LONGEST_STEP / xp.sqrt(_squared(u)), 1)
+    centre = _Shape(position, factor).point([step * x for x in u])
+    narrow = 1 / xp.sqrt(e * (2 - e))
+    return _Shape(centre, [[narrow * x for x in row] for row in factor])
 
 
-@inlined
-def _density(
-    size: int, kind: int, shape: Shape, x0: float, x1: float, x2: float
-) -> float:
-    """The proposal's density at x, up to a factor that depends only on its kind."""
-    c0, c1, c2, l00, l10, l11, l20, l21, l22 = shape
-    u0 = l00 * (x0 - c0) + l10 * (x1 - c1) + l20 * (x2 - c2)
-    u1 = l11 * (x1 - c1) + l21 * (x2 - c2)
-    u2 = l22 * (x2 - c2)
-    half = _half_degrees(kind)
-    base = 1 / (1 + (u0 * u0 + u1 * u1 + u2 * u2) / (2 * half))
-    # base^((degrees + size) / 2), without the cost of pow
-    density = l00 * l11 * l22 * (1.0 if size == 2 else math.sqrt(base))
-    for _ in range(half + size // 2):
-        density *= base
-    return density
+class _Step:
+    """One step of a group: each block's kind of proposal, and its random numbers."""
+
+    def __init__(self, group: Group, plan: Any, noise: Array, index: Value) -> None:
+        self.plan, self.own, size = plan, slice(group.first, None), group.side.size
+        self.uniform = [noise[index, row, :] for row in range(N_UNIFORM)]
+        self.normal = [noise[index, N_UNIFORM + row, :] for row in range(size)]
+        #: For each kind, whether it is that or an earlier one.
+        self.within = [
+            self.uniform[CHOICE] < plan.odds[k, self.own] for k in range(N_KINDS)
+        ]
+
+    def shape(self, position: Values, terms: Terms) -> _Shape:
+        plan, own, within = self.plan, self.own, self.within
+        e = where(within[NEWTON], plan.relaxation[own], _DAMPING)
+        centre, factor = _newton(position, terms, e)
+        for r, x in enumerate(position):
+            learned = where(within[LEARNED], plan.centre[r, own], x)
+            centre[r] = where(within[DAMPED], centre[r], learned)
+            for c in range(r + 1):
+                factor[r][c] = where(
+                    within[DAMPED], factor[r][c], plan.factor[r, c, own]
+                )
+        return _Shape(centre, factor)
+
+    def draw(self, shape: _Shape) -> Values:
+        # A chi-squared variate with 2 degrees of freedom is -2 log(u).
+        heavy = xp.sqrt(-1 / xp.log(1 - self.uniform[TAIL]))
+        scale = where(self.within[DAMPED], 1, heavy)
+        return shape.point([scale * z for z in self.normal])
+
+    def proposal_ratio(
+        self, forward: _Shape, there: Values, back: _Shape, here: Values
+    ) -> Value:
+        """log q(here | there) - log q(there | here)."""
+        out, home = forward.distance(there), back.distance(here)
+        normal = self.within[DAMPED]
+        ratio = where(
+            normal,
+            back.determinant() / forward.determinant(),
+            (_DEGREES + out) / (_DEGREES + home),
+        )
+        log_ratio = xp.log(ratio)
+        return where(
+            normal, log_ratio + (out - home) / 2, (_DEGREES + len(here)) / 2 * log_ratio
+        )
+
+    def count(self, chance: Value) -> None:
+        for counts, amount in ((self.plan.tried, 1), (self.plan.accepted, chance)):
+            earlier: Any = 0
+            for kind, within in enumerate(self.within):
+                so_far = where(within, amount, 0)
+                counts[kind, self.own] += so_far - earlier
+                earlier = so_far
 
 
-@inlined
-def _t_scale(kind: int, rng: np.random.Generator) -> float:
-    """sqrt(degrees / chi-squared), with a Gamma variate made from uniforms."""
-    product = 1.0
-    for _ in range(_half_degrees(kind)):
-        product *= 1 - rng.random()
-    return math.sqrt(-_half_degrees(kind) / log(product))
-
-
-@kernel
-def propose(
-    size: int,
-    blocks: np.ndarray,
-    position: np.ndarray,
-    terms: np.ndarray,
-    tuning: Tuning,
-    proposal: np.ndarray,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fill the rows ``blocks`` of ``proposal``; return their kinds and densities."""
-    kinds, forward = np.empty(len(blocks), np.int64), np.empty(len(blocks))
-    for k, b in enumerate(blocks):
-        u = rng.random()
-        kinds[k] = 0
-        for kind in range(N_KINDS - 1):
-            kinds[k] += u >= tuning.odds[b, kind]
-        shape = _shape(size, kinds[k], b, position, terms, tuning.learned)
-        scale = _t_scale(kinds[k], rng)
-        u0 = scale * rng.standard_normal()
-        u1 = scale * rng.standard_normal() if size > 1 else 0.0
-        u2 = scale * rng.standard_normal() if size > 2 else 0.0
-        x0, x1, x2 = _back_substitute(shape, u0, u1, u2)
-        proposal[b, 0], proposal[b, 1], proposal[b, 2] = x0, x1, x2
-        forward[k] = _density(size, kinds[k], shape, x0, x1, x2)
-    return kinds, forward
-
-
-@kernel
-def accept(
-    size: int,
-    blocks: np.ndarray,
-    position: np.ndarray,
-    terms: np.ndarray,
-    tuning: Tuning,
-    proposal: np.ndarray,
-    proposal_terms: np.ndarray,
-    kinds: np.ndarray,
-    forward: np.ndarray,
-    climbing: bool,
-    rng: np.random.Generator,
-) -> None:
-    """Move each block to its proposal, or not, by the Metropolis-Hastings ratio.
+def _update_blocks(
+    side: Side,
+    target: Any,
+    state: Any,
+    cells: Any,
+    table: Array,
+    plan: Any,
+    noise: Array,
+    most_steps: Value,
+    climbing: Value,
+) -> Value:
+    """Update all the blocks of a side; return the sum of their log-densities.
 
     ``climbing``, for the start of the warm-up, also takes every move uphill: from far
     out, the move back is so unlikely that the chain would never leave.
     """
-    for k, b in enumerate(blocks):
-        shape = _shape(size, kinds[k], b, proposal, proposal_terms, tuning.learned)
-        backward = _density(
-            size, kinds[k], shape, position[b, 0], position[b, 1], position[b, 2]
-        )
-        gain = proposal_terms[b, VALUE] - terms[b, VALUE]
-        ratio = math.exp(gain) * backward / forward[k]
-        tuning.tried[b, kinds[k]] += 1
-        # Both comparisons are false for NaN.
-        if rng.random() < ratio or (climbing and gain > 0 and backward >= 0):
-            tuning.accepted[b, kinds[k]] += 1
-            for column in range(3):
-                position[b, column] = proposal[b, column]
-            for column in range(terms.shape[1]):
-                terms[b, column] = proposal_terms[b, column]
+    total = Variable(lanes.constant(0))
+    used = Variable(lanes.constant(0, lanes.INT64))
+    for group in groups(side, target, state, cells, table, plan.blocks):
+        size = side.size
+        now = [Variable(x) for x in group.position + group.terms(group.position).flat()]
+        for _ in lanes.loop(lanes.minimum(plan.n_steps[group.first], most_steps)):
+            step = _Step(group, plan, noise, used.value)
+            used.value += 1
+            here = [x.value for x in now[:size]]
+            terms = Terms.of([x.value for x in now[size:]], size)
+            forward = step.shape(here, terms)
+            there = step.draw(forward)
+            new_terms = group.terms(there)
+            back = step.shape(there, new_terms)
+            gain = new_terms.value - terms.value
+            ratio = xp.exp(gain + step.proposal_ratio(forward, there, back, here))
+            # Every comparison is false for NaN.
+            uphill = (gain > 0) & (ratio >= 0) & climbing
+            accepted = (step.uniform[VERDICT] < ratio) | uphill
+            step.count(where(ratio >= 0, lanes.minimum(ratio, 1), 0))
+            for old, new in zip(now, there + new_terms.flat(), strict=True):
+                old.value = where(accepted, new, old.value)
+        group.move_to([x.value for x in now[:size]])
+        total.value += where(lanes.first_lanes(group.count), now[size].value, 0).sum()
+    return total.value
+
+
+update_blocks = traced(_update_blocks)

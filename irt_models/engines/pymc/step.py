@@ -10,10 +10,10 @@ from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
 from irt_models.engines import choose_engine
+from irt_models.engines.kernels.state import item_rows
 from irt_models.engines.metropolis.chain import (
     DEFAULT_TUNE,
     MetropolisChain,
-    chain_factory,
 )
 from irt_models.models import declare, problem_of
 from irt_models.problem import Problem
@@ -55,7 +55,7 @@ class BlockedMetropolis(BlockedStep):
         self._problem = problem_of(model)
         _check_unchanged(model, self._problem)
         choose_engine("metropolis", self._problem.variant, self._problem.priors)
-        self._start_chain = chain_factory(self._problem)
+        self._start_chain = MetropolisChain.factory(self._problem)
         self._value_names = {
             name: model.rvs_to_values[model[name]].name for name in self._problem.dims
         }
@@ -88,8 +88,8 @@ class BlockedMetropolis(BlockedStep):
         state, names = self._chain.state, self._value_names
         # PyMC's default transforms are the scales that the kernels work on.
         views = {names["ability"]: state.ability}
-        for column, name in enumerate(self._problem.variant.item_parameters):
-            views[names[name]] = state.items[:, column]
+        for row, parameter in item_rows(self._problem.variant).items():
+            views[names[parameter.name]] = state.items[row]
         for name, view in views.items():
             view[:] = point[name]
         if spread := names.get("ability_spread"):

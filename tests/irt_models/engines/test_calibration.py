@@ -8,19 +8,21 @@ mean change is a plain z-score.
 
 import dataclasses
 import inspect
+import textwrap
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from irt_models import Prior, Priors, get_priors
 from irt_models.data.cells import Cells
 from irt_models.engines import gibbs
+from irt_models.engines.gibbs import GibbsChain
 from irt_models.engines.kernels import state
-from irt_models.engines.kernels.cell_terms import encode
-from irt_models.engines.metropolis import chain as metropolis
-from irt_models.engines.metropolis import sweep, tuning
+from irt_models.engines.metropolis import chain, proposals, sweep, tuning
+from irt_models.engines.metropolis.chain import MetropolisChain
 from irt_models.priors import draw_parameters
 from irt_models.problem import Problem
 from irt_models.variants import VARIANTS, get_variant
@@ -42,22 +44,26 @@ OFF_CENTRE = dataclasses.replace(
 )
 
 
+class LatentsOnly(GibbsChain):
+    """The paper's sweep alone, so that the tuned sweeps cannot make up for a fault."""
+
+    def advance(self, n_draws, thin):
+        for _ in range(thin):
+            self.latent_sweep()
+
+
 def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
     """The largest |z| of the statistics, as a share of what chance allows."""
     rng = np.random.default_rng(0)
     rows, columns = np.nonzero(OBSERVED)
-    cells = Cells(rows, columns, np.full(len(rows), 0.5), range(4), range(3))
+    cells = Cells(
+        rows, columns, np.full(len(rows), 0.5), pd.RangeIndex(4), pd.RangeIndex(3)
+    )
     problem = Problem(cells, get_variant(variant), priors)
-    chain = engine.chain_factory(problem)(rng)
-    if engine is metropolis:
-        layouts = chain.layouts
-        chain.tunings = (
-            every_proposal(3, chain.target.n_item_parameters),
-            every_proposal(4, 1),
-        )
-        chain.stretch_step = 0.7
-    else:
-        layouts = (chain.by_item,)
+    chain = engine.factory(problem)(rng)
+    n_item_parameters = len(problem.variant.item_rows)
+    chain.follow([every_proposal(3, n_item_parameters), every_proposal(4, 1)])
+    chain.stretch_step = 0.7
 
     def per_cell(p):
         return {
@@ -67,7 +73,7 @@ def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
 
     def statistics(p, y):
         at = state.make_state(problem, p)
-        values = [at.ability, *at.items.T[: len(problem.variant.item_parameters)]]
+        values = [at.ability, *at.items[list(state.item_rows(problem.variant))]]
         values += [np.log(at.spread)] * ("ability_spread" in p)
         # tanh keeps heavy tails from spoiling the normal approximation.
         moments = [f(x).mean() for x in values for f in (np.tanh, size)]
@@ -78,10 +84,9 @@ def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
     for _ in range(n_replicates):
         before = draw_parameters(variant, priors, 4, 3, rng)
         y = VARIANTS[variant].family.draw(per_cell(before), rng)
-        for layout, own in zip(layouts, (columns, rows), strict=False):
-            layout.response[:] = encode(
-                problem.variant, y[np.argsort(own, kind="stable")]
-            )
+        for layout, own in zip(chain.layouts, (columns, rows), strict=True):
+            encoded = problem.variant.family.encode(y[np.argsort(own, kind="stable")])
+            layout.response[:, : len(y)] = encoded
         chain.state = state.make_state(problem, before)
         chain.advance(1, n_sweeps)
         after = state.to_parameters(problem, chain.state)
@@ -97,63 +102,74 @@ def size(x):
 def every_proposal(n_blocks, n_parameters):
     """All kinds equally often, with a learned shape that owes nothing to the data."""
     moments = tuning.Moments(n_blocks, n_parameters)
-    noise = np.random.default_rng(1).normal(size=(8, n_blocks, n_parameters))
+    noise = np.random.default_rng(1).normal(size=(8, n_parameters, n_blocks))
     moments.add(noise + 0.3)
-    plan = tuning.trial_tuning(moments)
-    plan.odds[:] = 0.25, 0.5, 0.75, 1.0
-    plan.n_steps[0] = 2
-    return plan
+    relaxation = np.resize([1.4, 1.0], n_blocks)
+    return tuning.make_plan(np.ones(n_blocks), moments, np.full(4, 0.25), 2, relaxation)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "engine, variant, priors",
     [
-        (metropolis, "1pno", Priors()),
-        (metropolis, "2pno", Priors()),
-        (metropolis, "3pno", get_priors("model-1")),
-        (metropolis, "3pno", OFF_CENTRE),
-        (metropolis, "beta", MILD),
-        (metropolis, "bernoulli-beta", get_priors("model-3")),
-        (metropolis, "1pl", reference.LEARNED_SPREAD),
-        (metropolis, "2pl", reference.LEARNED_SPREAD),
-        (metropolis, "3pl", CONJUGATE),
-        (gibbs, "1pno", CONJUGATE),
-        (gibbs, "2pno", CONJUGATE),
-        (gibbs, "3pno", CONJUGATE),
-        (gibbs, "3pno", OFF_CENTRE),
+        (MetropolisChain, "1pno", Priors()),
+        (MetropolisChain, "2pno", Priors()),
+        (MetropolisChain, "3pno", get_priors("model-1")),
+        (MetropolisChain, "3pno", OFF_CENTRE),
+        (MetropolisChain, "beta", MILD),
+        (MetropolisChain, "bernoulli-beta", get_priors("model-3")),
+        (MetropolisChain, "1pl", reference.LEARNED_SPREAD),
+        (MetropolisChain, "2pl", reference.LEARNED_SPREAD),
+        (MetropolisChain, "3pl", CONJUGATE),
+        (LatentsOnly, "1pno", CONJUGATE),
+        (LatentsOnly, "2pno", CONJUGATE),
+        (LatentsOnly, "3pno", CONJUGATE),
+        (GibbsChain, "3pno", CONJUGATE),
+        (GibbsChain, "3pno", OFF_CENTRE),
     ],
 )
 def test_sweeps_keep_the_joint_distribution(engine, variant, priors):
     assert drift(engine, variant, priors) < 1
 
 
-def sabotage(monkeypatch, module, name, right, wrong):
-    """Replace a kernel that ``module`` calls by a copy with one fault in its source."""
-    function = getattr(module, name).py_func
-    source = inspect.getsource(function).removeprefix("@kernel\n")
+def sabotage(monkeypatch, owner, name, right, wrong):
+    """Give the sweep a copy of a function, with one fault in its source."""
+    original = getattr(owner, name)
+    function = getattr(original, "py_func", original)
+    source = textwrap.dedent(inspect.getsource(function))
     assert source.count(right) == 1
     namespace = dict(function.__globals__)
     exec(source.replace(right, wrong), namespace)
-    monkeypatch.setattr(module, name, numba.njit(namespace[name]))
-    # The callers run uncompiled, so that they look the faulty copy up.
-    monkeypatch.setattr(sweep, "update_blocks", sweep.update_blocks.py_func)
-    monkeypatch.setattr(sweep, "_still_stepping", sweep._still_stepping.py_func)
-    monkeypatch.setattr(metropolis, "run_sweeps", sweep.run_sweeps.py_func)
-    monkeypatch.setattr(gibbs, "run_sweeps", gibbs.run_sweeps.py_func)
+    monkeypatch.setattr(owner, name, namespace[name])
+    # The faulty sweep is compiled afresh, and stays out of both caches.
+    monkeypatch.setattr(sweep, "kernel", numba.njit)
+    monkeypatch.setattr(chain, "compile_sweeps", sweep.compile_sweeps.__wrapped__)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "engine, module, name, right, wrong",
+    "owner, name, right, wrong",
     [
-        (metropolis, sweep, "rescale", "jacobian = n * v", "jacobian = 0.0"),
-        (metropolis, sweep, "accept", " * backward / forward[k]", ""),
-        (gibbs, gibbs, "rescale", "value -= m * v", "value -= 0.0"),
+        (sweep, "rescale", "jacobian = n * v", "jacobian = 0.0"),
+        (sweep, "rescale", "value -= m * v", "value -= 0.0"),
+        (
+            proposals._Step,
+            "proposal_ratio",
+            "log_ratio + (out - home) / 2",
+            "log_ratio",
+        ),
+        (proposals._Step, "proposal_ratio", "(_DEGREES + len(here)) / 2", "0.0"),
     ],
-    ids=["no Jacobian", "no proposal ratio", "no Jacobian of the discriminations"],
+    ids=[
+        "no Jacobian of the abilities",
+        "no Jacobian of the discriminations",
+        "no ratio of Newton's proposals",
+        "no ratio of the learned proposals",
+    ],
 )
-def test_the_test_catches_a_fault(monkeypatch, engine, module, name, right, wrong):
-    sabotage(monkeypatch, module, name, right, wrong)
-    assert drift(engine, "2pno", CONJUGATE, n_replicates=300) > 1
+def test_the_test_catches_a_fault(monkeypatch, owner, name, right, wrong):
+    sabotage(monkeypatch, owner, name, right, wrong)
+    assert drift(MetropolisChain, "2pno", CONJUGATE) > 1
 
 
 @pytest.mark.parametrize("bound", [-3.0, 0.0, 0.5, 8.0, 40.0])
