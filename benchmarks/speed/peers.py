@@ -1,106 +1,82 @@
-"""Each sampler of the speed benchmark, as a function that returns draws and CPU time.
-
-Times include the warm-up, and leave out compilation and the convergence check.
-"""
+"""The peers of the speed benchmark, and our own fit as it is timed beside them."""
 
 import shutil
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from irt_models.compat import to_datatree
-from irt_models.engines.metropolis import chain as metropolis
-from irt_models.engines.run import Settings
-from irt_models.problem import make_problem
-from irt_models.stopping import StoppingRule
+from irt_models import compat, fit
 
 Timed = tuple[xr.Dataset, float]
 
-CHAINS = 2
-# MCMCpack has the same predictor, and normal priors only: ours for ability and
-# difficulty, and for discrimination one near our log-normal.
-_R_SCRIPT = """
-suppressMessages(library(MCMCpack))
-args <- commandArgs(TRUE)
-y <- as.matrix(read.csv(args[1], header = FALSE))
-n <- as.integer(args[3:5])
-seconds <- system.time(draws <- MCMCirt1d(
-  y, burnin = n[1], mcmc = n[2], seed = n[3],
-  store.item = TRUE, drop.constant.items = FALSE, t0 = 0, T0 = 1,
-  ab0 = c(0, 1), AB0 = diag(c(1 / 4, 1 / 0.36)),
-  theta.start = qnorm((rowSums(y) + 0.5) / (ncol(y) + 1)),
-  alpha.start = 0, beta.start = 1
-))
-writeBin(as.vector(t(draws)), args[2])
-cat(sum(seconds[1:2]))
-"""
 
-
-def blocked_metropolis(
-    responses: np.ndarray, variant: str, tune: int, draws: int
-) -> Timed:
-    """This package's default sampler."""
-    problem = make_problem(responses, variant, None)
-
-    def run(tune: int, draws: int) -> xr.Dataset:
-        settings = Settings(
-            draws=draws, tune=tune, chains=CHAINS, n_jobs=1, seed=0, progress=False
-        )
-        rule = StoppingRule(list(problem.dims), None)
-        return metropolis.sample(problem, settings, rule).groups["posterior"]
-
-    run(1, 1)
+def our_fit(responses: Any, variant: str, **options: Any) -> tuple[xr.DataTree, float]:
+    """The whole of ``fit`` on one core, check included, once it has been compiled."""
+    options |= {"seed": 0, "n_jobs": 1, "progress": False}
+    fit(responses, variant, **(options | {"draws": 1, "tune": 1, "chains": 1}))
     start = time.process_time()
-    return run(tune, draws), time.process_time() - start
+    return fit(responses, variant, **options), time.process_time() - start
 
 
-def nuts(responses: np.ndarray, variant: str, tune: int, draws: int) -> Timed:
-    """nutpie, with its defaults, on the PyMC model with both ridges straightened."""
+def hand_written_model(y: np.ndarray, variant: str) -> Any:
+    """As a practised PyMC user would write it: dense, and with no shift ridge."""
+    pm = compat.pymc()
+    n, m = y.shape
+    with pm.Model() as model:
+        ability = pm.ZeroSumNormal("ability", shape=n)
+        slope = pm.math.exp(pm.Normal("log_discrimination", 0, 0.5, shape=m))
+        eta = ability[:, None] * slope - pm.Normal("difficulty", 0, 2, shape=m)
+        if variant == "beta":
+            tau = pm.Normal("log_precision", 0, 3, shape=m)
+            a, b = pm.math.exp((tau + eta) / 2), pm.math.exp((tau - eta) / 2)
+            pm.Beta("response", a, b, observed=y)
+            return model
+        chance = pm.math.invprobit(eta)
+        if variant == "3pno":
+            guess = pm.Beta("guessing", 1, 19, shape=m)
+            chance = guess + (1 - guess) * chance
+        pm.Bernoulli("response", pm.math.clip(chance, 1e-12, 1 - 1e-12), observed=y)
+    return model
+
+
+def nutpie_draws(model: Any, tune: int = 300, draws: int = 1000) -> Timed:
+    """Two chains of nutpie. Neither its compilation nor a check is counted."""
     import nutpie
 
-    from irt_models.engines.pymc.straighten import straightened
-    from irt_models.models import build_model, problem_of
-
-    model = build_model(responses, variant)
-    names = [variable.name for variable in model.free_RVs]
-    flat = straightened(model, problem_of(model))
-    compiled = nutpie.compile_pymc_model(flat, var_names=names)
+    compiled = nutpie.compile_pymc_model(model)
     start = time.process_time()
     trace = nutpie.sample(
-        compiled,
-        tune=tune,
-        draws=draws,
-        chains=CHAINS,
-        cores=1,
-        seed=0,
-        progress_bar=False,
+        compiled, tune=tune, draws=draws, chains=2, cores=1, seed=0, progress_bar=False
     )
     seconds = time.process_time() - start
-    return to_datatree(trace)["posterior"].to_dataset()[names], seconds
+    names = [variable.name for variable in model.free_RVs]
+    return compat.to_datatree(trace)["posterior"].to_dataset()[names], seconds
 
 
-def has_mcmcpack() -> bool:
-    """Whether R and MCMCpack (Debian's r-cran-mcmcpack) are installed."""
-    probe = ["Rscript", "-e", "library(MCMCpack)"]
+def has_r(package: str) -> bool:
+    """Whether Rscript is on the path, with a package."""
+    probe = ["Rscript", "-e", f"library({package})"]
     return bool(shutil.which("Rscript")) and not (
         subprocess.run(probe, capture_output=True, check=False).returncode
     )
 
 
-def mcmcpack(responses: np.ndarray, variant: str, tune: int, draws: int) -> Timed:
-    """MCMCpack's MCMCirt1d, a Gibbs sampler of the 2PNO."""
-    chains, seconds = [], 0.0
+def r_seconds(package: str, call: str, table: Any, repeats: int = 3) -> float:
+    """The least CPU time of an R call on the table ``x``, with the package loaded."""
+    script = f"""
+    suppressMessages(library({package}))
+    x <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+    cat(min(sapply(1:{repeats}, function(k) sum(system.time({call})[1:2]))))
+    """
     with tempfile.TemporaryDirectory() as folder:
-        script, data, out = (Path(folder, name) for name in ("fit.R", "y.csv", "draws"))
-        script.write_text(_R_SCRIPT)
-        np.savetxt(data, responses, fmt="%d", delimiter=",")
-        for seed in range(1, CHAINS + 1):
-            command = ["Rscript", *map(str, (script, data, out, tune, draws, seed))]
-            done = subprocess.run(command, capture_output=True, text=True, check=True)
-            seconds += float(done.stdout.split()[-1])
-            chains.append(np.fromfile(out).reshape(draws, -1))
-    return xr.Dataset({"all": (("chain", "draw", "parameter"), chains)}), seconds
+        source, data = Path(folder, "fit.R"), Path(folder, "x.csv")
+        source.write_text(script)
+        table.to_csv(data, index=False)
+        command = ["Rscript", str(source), str(data)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return float(done.stdout.split()[-1])

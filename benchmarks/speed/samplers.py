@@ -1,4 +1,4 @@
-"""How fast the default sampler is, as ratios measured within one run.
+"""How long users wait: beside the first release and beside peers, in one run.
 
     python -m benchmarks.speed.samplers --data ../shared/data [--part NAME ...]
 
@@ -6,245 +6,273 @@ Each part prints a table and writes it to ``speed_<part>.csv`` under ``--out``.
 """
 
 import argparse
-import multiprocessing
+import json
+import os
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
-import psutil
-from numba.core import event
-from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import BaggingClassifier
-from sklearn.model_selection import train_test_split
+import xarray as xr
 from threadpoolctl import threadpool_limits
 
+from benchmarks.datasets import load_datasets
 from benchmarks.speed import peers
-from ensemble import response_matrix
-from irt_models import ConvergenceWarning, Prior, Priors, fit, read_responses, simulate
+from ensemble import IRTEnsembleClassifier
+from ensemble.weighting import weighing
+from irt_models import ConvergenceWarning, Prior, Priors, read_responses, simulate
+from irt_models.engines.metropolis.chain import DEFAULT_TUNE, MetropolisChain
+from irt_models.problem import make_problem
 from irt_models.stopping import mixing_table
 
 Rows = Iterator[dict[str, Any]]
 
+RELEASE = "8aa6831"
+CHECKOUT = Path(__file__).parents[2]
 TRUTH = Priors(
     difficulty=Prior("Normal", sigma=1),
     discrimination=Prior("LogNormal", sigma=0.3),
     log_precision=Prior("Normal", mu=2, sigma=1),
 )
-# NUTS is stopped once it has used this many times our CPU time, beyond its compilation.
-NUTS_ALLOWANCE = 12
-COMPILATION_SECONDS = 40
+# What is waited for: the task of tasks.py, and its arguments.
+WAITS = {
+    "first fit of a new install": ["first_fit"],
+    "irt-ensemble demo": ["demo"],
+    "fit of swebench_verified.csv": ["save_swebench", "fit.nc"],
+    "fit of lsat7.csv": ["fit_file", "lsat7.csv"],
+    "fit of 500 bagged trees x 398": ["fit_trees"],
+    "check_convergence": ["examine", "fit.nc", "check_convergence"],
+    "write_report": ["examine", "fit.nc", "write_report"],
+    "pointwise_loo": ["examine", "fit.nc", "pointwise_loo"],
+}
 
 
-def simulated(
-    variant: str, n: int, m: int, quick: bool, missing: float = 0
-) -> np.ndarray:
+def simulated(variant: str, n: int, m: int, quick: bool, missing: float = 0) -> Any:
     """A matrix of n x m, or of a tenth of each."""
     n, m = (n // 10, m // 10) if quick else (n, m)
-    return simulate(
-        variant, n, m, priors=TRUTH, missing=missing, seed=0
-    ).responses.values
+    drawn = simulate(variant, n, m, priors=TRUTH, missing=missing, seed=0)
+    return drawn.responses.to_numpy()
 
 
-def efficiency(options: argparse.Namespace) -> Rows:
-    """The worst parameter's bulk ESS per CPU second, on 200 x 400."""
-    for variant in ["2pno"] if options.quick else ["2pno", "3pno", "beta"]:
-        # Each warm-up is a third of its run or less.
-        plans = [("metropolis", peers.blocked_metropolis, 200, 2000)]
-        plans += [("PyMC with nutpie", peers.nuts, 200, 400)] * (not options.quick)
-        if variant == "2pno" and peers.has_mcmcpack():
-            plans.append(("MCMCpack", peers.mcmcpack, 500, 4000))
-        elif variant == "2pno":
-            print("MCMCpack is missing, so it is left out.", file=sys.stderr)
-        responses, ours = simulated(variant, 200, 400, options.quick), None
-        for name, sampler, tune, draws in plans:
-            posterior, seconds = sampler(responses, variant, tune, draws)
-            table = mixing_table(posterior, list(map(str, posterior.data_vars)))
-            rate = table["ess_bulk"].min() / seconds
-            ours = ours or rate
-            yield {
-                "variant": variant,
-                "sampler": name,
-                "tune": tune,
-                "draws": draws,
-                "cpu_s": seconds,
-                "worst_ess": table["ess_bulk"].min(),
-                "largest_rhat": table["rhat"].max(),
-                "ess_per_s": rate,
-                "metropolis_over_this": ours / rate,
-            }
-
-
-def _fit_and_report(pipe: Connection, responses: Any, options: dict[str, Any]) -> None:
-    import resource
-
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    fit([[0, 1], [1, 1]], draws=10, progress=False)  # imports, and the compiled cache
-    pipe.send(start := time.process_time())
-    result = fit(responses, seed=0, n_jobs=1, progress=False, **options)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    pipe.send(
-        {
-            "cpu_s": time.process_time() - start,
-            "convergence": result.attrs["convergence"],
-            "draws_a_chain": result["posterior"].sizes["draw"] * result.attrs["thin"],
-            "peak_gb": peak * (1 if sys.platform == "darwin" else 1024) / 1e9,
-        }
-    )
-
-
-def fit_alone(
-    responses: Any, cpu_limit: float = np.inf, **options: Any
+def run_task(
+    tree: Path, folder: Path, data: Path, task: str, *arguments: str
 ) -> dict[str, Any]:
-    """Run ``fit`` in a new process, which is stopped if it passes ``cpu_limit``."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe(duplex=False)
-    worker = context.Process(target=_fit_and_report, args=(theirs, responses, options))
-    worker.start()
-    theirs.close()
-    try:
-        start = ours.recv()
-        while not ours.poll(0.5):
-            used = sum(psutil.Process(worker.pid).cpu_times()[:2]) - start
-            if used > cpu_limit:
-                return {"cpu_s": used, "convergence": "stopped unfinished"}
-        return ours.recv()
-    finally:
-        worker.kill()
+    """Run a task on one core, with the packages of ``tree``."""
+    settings = {"PYTHONPATH": str(tree), "NUMBA_CACHE_DIR": str(folder / tree.name)}
+    settings |= {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS")}
+    script = Path(__file__).with_name("tasks.py")
+    done = subprocess.run(
+        [sys.executable, str(script), task, str(data.resolve()), *arguments],
+        cwd=folder,
+        env=os.environ | settings,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return json.loads(done.stdout.splitlines()[-1])
 
 
-def shared_responses(options: argparse.Namespace, name: str) -> Any:
-    """A file of the data folder, or None."""
-    if options.data and (path := options.data / "responses" / name).exists():
-        return read_responses(path)
-    print(f"{name} is not under --data, so it is left out.", file=sys.stderr)
-    return None
-
-
-def real(options: argparse.Namespace) -> Rows:
-    """The whole default fit, until every parameter passes, beside NUTS."""
-    X, y = load_breast_cancer(return_X_y=True)
-    X, _, y, _ = train_test_split(X, y, test_size=0.3, random_state=0)
-    trees = BaggingClassifier(n_estimators=500, random_state=0)
-    for name, responses in (
-        ("swebench_verified", shared_responses(options, "swebench_verified.csv")),
-        ("500 bagged trees x 398", response_matrix(trees, X, y, responses="train")),
-    ):
-        if responses is not None:
-            ours = fit_alone(responses)
-            del ours["peak_gb"]  # by now it is this process's
-            yield {"matrix": name, "sampler": "metropolis", **ours}
-            limit = NUTS_ALLOWANCE * ours["cpu_s"] + COMPILATION_SECONDS
-            theirs = fit_alone(responses, limit, sampler="nuts")
-            theirs.pop("peak_gb", None)
-            ratio = theirs["cpu_s"] / ours["cpu_s"]
+def waits(options: argparse.Namespace) -> Rows:
+    """Each wait under the first release and under this checkout, in turn."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, release = Path(name), Path(name, f"release-{RELEASE}")
+        git = ["git", "-C", str(CHECKOUT), "archive", f"--prefix={release.name}/"]
+        archive = subprocess.run([*git, RELEASE], capture_output=True, check=True)
+        subprocess.run(["tar", "-xC", name], input=archive.stdout, check=True)
+        trees = [(tree, folder, options.data) for tree in (release, CHECKOUT)]
+        for tree, *_ in trees:  # as installing does
+            compiler = [sys.executable, "-m", "compileall", "-q", "-x", r"/\."]
+            subprocess.run([*compiler, str(tree)], check=True)
+        for wait, task in WAITS.items():
+            # The demo is timed warm, so its first run only fills the cache.
+            for _ in range(1 + (task == ["demo"])):
+                old, new = (run_task(*tree, *task) for tree in trees)
             yield {
-                "matrix": name,
-                "sampler": "nuts",
-                **theirs,
-                "times_metropolis": ratio,
+                "wait": wait,
+                "release_cpu_s": old["cpu_s"],
+                "cpu_s": new["cpu_s"],
+                "times_faster": old["cpu_s"] / new["cpu_s"],
+                "convergence": new.get("convergence"),
+                "release_peak_gb": old["peak_gb"],
+                "peak_gb": new["peak_gb"],
             }
 
 
-def large(options: argparse.Namespace) -> Rows:
-    """Time and peak memory until the abilities converge on 90 x 9,824."""
-    if (responses := shared_responses(options, "mnli.csv.gz")) is not None:
-        yield {"matrix": "mnli", **fit_alone(responses, converge_on=["ability"])}
+def efficiency(posterior: xr.Dataset, seconds: float) -> dict[str, float]:
+    """The worst parameter's bulk ESS, and what that is a CPU second."""
+    table = mixing_table(posterior, list(map(str, posterior.data_vars)))
+    worst = table["ess_bulk"].min()
+    return {
+        "cpu_s": seconds,
+        "worst_ess": worst,
+        "largest_rhat": table["rhat"].max(),
+        "ess_per_s": worst / seconds,
+    }
+
+
+def beside_nutpie(model: Any, *arguments: Any, **options: Any) -> dict[str, float]:
+    """Our whole ``fit(draws=1000)`` against nutpie on a hand-written model."""
+    result, seconds = peers.our_fit(*arguments, draws=1000, **options)
+    ours = efficiency(result["posterior"].to_dataset(), seconds)
+    theirs = efficiency(*peers.nutpie_draws(model))
+    return {
+        **ours,
+        **{f"nutpie_{key}": value for key, value in theirs.items()},
+        "times_faster": ours["ess_per_s"] / theirs["ess_per_s"],
+    }
+
+
+def nutpie(options: argparse.Namespace) -> Rows:
+    """Effective draws a CPU second, on 200 x 400."""
+    for variant in ["2pno"] if options.quick else ["2pno", "3pno", "beta"]:
+        y = simulated(variant, 200, 400, options.quick)
+        model = peers.hand_written_model(y, variant)
+        yield {"variant": variant, **beside_nutpie(model, y, variant)}
+
+
+def mirt(options: argparse.Namespace) -> Rows:
+    """A checked 2PL posterior against R mirt's point estimate."""
+    if not peers.has_r("mirt"):
+        print("R's mirt is missing, so it is left out.", file=sys.stderr)
+        return
+    sat12 = read_responses(options.data / "responses" / "sat12.csv").to_numpy()
+    matrices = {"sat12.csv": sat12, "1,500 x 16": simulated("2pl", 1500, 16, False)}
+    for name, y in matrices.items():
+        # The least of three turns, as mirt gets.
+        turns = [peers.our_fit(y, "2pl") for _ in range(3)]
+        result, seconds = min(turns, key=lambda turn: turn[1])
+        call = 'mirt(x, 1, itemtype = "2PL", verbose = FALSE, SE = {})'
+        plain, with_errors = (
+            peers.r_seconds("mirt", call.format(errors), pd.DataFrame(y))
+            for errors in ("FALSE", "TRUE")
+        )
+        yield {
+            "matrix": name,
+            "cpu_s": seconds,
+            "convergence": result.attrs["convergence"],
+            "mirt_cpu_s": plain,
+            "times_mirts_time": seconds / plain,
+            "mirt_with_errors_cpu_s": with_errors,
+        }
 
 
 def scaling(options: argparse.Namespace) -> Rows:
-    """The time of a sweep for each observed cell; the best of three turns each."""
+    """The time of a sweep for each observed cell; the best of five turns each."""
     shapes = [(200, 400, 0.0), (632, 1265, 0.0), (632, 1265, 0.9), (2000, 4000, 0.9)]
-    matrices = [simulated("2pno", n, m, options.quick, gaps) for n, m, gaps in shapes]
-    seconds = np.min(
-        [
-            [peers.blocked_metropolis(y, "2pno", 60, 40)[1] for y in matrices]
-            for _ in range(3)
-        ],
-        axis=0,
-    )
-    cells = np.array([np.isfinite(y).sum() for y in matrices])
-    per_cell = seconds / (100 * peers.CHAINS) / cells
-    for y, count, each in zip(matrices, cells, per_cell, strict=True):
+    problems = [
+        make_problem(simulated("2pno", n, m, options.quick, gaps), "2pno", None)
+        for n, m, gaps in shapes
+    ]
+    chains = [MetropolisChain.factory(p)(np.random.default_rng(0)) for p in problems]
+    for chain in chains:
+        sum(chain.warm_up(DEFAULT_TUNE))
+
+    def seconds(chain: MetropolisChain) -> float:
+        start = time.process_time()
+        chain.advance(50, 1)
+        return (time.process_time() - start) / 50
+
+    cells = np.array([problem.cells.response.size for problem in problems])
+    per_cell = np.min([list(map(seconds, chains)) for _ in range(5)], axis=0) / cells
+    for problem, count, each in zip(problems, cells, per_cell, strict=True):
         yield {
-            "matrix": "{} x {}".format(*y.shape),
+            "matrix": "{} x {}".format(*problem.cells.shape),
             "observed_cells": count,
             "ns_a_cell_a_sweep": each * 1e9,
             "over_first": each / per_cell[0],
         }
 
 
-def cores(options: argparse.Namespace) -> Rows:
-    """Wall time of four chains of 2,000 draws on one core and on two; best of two."""
-    responses = simulated("2pno", 200, 400, options.quick)
-
-    def wall(n_jobs: int) -> float:
-        start = time.perf_counter()
-        fit(
-            responses,
-            draws=500,
-            thin=4,
-            converge_on=["ability"],
-            n_jobs=n_jobs,
-            seed=0,
-            progress=False,
-        )
-        return time.perf_counter() - start
-
-    one, two = np.min([[wall(1), wall(2)] for _ in range(2)], axis=0)
-    yield {"one_core_s": one, "two_cores_s": two, "speed_up": one / two}
-
-
-def second_fit(options: argparse.Namespace) -> Rows:
-    """A default fit of 20 x 200 after another in the same process."""
-    fit(simulated("2pno", 30, 50, quick=False), draws=10, progress=False)
-    responses = simulated("2pno", 20, 200, quick=False)
-    with event.install_recorder("numba:compile") as compilations:
+def model_2(options: argparse.Namespace) -> Rows:
+    """Chen and Ahn's Model 2 on the paper's setting: 500 bagged trees."""
+    for name, dataset in load_datasets(None, ["iris", "wine", "breast_cancer"]).items():
+        X, _, y, _ = dataset.split(0)
+        IRTEnsembleClassifier.from_paper(2, 3, fit_options={"draws": 1}).fit(X, y)
         start = time.process_time()
-        result = fit(responses, seed=0, progress=False)
-        seconds = time.process_time() - start
-    yield {
-        "cpu_s": seconds,
-        "convergence": result.attrs["convergence"],
-        "compilations": len(compilations.buffer),
-        "pytensor_imported": "pytensor" in sys.modules,
-    }
+        fitted = IRTEnsembleClassifier.from_paper(2, random_state=0).fit(X, y)
+        yield {
+            "dataset": name,
+            "cpu_s": time.process_time() - start,
+            "convergence": fitted.result_.attrs["convergence"],
+        }
 
 
-# The order matters: second_fit must run before anything imports PyTensor, and large
-# while this process is small, since a child's peak memory starts at its parent's.
+def irt_step(options: argparse.Namespace) -> Rows:
+    """The default ensemble's IRT fit beside the rest, on sets of over 500 rows."""
+    fit_abilities, spent = weighing.fit_abilities, []
+
+    def timed(*arguments: Any) -> xr.DataTree:
+        start = time.process_time()
+        result = fit_abilities(*arguments)
+        spent.append(time.process_time() - start)
+        return result
+
+    peers.our_fit([[0, 1], [1, 1]], "2pno", draws=1)
+    for name, dataset in load_datasets(options.data).items():
+        if len(dataset.y) > 500:
+            start = time.process_time()
+            with mock.patch.object(weighing, "fit_abilities", timed):
+                model = IRTEnsembleClassifier(random_state=0).fit(dataset.X, dataset.y)
+            rest = time.process_time() - start - spent[-1]
+            yield {
+                "dataset": name,
+                "rows": len(dataset.y),
+                "pool_cpu_s": rest,
+                "irt_cpu_s": spent[-1],
+                "irt_over_pool": spent[-1] / rest,
+                "convergence": model.result_.attrs["convergence"],
+            }
+
+
+def large(options: argparse.Namespace) -> Rows:
+    """Time and peak memory until the abilities converge on 90 x 9,824."""
+    with tempfile.TemporaryDirectory() as folder:
+        task = CHECKOUT, Path(folder), options.data, "fit_abilities", "mnli.csv.gz"
+        yield {"matrix": "mnli", **run_task(*task)}
+
+
+# waits and large go first, since a child's peak memory starts at its parent's.
 PARTS: dict[str, Callable[[argparse.Namespace], Rows]] = {
     part.__name__: part
-    for part in (second_fit, large, efficiency, scaling, cores, real)
+    for part in (waits, large, nutpie, mirt, scaling, model_2, irt_step)
 }
 
-QUICK_PARTS = ["second_fit", "efficiency", "scaling", "cores"]
 
-
-def main(arguments: list[str] | None = None) -> None:
-    """Run the parts that were asked for."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder that holds responses/")
-    parser.add_argument("--part", choices=PARTS, action="append")
+def run_parts(
+    parts: dict[str, Callable[[argparse.Namespace], Rows]],
+    description: str | None,
+    arguments: list[str] | None,
+) -> None:
+    """Read the command line, and print and save the tables that it asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, default=CHECKOUT.parent / "shared/data")
+    parser.add_argument("--part", choices=parts, action="append")
     parser.add_argument(
         "--out", type=Path, help="benchmarks/speed/results, unless --quick"
     )
-    parser.add_argument("--quick", action="store_true", help="small matrices, no NUTS")
+    parser.add_argument("--quick", action="store_true", help="small simulations")
     options = parser.parse_args(arguments)
     out = options.out or (None if options.quick else Path(__file__).parent / "results")
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for name in options.part or (QUICK_PARTS if options.quick else PARTS):
+    for name in options.part or parts:
         with threadpool_limits(1):
-            table = pd.DataFrame(PARTS[name](options)).round(3)
+            table = pd.DataFrame(parts[name](options)).round(3)
         print(f"\n{name}\n{table.to_string(index=False)}", flush=True)
         if out and len(table):
             out.mkdir(parents=True, exist_ok=True)
             table.to_csv(out / f"speed_{name}.csv", index=False)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the parts that were asked for."""
+    run_parts(PARTS, __doc__, arguments)
 
 
 if __name__ == "__main__":
