@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from diagnostics.convergence import ConvergenceReport as ConvergenceReport
     from diagnostics.convergence import check_convergence as check_convergence
     from diagnostics.loo import pointwise_loo as pointwise_loo
+    from diagnostics.plots.chains import plot_ranks as plot_ranks
+    from diagnostics.plots.chains import plot_traces as plot_traces
     from diagnostics.plots.checks import plot_predictive as plot_predictive
-    from diagnostics.plots.checks import plot_ranks as plot_ranks
-    from diagnostics.plots.checks import plot_traces as plot_traces
     from diagnostics.plots.ensemble import plot_pruning_curve as plot_pruning_curve
     from diagnostics.plots.ensemble import plot_weights as plot_weights
     from diagnostics.plots.items import plot_difficulty_map as plot_difficulty_map
@@ -49,7 +49,8 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "convergence": ["ConvergenceReport", "check_convergence"],
         "tables.items": ["item_table", "select_items"],
         "predictive.misfit": ["item_fit", "respondent_fit"],
-        "plots.checks": ["plot_predictive", "plot_ranks", "plot_traces"],
+        "plots.chains": ["plot_ranks", "plot_traces"],
+        "plots.checks": ["plot_predictive"],
         "plots.ensemble": ["plot_pruning_curve", "plot_weights"],
         "plots.items": ["plot_difficulty_map", "plot_information", "plot_item_curves"],
         "plots.respondents": [

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models.data.cells import Cells
 from irt_models.exceptions import check_choice, check_count
 from irt_models.problem import unsqueeze
 from irt_models.results import (
@@ -65,20 +64,26 @@ def spaced_draws(result: xr.DataTree, n_draws: int) -> Iterator[Parameters]:
     """At most `n_draws` joint draws, spread evenly over all the chains."""
     check_count("n_draws", n_draws)
     draws = parameter_draws(result)
-    total = len(draws["ability"])
-    chosen = np.linspace(0, total - 1, min(n_draws, total)).round().astype(int)
+    chosen = spaced(np.arange(len(draws["ability"])), n_draws)
     return ({name: values[s] for name, values in draws.items()} for s in chosen)
 
 
-def at_cells(
-    parameters: Parameters, cells: Cells, chosen: slice | np.ndarray = slice(None)
-) -> Parameters:
-    """Replace the last axis (respondent or item) by one entry for each cell."""
-    rows, columns = cells.respondent_index[chosen], cells.item_index[chosen]
-    return {
-        name: values[..., rows if name == "ability" else columns]
-        for name, values in parameters.items()
-    }
+def spaced(draws: np.ndarray, n: int) -> np.ndarray:
+    """At most `n` rows, evenly spaced from the first to the last."""
+    return draws[np.linspace(0, len(draws) - 1, min(n, len(draws))).round().astype(int)]
+
+
+def quantiles(draws: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
+    """``np.quantile`` of each column, by a sort, which is the faster."""
+    ordered = draws.T.copy()
+    ordered.sort()
+    at = np.multiply(levels, len(draws) - 1)
+    below, above = (
+        ordered[:, np.floor(at).astype(int)],
+        ordered[:, np.ceil(at).astype(int)],
+    )
+    found = below + (above - below) * (at % 1)
+    return np.where(np.isnan(ordered[:, -1:]), np.nan, found).T
 
 
 def group_means(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:

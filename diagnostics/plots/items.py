@@ -19,7 +19,7 @@ from diagnostics.draws import (
     variant_of,
 )
 from diagnostics.plots import style
-from diagnostics.tables.items import item_parameter_sets
+from diagnostics.tables.items import information_draws, item_draws
 from irt_models.results import estimates, given_cells
 
 MAX_CURVES = 60
@@ -74,14 +74,14 @@ def plot_item_curves(
         chosen = positions(cells.items, items, "item")
     if len(chosen) > MAX_CURVES:
         raise ValueError(f"{len(chosen)} items were named; name at most {MAX_CURVES}.")
-    ability, sets = point["ability"].to_numpy(), item_parameter_sets(result, 400)
+    ability, sets = point["ability"].to_numpy(), item_draws(result, 400)
     grid, axes = _ability_grid(ability), style.panels(ax, len(chosen))
     names = style.labels(cells.items, 32)[chosen]
     for panel, j, name in zip(axes, chosen, names, strict=True):
         if constant[j]:
             name += "\nconstant, so no curve was fitted"
         else:
-            draws = {key: np.array([[one[key][j]] for one in sets]) for key in sets[0]}
+            draws = {key: values[:, j, None] for key, values in sets.items()}
             curves = variant_of(result).family.mean({**draws, "ability": grid})
             _curve_with_band(panel, grid, as_given(result, curves), tails)
         own = cells.item_index == j
@@ -132,11 +132,8 @@ def plot_information(
     ability, names = point["ability"].to_numpy(), point.get_index("item")
     chosen = positions(names, names if items is None else items, "item")
     chosen = chosen[~constant_items(result)[chosen]]
-    grid, curves = _ability_grid(ability), []
-    for draw in item_parameter_sets(result, 100):
-        parameters = {name: values[chosen, None] for name, values in draw.items()}
-        each = variant_of(result).family.information({**parameters, "ability": grid})
-        curves.append(each.sum(axis=0))
+    grid = _ability_grid(ability)
+    curves = [each[:, chosen].sum(axis=1) for each in information_draws(result, grid)]
     ax = style.one_axes(ax, (7, 3.6))
     band = f", with {prob:.0%} band" if len(curves) > 1 else ""
     _curve_with_band(ax, grid, np.array(curves), tails, f"{len(chosen):,} items{band}")

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
@@ -56,6 +57,11 @@ def plot_abilities(
     board = leaderboard(result, prob=prob)
     if respondents is not None:
         board = board.iloc[np.unique(positions(board.index, respondents, "respondent"))]
+    return draw_abilities(board, prob, ax)
+
+
+def draw_abilities(board: pd.DataFrame, prob: float, ax: Axes | None = None) -> Axes:
+    """The forest plot of a leaderboard whose intervals have the mass ``prob``."""
     ax = style.forest(
         ax, board.index, *board[["ability", "lower", "upper"]].to_numpy().T
     )
@@ -105,16 +111,8 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
         (shown, -1, style.ORANGE, items),
     ):
         share = np.histogram(values, edges)[0] / len(values)
-        ax.bar(
-            edges[:-1],
-            sign * share,
-            np.diff(edges),
-            align="edge",
-            color=colour,
-            edgecolor="white",
-            linewidth=0.5,
-            label=label,
-        )
+        ax.stairs(sign * share, edges, fill=True, color=colour, label=label)
+    ax.use_sticky_edges = False
     ax.axhline(0, color=style.INK, lw=0.8)
     ax.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{abs(share):.0%}"))

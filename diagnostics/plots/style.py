@@ -17,13 +17,17 @@ COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", ORANGE, "#56B4E9", "#000000")
 INK, GREY = "#222222", "#888888"
 MARKERS = "o^sDvPX*<>"
 MAX_NAMED_ROWS = 30
+LEGEND_COLUMNS = 3
 
 _detached = ContextVar("detached", default=False)
 
 
 @contextmanager
 def without_pyplot() -> Iterator[None]:
-    """Make new figures that no window, notebook or list of open figures knows of."""
+    """Make new figures that no window, notebook or list of open figures knows of.
+
+    They have no layout engine; whoever saves them sets their margins.
+    """
     token = _detached.set(True)
     try:
         yield
@@ -56,7 +60,8 @@ def panels(
     rows = math.ceil(n / columns)
     inches = (size[0] * columns, size[1] * rows)
     if _detached.get():
-        figure = Figure(figsize=inches, layout="constrained")
+        figure = Figure(figsize=inches)
+        figure.set_layout_engine("none")
     else:
         import matplotlib.pyplot as plt
 
@@ -72,7 +77,12 @@ def labels(names: Iterable[Any], width: int = 44) -> np.ndarray:
 
     Pass all the names and index the result, so that a cut name still points to one.
     """
-    texts = ["".join(c if c.isprintable() else " " for c in str(n)) for n in names]
+    texts = [
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else " " for c in text)
+        for text in map(str, names)
+    ]
     short = [_shorten(text, width) for text in texts]
     alike = defaultdict(list)
     for k, text in enumerate(short):
@@ -128,7 +138,7 @@ def spread_rows(n: int, most: int = MAX_NAMED_ROWS) -> np.ndarray:
     return np.linspace(0, n - 1, min(n, most)).round().astype(int)
 
 
-def legend_above(ax: Axes, *entries: Any, columns: int = 3) -> None:
+def legend_above(ax: Axes, *entries: Any, columns: int = LEGEND_COLUMNS) -> None:
     """Put the legend, of handles and labels if given, where it covers no data."""
     ax.legend(
         *entries,

@@ -1,6 +1,5 @@
 """Compare the data with data that the prior or the posterior would generate."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,27 +7,23 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import (
-    Parameters,
-    Seed,
-    at_cells,
-    group_means,
-    variant_of,
-)
-from diagnostics.predictive.misfit import (
+from diagnostics.draws import Seed, group_means
+from diagnostics.predictive.pairs import PairTally
+from diagnostics.predictive.replicates import (
     LEVEL,
     MIN_REPLICATES,
-    draws_to_replicate,
-    replicate,
+    N_REPLICATES,
+    Expectation,
+    Layout,
+    count_draws,
+    posterior_setting,
 )
-from diagnostics.predictive.pairs import PairTally, Residuals
-from irt_models.data.cells import Cells
 from irt_models.exceptions import check_count
 from irt_models.priors import Priors, draw_parameters
-from irt_models.problem import make_problem
-from irt_models.results import observed_cells
-from irt_models.variants import Variant
+from irt_models.problem import make_problem, squeeze
 
+MAX_ITEMS = 500
+Kind = Literal["prior", "posterior"]
 _DIGITS = "{:.3f}".format
 
 
@@ -55,10 +50,11 @@ class PredictiveCheck:
         errors, and the one-sided ``p_value`` of that pair alone. Largest excess first.
     observed, replicated : Dataset
         Mean responses: ``respondent_score`` and ``item_score``. The replicated ones
-        have a leading dimension ``replicate``.
+        have a leading dimension ``replicate``. All are on the scale of the responses
+        as given. Constant items that a fit left out are left out here too.
     """
 
-    kind: Literal["prior", "posterior"]
+    kind: Kind
     summary: pd.DataFrame
     pairs: pd.DataFrame
     observed: xr.Dataset
@@ -80,7 +76,11 @@ class PredictiveCheck:
 
 
 def posterior_predictive_check(
-    result: xr.DataTree, *, n_draws: int = 200, max_items: int = 500, seed: Seed = 0
+    result: xr.DataTree,
+    *,
+    n_draws: int = N_REPLICATES,
+    max_items: int = MAX_ITEMS,
+    seed: Seed = 0,
 ) -> PredictiveCheck:
     """Check whether the fitted model generates data like the data it was given.
 
@@ -110,9 +110,11 @@ def posterior_predictive_check(
     >>> len(check.pairs), bool(check.summary.loc["mean response", "misfit"])
     (45, False)
     """
-    draws = draws_to_replicate(result, n_draws)
-    cells, rng = observed_cells(result), np.random.default_rng(seed)
-    return _compare("posterior", variant_of(result), cells, draws, max_items, rng)
+    family, layout, draws = posterior_setting(result, n_draws)
+    squeezed = bool(result.attrs.get("squeezed"))
+    tally = CheckTally("posterior", layout, squeezed, max_items, seed)
+    count_draws(family, layout, draws, tally)
+    return tally.check()
 
 
 def prior_predictive_check(
@@ -120,8 +122,8 @@ def prior_predictive_check(
     variant: str = "2pno",
     priors: Priors | str | None = None,
     *,
-    n_draws: int = 200,
-    max_items: int = 500,
+    n_draws: int = N_REPLICATES,
+    max_items: int = MAX_ITEMS,
     seed: Seed = 0,
 ) -> PredictiveCheck:
     """Check, before any fit, whether the priors could have generated the data.
@@ -148,92 +150,95 @@ def prior_predictive_check(
     """
     check_count("n_draws", n_draws, MIN_REPLICATES)
     problem, rng = make_problem(responses, variant, priors), np.random.default_rng(seed)
-    cells, offset = problem.cells, problem.difficulty_offset
+    layout, offset = Layout(problem.cells), problem.difficulty_offset
+    tally = CheckTally("prior", layout, problem.squeezed, max_items, rng)
+    for_cells = problem.variant.parameters
     draws = (
         draw_parameters(
-            variant, problem.priors, *cells.shape, rng, difficulty_offset=offset
+            problem.variant,
+            problem.priors,
+            *layout.cells.shape,
+            rng,
+            difficulty_offset=offset,
         )
         for _ in range(n_draws)
     )
-    return _compare("prior", problem.variant, cells, draws, max_items, rng)
+    used = ({name: draw[name] for name in for_cells} for draw in draws)
+    count_draws(problem.variant.family, layout, used, tally)
+    return tally.check()
 
 
-def _compare(
-    kind: Literal["prior", "posterior"],
-    variant: Variant,
-    cells: Cells,
-    draws: Iterable[Parameters],
-    max_items: int,
-    rng: np.random.Generator,
-) -> PredictiveCheck:
-    check_count("max_items", max_items, 2)
-    pairs, observed = PairTally(cells, max_items, rng), _scores(cells, cells.response)
-    replicated, statistics = [], []
-    for draw in draws:
-        parameters = at_cells({name: draw[name] for name in variant.parameters}, cells)
-        mean, variance, response = replicate(variant, parameters, rng)
-        scores = _scores(cells, response)
-        replicated.append(scores)
-        # A draw from the prior says nothing about these items and respondents, so
-        # there each data set is judged against its own item means.
-        both = [
-            Residuals(y, mean, variance) if kind == "posterior" else _centred(cells, y)
-            for y in (cells.response, response)
-        ]
-        statistics.append(
-            {
-                "mean response": [cells.response.mean(), response.mean()],
-                **{
-                    f"spread of {dim} scores": [
-                        np.nanstd(s[dim]) for s in (observed, scores)
-                    ]
-                    for dim in scores
-                },
-                **pairs.add(*both),
-            }
+class CheckTally:
+    """The running totals of a predictive check."""
+
+    def __init__(
+        self, kind: Kind, layout: Layout, squeezed: bool, max_items: int, seed: Seed
+    ) -> None:
+        check_count("max_items", max_items, 2)
+        self._kind, self._layout, cells = kind, layout, layout.cells
+        self._rng = np.random.default_rng(seed)
+        self._pairs = PairTally(cells, max_items, self._rng)
+        self._totals = [self._sum(cells.response)]
+        self._of_pairs: list[dict[str, list[float]]] = []
+        ends = np.array([0.0, 1.0])
+        self._ends = squeeze(ends, cells.shape[0]) if squeezed else ends
+
+    def add(self, expected: Expectation) -> None:
+        """Count one draw."""
+        response = expected.replicate(self._rng)
+        self._totals.append(self._sum(response))
+        if self._kind == "posterior":
+            residuals = [expected.residual, response - expected.mean]
+            variances = [expected.variance]
+        else:
+            # A draw from the prior says nothing about these items and respondents, so
+            # there each data set is judged against its own item means.
+            both = self._layout.cells.response, response
+            residuals = [y - self._item_means(y) for y in both]
+            variances = [self._item_means(r * r) for r in residuals]
+        self._of_pairs.append(self._pairs.add(response, residuals, variances))
+
+    def check(self) -> PredictiveCheck:
+        """What the draws so far show."""
+        cells, (low, high) = self._layout.cells, self._ends
+        statistics, scores = {}, {}
+        for dim in cells.coords:
+            totals = np.array([row[dim] for row in self._totals])
+            with np.errstate(invalid="ignore"):
+                means = (totals / cells.totals(dim)[1] - low) / (high - low)
+            scores[f"{dim}_score"] = ("replicate", dim), means
+            overall = totals.sum(axis=1) / len(cells.response)
+            statistics["mean response"] = (overall - low) / (high - low)
+            statistics[f"spread of {dim} scores"] = np.nanstd(means, axis=1)
+        rows = {name: _tail(s[:1], s[1:], True) for name, s in statistics.items()}
+        for name in self._of_pairs[0]:
+            observed, replicated = np.array([row[name] for row in self._of_pairs]).T
+            rows[name] = _tail(observed, replicated, False)
+        summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("statistic")
+        coords = {dim: names.to_numpy() for dim, names in cells.coords.items()}
+        stacked, pairs = xr.Dataset(scores, coords), self._pairs.table()
+        pairs[["observed", "expected"]] /= float(high - low) ** 2
+        return PredictiveCheck(
+            kind=self._kind,
+            summary=summary.assign(misfit=summary["p_value"] < LEVEL),
+            pairs=pairs,
+            observed=stacked.isel(replicate=0),
+            replicated=stacked.isel(replicate=slice(1, None)),
         )
-    rows = {
-        name: _tail(np.array([row[name] for row in statistics]), "pair" not in name)
-        for name in statistics[0]
-    }
-    summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("statistic")
-    stacked = xr.Dataset(
-        {
-            f"{dim}_score": (
-                ("replicate", dim),
-                [s[dim] for s in (observed, *replicated)],
-            )
-            for dim in observed
-        },
-        coords={dim: names.to_numpy() for dim, names in cells.coords.items()},
-    )
-    return PredictiveCheck(
-        kind=kind,
-        summary=summary.assign(misfit=summary["p_value"] < LEVEL),
-        pairs=pairs.table(),
-        observed=stacked.isel(replicate=0),
-        replicated=stacked.isel(replicate=slice(1, None)),
-    )
+
+    def _sum(self, response: np.ndarray) -> dict[str, np.ndarray]:
+        dims = self._layout.cells.coords
+        return {dim: self._layout.totals(response, dim) for dim in dims}
+
+    def _item_means(self, values: np.ndarray) -> np.ndarray:
+        cells = self._layout.cells
+        return group_means(cells.item_index, values, cells.shape[1])[cells.item_index]
 
 
-def _scores(cells: Cells, response: np.ndarray) -> dict[str, np.ndarray]:
-    n, m = cells.shape
-    return {
-        "respondent": group_means(cells.respondent_index, response, n),
-        "item": group_means(cells.item_index, response, m),
-    }
-
-
-def _centred(cells: Cells, response: np.ndarray) -> Residuals:
-    columns, m = cells.item_index, len(cells.items)
-    mean = group_means(columns, response, m)[columns]
-    variance = group_means(columns, (response - mean) ** 2, m)[columns]
-    return Residuals(response, mean, variance)
-
-
-def _tail(statistic: np.ndarray, two_sided: bool) -> dict[str, float]:
-    """Summarise a statistic shaped (draw, 2): of the data, and of the replicate."""
-    observed, replicated = statistic.T
+def _tail(
+    observed: np.ndarray, replicated: np.ndarray, two_sided: bool
+) -> dict[str, float]:
+    """Summarise a statistic of the data, and of the replicate of each draw."""
     # The data count as one more replicate, so that p is never 0.
     above, below = (
         (extreme.sum() + 1) / (len(extreme) + 1)

@@ -4,39 +4,29 @@ Each check compares a discrepancy D(y, parameters) with D(replicate, parameters)
 draw by draw (Gelman, Meng and Stern 1996).
 """
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import (
-    Parameters,
-    Seed,
-    at_cells,
-    flat_draws,
-    has_draws,
-    spaced_draws,
-    variant_of,
+from diagnostics.draws import Seed
+from diagnostics.predictive.replicates import (
+    LEVEL,
+    N_REPLICATES,
+    Expectation,
+    Layout,
+    count_draws,
+    posterior_setting,
 )
-from irt_models.data.cells import Cells
-from irt_models.exceptions import check_count
-from irt_models.results import observed_cells
-from irt_models.variants import Variant
 
-LEVEL = 0.05
-# With fewer replicates, no two-sided p-value could fall below the level.
-MIN_REPLICATES = 40
 N_ABILITY_GROUPS = 4
 # Keeps a ratio finite where the model is certain of every response.
 TINY_VARIANCE = 1e-12
 
-# (ability, variance of each cell) -> (residual of each cell -> discrepancy)
-Discrepancy = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
-
 
 def item_fit(
-    result: xr.DataTree, *, n_draws: int = 200, seed: Seed = 0
+    result: xr.DataTree, *, n_draws: int = N_REPLICATES, seed: Seed = 0
 ) -> pd.DataFrame:
     """Check whether each item's answers follow its fitted curve.
 
@@ -66,28 +56,11 @@ def item_fit(
     >>> list(item_fit(result))
     ['chi_square', 'p_value', 'misfit']
     """
-    cells = observed_cells(result)
-    n, m = len(cells.respondents), len(cells.items)
-    size = m * N_ABILITY_GROUPS
-
-    def chi_square(
-        ability: np.ndarray, variance: np.ndarray
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        group = ability.argsort().argsort() * N_ABILITY_GROUPS // n
-        bins = cells.item_index * np.int64(N_ABILITY_GROUPS)
-        bins += group[cells.respondent_index]
-        spread = np.bincount(bins, variance, size) + TINY_VARIANCE
-        return lambda residual: (
-            (np.bincount(bins, residual, size) ** 2 / spread).reshape(m, -1).sum(axis=1)
-        )
-
-    table = _check(result, cells, chi_square, cells.item_index, n_draws, seed)
-    table.index = pd.Index(cells.items, name="item")
-    return table.rename(columns={"discrepancy": "chi_square"})
+    return _check(ItemTally, result, n_draws, seed)
 
 
 def respondent_fit(
-    result: xr.DataTree, *, n_draws: int = 200, seed: Seed = 0
+    result: xr.DataTree, *, n_draws: int = N_REPLICATES, seed: Seed = 0
 ) -> pd.DataFrame:
     """Check whether each respondent's answers are more erratic than expected.
 
@@ -113,73 +86,80 @@ def respondent_fit(
     >>> respondent_fit(result).shape
     (30, 3)
     """
-    cells = observed_cells(result)
-    rows, n = cells.respondent_index, len(cells.respondents)
+    return _check(RespondentTally, result, n_draws, seed)
 
-    def infit(
-        ability: np.ndarray, variance: np.ndarray
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        spread = np.bincount(rows, variance, n) + TINY_VARIANCE
-        return lambda residual: np.bincount(rows, residual**2, n) / spread
 
-    table = _check(result, cells, infit, rows, n_draws, seed)
-    table.index = pd.Index(cells.respondents, name="respondent")
-    return table.rename(columns={"discrepancy": "infit"})
+class _MisfitTally(ABC):
+    """A discrepancy of each item or respondent, in the data and in replicates."""
+
+    dim: str
+    name: str
+
+    def __init__(self, layout: Layout, seed: Seed) -> None:
+        self._layout, self._rng = layout, np.random.default_rng(seed)
+        self._total, self._worse = np.zeros((2, len(layout.cells.coords[self.dim])))
+        self._count = 0
+
+    @abstractmethod
+    def _measure(
+        self, expected: Expectation, *residuals: np.ndarray
+    ) -> list[np.ndarray]:
+        """The discrepancies of each set of residuals."""
+
+    def add(self, expected: Expectation) -> None:
+        """Count one draw."""
+        residual = expected.replicate(self._rng) - expected.mean
+        observed, replicated = self._measure(expected, expected.residual, residual)
+        self._total += observed
+        self._worse += replicated >= observed * (1 - 1e-9)  # a tie, however it rounds
+        self._count += 1
+
+    def table(self) -> pd.DataFrame:
+        """The mean discrepancy, its p-value, and whether that is below the level."""
+        cells = self._layout.cells
+        # The data count as one more replicate.
+        p_value = (self._worse + 1) / (self._count + 1)
+        table = pd.DataFrame(
+            {self.name: self._total / self._count, "p_value": p_value},
+            pd.Index(cells.coords[self.dim], name=self.dim),
+        )
+        table.loc[cells.totals(self.dim)[1] == 0] = np.nan
+        return table.assign(misfit=table["p_value"] < LEVEL)
+
+
+class ItemTally(_MisfitTally):
+    """The running totals of ``item_fit``."""
+
+    dim, name = "item", "chi_square"
+
+    def _measure(
+        self, expected: Expectation, *residuals: np.ndarray
+    ) -> list[np.ndarray]:
+        ranks, matrix = (
+            expected.draw["ability"].argsort().argsort(),
+            self._layout.matrix,
+        )
+        groups = np.eye(N_ABILITY_GROUPS)[:, ranks * N_ABILITY_GROUPS // len(ranks)]
+        spread = groups @ matrix(expected.variance) + TINY_VARIANCE
+        return [((groups @ matrix(r)) ** 2 / spread).sum(axis=0) for r in residuals]
+
+
+class RespondentTally(_MisfitTally):
+    """The running totals of ``respondent_fit``."""
+
+    dim, name = "respondent", "infit"
+
+    def _measure(
+        self, expected: Expectation, *residuals: np.ndarray
+    ) -> list[np.ndarray]:
+        spread = self._layout.totals(expected.variance, self.dim) + TINY_VARIANCE
+        return [self._layout.totals(r * r, self.dim) / spread for r in residuals]
 
 
 def _check(
-    result: xr.DataTree,
-    cells: Cells,
-    discrepancy: Discrepancy,
-    owner: np.ndarray,
-    n_draws: int,
-    seed: Seed,
+    kind: type[_MisfitTally], result: xr.DataTree, n_draws: int, seed: Seed
 ) -> pd.DataFrame:
-    variant, rng = variant_of(result), np.random.default_rng(seed)
-    total, worse, count = np.zeros(1), np.zeros(1), 0
-    for draw in draws_to_replicate(result, n_draws):
-        mean, variance, response = replicate(variant, at_cells(draw, cells), rng)
-        measure = discrepancy(draw["ability"], variance)
-        observed = measure(cells.response - mean)
-        total = total + observed
-        worse = worse + (measure(response - mean) >= observed)
-        count += 1
-    p_value = (worse + 1) / (count + 1)  # the data count as one more replicate
-    table = pd.DataFrame({"discrepancy": total / count, "p_value": p_value})
-    table.loc[np.bincount(owner, minlength=len(table)) == 0] = np.nan
-    return table.assign(misfit=table["p_value"] < LEVEL)
-
-
-def draws_to_replicate(result: xr.DataTree, n_draws: int) -> list[Parameters]:
-    """The draws for a check, provided that there are enough for it to fail."""
-    check_count("n_draws", n_draws, MIN_REPLICATES)
-    draws = list(spaced_draws(result, n_draws))
-    if len(draws) < MIN_REPLICATES:
-        raise ValueError(
-            f"The fit has {len(draws)} draws, too few for a predictive check; "
-            f"refit with at least {MIN_REPLICATES}."
-        )
-    return draws
-
-
-def can_replicate(result: xr.DataTree) -> bool:
-    """Whether a fit has the draws that predictive checks need."""
-    return (
-        has_draws(result, "difficulty")
-        and len(flat_draws(result, "difficulty")) >= MIN_REPLICATES
-    )
-
-
-def replicate(
-    variant: Variant, parameters: Parameters, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell's mean, its variance and a new response."""
-    mean = variant.family.mean(parameters)
-    if variant.family.discrete:
-        # The link is most of the cost, and for 0/1 data the mean gives the rest.
-        return mean, mean * (1 - mean), rng.random(mean.shape) < mean
-    return (
-        mean,
-        variant.family.variance(parameters),
-        variant.family.draw(parameters, rng),
-    )
+    family, layout, draws = posterior_setting(result, n_draws)
+    tally = kind(layout, seed)
+    count_draws(family, layout, draws, tally)
+    return tally.table()

@@ -7,16 +7,22 @@ import xarray as xr
 
 from diagnostics.convergence import ConvergenceReport, check_convergence
 from diagnostics.draws import has_draws, variant_of
-from diagnostics.predictive.checks import (
-    PredictiveCheck,
-    posterior_predictive_check,
+from diagnostics.predictive.checks import MAX_ITEMS, CheckTally, PredictiveCheck
+from diagnostics.predictive.misfit import ItemTally, RespondentTally
+from diagnostics.predictive.replicates import (
+    N_REPLICATES,
+    can_replicate,
+    count_draws,
+    posterior_setting,
 )
-from diagnostics.predictive.misfit import can_replicate, respondent_fit
-from diagnostics.tables.items import item_table
+from diagnostics.tables.items import item_table, with_item_fit
 from diagnostics.tables.respondents import compare_respondents, leaderboard
+from irt_models.edits import edited_likelihood, edited_priors
+from irt_models.exceptions import name_some
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95
+PROB = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +39,17 @@ class Findings:
 def examine(result: xr.DataTree) -> Findings:
     """Compute all that a report shows."""
     convergence = check_convergence(result)
-    replicable = can_replicate(result)
-    return Findings(
-        convergence,
-        leaderboard(result),
-        item_table(result),
-        posterior_predictive_check(result) if replicable else None,
-        respondent_fit(result) if replicable else None,
-    )
+    board, items = leaderboard(result, prob=PROB), item_table(result, check_fit=False)
+    if not can_replicate(result):
+        return Findings(convergence, board, items, None, None)
+    # One pass over the draws gives what the three checks give by default.
+    family, layout, draws = posterior_setting(result, N_REPLICATES)
+    of_items, of_respondents = ItemTally(layout, 0), RespondentTally(layout, 0)
+    squeezed = bool(result.attrs.get("squeezed"))
+    overall = CheckTally("posterior", layout, squeezed, MAX_ITEMS, 0)
+    count_draws(family, layout, draws, of_items, of_respondents, overall)
+    items = with_item_fit(items, of_items.table())
+    return Findings(convergence, board, items, overall.check(), of_respondents.table())
 
 
 def summarise(result: xr.DataTree, found: Findings) -> list[str]:
@@ -78,6 +87,7 @@ def _data(result: xr.DataTree, found: Findings) -> str:
 
 
 def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
+    edited = edited_priors(result)
     cautions = {
         "Until the fit converges, every figure below may be wrong.": (
             found.convergence.status == "failed"
@@ -87,6 +97,10 @@ def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
         "Sampling was interrupted; these are the draws made until then.": (
             result.attrs.get("interrupted")
         ),
+        f"The PyMC model was edited, so the priors of {name_some(edited, 9)} may not "
+        "be those that it was built with; only the model itself holds them.": edited,
+        "The likelihood was edited in the PyMC model, so all that depends on it is "
+        "left out.": edited_likelihood(result),
         "Some responses were exactly 0 or 1, so the model read them all squeezed "
         "slightly inwards. The scores shown are those that were given.": (
             result.attrs.get("squeezed")

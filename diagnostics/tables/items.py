@@ -1,10 +1,13 @@
 """Which items matter: their parameters, their information and their faults."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import ndtr
 
+from diagnostics import curves
 from diagnostics.draws import (
     Parameters,
     Seed,
@@ -14,13 +17,17 @@ from diagnostics.draws import (
     group_means,
     has_draws,
     join_flags,
-    spaced_draws,
+    quantiles,
+    spaced,
     tail_probabilities,
     variant_of,
 )
-from diagnostics.predictive.misfit import LEVEL, can_replicate, item_fit
+from diagnostics.predictive.misfit import item_fit
+from diagnostics.predictive.replicates import LEVEL, can_replicate
 from irt_models.data.cells import Cells
+from irt_models.edits import check_likelihood, edited_likelihood
 from irt_models.exceptions import check_count
+from irt_models.mixing import keep_freed_memory
 from irt_models.results import estimates, given_cells, observed_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
@@ -75,11 +82,11 @@ def item_table(
     answered = np.bincount(columns, minlength=m)
     table["score"] = group_means(columns, cells.response, m)
     table["answered"] = answered
-    table["information"] = item_information(result, ability_points(result)).mean(axis=0)
+    table["information"] = np.nan
+    if not edited_likelihood(result):
+        table["information"] = item_information(result, ability_points(result)).mean(0)
     table["rest_correlation"] = correlation = _rest_correlation(observed_cells(result))
     table["fit_p_value"] = np.nan
-    if check_fit and can_replicate(result):
-        table["fit_p_value"] = item_fit(result, seed=seed)["p_value"].to_numpy()
 
     flags = answer_flags(columns, cells.response, m)
     flags["constant"] = constant
@@ -88,9 +95,17 @@ def item_table(
     flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
-    flags["misfit"] = table["fit_p_value"].to_numpy() < LEVEL
     table["flag"] = join_flags(flags)
+    if check_fit and can_replicate(result):
+        return with_item_fit(table, item_fit(result, seed=seed))
     return table
+
+
+def with_item_fit(table: pd.DataFrame, fit: pd.DataFrame) -> pd.DataFrame:
+    """An item table, with the p-values and the flag that ``item_fit`` gives."""
+    flagged = (table["flag"] + ", misfit").str.removeprefix(", ")
+    flag = table["flag"].mask(fit["misfit"].to_numpy(), flagged)
+    return table.assign(fit_p_value=fit["p_value"].to_numpy(), flag=flag)
 
 
 def select_items(result: xr.DataTree, k: int) -> pd.Index:
@@ -160,24 +175,32 @@ def item_locations(result: xr.DataTree) -> np.ndarray:
     return np.where(constant_items(result), np.nan, location)
 
 
-def item_parameter_sets(result: xr.DataTree, n_draws: int) -> list[Parameters]:
-    """Draws of the item parameters, or their one estimate where none were kept."""
+def item_draws(result: xr.DataTree, n_draws: int) -> Parameters:
+    """Item parameters shaped (draw, item); their one estimate if no draws were kept."""
+    check_likelihood(result, "compute the items' curves from that model.")
     names = variant_of(result).item_parameters
     if has_draws(result, "difficulty"):
-        draws = spaced_draws(result, n_draws)
-        return [{name: draw[name] for name in names} for draw in draws]
+        return {name: spaced(flat_draws(result, name), n_draws) for name in names}
     point = estimates(result)
-    return [{name: point[name].to_numpy() for name in names}]
+    return {name: point[name].to_numpy()[np.newaxis] for name in names}
+
+
+def information_draws(result: xr.DataTree, ability: np.ndarray) -> Iterator[np.ndarray]:
+    """Each item's information under a hundred draws, shaped (ability, item)."""
+    family, draws = variant_of(result).family, item_draws(result, 100)
+    constant = constant_items(result)
+    keep_freed_memory()
+    for values in zip(*draws.values(), strict=True):
+        at = dict(zip(draws, values, strict=True), ability=ability[:, np.newaxis])
+        yield np.where(constant, 0, curves.information(family, at))
 
 
 def item_information(result: xr.DataTree, ability: np.ndarray) -> np.ndarray:
     """Posterior mean information of each item, shaped (ability, item)."""
-    variant = variant_of(result)
-    sets = item_parameter_sets(result, 100)
-    total = np.zeros((len(ability), len(sets[0]["difficulty"])))
-    for items in sets:
-        total += variant.family.information({**items, "ability": ability[:, None]})
-    return np.where(constant_items(result), 0, total / len(sets))
+    total, count = np.zeros(1), 0
+    for information in information_draws(result, ability):
+        total, count = total + information, count + 1
+    return total / count
 
 
 def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
@@ -193,7 +216,7 @@ def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
     for name in dict.fromkeys(("difficulty", "location", *names)):
         bounds = np.full((2, len(means[name])), np.nan)
         if draws:
-            bounds = np.quantile(draws[name], tails, axis=0)
+            bounds = quantiles(draws[name], tails)
         columns[name] = means[name]
         columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds
     return pd.DataFrame(columns, index=point["item"].to_index())

@@ -13,6 +13,7 @@ from diagnostics.draws import (
     has_draws,
     join_flags,
     positions,
+    quantiles,
     tail_probabilities,
 )
 from irt_models.results import estimates, given_cells
@@ -62,7 +63,7 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         for rank, draw in zip(ranks, draws, strict=True):
             rank[np.argsort(-draw)] = np.arange(1, n + 1)
         table["sd"] = draws.std(axis=0)
-        table["lower"], table["upper"] = np.quantile(draws, tails, axis=0)
+        table["lower"], table["upper"] = quantiles(draws, tails)
         table["rank_lower"], table["rank_upper"] = np.quantile(
             ranks, tails, axis=0, method="inverted_cdf"
         ).astype(int)

@@ -1,0 +1,130 @@
+"""New responses under each draw, for the checks to set beside the real ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from diagnostics import curves
+from diagnostics.draws import Parameters, has_draws, spaced_draws, variant_of
+from irt_models.data.cells import Cells
+from irt_models.edits import check_likelihood, edited_likelihood
+from irt_models.exceptions import check_count
+from irt_models.families.base import Family
+from irt_models.mixing import keep_freed_memory
+from irt_models.results import observed_cells
+
+LEVEL = 0.05
+# With fewer replicates, no two-sided p-value could fall below the level.
+MIN_REPLICATES = 40
+N_REPLICATES = 200
+
+
+class Layout:
+    """Where the cells lie. A full matrix needs no indices, which halves the time."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells, (n, m) = cells, cells.shape
+        self._at = cells.respondent_index.astype(int), cells.item_index.astype(int)
+        self.full = len(cells.response) == n * m and np.array_equal(
+            self._at[0] * m + self._at[1], np.arange(n * m)
+        )
+
+    def spread(self, draw: Parameters) -> Parameters:
+        """Parameters that broadcast to the cells, once the result is flattened."""
+        rows, columns = (np.s_[:, None], np.s_[:]) if self.full else self._at
+        return {k: v[rows if k == "ability" else columns] for k, v in draw.items()}
+
+    def matrix(self, values: np.ndarray) -> Any:
+        """A value for each cell as a (respondent, item) operand of ``@``."""
+        if self.full:
+            return values.reshape(self.cells.shape)
+        return sparse.coo_array((values, self._at), self.cells.shape)
+
+    def totals(self, values: np.ndarray, dim: str) -> np.ndarray:
+        """The sum of the cells' values for each respondent, or for each item."""
+        axis, shape = int(dim == "item"), self.cells.shape
+        if not self.full:
+            return np.bincount(self._at[axis], values, shape[axis])
+        matrix = self.matrix(values)
+        return (matrix.T if axis else matrix) @ np.ones(shape[1 - axis])
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """What one draw of the parameters says of each cell."""
+
+    family: Family
+    layout: Layout
+    draw: Parameters
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return curves.mean(self.family, self._parameters).ravel()
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        if self.family.discrete:
+            # The link is most of the cost, and for 0/1 data the mean gives the rest.
+            return self.mean * (1 - self.mean)
+        return self.family.variance(self._parameters).ravel()
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        """The real responses less their means."""
+        return self.layout.cells.response - self.mean
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return self.layout.spread(self.draw)
+
+    def replicate(self, rng: np.random.Generator) -> np.ndarray:
+        """A new response for each cell."""
+        if self.family.discrete:
+            return (rng.random(len(self.mean)) < self.mean).astype(float)
+        return self.family.draw(self._parameters, rng).ravel()
+
+
+class Tally(Protocol):
+    """A check's running totals."""
+
+    def add(self, expected: Expectation) -> None:
+        """Count one draw."""
+
+
+def count_draws(
+    family: Family, layout: Layout, draws: Iterable[Parameters], *tallies: Tally
+) -> None:
+    """Show each draw to every tally, so that they share its means and variances."""
+    keep_freed_memory()
+    for draw in draws:
+        expected = Expectation(family, layout, draw)
+        for tally in tallies:
+            tally.add(expected)
+
+
+def posterior_setting(
+    result: xr.DataTree, n_draws: int
+) -> tuple[Family, Layout, list[Parameters]]:
+    """What ``count_draws`` needs, if there are enough draws for a check to fail."""
+    check_count("n_draws", n_draws, MIN_REPLICATES)
+    draws = list(spaced_draws(result, n_draws))
+    check_likelihood(result, "check it with pm.sample_posterior_predictive.")
+    if len(draws) < MIN_REPLICATES:
+        raise ValueError(
+            f"The fit has {len(draws)} draws, too few for a predictive check; "
+            f"refit with at least {MIN_REPLICATES}."
+        )
+    return variant_of(result).family, Layout(observed_cells(result)), draws
+
+
+def can_replicate(result: xr.DataTree) -> bool:
+    """Whether a fit has the draws and the likelihood that predictive checks need."""
+    if not has_draws(result, "difficulty") or edited_likelihood(result):
+        return False
+    sizes = result["posterior"].sizes
+    return sizes["chain"] * sizes["draw"] >= MIN_REPLICATES

@@ -1,0 +1,220 @@
+"""What each section of a report shows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from diagnostics.draws import variant_of
+from diagnostics.plots import chains as plots_chains
+from diagnostics.plots import checks as plots_checks
+from diagnostics.plots import ensemble as plots_ensemble
+from diagnostics.plots import items as plots_items
+from diagnostics.plots import respondents as plots_respondents
+from diagnostics.report.blocks import Block, picture, tables
+from diagnostics.report.findings import PROB, Findings
+from diagnostics.tables.respondents import compare_respondents
+from irt_models.edits import edited_likelihood, edited_priors
+from irt_models.parameters import DIFFICULTY
+from irt_models.priors import priors_in_use, recorded_priors
+
+N_COMPARED = 8
+_FLAG_MEANINGS = {
+    "reversed": "abler respondents do worse: check the label or the answer key",
+    "misfit": "the answers depart from the fitted curve (p < 0.05)",
+    "all-wrong": "nobody solved it: very hard, or mislabelled",
+    "all-right": "everybody solved it",
+    "constant": "everyone has the same score, so it has no estimates",
+    "uninformative": "it hardly tells these respondents apart",
+    "unanswered": "nobody answered it; its estimates are the prior",
+}
+
+
+def ensemble_section(
+    weights: plots_ensemble.Weights | None, pruning: Any
+) -> list[Block]:
+    """The vote weights and the pruning curve, where they were given."""
+    blocks: list[Block] = []
+    if weights is not None:
+        blocks.append(
+            picture(
+                plots_ensemble.plot_weights(weights), "Each member's share of the vote."
+            )
+        )
+    if pruning is not None:
+        complete = isinstance(pruning, Mapping) and "accuracy" in pruning
+        arguments = pruning if complete else {"accuracy": pruning}
+        blocks.append(
+            picture(
+                plots_ensemble.plot_pruning_curve(**arguments),
+                "Accuracy of the first members of the pruning order.",
+            )
+        )
+    return blocks
+
+
+def fit_sections(result: xr.DataTree, found: Findings) -> list[tuple[str, list[Block]]]:
+    """The headings and contents of the sections that every report has."""
+    return [
+        ("Respondents", _respondents(result, found)),
+        ("Items", _items(result, found)),
+        ("Model checks", _model_checks(result, found)),
+        ("Sampling", _sampling(result, found)),
+    ]
+
+
+def _respondents(result: xr.DataTree, found: Findings) -> list[Block]:
+    board = found.board.drop(columns="sd")
+    blocks = tables(
+        board,
+        "The leaderboard. Intervals hold 90% of the posterior; the score is the mean "
+        "response."
+        if "posterior" in result.children
+        else "The leaderboard. The score is the mean response.",
+    )
+    blocks.append(
+        picture(
+            plots_respondents.draw_abilities(found.board, PROB),
+            "Abilities, best first.",
+        )
+    )
+    if "posterior" in result.children and len(board) > 1:
+        abler = compare_respondents(result, board.index[:N_COMPARED])
+        abler.columns = [f"#{k + 1}" for k in range(len(abler))]
+        abler.index = pd.Index(
+            [f"#{k + 1} {name}" for k, name in enumerate(abler.index)],
+            name="respondent",
+        )
+        blocks += tables(
+            abler, "The probability that the row is abler than the column."
+        )
+    blocks.append(
+        picture(
+            plots_respondents.plot_responses(result),
+            "The sorted responses. White cells were not answered.",
+        )
+    )
+    return blocks
+
+
+def _items(result: xr.DataTree, found: Findings) -> list[Block]:
+    items = found.items[
+        [c for c in found.items if not c.endswith(("_lower", "_upper"))]
+    ]
+    if items["answered"].nunique() == 1:
+        items = items.drop(columns="answered")
+    flags = pd.DataFrame(
+        {
+            "items": [items["flag"].str.contains(f).sum() for f in _FLAG_MEANINGS],
+            "meaning": _FLAG_MEANINGS.values(),
+        },
+        index=pd.Index(_FLAG_MEANINGS, name="flag"),
+    )
+    edited = edited_likelihood(result)
+    suspects = items[items["flag"].str.contains("reversed|misfit")]
+    blocks = [
+        *tables(flags[flags["items"] > 0], "Flags. An item may carry several."),
+        *tables(
+            suspects.sort_values("rest_correlation"),
+            "Reversed or misfitting items, the most suspect first.",
+        ),
+        *tables(
+            items.sort_values("information", ascending=False, kind="stable"),
+            "The items." if edited else "The items, the most informative first.",
+        ),
+    ]
+    if edited:
+        return [
+            *blocks,
+            "Curves and information need the likelihood, which was edited.",
+        ]
+    return [
+        *blocks,
+        picture(
+            plots_items.plot_item_curves(result),
+            "Curves of items from easy to hard. Points are the mean responses of "
+            "groups of respondents.",
+        ),
+        picture(
+            plots_respondents.plot_person_item_map(result),
+            "Respondents and items on one scale.",
+        ),
+        picture(
+            plots_items.plot_information(result),
+            "Abilities are measured best where the information is high.",
+        ),
+    ]
+
+
+def _model_checks(result: xr.DataTree, found: Findings) -> list[Block]:
+    if edited_likelihood(result):
+        return [
+            "Predictive checks need the likelihood, which was edited in the PyMC "
+            "model; use pm.sample_posterior_predictive on that model."
+        ]
+    if found.check is None or found.respondent_fit is None:
+        return [
+            "Predictive checks need draws of the item parameters, and this fit has too "
+            "few or none."
+        ]
+    erratic = found.respondent_fit.query("misfit").drop(columns="misfit")
+    return [
+        picture(
+            plots_checks.plot_predictive(found.check),
+            "The data against data that the fitted model generates.",
+        ),
+        *tables(
+            found.check.summary,
+            "Posterior predictive checks. A small p-value means that the model does "
+            "not reproduce that feature of the data.",
+        ),
+        *tables(
+            found.check.pairs.head(5).set_index("item_1"),
+            "The pairs of items that go together most beyond what ability explains. "
+            "Among many pairs some will by chance: the row “strongest pair” above "
+            "allows for that.",
+        ),
+        *tables(
+            erratic.sort_values("infit", ascending=False),
+            "Respondents whose answers are more erratic than the model expects.",
+        ),
+    ]
+
+
+def _sampling(result: xr.DataTree, found: Findings) -> list[Block]:
+    blocks: list[Block] = []
+    table = found.convergence.table
+    if table.empty:
+        blocks.append("Point estimates have no chains, so there are no traces to show.")
+    else:
+        shown = table[table["variable"].isin(["ability", "difficulty"])]
+        worst = plots_chains.worst_mixing(shown if len(shown) else table, 3)
+        blocks += [
+            *tables(found.convergence.summary(), "The worst value of each statistic."),
+            picture(
+                plots_chains.draw_traces(result, worst),
+                "Traces of the parameters that mix worst, a colour for each chain.",
+            ),
+            picture(
+                plots_chains.draw_ranks(result, worst),
+                "Rank plots of the same parameters. Flat histograms mean that the "
+                "chains agree.",
+            ),
+        ]
+    return [*blocks, *_settings(result)]
+
+
+def _settings(result: xr.DataTree) -> list[Block]:
+    settings = {name: result.attrs[name] for name in ("variant", "sampler", "seed")}
+    if "posterior" in result.children:
+        chains, draws = (result["posterior"].sizes[dim] for dim in ("chain", "draw"))
+        settings["draws kept"] = f"{chains} chains of {draws:,}"
+    priors = recorded_priors(result)
+    for row, prior in priors_in_use(variant_of(result), priors).items():
+        centred = row is DIFFICULTY and priors.centre_on_data
+        settings[f"prior of {row.name}"] = f"{prior}{', centred on the data' * centred}"
+    for name in edited_priors(result):
+        settings[f"prior of {name}"] = "not known: the PyMC model was edited"
+    frame = pd.Series(settings, dtype=str).rename_axis("setting").to_frame("value")
+    return tables(frame, "How the fit was made.", first=len(frame))
