@@ -17,6 +17,7 @@ _BLOCK_VALUES = 48_000  # a block and its temporaries stay in the processor's ca
 _LAGS = (6, 14, 30, 62)
 
 
+@functools.cache  # the effect lasts
 def keep_freed_memory() -> None:
     """Have the allocator reuse the temporaries of one block for the next.
 
