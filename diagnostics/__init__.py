@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from diagnostics.plots.checks import plot_predictive as plot_predictive
     from diagnostics.plots.ensemble import plot_pruning_curve as plot_pruning_curve
     from diagnostics.plots.ensemble import plot_weights as plot_weights
-    from diagnostics.plots.items import plot_difficulty_map as plot_difficulty_map
+    from diagnostics.plots.features import plot_difficulty_map as plot_difficulty_map
     from diagnostics.plots.items import plot_information as plot_information
     from diagnostics.plots.items import plot_item_curves as plot_item_curves
     from diagnostics.plots.respondents import plot_abilities as plot_abilities
@@ -52,7 +52,8 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "plots.chains": ["plot_ranks", "plot_traces"],
         "plots.checks": ["plot_predictive"],
         "plots.ensemble": ["plot_pruning_curve", "plot_weights"],
-        "plots.items": ["plot_difficulty_map", "plot_information", "plot_item_curves"],
+        "plots.features": ["plot_difficulty_map"],
+        "plots.items": ["plot_information", "plot_item_curves"],
         "plots.respondents": [
             "plot_abilities",
             "plot_person_item_map",

@@ -12,13 +12,13 @@ import xarray as xr
 import irt_models
 from diagnostics.draws import (
     Seed,
-    has_draws,
+    has_item_draws,
     parameter_draws,
     variant_of,
 )
 from diagnostics.loo import Likelihood, pointwise_loo
 from irt_models.data.cells import Cells
-from irt_models.exceptions import DataWarning, check_choice, check_count
+from irt_models.exceptions import DataWarning, check_choice, check_count, unspoken
 from irt_models.results import estimates, observed_cells
 from irt_models.stopping import thresholds_of
 
@@ -146,7 +146,7 @@ def _try_loo(
 ) -> dict[Hashable, pd.DataFrame] | None:
     """Each fit's pointwise LOO, or None where held-out cells should be used."""
     refitting = "comparing on held-out cells instead, which refits every model."
-    lacking = [name for name, fit in fits.items() if not has_draws(fit, "difficulty")]
+    lacking = [name for name, fit in fits.items() if not has_item_draws(fit)]
     if lacking and not insist:
         warnings.warn(f"{lacking[0]!r} has no item draws; {refitting}", stacklevel=3)
         return None
@@ -211,8 +211,7 @@ def _held_out(
     elpd, statuses = np.empty(len(fold)), set()
     for held in (fold == k for k in np.unique(fold)):
         seen = cells.take(~held)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # the gaps are of our making
+        with unspoken(DataWarning):  # the gaps are of our making
             refit = irt_models.fit(seen, variant_of(result).name, **settings)
         statuses.add(refit.attrs["convergence"])
         if "posterior" in refit.children:

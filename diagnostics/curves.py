@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from irt_models.families.base import Family, Parameters, predictor
+from irt_models.families.base import Family, Parameters, predictor, slope
+from irt_models.parameters import ABILITY, DIFFICULTY
 
 # A parabola for each step leaves a relative error under 1e-9 within five of zero, and
 # under 1e-7 at the ends. Beyond them the family itself is asked.
@@ -31,7 +32,7 @@ def information(family: Family, parameters: Parameters) -> np.ndarray:
     if not _is_tabulated(family):
         return family.information(parameters)
     in_eta = _look_up(family.information, predictor(parameters))
-    return parameters.get("discrimination", 1.0) ** 2 * in_eta
+    return slope(parameters) ** 2 * in_eta
 
 
 def log_density(family: Family, parameters: Parameters, response: Any) -> np.ndarray:
@@ -47,7 +48,7 @@ def _is_tabulated(family: Family) -> bool:
 
 
 def _at(eta: np.ndarray) -> Parameters:
-    return {"ability": eta, "difficulty": 0.0}
+    return {ABILITY.name: eta, DIFFICULTY.name: 0.0}
 
 
 @functools.lru_cache(maxsize=8)
@@ -63,7 +64,7 @@ def _table(function: Callable[..., np.ndarray], *response: float) -> np.ndarray:
 def _look_up(
     function: Callable[..., np.ndarray], eta: np.ndarray, *response: float
 ) -> np.ndarray:
-    level, slope, bend = _table(function, *response)
+    level, rise, bend = _table(function, *response)
     with np.errstate(invalid="ignore", over="ignore"):
         x = eta * _STEPS_PER_UNIT
         x += _N_STEPS // 2 + 1
@@ -72,7 +73,7 @@ def _look_up(
         step = whole.astype(np.intp)
         values = bend.take(step, mode="clip")
         values *= x
-        values += slope.take(step, mode="clip", out=whole)
+        values += rise.take(step, mode="clip", out=whole)
         values *= x
         values += level.take(step, mode="clip", out=whole)
     if not (known := np.isfinite(values)).all():

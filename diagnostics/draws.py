@@ -1,15 +1,19 @@
 """What the tables and checks need from a result, whichever sampler made it."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice, check_count
+from irt_models.mixing import blocks, keep_freed_memory
+from irt_models.parameters import ABILITY, DIFFICULTY
 from irt_models.problem import unsqueeze
 from irt_models.results import (
     check_result,
+    estimates,
     given_cells,
     joint_draws,
     left_out_items,
@@ -46,6 +50,32 @@ def has_draws(result: xr.DataTree, name: str) -> bool:
     return "posterior" in result.children and name in result["posterior"].data_vars
 
 
+def has_item_draws(result: xr.DataTree) -> bool:
+    """Whether the posterior holds draws of the item parameters."""
+    return has_draws(result, DIFFICULTY.name)
+
+
+def abilities(result: xr.DataTree) -> pd.Series:
+    """The estimate of each respondent's ability."""
+    return estimate_of(result, ABILITY.name).to_series()
+
+
+def estimate_of(result: xr.DataTree, name: str) -> xr.DataArray:
+    """One variable of ``estimates``, without the work and memory of the others."""
+    check_result(result)
+    if has_draws(result, name):
+        return result["posterior"][name].mean(("chain", "draw"), skipna=False)
+    return estimates(result)[name]
+
+
+def at_cells(parameters: Parameters, rows: Any, columns: Any) -> Parameters:
+    """Index the abilities by `rows` and the item parameters by `columns`."""
+    return {
+        name: values[rows if name == ABILITY.name else columns]
+        for name, values in parameters.items()
+    }
+
+
 def flat_draws(result: xr.DataTree, name: str) -> np.ndarray:
     """Draws of one variable, shaped (chain * draw, respondent or item)."""
     of_items = name in variant_of(result).item_parameters
@@ -64,7 +94,7 @@ def spaced_draws(result: xr.DataTree, n_draws: int) -> Iterator[Parameters]:
     """At most `n_draws` joint draws, spread evenly over all the chains."""
     check_count("n_draws", n_draws)
     draws = parameter_draws(result)
-    chosen = spaced(np.arange(len(draws["ability"])), n_draws)
+    chosen = spaced(np.arange(len(draws[ABILITY.name])), n_draws)
     return ({name: values[s] for name, values in draws.items()} for s in chosen)
 
 
@@ -73,15 +103,19 @@ def spaced(draws: np.ndarray, n: int) -> np.ndarray:
     return draws[np.linspace(0, len(draws) - 1, min(n, len(draws))).round().astype(int)]
 
 
+def by_columns(summary: Callable[..., np.ndarray], *draws: np.ndarray) -> np.ndarray:
+    """Summarise (draw, parameter) arrays in blocks, so that none is copied whole."""
+    keep_freed_memory()
+    pieces = blocks((1, *draws[0].shape))
+    return np.hstack([summary(*(each[:, at] for each in draws)) for at in pieces])
+
+
 def quantiles(draws: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
     """``np.quantile`` of each column, by a sort, which is the faster."""
     ordered = draws.T.copy()
     ordered.sort()
     at = np.multiply(levels, len(draws) - 1)
-    below, above = (
-        ordered[:, np.floor(at).astype(int)],
-        ordered[:, np.ceil(at).astype(int)],
-    )
+    below, above = (ordered[:, end(at).astype(int)] for end in (np.floor, np.ceil))
     found = below + (above - below) * (at % 1)
     return np.where(np.isnan(ordered[:, -1:]), np.nan, found).T
 
@@ -97,23 +131,6 @@ def tail_probabilities(prob: float) -> tuple[float, float]:
     if not 0 < prob < 1:
         raise ValueError(f"prob is {prob!r}; give a share between 0 and 1, like 0.9.")
     return (1 - prob) / 2, (1 + prob) / 2
-
-
-def positions(
-    names: Iterable[Hashable], wanted: Iterable[Hashable] | str, kind: str
-) -> np.ndarray:
-    """Where each of the `wanted` respondents or items stands among `names`."""
-    known = pd.Index(names)
-    chosen = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
-    if not chosen:
-        raise ValueError(f"No {kind} was named; name at least one.")
-    found = known.get_indexer(chosen)
-    if (found < 0).any():
-        raise ValueError(
-            f"The fit has no {kind} named {chosen[found.argmin()]!r}; "
-            f"its names begin {known[:3].tolist()}."
-        )
-    return found
 
 
 def answer_flags(

@@ -6,11 +6,18 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from diagnostics import curves, psis
-from diagnostics.draws import Parameters, as_given, parameter_draws, variant_of
+from diagnostics.draws import (
+    Parameters,
+    as_given,
+    at_cells,
+    parameter_draws,
+    variant_of,
+)
 from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood
 from irt_models.families.base import Family
 from irt_models.mixing import keep_freed_memory
+from irt_models.parameters import ABILITY
 from irt_models.results import observed_cells
 
 # Log-likelihood values held at once, few enough to stay in the processor's cache.
@@ -51,7 +58,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
     """
     draws, cells = parameter_draws(result), observed_cells(result)
     check_likelihood(result, "use pm.compute_log_likelihood and ArviZ's loo.")
-    n_draws = len(draws["ability"])
+    n_draws = len(draws[ABILITY.name])
     if n_draws < MIN_LOO_DRAWS:
         raise ValueError(
             f"The fit has {n_draws} draws, too few for LOO; refit with at least "
@@ -91,7 +98,7 @@ class Likelihood:
     def __init__(self, family: Family, draws: Parameters, cells: Cells) -> None:
         self._family, self._cells = family, cells
         self._draws = {name: values.T.copy() for name, values in draws.items()}
-        self._step = max(CHUNK_VALUES // len(draws["ability"]), 1)
+        self._step = max(CHUNK_VALUES // len(draws[ABILITY.name]), 1)
 
     def digest(self, chosen: np.ndarray, *, exact: bool) -> psis.Digest:
         """What PSIS needs; unless ``exact``, from the tables of ``curves``."""
@@ -110,10 +117,7 @@ class Likelihood:
         rows, columns = cells.respondent_index[chosen], cells.item_index[chosen]
         if not np.ptp(columns):
             columns = columns[:1]
-        parameters = {
-            name: values[rows if name == "ability" else columns]
-            for name, values in self._draws.items()
-        }
+        parameters = at_cells(self._draws, rows, columns)
         response = cells.response[chosen, None]
         if exact:
             return self._family.log_density(parameters, response)

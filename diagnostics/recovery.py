@@ -6,8 +6,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from diagnostics.draws import flat_draws, has_draws, tail_probabilities, variant_of
+from diagnostics.names import matching_rows
+from irt_models.io.frames import as_pandas, row_labels
 from irt_models.results import estimates
-from irt_models.variants import dimension_of
 
 
 def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]:
@@ -15,8 +16,8 @@ def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]
 
     Parameters
     ----------
-    estimate, truth : array of shape (n,)
-        Matched by position.
+    estimate, truth : array, Series or DataArray of shape (n,)
+        Matched by label if both have labels, and otherwise by position.
 
     Returns
     -------
@@ -30,7 +31,9 @@ def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]
     >>> recovery_measures([-1, 1], [-2, 2])
     {'correlation': 1.0, 'mse': 1.0, 'mae': 1.0, 'variance_ratio': 0.25}
     """
-    found, true = np.asarray(estimate, dtype=float), np.asarray(truth, dtype=float)
+    found, true = (np.asarray(as_pandas(x), dtype=float) for x in (estimate, truth))
+    rows = matching_rows(truth, "truth", row_labels(estimate), "estimate")
+    true = true if rows is None else true[rows]
     if found.ndim != 1 or found.shape != true.shape or not found.size:
         raise ValueError(
             f"estimate has shape {found.shape} and truth {true.shape}; pass two "
@@ -87,7 +90,7 @@ def parameter_recovery(
         )
     rows = {}
     for name in filter(truth.__contains__, parameters):
-        dim = dimension_of(name)
+        (dim,) = point[name].dims
         true = truth[name].reindex({dim: point[dim]}).to_numpy()
         if np.isnan(true).any():
             absent = point.get_index(dim).tolist()[np.isnan(true).argmax()]

@@ -2,7 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,23 @@ class DataWarning(UserWarning):
     """The responses can be fitted, but say less than the result suggests."""
 
 
+_unspoken: ContextVar[tuple[type[Warning], ...]] = ContextVar("unspoken", default=())
+
+
+@contextmanager
+def unspoken(*categories: type[Warning]) -> Iterator[None]:
+    """Silence ``warn`` in this thread alone, which ``catch_warnings`` cannot."""
+    token = _unspoken.set((*_unspoken.get(), *categories))
+    try:
+        yield
+    finally:
+        _unspoken.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line of the first caller outside this package."""
+    if issubclass(category, _unspoken.get()):
+        return
     package = str(Path(__file__).parent)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import flat_draws, positions
+from diagnostics.draws import flat_draws
+from diagnostics.names import positions
 from diagnostics.plots import style
 from irt_models.exceptions import check_count
+from irt_models.parameters import ABILITY, DIFFICULTY
 from irt_models.results import posterior_draws
 from irt_models.stopping import Thresholds, mixing_table
 
+SHOWN = (ABILITY, DIFFICULTY)  # unless others are asked for
 MAX_PANELS = 60
 N_RANK_BINS = 20
 Names = Iterable[Hashable] | None
@@ -149,7 +152,7 @@ def _mixing_of_chosen(
     wanted = {"respondent": respondents, "item": items}
     named = {dim: names for dim, names in wanted.items() if names is not None}
     if var_names is None:
-        defaults = {"respondent": "ability", "item": "difficulty"}
+        defaults = {row.dims[0]: row.name for row in SHOWN}
         kept = [dim for dim, name in defaults.items() if name in posterior]
         var_names = [defaults[dim] for dim in named or kept]
     parts = []

@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from diagnostics.names import is_default
 from diagnostics.plots import style
+from irt_models.io.frames import as_pandas, row_labels
 
 Weights: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset
 Accuracy: TypeAlias = ArrayLike | Mapping[Hashable, ArrayLike] | pd.DataFrame
@@ -21,9 +23,10 @@ def plot_weights(weights: Weights, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    weights : array or Series of shape (member,), or DataFrame
+    weights : array, Series or dict of shape (member,), or DataFrame
         A DataFrame has a row for each member, a column ``weight`` and, for intervals,
-        ``lower`` and ``upper``, as ``ensemble.weight_intervals`` returns.
+        ``lower`` and ``upper``, as ``ensemble.weight_intervals`` returns. Without an
+        index, its one column of text names the members.
     ax : Axes, optional
 
     Returns
@@ -61,7 +64,8 @@ def plot_pruning_curve(
     ----------
     accuracy : array of shape (size,), or dict or DataFrame of such arrays
         Entry k - 1 is the accuracy of the first k members. Measure it on samples that
-        did not choose the order.
+        did not choose the order. An index of sizes is heeded: one that rises from 1
+        or more, holds 1 to n in any order, or is named "size".
     baseline : float, optional
         The accuracy of the whole pool with equal votes.
     size : int, optional
@@ -78,6 +82,7 @@ def plot_pruning_curve(
     >>> ax.lines[0].get_xdata().tolist()
     [1, 2, 3, 4]
     """
+    accuracy = as_pandas(accuracy)
     if not isinstance(accuracy, Mapping | pd.DataFrame):
         accuracy = {"pruned": accuracy}
     curves = {name: np.asarray(curve, dtype=float) for name, curve in accuracy.items()}
@@ -89,10 +94,11 @@ def plot_pruning_curve(
         )
     ax = style.one_axes(ax, (7, 3.8))
     names = list(style.labels(curves, 30))
-    for k, curve in enumerate(curves.values()):
+    for k, (name, curve) in enumerate(curves.items()):
+        sizes = _sizes(row_labels(accuracy[name]), len(curve))
         ax.plot(
-            np.arange(1, len(curve) + 1),
-            curve,
+            np.sort(sizes),
+            curve[np.argsort(sizes)],
             color=style.colour(k),
             marker=style.MARKERS[k % len(style.MARKERS)],
             ms=4,
@@ -110,10 +116,21 @@ def plot_pruning_curve(
     return ax
 
 
+def _sizes(labels: pd.Index | None, n: int) -> np.ndarray:
+    """The size at each entry of a curve. Other labels may name the member added."""
+    in_turn = np.arange(1, n + 1)
+    if labels is None or labels.dtype.kind not in "iu" or labels.min() < 1:
+        return in_turn
+    ordinal = labels.is_monotonic_increasing or labels.max() == n
+    are_sizes = labels.is_unique and (ordinal or labels.name == "size")
+    return labels.to_numpy() if are_sizes else in_turn
+
+
 def weight_table(weights: Weights) -> pd.DataFrame:
     """Any accepted form of weights as weight, lower and upper, largest first."""
     if isinstance(weights, xr.Dataset | xr.DataArray):
         weights = weights.to_pandas()
+    weights = pd.Series(weights) if isinstance(weights, Mapping) else as_pandas(weights)
     if not isinstance(weights, pd.DataFrame) and np.ndim(weights) == 1:
         weights = pd.Series(weights, dtype=float).to_frame("weight")
     if (
@@ -125,6 +142,13 @@ def weight_table(weights: Weights) -> pd.DataFrame:
             f"weights has shape {np.shape(weights)}; pass one weight for each member, "
             "or a DataFrame with the columns weight, lower and upper."
         )
+    texts = [
+        name
+        for name in weights.drop(columns="weight")
+        if pd.api.types.is_string_dtype(weights[name])
+    ]
+    if is_default(weights.index) and len(texts) == 1:  # as in a frame without an index
+        weights = weights.set_index(texts[0])
     table = weights.reindex(columns=["weight", "lower", "upper"]).astype(float)
     if len(bad := table["weight"][~table["weight"].between(0, np.inf, "left")]):
         raise ValueError(

@@ -1,26 +1,29 @@
-"""Plots of the items: their curves, their information and where the hard ones lie."""
+"""Plots of the items: their curves and their information."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
 
 from diagnostics.draws import (
+    abilities,
     as_given,
     constant_items,
+    estimate_of,
     group_means,
-    positions,
     tail_probabilities,
     variant_of,
 )
+from diagnostics.names import positions
 from diagnostics.plots import style
+
+# It was released from this module.
+from diagnostics.plots.features import plot_difficulty_map  # noqa: F401
 from diagnostics.tables.items import information_draws, item_draws
-from irt_models.results import estimates, given_cells
+from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.results import given_cells
 
 MAX_CURVES = 60
 
@@ -59,14 +62,10 @@ def plot_item_curves(
     >>> [ax.get_title() for ax in plot_item_curves(result, [0, 3])]
     ['0', '3']
     """
-    cells, point, tails = (
-        given_cells(result),
-        estimates(result),
-        tail_probabilities(prob),
-    )
+    cells, tails = given_cells(result), tail_probabilities(prob)
     constant = constant_items(result)
     if items is None:
-        easiest_first = np.argsort(point["difficulty"].to_numpy())
+        easiest_first = np.argsort(estimate_of(result, DIFFICULTY.name).to_numpy())
         easiest_first = easiest_first[~constant[easiest_first]]
         n = min(len(easiest_first), 6)
         chosen = easiest_first[(2 * np.arange(n) + 1) * len(easiest_first) // (2 * n)]
@@ -74,7 +73,7 @@ def plot_item_curves(
         chosen = positions(cells.items, items, "item")
     if len(chosen) > MAX_CURVES:
         raise ValueError(f"{len(chosen)} items were named; name at most {MAX_CURVES}.")
-    ability, sets = point["ability"].to_numpy(), item_draws(result, 400)
+    ability, sets = abilities(result).to_numpy(), item_draws(result, 400)
     grid, axes = _ability_grid(ability), style.panels(ax, len(chosen))
     names = style.labels(cells.items, 32)[chosen]
     for panel, j, name in zip(axes, chosen, names, strict=True):
@@ -82,7 +81,7 @@ def plot_item_curves(
             name += "\nconstant, so no curve was fitted"
         else:
             draws = {key: values[:, j, None] for key, values in sets.items()}
-            curves = variant_of(result).family.mean({**draws, "ability": grid})
+            curves = variant_of(result).family.mean({**draws, ABILITY.name: grid})
             _curve_with_band(panel, grid, as_given(result, curves), tails)
         own = cells.item_index == j
         points = _grouped(ability[cells.respondent_index[own]], cells.response[own])
@@ -128,12 +127,12 @@ def plot_information(
     >>> plot_information(result, [0, 1]).get_ylabel()
     'Test information'
     """
-    point, tails = estimates(result), tail_probabilities(prob)
-    ability, names = point["ability"].to_numpy(), point.get_index("item")
+    ability, tails = abilities(result).to_numpy(), tail_probabilities(prob)
+    names = result["observed_data"]["item"].to_index()
     chosen = positions(names, names if items is None else items, "item")
     chosen = chosen[~constant_items(result)[chosen]]
     grid = _ability_grid(ability)
-    curves = [each[:, chosen].sum(axis=1) for each in information_draws(result, grid)]
+    curves = [each.sum(axis=1) for each in information_draws(result, grid, chosen)]
     ax = style.one_axes(ax, (7, 3.6))
     band = f", with {prob:.0%} band" if len(curves) > 1 else ""
     _curve_with_band(ax, grid, np.array(curves), tails, f"{len(chosen):,} items{band}")
@@ -149,96 +148,6 @@ def plot_information(
     )
     ax.set(xlabel="Ability", ylabel="Test information", ylim=(0, None))
     style.legend_above(ax)
-    return ax
-
-
-def plot_difficulty_map(
-    result: xr.DataTree | ArrayLike,
-    features: ArrayLike | pd.DataFrame,
-    *,
-    labels: ArrayLike | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Scatter the samples over two features, the hard ones large and dark.
-
-    Parameters
-    ----------
-    result : DataTree, or array of shape (item,)
-        A fit, or the difficulties themselves.
-    features : array or DataFrame of shape (item, 2)
-        One row for each item. A DataFrame whose index holds all the items' names is
-        matched by name; anything else, by position.
-    labels : array of shape (n rows of features,), optional
-        Each sample's class, shown by the marker; at most 10 classes.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
-
-    Examples
-    --------
-    >>> from irt_models import fit, simulate
-    >>> responses = simulate("1pno", 8, 5, seed=0).responses
-    >>> result = fit(responses, "1pno", seed=0, progress=False)
-    >>> plot_difficulty_map(result, np.eye(5, 2)).get_xlabel()
-    'Feature 1'
-    """
-    frame = pd.DataFrame(features)
-    if isinstance(result, xr.DataTree):
-        difficulty = estimates(result)["difficulty"].to_series()
-        difficulty = difficulty.mask(constant_items(result))
-    else:
-        difficulty = pd.Series(np.ravel(result), dtype=float)
-    rows = np.arange(len(frame))
-    named = isinstance(result, xr.DataTree) and isinstance(features, pd.DataFrame)
-    if named and frame.index.is_unique and difficulty.index.isin(frame.index).all():
-        rows = frame.index.get_indexer(difficulty.index)
-    if (len(rows), frame.shape[1]) != (len(difficulty), 2):
-        raise ValueError(
-            f"features has shape {frame.shape}; pass two columns, with a row for each "
-            f"of the {len(difficulty)} items."
-        )
-    classes = np.zeros(len(frame)) if labels is None else np.ravel(labels)
-    codes, kinds = pd.factorize(classes, sort=True, use_na_sentinel=False)
-    if len(codes) != len(frame) or len(kinds) > len(style.MARKERS):
-        raise ValueError(
-            f"labels has {len(codes)} entries of {len(kinds)} classes; pass "
-            f"{len(frame)} entries of at most {len(style.MARKERS)}, or none."
-        )
-    values, rows = difficulty.dropna().to_numpy(), rows[difficulty.notna()]
-    points, codes = frame.to_numpy(dtype=float)[rows], codes[rows]
-    sizes = 8 + 70 * ((values - values.min()) / (np.ptp(values) or 1)) ** 2
-    hardest_last = np.argsort(values)
-    ax = style.one_axes(ax, (6.2, 5))
-    for code in np.unique(codes):
-        own = hardest_last[codes[hardest_last] == code]
-        dots = ax.scatter(
-            points[own, 0],
-            points[own, 1],
-            s=sizes[own],
-            c=values[own],
-            cmap="viridis_r",
-            vmin=values.min(),
-            vmax=values.max(),
-            marker=style.MARKERS[code],
-            edgecolors="#00000055",
-            linewidths=0.3,
-        )
-    ax.figure.colorbar(dots, ax=ax, label="Difficulty", shrink=0.8)
-    columns = (
-        frame.columns
-        if isinstance(features, pd.DataFrame)
-        else ("Feature 1", "Feature 2")
-    )
-    ax.set(**dict(zip(("xlabel", "ylabel"), style.labels(columns), strict=True)))
-    if labels is not None:
-        keys = [
-            Line2D([], [], color=style.GREY, marker=m, ls="") for m in style.MARKERS
-        ]
-        style.legend_above(
-            ax, keys[: len(kinds)], list(style.labels(kinds, 18)), columns=4
-        )
     return ax
 
 

@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from diagnostics.draws import group_means, positions
+from diagnostics.draws import abilities, group_means
+from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.tables.items import item_locations
 from diagnostics.tables.respondents import leaderboard
-from irt_models.results import estimates, given_cells
+from irt_models.parameters import ABILITY
+from irt_models.results import given_cells
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600
@@ -63,7 +65,7 @@ def plot_abilities(
 def draw_abilities(board: pd.DataFrame, prob: float, ax: Axes | None = None) -> Axes:
     """The forest plot of a leaderboard whose intervals have the mass ``prob``."""
     ax = style.forest(
-        ax, board.index, *board[["ability", "lower", "upper"]].to_numpy().T
+        ax, board.index, *board[[ABILITY.name, "lower", "upper"]].to_numpy().T
     )
     drawn = f"mean and {prob:.0%} interval"
     ax.set_xlabel(
@@ -95,7 +97,7 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
     >>> plot_person_item_map(result).get_legend_handles_labels()[1][0]
     '8 respondents'
     """
-    ability, location = estimates(result)["ability"].to_numpy(), item_locations(result)
+    ability, location = abilities(result).to_numpy(), item_locations(result)
     location = location[~np.isnan(location)]
     # An item with hardly any discrimination lies absurdly far out.
     first, third = np.quantile(location, [0.25, 0.75])
@@ -144,7 +146,7 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     >>> plot_responses(result).images[0].get_array().shape
     (8, 5)
     """
-    cells, ability = given_cells(result), estimates(result)["ability"].to_numpy()
+    cells, ability = given_cells(result), abilities(result).to_numpy()
     n, m = cells.shape
     best_first = np.argsort(-ability, kind="stable")
     scores = group_means(cells.item_index, cells.response, m)

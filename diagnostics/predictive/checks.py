@@ -92,8 +92,9 @@ def posterior_predictive_check(
         How many data sets to replicate; at least 40. Each has the missing cells of
         the data.
     max_items : int
-        Pairs are formed among a random choice of at most this many items, and of
-        5,000 respondents. Time and memory grow as its square.
+        Pairs are formed among at most this many items and 5,000 respondents: those
+        with the most answers, ties falling at random. Time and memory grow as its
+        square.
     seed : int, Generator or None
         Seeds the replicates. Fixed by default, so a check reads the same twice.
 
@@ -152,7 +153,6 @@ def prior_predictive_check(
     problem, rng = make_problem(responses, variant, priors), np.random.default_rng(seed)
     layout, offset = Layout(problem.cells), problem.difficulty_offset
     tally = CheckTally("prior", layout, problem.squeezed, max_items, rng)
-    for_cells = problem.variant.parameters
     draws = (
         draw_parameters(
             problem.variant,
@@ -163,7 +163,7 @@ def prior_predictive_check(
         )
         for _ in range(n_draws)
     )
-    used = ({name: draw[name] for name in for_cells} for draw in draws)
+    used = ({name: d[name] for name in problem.variant.parameters} for d in draws)
     count_draws(problem.variant.family, layout, used, tally)
     return tally.check()
 

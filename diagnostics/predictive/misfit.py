@@ -19,6 +19,7 @@ from diagnostics.predictive.replicates import (
     count_draws,
     posterior_setting,
 )
+from irt_models.parameters import ABILITY
 
 N_ABILITY_GROUPS = 4
 # Keeps a ratio finite where the model is certain of every response.
@@ -135,10 +136,8 @@ class ItemTally(_MisfitTally):
     def _measure(
         self, expected: Expectation, *residuals: np.ndarray
     ) -> list[np.ndarray]:
-        ranks, matrix = (
-            expected.draw["ability"].argsort().argsort(),
-            self._layout.matrix,
-        )
+        ranks = expected.draw[ABILITY.name].argsort().argsort()
+        matrix = self._layout.matrix
         groups = np.eye(N_ABILITY_GROUPS)[:, ranks * N_ABILITY_GROUPS // len(ranks)]
         spread = groups @ matrix(expected.variance) + TINY_VARIANCE
         return [((groups @ matrix(r)) ** 2 / spread).sum(axis=0) for r in residuals]

@@ -23,10 +23,11 @@ class PairTally:
 
     def __init__(self, cells: Cells, max_items: int, rng: np.random.Generator) -> None:
         n, m = cells.shape
-        rows = np.sort(rng.permutation(n)[:MAX_RESPONDENTS])
-        items = np.sort(rng.permutation(m)[:max_items])
-        # An item without answers would only dilute the typical variance.
-        items = items[np.isin(items, cells.item_index)]
+        rows, items = rng.permutation(n), rng.permutation(m)
+        # In sparse data, a random choice would share next to no answers.
+        items = _most_frequent(items, cells.item_index, max_items, 1)
+        answering = cells.respondent_index[np.isin(cells.item_index, items)]
+        rows = _most_frequent(rows, answering, MAX_RESPONDENTS, 2)
         row = pd.Index(rows).get_indexer(cells.respondent_index)
         column = pd.Index(items).get_indexer(cells.item_index)
         kept = np.flatnonzero((row >= 0) & (column >= 0))
@@ -129,6 +130,15 @@ class PairTally:
         products = blas.ssyrk(1, values.T)
         products *= scale
         return products
+
+
+def _most_frequent(
+    order: np.ndarray, index: np.ndarray, most: int, least: int
+) -> np.ndarray:
+    """The `most` commonest values that occur `least` times; `order` settles ties."""
+    counts = np.bincount(index, minlength=len(order))
+    chosen = order[np.argsort(-counts[order], kind="stable")[:most]]
+    return np.sort(chosen[counts[chosen] >= least])
 
 
 def _start(size: int) -> np.ndarray:

@@ -10,7 +10,13 @@ import xarray as xr
 from scipy import sparse
 
 from diagnostics import curves
-from diagnostics.draws import Parameters, has_draws, spaced_draws, variant_of
+from diagnostics.draws import (
+    Parameters,
+    at_cells,
+    has_item_draws,
+    spaced_draws,
+    variant_of,
+)
 from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood, edited_likelihood
 from irt_models.exceptions import check_count
@@ -37,7 +43,7 @@ class Layout:
     def spread(self, draw: Parameters) -> Parameters:
         """Parameters that broadcast to the cells, once the result is flattened."""
         rows, columns = (np.s_[:, None], np.s_[:]) if self.full else self._at
-        return {k: v[rows if k == "ability" else columns] for k, v in draw.items()}
+        return at_cells(draw, rows, columns)
 
     def matrix(self, values: np.ndarray) -> Any:
         """A value for each cell as a (respondent, item) operand of ``@``."""
@@ -124,7 +130,7 @@ def posterior_setting(
 
 def can_replicate(result: xr.DataTree) -> bool:
     """Whether a fit has the draws and the likelihood that predictive checks need."""
-    if not has_draws(result, "difficulty") or edited_likelihood(result):
+    if not has_item_draws(result) or edited_likelihood(result):
         return False
     sizes = result["posterior"].sizes
     return sizes["chain"] * sizes["draw"] >= MIN_REPLICATES

@@ -19,6 +19,7 @@ from diagnostics.tables.items import item_table, with_item_fit
 from diagnostics.tables.respondents import compare_respondents, leaderboard
 from irt_models.edits import edited_likelihood, edited_priors
 from irt_models.exceptions import name_some
+from irt_models.parameters import ABILITY, DIFFICULTY
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95
@@ -93,7 +94,7 @@ def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
             found.convergence.status == "failed"
         ),
         "The item parameters were not checked for convergence, so the item tables and "
-        "model checks may be rough.": "difficulty" in found.convergence.unchecked,
+        "model checks may be rough.": DIFFICULTY.name in found.convergence.unchecked,
         "Sampling was interrupted; these are the draws made until then.": (
             result.attrs.get("interrupted")
         ),
@@ -111,7 +112,7 @@ def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
 
 def _lead(result: xr.DataTree, board: pd.DataFrame) -> str:
     first, second = board.index[:2]
-    if not has_draws(result, "ability"):
+    if not has_draws(result, ABILITY.name):
         return (
             f"“{first}” has the highest estimated ability, followed by “{second}”. "
             "Point estimates cannot say whether the lead is real."

@@ -15,6 +15,7 @@ from diagnostics.report.findings import examine, summarise
 from diagnostics.report.sections import ensemble_section, fit_sections
 from diagnostics.report.svg import drawing_for_svg
 from irt_models.io.atomic import PathLike, atomic_path, check_output_path
+from irt_models.io.frames import as_pandas
 
 
 def write_report(
@@ -71,7 +72,7 @@ def write_report(
     """
     check_output_path(path, force=force)
     sections = [
-        (heading, blocks.tables(pd.DataFrame(table), "", first=50))
+        (heading, blocks.tables(pd.DataFrame(as_pandas(table)), "", first=50))
         for heading, table in (tables or {}).items()
     ]
     with drawing_for_svg():

@@ -188,7 +188,7 @@ def _sampling(result: xr.DataTree, found: Findings) -> list[Block]:
     if table.empty:
         blocks.append("Point estimates have no chains, so there are no traces to show.")
     else:
-        shown = table[table["variable"].isin(["ability", "difficulty"])]
+        shown = table[table["variable"].isin([row.name for row in plots_chains.SHOWN])]
         worst = plots_chains.worst_mixing(shown if len(shown) else table, 3)
         blocks += [
             *tables(found.convergence.summary(), "The worst value of each statistic."),

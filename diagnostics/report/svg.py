@@ -52,10 +52,8 @@ def drawing_for_svg() -> Iterator[None]:
 def to_svg(figure: Figure) -> bytes:
     """Lay out a grid of panels, or one panel with a colour bar, and save it."""
     _lay_out(figure)
-    buffer, no_metadata = (
-        io.BytesIO(),
-        dict.fromkeys(("Date", "Creator", "Format", "Type")),
-    )
+    buffer = io.BytesIO()
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
     figure.savefig(buffer, format="svg", dpi=130, metadata=no_metadata)
     return buffer.getvalue()
 

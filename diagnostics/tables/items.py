@@ -1,6 +1,7 @@
 """Which items matter: their parameters, their information and their faults."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,14 @@ from diagnostics import curves
 from diagnostics.draws import (
     Parameters,
     Seed,
+    abilities,
     answer_flags,
+    by_columns,
     constant_items,
+    estimate_of,
     flat_draws,
     group_means,
-    has_draws,
+    has_item_draws,
     join_flags,
     quantiles,
     spaced,
@@ -27,8 +31,10 @@ from diagnostics.predictive.replicates import LEVEL, can_replicate
 from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood, edited_likelihood
 from irt_models.exceptions import check_count
+from irt_models.families.base import slope
 from irt_models.mixing import keep_freed_memory
-from irt_models.results import estimates, given_cells, observed_cells
+from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.results import given_cells, observed_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.
@@ -162,7 +168,7 @@ def select_items(result: xr.DataTree, k: int) -> pd.Index:
 def ability_points(result: xr.DataTree) -> np.ndarray:
     """Equally likely abilities that stand for the fitted respondents."""
     levels = (np.arange(N_ABILITY_POINTS) + 0.5) / N_ABILITY_POINTS
-    return np.quantile(estimates(result)["ability"], levels)
+    return np.quantile(abilities(result), levels)
 
 
 def item_locations(result: xr.DataTree) -> np.ndarray:
@@ -170,28 +176,28 @@ def item_locations(result: xr.DataTree) -> np.ndarray:
 
     A ratio of means: the mean of the ratio need not exist near zero discrimination.
     """
-    point = estimates(result)
-    location = point["difficulty"] / point.get("discrimination", 1.0)
-    return np.where(constant_items(result), np.nan, location)
+    return np.where(constant_items(result), np.nan, _location(_estimates(result)))
 
 
 def item_draws(result: xr.DataTree, n_draws: int) -> Parameters:
     """Item parameters shaped (draw, item); their one estimate if no draws were kept."""
     check_likelihood(result, "compute the items' curves from that model.")
     names = variant_of(result).item_parameters
-    if has_draws(result, "difficulty"):
+    if has_item_draws(result):
         return {name: spaced(flat_draws(result, name), n_draws) for name in names}
-    point = estimates(result)
-    return {name: point[name].to_numpy()[np.newaxis] for name in names}
+    return {name: values[np.newaxis] for name, values in _estimates(result).items()}
 
 
-def information_draws(result: xr.DataTree, ability: np.ndarray) -> Iterator[np.ndarray]:
+def information_draws(
+    result: xr.DataTree, ability: np.ndarray, items: np.ndarray | slice = np.s_[:]
+) -> Iterator[np.ndarray]:
     """Each item's information under a hundred draws, shaped (ability, item)."""
     family, draws = variant_of(result).family, item_draws(result, 100)
-    constant = constant_items(result)
+    constant = constant_items(result)[items]
     keep_freed_memory()
-    for values in zip(*draws.values(), strict=True):
-        at = dict(zip(draws, values, strict=True), ability=ability[:, np.newaxis])
+    for k in range(len(draws[DIFFICULTY.name])):
+        at = {name: values[k, items] for name, values in draws.items()}
+        at[ABILITY.name] = ability[:, np.newaxis]
         yield np.where(constant, 0, curves.information(family, at))
 
 
@@ -203,23 +209,37 @@ def item_information(result: xr.DataTree, ability: np.ndarray) -> np.ndarray:
     return total / count
 
 
-def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
+def _estimates(result: xr.DataTree) -> Parameters:
     names = variant_of(result).item_parameters
-    tails = tail_probabilities(prob)
-    point = estimates(result)
-    means = {name: point[name].to_numpy() for name in names}
-    draws = {n: flat_draws(result, n) for n in names if has_draws(result, n)}
-    means["location"] = item_locations(result)
-    if draws:
-        draws["location"] = draws["difficulty"] / draws.get("discrimination", 1.0)
+    return {name: estimate_of(result, name).to_numpy() for name in names}
+
+
+def _location(items: Parameters) -> np.ndarray:
+    """The ability at which the predictor is 0."""
+    return items[DIFFICULTY.name] / slope(items)
+
+
+def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
+    tails, means = tail_probabilities(prob), _estimates(result)
+    readers = {name: itemgetter(name) for name in means}
+    measures = {
+        DIFFICULTY.name: readers[DIFFICULTY.name],
+        "location": _location,
+    } | readers
+
+    def intervals(*block: np.ndarray) -> np.ndarray:
+        draws = dict(zip(means, block, strict=True))
+        return np.vstack([quantiles(of(draws), tails) for of in measures.values()])
+
+    items = result["observed_data"]["item"].to_index()
+    bounds = np.full((2 * len(measures), len(items)), np.nan)
+    if has_item_draws(result):
+        bounds = by_columns(intervals, *(flat_draws(result, name) for name in means))
     columns = {}
-    for name in dict.fromkeys(("difficulty", "location", *names)):
-        bounds = np.full((2, len(means[name])), np.nan)
-        if draws:
-            bounds = quantiles(draws[name], tails)
-        columns[name] = means[name]
-        columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds
-    return pd.DataFrame(columns, index=point["item"].to_index())
+    for k, (name, of) in enumerate(measures.items()):
+        columns[name] = of(means)
+        columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds[2 * k : 2 * k + 2]
+    return pd.DataFrame(columns, index=items)
 
 
 def _rest_correlation(cells: Cells) -> np.ndarray:

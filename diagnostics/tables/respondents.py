@@ -7,18 +7,22 @@ import pandas as pd
 import xarray as xr
 
 from diagnostics.draws import (
+    abilities,
     answer_flags,
+    by_columns,
     flat_draws,
     group_means,
     has_draws,
     join_flags,
-    positions,
     quantiles,
     tail_probabilities,
 )
-from irt_models.results import estimates, given_cells
+from diagnostics.names import positions
+from irt_models.parameters import ABILITY
+from irt_models.results import given_cells
 
 MAX_COMPARED = 5_000
+_COLUMNS = ("sd", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best")
 
 
 def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
@@ -52,27 +56,27 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     tails = tail_probabilities(prob)
     cells = given_cells(result)
     n = len(cells.respondents)
-    ability = estimates(result)["ability"].to_series()
-    table = ability.to_frame("ability").reindex(
-        columns="ability sd lower upper rank rank_lower rank_upper p_best".split()  # noqa: SIM905
-    )
+    ability = abilities(result)
+    table = ability.to_frame().reindex(columns=[ABILITY.name, *_COLUMNS])
     table["rank"] = ability.rank(ascending=False, method="min").astype(int)
-    if has_draws(result, "ability"):
-        draws = flat_draws(result, "ability")
+    if has_draws(result, ABILITY.name):
+        draws = flat_draws(result, ABILITY.name)
         ranks = np.empty(draws.shape, dtype=np.int32)
         for rank, draw in zip(ranks, draws, strict=True):
             rank[np.argsort(-draw)] = np.arange(1, n + 1)
-        table["sd"] = draws.std(axis=0)
-        table["lower"], table["upper"] = quantiles(draws, tails)
-        table["rank_lower"], table["rank_upper"] = np.quantile(
-            ranks, tails, axis=0, method="inverted_cdf"
-        ).astype(int)
-        table["p_best"] = (ranks == 1).mean(axis=0)
+        table["sd"] = by_columns(lambda x: x.std(axis=0), draws)
+        table["lower"], table["upper"] = by_columns(
+            lambda x: quantiles(x, tails), draws
+        )
+        at = np.quantile(range(len(draws)), tails, method="inverted_cdf")
+        bounds = by_columns(lambda x: np.sort(x, axis=0)[at].astype(int), ranks)
+        table["rank_lower"], table["rank_upper"] = bounds
+        table["p_best"] = by_columns(lambda x: (x == 1).mean(axis=0), ranks)
     rows = cells.respondent_index
     table["score"] = group_means(rows, cells.response, n)
     table["answered"] = np.bincount(rows, minlength=n)
     table["flag"] = join_flags(answer_flags(rows, cells.response, n))
-    return table.sort_values("ability", ascending=False, kind="stable")
+    return table.sort_values(ABILITY.name, ascending=False, kind="stable")
 
 
 def compare_respondents(
@@ -103,7 +107,7 @@ def compare_respondents(
     >>> bool(table.loc["forest", "stump"] > 0.95)
     True
     """
-    draws = flat_draws(result, "ability")
+    draws = flat_draws(result, ABILITY.name)
     names = result["posterior"]["respondent"].to_index()
     if respondents is None:
         chosen = np.argsort(-draws.mean(axis=0), kind="stable")

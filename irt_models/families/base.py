@@ -29,10 +29,14 @@ class CellTerms(NamedTuple):
     information: Sequence[Sequence[Any]]
 
 
+def slope(parameters: Parameters) -> Any:
+    """The predictor's derivative in the ability."""
+    return parameters.get("discrimination", 1.0)
+
+
 def predictor(parameters: Parameters) -> np.ndarray:
     """eta = discrimination * ability - difficulty."""
-    slope = parameters.get("discrimination", 1.0)
-    return slope * parameters["ability"] - parameters["difficulty"]
+    return slope(parameters) * parameters["ability"] - parameters["difficulty"]
 
 
 class Family(ABC):
