@@ -5,8 +5,12 @@ Each command's work is in a module of its own, imported only when it runs.
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -29,6 +33,21 @@ def _show_warning(message: Warning | str, category: type, *_: Any, **__: Any) ->
     complain("warning", text)
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Keep the garbage collector from walking the imported libraries again and again.
+
+    That takes a tenth of a short run, and it would do so once more on exit.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 class _Program(click.Group):
     """Ends on one line, and never a traceback, when the input is at fault."""
 
@@ -40,7 +59,7 @@ class _Program(click.Group):
     def main(self, *args: Any, **settings: Any) -> NoReturn:  # type: ignore[override]
         settings["standalone_mode"] = False
         escape_what_cannot_be_printed()
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _seldom_collecting():
             warnings.showwarning = _show_warning  # type: ignore[assignment]
             try:
                 status = super().main(*args, **settings)

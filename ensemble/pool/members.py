@@ -136,6 +136,13 @@ def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def built_in_settings() -> Iterator[None]:
-    """Run on one thread and on arrays, hiding warnings that a user cannot act on."""
-    with one_thread(), hide_warnings(), config_context(transform_output="default"):
+    """Run on one thread and on arrays, hiding warnings that a user cannot act on.
+
+    The encoder has checked the values and the parameters are ours, so the members,
+    and each tree in them, need not check again.
+    """
+    settings = config_context(
+        transform_output="default", assume_finite=True, skip_parameter_validation=True
+    )
+    with one_thread(), hide_warnings(), settings:
         yield

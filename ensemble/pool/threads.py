@@ -1,6 +1,7 @@
 """Change settings of the whole process in a way that threads cannot mix up."""
 
 import functools
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -24,14 +25,14 @@ class _Hidden(Warning, metaclass=_AsksTheThread):
 
 
 @contextmanager
-def hide_warnings(category: type[Warning] = Warning) -> Iterator[None]:
-    """Ignore a category of warnings in this thread alone.
+def hide_warnings(category: type[Warning] = Warning, start: str = "") -> Iterator[None]:
+    """Ignore, in this thread alone, a category's warnings that begin with `start`.
 
     `warnings.catch_warnings` swaps the filters of the process, and two threads that
     leave it out of turn make its "ignore" permanent.
     """
     filters: Any = warnings.filters
-    entry = ("ignore", None, _Hidden, None, 0)
+    entry = ("ignore", re.compile(re.escape(start)), _Hidden, None, 0)
     token = _hidden.set((*_hidden.get(), category))
     filters.insert(0, entry)
     try:

@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 from joblib import effective_n_jobs
 
+from ensemble.pool.threads import hide_warnings
 from ensemble.votes.grades import Grades
 from ensemble.weighting.temperature import N_PARTS, part_of_sample
 from irt_models import fit
-from irt_models.likelihood import information, log_density
+from irt_models.exceptions import DataWarning
 from irt_models.results import estimates, observed_cells
 from irt_models.variants import get_variant
 
@@ -32,13 +33,17 @@ def fit_abilities(grades: Grades, settings: Settings, seed: int) -> xr.DataTree:
         "seed": seed,
         **(settings.fit_options or {}),
     }
-    result = fit(
-        grades.responses(binary=get_variant(settings.variant).family.discrete),
-        settings.variant,
-        sampler=settings.sampler,
-        priors=settings.priors,
-        **options,
-    )
+    family = get_variant(settings.variant).family
+    responses = grades.responses(binary=family.discrete)
+    # That all members are equally sure of a sample is usual, and nothing to mend.
+    with hide_warnings(DataWarning, "Everyone has the same score"):
+        result = fit(
+            responses,
+            settings.variant,
+            sampler=settings.sampler,
+            priors=settings.priors,
+            **options,
+        )
     # Whoever called, a grid search say, must stop too, not go on with these draws.
     if result.attrs["interrupted"]:
         raise KeyboardInterrupt
@@ -71,12 +76,12 @@ def leave_out_shifts(result: xr.DataTree) -> np.ndarray:
     One Fisher scoring step from the full fit stands in for ten more fits.
     """
     variant, cells = get_variant(result.attrs["variant"]), observed_cells(result)
-    fitted = estimates(result)
+    family, fitted = variant.family, estimates(result)
     at = {k: fitted[k].to_numpy()[cells.item_index] for k in variant.item_parameters}
     ability = fitted["ability"].to_numpy()[cells.respondent_index]
     step = 1e-4
     above, below = (
-        log_density(variant, {**at, "ability": ability + offset}, cells.response)
+        family.log_density({**at, "ability": ability + offset}, cells.response)
         for offset in (step, -step)
     )
 
@@ -88,6 +93,6 @@ def leave_out_shifts(result: xr.DataTree) -> np.ndarray:
         return np.bincount(slot, values, N_PARTS * n_members).reshape(N_PARTS, -1)
 
     score = by_part((above - below) / (2 * step))
-    known = by_part(information(variant, {**at, "ability": ability}))
+    known = by_part(family.information({**at, "ability": ability}))
     # The 1 is the precision of the default prior; it matters only with a few items.
     return (score.mean(axis=0) - score) / (1 + known.sum(axis=0) - known)

@@ -16,7 +16,6 @@ from ensemble.weighting.method import Evidence, WeightMethod, Weights
 from ensemble.weighting.softmax import softmax
 from ensemble.weighting.temperature import choose_temperature, part_of_sample
 from ensemble.weighting.weights import ability_draws
-from irt_models.likelihood import expected_response
 from irt_models.results import estimates
 from irt_models.variants import get_variant
 
@@ -56,7 +55,7 @@ def log_chance(variant: str, ability: np.ndarray, items: np.ndarray) -> np.ndarr
         -1, len(items), *[1] * ability.ndim
     )
     parameters = {**dict(zip(names, columns, strict=True)), "ability": ability}
-    chance = expected_response(variant, parameters)
+    chance = get_variant(variant).family.mean(parameters)
     return np.log(np.maximum(chance, np.finfo(float).tiny))
 
 

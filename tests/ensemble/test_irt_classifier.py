@@ -5,6 +5,7 @@ from scipy import special, stats
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from ensemble import (
     IRTEnsembleClassifier,
@@ -97,6 +98,15 @@ def test_the_beta_variant_grades_the_true_class_probability(quick, data):
     expected = pool[1].predict_proba(X)[np.arange(150), y]
     graded = observed_cells(model.result_).to_matrix().values[1]
     assert graded == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("error::irt_models.DataWarning")
+def test_a_sample_that_all_are_sure_of_is_no_cause_for_a_warning(quick, data):
+    X, y = data
+    pool = [DecisionTreeClassifier(max_depth=depth) for depth in (4, 5, 6)]
+    answers = response_matrix(pool, X, y, kind="probability", cv=3, random_state=0)
+    assert (answers == 1).all("respondent").any()
+    assert quick(pool, variant="beta").fit(X, y).score(X, y) > 0.8
 
 
 def test_per_sample_weights_are_each_members_chance_of_being_right(quick, data):

@@ -137,6 +137,7 @@ def test_priors_come_from_a_file(cli, write, tmp_path):
         ("fit data.csv --out data.csv --force", "named twice"),
         ("train data.csv --target y --out old.nc", "is a file"),
         ("train data.csv --target y --out . --force", "other files"),
+        ("train data.csv --target y --out new --sampler gibbs", "model-2"),
         ("train data.csv --target y --out new", "no column 'y'"),
         ("train data.csv --target q1 --out new --prune-to 0", "--prune-to is '0'"),
         ("train data.csv --target q1 --out new --temperature hot", "'hot'"),
