@@ -45,7 +45,7 @@ def fit(
 
     Parameters
     ----------
-    responses : array, DataFrame or DataArray of shape (respondent, item)
+    responses : Cells, or array, data frame or DataArray of shape (respondent, item)
         0 or 1, or for ``"beta"`` any value between. NaN means not answered.
     variant : str
         ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``
@@ -94,7 +94,8 @@ def fit(
     ConvergenceWarning
         If the check does not pass.
     DataWarning
-        If a respondent or item has no answers, or groups share no item.
+        If a respondent or item has no answers, groups share no item, or a line of the
+        table is left out or looks like a total.
 
     Examples
     --------

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from diagnostics import item_table, leaderboard
+from diagnostics import item_table, leaderboard, select_items
 from irt_models import DataWarning, fit, load, read_responses, save, simulate
+from tests.irt_models import reference
 
 
 def quiet_fit(responses, variant="2pno", seed=0, **options):
@@ -99,6 +100,18 @@ def test_exact_0_and_1_under_beta_are_squeezed_and_recorded(answers, tmp_path):
     assert result.attrs["squeezed"] == 1
     fitted = result["observed_data"]["response"].values
     np.testing.assert_allclose(fitted, (scores.values.ravel() * 13 + 0.5) / 14)
+
+
+@pytest.mark.parametrize("score", [0, 0.4])
+def test_a_constant_item_changes_nothing_else_under_beta(score):
+    scores = simulate("beta", 20, 6, log_precision=3, seed=0).responses.to_pandas()
+    without = quiet_fit(scores, "beta", seed=1)
+    with pytest.warns(DataWarning, match="same score on item '6'"):
+        result = quiet_fit(scores.reindex(columns=range(7), fill_value=score), "beta")
+    assert result.attrs["convergence"] == "passed"
+    assert select_items(result, 7)[-1] == 6
+    z = reference.z_scores(result.isel(item=slice(6)), without)
+    assert abs(z).max() < reference.z_limit(len(z))
 
 
 @pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
