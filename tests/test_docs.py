@@ -3,6 +3,7 @@
 import importlib
 import re
 import runpy
+import textwrap
 import tomllib
 from pathlib import Path
 
@@ -38,6 +39,14 @@ def test_the_introductions_picture_can_be_drawn_again():
         ax.get_title()[0] for ax in figure.axes if ax.get_title() and ax.has_data()
     ]
     assert panels == ["A", "B", "C", "D"]
+
+
+def test_the_architecture_quotes_the_family_that_is_tested():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    source = (ROOT / "tests/irt_models/families/logit_normal.py").read_text("utf-8")
+    quoted = re.findall(r"^```py\n(.*?)^```", page, re.S | re.M)[0]
+    for method in quoted.split("\n\n\n"):
+        assert textwrap.indent(method, "    ") in source
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
