@@ -27,11 +27,11 @@ def check_file_size(n_bytes: int, source: str, limit: int | None = None) -> int:
     return limit
 
 
-def check_grid(n_rows: int, n_columns: int) -> None:
+def check_grid(n_rows: int, n_columns: int, alternative: str = "") -> None:
     """Refuse a grid of float64 that is too large, before it is allocated."""
     n_cells = int(n_rows) * int(n_columns)
     size = f"{n_rows:,} rows by {n_columns:,} columns make {n_cells:,} cells"
-    advice = "take a subset, for example without the rarely answered items."
+    advice = f"{alternative}take a subset, for example without rarely answered items."
     if n_cells > MAX_GRID_CELLS:
         raise ValueError(f"{size}, past the limit of {MAX_GRID_CELLS:,}; {advice}")
     if 8 * n_cells > (available := available_memory()):

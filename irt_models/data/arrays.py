@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.data.layouts import read_scores, table_cells
-from irt_models.data.roles import Options, has_role, holds_names
-from irt_models.data.screening import Origin, check_range, screen
+from irt_models.data.known import with_given_data
+from irt_models.data.layouts import beside_columns, table_cells
+from irt_models.data.levels import has_word_levels, read_scores, with_own_levels
+from irt_models.data.options import Options, Origin
+from irt_models.data.ranges import checked
+from irt_models.data.roles import has_role, holds_names
+from irt_models.data.screening import screen
+from irt_models.data.trials import with_trials
+from irt_models.io.frames import as_pandas
 from irt_models.io.table import (
     Table,
     as_text,
@@ -25,7 +31,7 @@ from irt_models.io.table import (
     quoted,
 )
 from irt_models.io.values import loose_number
-from irt_models.limits import check_grid
+from irt_models.limits import check_grid, check_observed_cells
 
 _SOURCE = "The responses"
 # A netCDF file cannot hold NUL or half of a surrogate pair.
@@ -73,6 +79,10 @@ def as_cells(
     respondent: str | None = None,
     item: str | None = None,
     response: str | None = None,
+    trials: Any = None,
+    levels: Sequence[Any] | None = None,
+    respondent_data: Any = None,
+    item_data: Any = None,
     missing: Any = None,
     absent: str | None = None,
 ) -> Cells:
@@ -84,12 +94,25 @@ def as_cells(
     Parameters
     ----------
     data : Cells, or array, data frame, DataArray or sparse matrix (respondent, item)
-        As for `as_responses`. A long table has at most one row for each cell.
+        As for `as_responses`, or whole numbers of any size: ordered answers or counts.
+        A long table's further columns become respondent or item data where they are
+        constant for each, and so do a DataArray's further coordinates.
     respondent : str, optional
         The column that names the rows of a wide table, or the respondents of a
         long one.
     item, response : str, optional
         The item and response columns of a long table.
+    trials : str, int, matrix or False, optional
+        The attempts, of which the response counts the successes: a long table's
+        column, one number, or a matrix like the responses. Repeated rows of 0 and 1
+        are trials too, with a `DataWarning` that ``"rows"`` silences. With False, a
+        repeated row counts once, as in `as_responses`.
+    levels : list, optional
+        The answers from low to high, such as ``["no", "perhaps", "yes"]``. Whole
+        numbers and ordered categoricals need none.
+    respondent_data, item_data : data frame, path or list of str, optional
+        What else is known. A table has the names in its index or in a column, and is
+        matched by them. A list names columns of ``data`` that are not responses.
     missing : value or list of values, optional
         Further codes for "not answered", such as -9.
     absent : {"missing", "wrong"}, optional
@@ -104,23 +127,24 @@ def as_cells(
     >>> runs = pd.DataFrame({"llm": ["a", "b"], "bug": ["x", "y"], "fixed": [1, 0]})
     >>> as_cells(runs, respondent="llm", item="bug", response="fixed")
     <Cells: 2 answers by 2 respondents to 2 items>
+    >>> survey = pd.DataFrame({"age": [31, 64], "a": ["no", "yes"], "b": "so-so"})
+    >>> cells = as_cells(survey, levels=["no", "so-so", "yes"], respondent_data=["age"])
+    >>> cells.response.tolist(), cells.respondent_data["age"].tolist()
+    ([0.0, 1.0, 2.0, 1.0], [31, 64])
     """
-    roles: dict[str, Any] = {
-        "respondent": respondent,
-        "item": item,
-        "response": response,
-    }
-    options = Options(**roles, missing=missing, absent=absent, merge_repeats=False)
-    return response_cells(data, options)
+    given = dict(locals())
+    return response_cells(given.pop("data"), Options(**given, for_matrix=False))
 
 
 def response_cells(data: Any, options: Options | None = None) -> Cells:
-    """The cells of `as_responses`: the way in for every function that takes data."""
+    """The checked cells of anything but a file."""
     options = options or Options()
-    data = _as_pandas(data)
-    if options.named and not isinstance(data, pd.DataFrame):
+    data = as_pandas(data)
+    columns = [*options.named, *(["trials"] if options.trials_column else [])]
+    columns += [f"{dim}_data" for dim in DIMS if options.data_columns(dim)]
+    if columns and not isinstance(data, pd.DataFrame):
         raise ValueError(
-            f"{listing(options.named)} must name columns of a data frame, but the data "
+            f"{listing(columns)} must name columns of a data frame, but the data "
             f"is of type {type(data).__name__}; leave them out."
         )
     if options.absent is not None and not sparse.issparse(data):
@@ -129,24 +153,73 @@ def response_cells(data: Any, options: Options | None = None) -> Cells:
             "mark unanswered cells with NaN."
         )
     if isinstance(data, Cells):
-        return _without_codes(data, options.missing)
-    if sparse.issparse(data):
-        cells = _without_codes(_sparse_cells(data, options.absent), options.missing)
-        check_range(cells, _origin(cells))
-        return with_checked_names(cells)
-    # Only a table is searched for summaries. An array is what its maker says it is.
-    is_table = isinstance(data, pd.DataFrame)
-    return with_checked_names(_frame_cells(_as_frame(data), options, is_table))
+        cells = _cells_again(data, options)
+    elif sparse.issparse(data):
+        cells = _checked_numbers(_sparse_cells(data, options.absent), options)
+    else:
+        # Only a table is searched for summaries. An array is what its maker says it is.
+        cells = _frame_cells(_as_frame(data), options, isinstance(data, pd.DataFrame))
+    if isinstance(data, xr.DataArray) and not options.for_matrix:
+        cells = _with_coordinates(cells, _oriented(data))
+    return finished(cells, options)
 
 
-def with_checked_names(cells: Cells) -> Cells:
-    """The same cells, with names that are unique and can be saved."""
-    respondents, items = (
-        pd.Index(_names(names, dim), name=dim) for dim, names in cells.coords.items()
+def finished(cells: Cells, options: Options) -> Cells:
+    """The cells with names that are unique and can be saved, and the data given."""
+    if not options.for_matrix:
+        check_observed_cells(cells.response.size)
+    changes: dict[str, Any] = {}
+    for dim, names in cells.coords.items():
+        # The name of the column that held them helps to find them in the data given.
+        index = pd.Index(_names(names, dim), name=names.name)
+        changes[f"{dim}s"] = index
+        changes[f"{dim}_data"] = getattr(cells, f"{dim}_data").set_axis(index)
+    cells = with_given_data(replace(cells, **changes), options)
+    return replace(
+        cells,
+        respondents=cells.respondents.rename("respondent"),
+        items=cells.items.rename("item"),
+        trials=None
+        if cells.trials is None or (cells.trials == 1).all()
+        else cells.trials,
     )
-    return Cells(
-        cells.respondent_index, cells.item_index, cells.response, respondents, items
-    )
+
+
+def _cells_again(cells: Cells, options: Options) -> Cells:
+    """Cells were checked once, so only what is new is."""
+    if cells.levels is not None and options.levels not in (None, cells.levels):
+        raise ValueError(
+            f"These cells have the levels {listing(cells.levels)} already; leave "
+            "levels out, or read the responses again."
+        )
+    has_new_levels = options.levels is not None and cells.levels is None
+    if has_new_levels or with_trials(cells, options.trials) is not cells:
+        return _checked_numbers(
+            cells, replace(options, levels=options.levels if has_new_levels else None)
+        )
+    return cells if cells.levels else _without_codes(cells, options.missing)
+
+
+def _checked_numbers(cells: Cells, options: Options) -> Cells:
+    if has_word_levels(options):
+        raise ValueError(
+            f"The levels {listing(options.levels)} are words, but the responses are "
+            "numbers; list those, or leave levels out."
+        )
+    cells = with_trials(_without_codes(cells, options.missing), options.trials)
+    return checked(cells, _origin(cells), options)
+
+
+def _with_coordinates(cells: Cells, data: xr.DataArray) -> Cells:
+    changes: dict[str, Any] = {}
+    for (dim, names), own in zip(cells.coords.items(), data.dims, strict=True):
+        along = (c for c in data.coords.values() if c.dims == (own,) and c.name != own)
+        changes[f"{dim}_data"] = pd.DataFrame({c.name: c.values for c in along}, names)
+    return replace(cells, **changes)
+
+
+def _oriented(data: xr.DataArray) -> xr.DataArray:
+    return data.T if data.dims[0] == "item" or data.dims[1] == "respondent" else data
 
 
 def _without_codes(cells: Cells, codes: Sequence[Any]) -> Cells:
@@ -188,19 +261,6 @@ def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
     return cells.take(order[~np.isnan(cells.response[order])])
 
 
-def _as_pandas(data: Any) -> Any:
-    """A data frame of any library as one of pandas, and anything else as it is."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    frame = nw.from_native(data, pass_through=True)
-    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-    if not isinstance(frame, nw.DataFrame):
-        return data
-    if frame.implementation.is_polars():  # whose own conversion needs pyarrow
-        return pd.DataFrame({c.name: c.to_numpy() for c in frame.iter_columns()})
-    return frame.to_pandas()
-
-
 def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data.T if (data.columns.name, data.index.name) == DIMS else data
@@ -213,8 +273,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
         raise ValueError(f"Got the path {data!r}; read the file with read_responses.")
     if isinstance(data, xr.DataArray):
         _check_matrix(data.shape)
-        swapped = data.dims[0] == "item" or data.dims[1] == "respondent"
-        data = data.T if swapped else data
+        data = _oriented(data)
         index, columns = (data.get_index(dim) for dim in data.dims)
         return pd.DataFrame(data.to_numpy(), index, columns, copy=False).rename_axis(
             index="respondent"
@@ -263,7 +322,19 @@ def _frame_cells(frame: pd.DataFrame, options: Options, is_table: bool) -> Cells
     """Read a frame with text, or with names among its columns, as a file is read."""
     _check_matrix(frame.shape)
     check_grid(*frame.shape)
-    if not options.named and _is_plain(frame):
+    by_column = bool(options.named or options.trials_column)
+    beside = [*options.data_columns("respondent"), *options.data_columns("item")]
+    known = pd.DataFrame()
+    if not by_column and _has_own_names(frame) and beside:
+        # Finding them in a table gives the same error for a name that is not there.
+        header = Table.from_frame(frame.iloc[:1], _SOURCE)
+        is_beside = np.isin(
+            range(frame.shape[1]),
+            [*map(header.find, beside_columns(options, "respondent"))],
+        )
+        frame, known, beside = frame.loc[:, ~is_beside], frame.loc[:, is_beside], []
+        _check_matrix(frame.shape)
+    if not (by_column or beside or has_word_levels(options)) and _is_plain(frame):
         values = frame.to_numpy(dtype=float, na_value=np.nan)
     else:
         if levels := [n for n in options.named.values() if n in frame.index.names]:
@@ -271,15 +342,20 @@ def _frame_cells(frame: pd.DataFrame, options: Options, is_table: bool) -> Cells
         index = frame.index
         rows = index if index.dtype.kind in "iu" else [*map(quoted, index)]
         table = Table.from_frame(frame, _SOURCE, rows)
-        if options.named or not _has_own_names(frame):
+        if by_column or not _has_own_names(frame):
             return table_cells(table, options, index)
+        options = with_own_levels(table, options)
         values = read_scores(table, options)
     cells = Cells.from_grid(values, frame.index, frame.columns)
-    cells = _without_codes(cells, options.missing)
-    if is_table:
-        return screen(cells, _origin(cells, frame))[0]
-    check_range(cells, _origin(cells, frame))
-    return cells
+    if not has_word_levels(options):
+        cells = _without_codes(cells, options.missing)
+    if not is_table:
+        return checked(
+            with_trials(cells, options.trials), _origin(cells, frame), options
+        )
+    cells, kept = screen(cells, _origin(cells, frame), options)
+    known = known.iloc[kept["respondent"]].rename(columns=str) if known.size else known
+    return replace(cells, respondent_data=known)
 
 
 def _origin(cells: Cells, frame: pd.DataFrame | None = None) -> Origin:

@@ -61,11 +61,10 @@ class Cells:
 
     def __post_init__(self) -> None:
         for dim, names in self.coords.items():
-            aligned = getattr(self, f"{dim}_data")
-            aligned = (
-                aligned.reindex(names) if aligned.size else pd.DataFrame({}, names)
-            )
+            given = getattr(self, f"{dim}_data")
+            aligned = given.reindex(names) if given.size else pd.DataFrame({}, names)
             aligned = aligned.rename_axis([dim, *[None] * (names.nlevels - 1)])
+            aligned.attrs = given.attrs
             object.__setattr__(self, f"{dim}_data", aligned)
 
     def __repr__(self) -> str:
@@ -105,7 +104,7 @@ class Cells:
 
     def to_matrix(self) -> xr.DataArray:
         """The (respondent, item) matrix, with NaN where nothing was answered."""
-        check_grid(*self.shape)
+        check_grid(*self.shape, "use the cells, from read_cells or as_cells, or ")
         values = np.full(self.shape, np.nan)
         values[self.respondent_index, self.item_index] = self.response
         coords = {dim: names.to_numpy() for dim, names in self.coords.items()}

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from irt_models.data.arrays import response_cells, with_checked_names
+from irt_models.data import harness
+from irt_models.data.arrays import finished, response_cells
 from irt_models.data.cells import Cells
-from irt_models.data.layouts import table_cells
-from irt_models.data.roles import Options, is_header
-from irt_models.exceptions import check_choice
+from irt_models.data.layouts import long_cells, table_cells
+from irt_models.data.merging import list_files, tables_cells
+from irt_models.data.options import Options
+from irt_models.data.roles import is_header
+from irt_models.exceptions import DataWarning, check_choice, warn
 from irt_models.io.atomic import PathLike
 from irt_models.io.binary import unless_damaged
-from irt_models.io.files import open_file, read_table
+from irt_models.io.files import File, open_file, read_table
+from irt_models.io.table import Table, listing, log, option
+
+_FOR_CELLS = ("trials", "levels", "respondent_data", "item_data", "metric")
 
 
 def read_responses(
@@ -87,18 +97,24 @@ def read_responses(
     >>> responses.sel(respondent="007").values.tolist()
     [1.0, 0.5]
     """
-    return file_cells(**locals()).to_matrix()
+    given = dict(locals())
+    return _file_cells(open_file(given.pop("path")), Options(**given)).to_matrix()
 
 
-def read_cells(path: PathLike, **options: Any) -> Cells:
+def read_cells(path: PathLike | Iterable[PathLike], **options: Any) -> Cells:
     """Read the responses that were given, without making a grid of a long table.
 
     Parameters
     ----------
-    path : str or path
-        A file as for `read_responses`. A long one has at most one row for each cell.
+    path : str or path, or a list of them
+        A file as for `read_responses`, several, or a folder. They make one table,
+        matched by name. Among the logs that lm-evaluation-harness writes with
+        ``--log_samples``, each model is a respondent and ``task`` is item data.
     **options
-        Those of `read_responses`, which include those of `as_cells`.
+        Those of `read_responses` and of `as_cells`. For the harness's logs,
+        ``metric`` chooses among several, as in ``"acc"`` or
+        ``"exact_match,strict-match"``; given a list, each task takes the first that
+        it has.
 
     Returns
     -------
@@ -114,21 +130,63 @@ def read_cells(path: PathLike, **options: Any) -> Cells:
     <Cells: 2 answers by 2 respondents to 2 items>
     """
     for name in options:
-        check_choice("option", name, read_responses.__kwdefaults__ or ())
-    return file_cells(path, merge_repeats=False, **options)
+        check_choice(
+            "option", name, [*(read_responses.__kwdefaults__ or ()), *_FOR_CELLS]
+        )
+    options.setdefault("trials", None)
+    chosen = Options(**options, for_matrix=False)
+    given = [path] if isinstance(path, str | os.PathLike) else list(path)
+    paths = list_files(given, chosen)
+    source = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
+    # With their own names for the columns, users read a log as any other table.
+    may_be_logs = chosen.respondent is None and chosen.item is None
+    if may_be_logs and (logs := [*filter(harness.is_log, paths)]):
+        return _log_cells(logs, paths, chosen, source)
+    if chosen.metric is not None:
+        raise ValueError(
+            f"{source}: metric is for the logs of lm-evaluation-harness, and there are "
+            f"none; choose a table's column with {option('response', ...)}."
+        )
+    if len(paths) == 1:
+        return _file_cells(open_file(paths[0]), chosen)
+    log.info("Read %d files as one table.", len(paths))
+    tables = [_table(open_file(file), chosen) for file in paths]
+    return _finished(tables_cells(tables, chosen, source), chosen, source)
 
 
-def file_cells(path: PathLike, **given: Any) -> Cells:
-    """The cells of `read_responses`."""
-    options = Options(**given)
-    file = open_file(path)
+def _file_cells(file: File, options: Options) -> Cells:
     if file.kind == "sparse":
-        with unless_damaged(path, "npz"):
+        with unless_damaged(file.source, "npz"):
             matrix = sparse.load_npz(io.BytesIO(file.content))
         return response_cells(matrix.T if options.transpose else matrix, options)
-    test = partial(is_header, options=options, source=file.source)
-    cells = table_cells(read_table(file, options, test), options)
+    return _finished(table_cells(_table(file, options), options), options, file.source)
+
+
+def _log_cells(
+    logs: list[Path], paths: list[Path], options: Options, source: str
+) -> Cells:
+    # The harness saves its aggregated results beside the logs, as .json.
+    if others := sorted(str(p) for p in {*paths} - {*logs} if p.suffix != ".json"):
+        warn(
+            f"{source}: left out {listing(others, 3)}, since only the logs of "
+            "lm-evaluation-harness were read.",
+            DataWarning,
+        )
+    table = harness.logs_table(logs, options.metric or options.response, source)
+    options = replace(options, respondent="model", item="item", response="score")
+    cells = long_cells(table, options)
+    # With one task, that column is constant for each model too.
+    return _finished(replace(cells, respondent_data=pd.DataFrame()), options, source)
+
+
+def _table(file: File, options: Options) -> Table:
+    return read_table(
+        file, options, partial(is_header, options=options, source=file.source)
+    )
+
+
+def _finished(cells: Cells, options: Options, source: str) -> Cells:
     try:
-        return with_checked_names(cells)
+        return finished(cells, options)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{source}: {error}") from None

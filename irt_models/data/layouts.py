@@ -2,12 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from irt_models.data.cells import Cells
-from irt_models.data.roles import Options, has_role, is_long, long_columns, names_column
-from irt_models.data.screening import Origin, screen
+from irt_models.data.cells import DIMS, Cells
+from irt_models.data.known import constant_columns
+from irt_models.data.levels import read_scores, with_own_levels
+from irt_models.data.options import Options, Origin
+from irt_models.data.ranges import checked
+from irt_models.data.roles import (
+    has_role,
+    is_long,
+    long_columns,
+    names_column,
+    trials_column,
+)
+from irt_models.data.screening import screen
+from irt_models.data.trials import (
+    repeated,
+    repeats_as_trials,
+    with_trials,
+    without_repeats,
+)
 from irt_models.io.header import is_unnamed
 from irt_models.io.table import (
     Table,
@@ -18,7 +37,7 @@ from irt_models.io.table import (
     quoted,
     warn_of_look_alikes,
 )
-from irt_models.io.values import first_cell, loose_numbers, read_numbers
+from irt_models.io.values import first_cell, loose_numbers, read_column, read_numbers
 
 
 def table_cells(table: Table, options: Options, index: pd.Index | None = None) -> Cells:
@@ -27,33 +46,35 @@ def table_cells(table: Table, options: Options, index: pd.Index | None = None) -
         raise table.error(
             f"absent={options.absent!r} is for sparse matrices; leave it out."
         )
-    return (_from_long if is_long(table, options) else _from_wide)(
+    return (long_cells if is_long(table, options) else _from_wide)(
         table, options, index
     )
 
 
-def read_scores(table: Table, options: Options) -> np.ndarray:
-    """Every cell as a number: NaN if it is missing, and infinity if it is text."""
-    values, is_text = read_numbers(table, options)
-    values[is_text] = np.inf
-    return values
-
-
 def _from_wide(table: Table, options: Options, index: pd.Index | None) -> Cells:
-    whole = table = _without_row_counters(table, options)
+    along_rows, along_header = DIMS[:: -1 if options.transpose else 1]
+    beside = beside_columns(options, along_rows)
+    known = table.take(columns=[*dict.fromkeys(map(table.find, beside))])
+    whole = table = _without_row_counters(
+        table.without(map(table.find, beside)), options
+    )
     chosen = options.respondent
     j = names_column(table, options) if chosen is None else table.find(chosen)
     if j is None:
         log.info("No column holds names; rows are numbered from 0.")
         names = pd.RangeIndex(len(table.rows)) if index is None else index
     else:
-        names, table = pd.Index(table.text(j)), table.without([j])
+        names, table = (
+            pd.Index(table.text(j), name=table.columns[j]),
+            table.without([j]),
+        )
     if not table.columns:
         raise table.error(
             f"there are names but no responses; check {option('separator', ...)}."
         )
     items = pd.RangeIndex(len(table.columns))
     items = items if table.columns == list(map(str, items)) else pd.Index(table.columns)
+    options = with_own_levels(table, options)
     values, step = read_scores(table, options), -1 if options.transpose else 1
     raw = Cells.from_grid(values.T if step < 0 else values, *(names, items)[::step])
 
@@ -66,8 +87,8 @@ def _from_wide(table: Table, options: Options, index: pd.Index | None) -> Cells:
 
     if j is not None:  # a long table has repeats, and they say more than its values
         _check_repeats(whole.take(rows=whole.filled[:, j]), j)
-    along_rows, along_header = ("respondent", "item")[::step]
-    cells, kept = screen(raw, Origin(table.source, locate, along_header, index is None))
+    origin = Origin(table.source, locate, along_header, index is None)
+    cells, kept = screen(raw, origin, options)
     # Only now, since a summary needs no name.
     if j is not None:
         _name_levels(whole.take(rows=kept[along_rows], columns=[j]), 0)
@@ -79,7 +100,25 @@ def _from_wide(table: Table, options: Options, index: pd.Index | None) -> Cells:
             f"a column has no name ({table.describe(*example)}); name it, or correct "
             f"{option('header_row', ...)}."
         )
-    return cells
+    known = known.take(rows=kept[along_rows])
+    columns = {n: read_column(known, k, options) for k, n in enumerate(known.columns)}
+    data = pd.DataFrame(columns, range(len(known.rows))).set_axis(
+        cells.coords[along_rows]
+    )
+    changes: dict[str, Any] = {f"{along_rows}_data": data}
+    return replace(cells, **changes)
+
+
+def beside_columns(options: Options, along_rows: str) -> list[Any]:
+    """The columns of a wide table that describe its rows."""
+    other = DIMS[along_rows == "respondent"]
+    if names := options.data_columns(other):
+        raise ValueError(
+            f"{other}_data is {listing(names)}, which is no file, and a wide table's "
+            f"columns can only describe its {along_rows}s; pass a data frame or a file "
+            f"with a row for each {other}."
+        )
+    return options.data_columns(along_rows)
 
 
 def _without_row_counters(table: Table, options: Options) -> Table:
@@ -130,7 +169,8 @@ def _name_levels(table: Table, j: int) -> tuple[np.ndarray, np.ndarray]:
     return table.levels(j)
 
 
-def _from_long(table: Table, options: Options, index: pd.Index | None) -> Cells:
+def long_cells(table: Table, options: Options, index: pd.Index | None = None) -> Cells:
+    """The responses in a table with a row for each answer."""
     who, what, score = long_columns(table, options)
     who, what = (what, who) if options.transpose else (who, what)
     log.info(
@@ -141,37 +181,65 @@ def _from_long(table: Table, options: Options, index: pd.Index | None) -> Cells:
     items, column = _name_levels(table, what)
     warn_of_look_alikes(respondents, table.columns[who], table.source)
     warn_of_look_alikes(items, table.columns[what], table.source)
-    scores = read_scores(table.take(columns=[score]), options)[:, 0]
+    answers = table.take(columns=[score])
+    options = with_own_levels(answers, options)
+    scores = read_scores(answers, options)[:, 0]
+    given = np.flatnonzero(~np.isnan(scores))
+    given = given[np.lexsort((column[given], row[given]))]
+    cells = Cells(
+        row[given].astype(np.int32),
+        column[given].astype(np.int32),
+        scores[given],
+        pd.Index(respondents, name=table.columns[who]),
+        pd.Index(items, name=table.columns[what]),
+    )
+    named = options.trials_column
+    counts = table.find(named) if named else trials_column(table, score, options)
+    if counts is not None:
+        log.info("The trials are in column %s.", quoted(table.columns[counts]))
+        trials, is_text = read_numbers(
+            table.take(columns=[counts]), replace(options, missing=())
+        )
+        trials[is_text] = np.inf
+        cells = replace(cells, trials=trials[given, 0])
 
-    def whose(k: int) -> str:
-        return f"{quoted(respondents[row[k]])} on item {quoted(items[column[k]])}"
+    def place(k: int) -> str:
+        return f"{table.row(given[k])[score]} in row {table.rows[given[k]]}"
 
     def locate(k: int) -> tuple[str, str]:
         i = given[k]
-        return table.row(i)[score], f"{table.describe(i, score)} (for {whose(i)})"
+        whose = f"{quoted(respondents[row[i]])} on item {quoted(items[column[i]])}"
+        if counts is not None:
+            count, name = table.row(i)[counts], table.columns[counts]
+            whose += f", with {quoted(count)} in {quoted(name)}"
+        return table.row(i)[score], f"{table.describe(i, score)} (for {whose})"
 
-    given = np.flatnonzero(~np.isnan(scores))
-    place = row[given].astype(np.int64) * len(items) + column[given]
-    order = np.argsort(place, kind="stable")
-    given, again = given[order], np.flatnonzero(np.diff(place[order]) == 0)
-    first, second = given[again], given[again + 1]
-    if again.size and not options.merge_repeats:
-        raise table.error(
-            f"rows {table.rows[first[0]]} and {table.rows[second[0]]} both answer for "
-            f"{whose(first[0])}, and {again.size:,} row(s) in all repeat a cell. Keep "
-            "one row for each respondent and item, for example with their mean."
-        )
-    if (differ := scores[first] != scores[second]).any():
-        k, other = first[differ][0], second[differ][0]
-        raise table.error(
-            f"respondent {quoted(respondents[row[k]])} has two answers to item "
-            f"{quoted(items[column[k]])}: {table.row(k)[score]} in row "
-            f"{table.rows[k]} and {table.row(other)[score]} in row "
-            f"{table.rows[other]}. Keep one of them."
-        )
-    if again.size:
-        log.info("%d row(s) repeat an answer, which counts once.", again.size)
-    given = np.delete(given, again)
-    indices = row[given].astype(np.int32), column[given].astype(np.int32)
-    cells = Cells(*indices, scores[given], pd.Index(respondents), pd.Index(items))
-    return screen(cells, Origin(table.source, locate, None, index is None))[0]
+    origin = Origin(table.source, locate, None, index is None)
+    if options.trials is False:
+        once = without_repeats(cells, table.source, place)
+        cells, given = cells.take(once), given[once]
+    if repeated(cells).size:
+        # Each row is checked by itself, and those with no trial at all drop out.
+        cells = with_trials(cells, options.trials)
+        tried = slice(None) if cells.trials is None else cells.trials != 0
+        cells, given = checked(cells, origin, options), given[tried]
+        cells = repeats_as_trials(cells, options, table.source, place)
+    else:
+        cells = screen(cells, origin, options)[0]
+    if options.for_matrix:
+        return cells
+    rest = table.without(j for j in (who, what, score, counts) if j is not None)
+    # A summary's rows need say nothing of the respondent or item.
+    i, j = (
+        cells.respondents.get_indexer(respondents)[row],
+        cells.items.get_indexer(items)[column],
+    )
+    if not (stay := (i >= 0) & (j >= 0)).all():
+        rest, i, j = rest.take(rows=stay), i[stay], j[stay]
+    return replace(
+        cells,
+        respondent_data=constant_columns(
+            rest, i, cells.respondents, "respondent", options
+        ),
+        item_data=constant_columns(rest, j, cells.items, "item", options),
+    )

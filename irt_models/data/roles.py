@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irt_models.exceptions import check_choice
+from irt_models.data.levels import has_word_levels, level_codes
+from irt_models.data.options import Options
 from irt_models.io.header import is_unnamed
-from irt_models.io.table import Table, TableOptions, listing, option, quoted
+from irt_models.io.table import Table, listing, option, quoted
 from irt_models.io.values import is_missing, loose_numbers
 
 # Column names that give away a column's role. The first of each role are the
@@ -20,44 +20,22 @@ _SUFFIX = r"s?([ _.]?(id|name))?"
 _WHO = (
     "respondent|subject|person|participant|student|examinee|user|model|classifier|agent"
 )
+_SUCCESSES = r"(n_|num_)?successes"
+_TRIALS = r"(n_|num_)?trials"
 _ROLES = {
     "respondent": ("respondent|id", rf"({_WHO}){_SUFFIX}|name|index|#"),
     "item": ("item", rf"(item|question|task|problem|sample){_SUFFIX}"),
-    "response": ("response|resp", r"(is_)?correct|score|answer|outcome|result|value"),
+    "response": (
+        "response|resp",
+        r"(is_)?correct|score|answer|outcome|result|value",
+        _SUCCESSES,
+    ),
 }
 _IDENTIFIER = re.compile(r"respondent|.*id", re.IGNORECASE)
 
 # These may hold the option that was picked, and these say whether it was right.
 _CHOICE = re.compile(r"response|answer|value", re.IGNORECASE)
 _CORRECT = re.compile(r"(is_)?correct|score", re.IGNORECASE)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options(TableOptions):
-    """What the user says about responses; see `read_responses`."""
-
-    layout: str = "auto"
-    respondent: str | None = None
-    item: str | None = None
-    response: str | None = None
-    transpose: bool = False
-    absent: str | None = None
-    # The released functions count a repeated row once. To `as_cells` it is an error.
-    merge_repeats: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("layout", self.layout, ("auto", "wide", "long"))
-        if self.layout == "wide" and (self.item or self.response):
-            raise ValueError(
-                "Only a long table has an item and a response column; leave them out, "
-                f"or use {option('layout', 'long')}."
-            )
-
-    @property
-    def named(self) -> dict[str, str]:
-        """The column that the user chose for each role."""
-        return {r: name for r in _ROLES if (name := getattr(self, r)) is not None}
 
 
 def has_role(column: Any, role: str) -> bool:
@@ -74,18 +52,28 @@ def holds_names(column: Any) -> bool:
 def is_header(cells: list[str], options: Options, source: str) -> bool:
     """Whether the first row of a response table holds names and not responses."""
     answers = _could_be_responses(np.array(cells, dtype=object), options)
+    if not options.for_matrix and not answers.all():
+        answers |= _small_numbers(cells)
     if not answers[1:].all() or (cells[0] and holds_names(cells[0])):
         return True
     if len(cells) == 1 and not answers[0]:
         return True
     # pandas calls two columns 0 and 1, and continuous scores could be names.
     numbered = cells in (["0", "1"], ["", "0", "1"], ["", "0"])
+    numbered |= len(set(cells)) == len(cells) > 1 and any(_small_numbers(cells))
     if numbered or (not answers[0] and len(set(cells)) == len(cells)):
         raise ValueError(
             f"{source}: the first row ({listing(cells)}) may be a header or responses; "
             f"say which with {option('header_row', 1)} or {option('header_row', 0)}."
         )
     return False
+
+
+def _small_numbers(cells: list[str]) -> np.ndarray:
+    """Which cells could be ratings above 1, unless they just number the columns."""
+    numbers = loose_numbers(cells)
+    is_rising = (np.diff(numbers[~np.isnan(numbers)]) > 0).all()
+    return np.isin(numbers, range(2, 11)) & ~is_rising
 
 
 def names_column(table: Table, options: Options) -> int | None:
@@ -102,7 +90,9 @@ def names_column(table: Table, options: Options) -> int | None:
                 return j
         elif not called:
             numbers = loose_numbers(levels)[codes]
-            if (np.isnan(numbers) & ~valid[codes]).mean() > 0.5 or _are_ids(numbers):
+            if (np.isnan(numbers) & ~valid[codes]).mean() > 0.5 or (
+                _are_ids(numbers) and not _are_ratings(numbers, table, options)
+            ):
                 return j
     return None
 
@@ -117,9 +107,34 @@ def _are_ids(numbers: np.ndarray) -> bool:
     return len(numbers) >= 6 or (len(numbers) >= 3 and (np.diff(distinct) == 1).all())
 
 
+def _are_ratings(first: np.ndarray, table: Table, options: Options) -> bool:
+    """Whether the first column's numbers are like the others', and do not count up."""
+    if options.for_matrix or len(table.columns) < 2 or (np.diff(first) == 1).all():
+        return False
+    others = np.nan_to_num(loose_numbers(table.words))[table.codes[:, 1:]]
+    return bool(1 < np.median(others.max(axis=0)) >= np.nanmax(first) - 1)
+
+
+def trials_column(table: Table, score: int, options: Options) -> int | None:
+    """A column called "trials" beside counts, if the user said nothing of either."""
+    called = [
+        j for j, name in enumerate(table.columns) if re.fullmatch(_TRIALS, name, re.I)
+    ]
+    if options.trials is not None or options.levels is not None or len(called) != 1:
+        return None
+    is_called = re.fullmatch(_SUCCESSES, table.columns[score], re.IGNORECASE)
+    is_count = is_called or (loose_numbers(table.levels(score)[0]) > 1).any()
+    return called[0] if is_count and called[0] != score else None
+
+
 def is_long(table: Table, options: Options) -> bool:
     """Whether each row is one answer."""
-    if options.layout != "auto" or options.item or options.response:
+    if (
+        options.layout != "auto"
+        or options.item
+        or options.response
+        or options.trials_column
+    ):
         return options.layout != "wide"
     who, what, score = (_columns_for(table, role) for role in _ROLES)
     if not (what and score) and not (
@@ -153,10 +168,12 @@ def long_columns(table: Table, options: Options) -> list[int]:
     chosen = {role: table.find(name) for role, name in options.named.items()}
     if len(set(chosen.values())) < len(chosen):
         raise table.error("respondent, item and response must be different columns.")
+    others = [*options.data_columns("respondent"), *options.data_columns("item")]
+    taken = [*map(table.find, [*others, *filter(None, [options.trials_column])])]
 
     def spare() -> list[int]:
         named = (j for j, name in enumerate(table.columns) if not is_unnamed(name))
-        return [j for j in named if j not in chosen.values()]
+        return [j for j in named if j not in (*chosen.values(), *taken)]
 
     for role in _ROLES:
         found = [j for j in _columns_for(table, role) if j in spare()]
@@ -176,7 +193,7 @@ def long_columns(table: Table, options: Options) -> list[int]:
             chosen[role] = _crossed(
                 table, role, chosen[role], chosen[other], spare(), options
             )
-    if options.response is None and spare():
+    if options.response is None and options.levels is None and spare():
         chosen["response"] = _score_column(table, chosen, spare(), options)
     return [chosen[role] for role in _ROLES]
 
@@ -252,7 +269,9 @@ def _score_column(
     called = [k for k in rivals if _CORRECT.fullmatch(names[k])]
     if len(called) == 1 and (own is None or (may_be_choices and _is_binary(own))):
         j = called[0]
-    elif own is None:
+    elif own is None and (
+        options.for_matrix or np.isnan(loose_numbers(table.levels(j)[0])).all()
+    ):
         raise table.error(
             f"column {quoted(names[j])} does not hold scores from 0 to 1, but "
             f"{quoted(names[rivals[0]])} does; if they are the responses, use "
@@ -299,4 +318,6 @@ def _columns_for(table: Table, role: str) -> list[int]:
 
 def _could_be_responses(words: np.ndarray, options: Options) -> np.ndarray:
     values = loose_numbers(words)
+    if has_word_levels(options):
+        values[np.isfinite(level_codes(words, options.levels))] = 0
     return ((values >= 0) & (values <= 1)) | is_missing(words, options.missing)

@@ -130,6 +130,11 @@ def _shortlist(lines: _Lines) -> tuple[list[int], list[int]]:
     n_large = lines.by_line(value > 1)
     large = np.argsort(-n_large, kind="stable")[:4]
     large = large[n_large[large] > np.quantile(n_large, 0.5, method="lower")]
+    # Among ratings all lines hold large values, and a sum holds far larger ones.
+    level = lines.by_line(value) / answers
+    if (usual := np.quantile(level, 0.5, method="lower")) > 1:
+        large = np.argsort(-level, kind="stable")[:4]
+        large = large[level[large] > 1.7 * usual]
     # A mean is also the mean of all lines with itself, and a sum is half of their sum.
     count, total, _ = lines.take(~np.isin(lines.line, large)).moments()
     guesses = (
@@ -223,7 +228,7 @@ def _fits(
             hits = error <= tolerance
             if (~hits).sum() > min(_MOST_MISSES, hits.sum() - 1):
                 continue
-            is_scored = np.mean(total[hits] <= count[hits] + _EXACT) > 0.5
+            is_scored = np.mean(squares[hits] <= total[hits] + _EXACT) > 0.5
             yield _Fit(
                 kind,
                 hits,

@@ -37,9 +37,17 @@ class Beta(Family):
     discrete = False
 
     def check(self, cells: Cells, variant: str) -> None:
-        """Cells hold nothing but numbers from 0 to 1."""
+        if (outside := (cells.response < 0) | (cells.response > 1)).any():
+            k = np.argmax(outside)
+            raise ValueError(
+                f"Variant {variant!r} needs responses from 0 to 1, but respondent "
+                f"{str(cells.respondents[cells.respondent_index[k]])!r} has "
+                f"{cells.response[k]:g} on item "
+                f"{str(cells.items[cells.item_index[k]])!r}; rescale the responses."
+            )
 
     def check_fittable(self, cells: Cells, variant: str) -> None:
+        self.check(cells, variant)
         if self.needs_squeezing(cells.response).all():
             raise ValueError(
                 f"Every response is 0 or 1, which variant {variant!r} cannot describe; "

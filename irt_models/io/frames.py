@@ -82,7 +82,9 @@ def _column(column: nw.Series[Any]) -> pd.Series:
     values: Any
     # to_numpy would turn a null in one of pyarrow's dictionaries into a category.
     if isinstance(column.dtype, nw.Enum):
-        values = pd.Categorical(column.to_list(), column.dtype.categories)
+        values = pd.Categorical(column.to_list(), column.dtype.categories, True)
+    elif column.implementation.is_pyarrow() and nw.is_ordered_categorical(column):
+        values = column.to_native().to_pandas().array
     elif isinstance(column.dtype, nw.Categorical):
         values = pd.Categorical(column.to_list())
     else:

@@ -6,6 +6,7 @@ import json
 import re
 import statistics
 import sys
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -23,19 +24,25 @@ def is_json(text: str, source: str) -> bool:
 
 def json_table(text: str, source: str) -> Table:
     """Read records; py-irt's become a long table of respondent, item and response."""
-    if text.lstrip().startswith("["):
-        records = dict(enumerate(_parse(text, f"{source}: an entry"), start=1))
-    else:
-        lines = enumerate(text.split("\n"), start=1)
-        records = {n: _parse(s, f"{source}: line {n}") for n, s in lines if s.strip()}
-    for number, record in records.items():
-        if not isinstance(record, dict):
-            raise ValueError(f"{source}: record {number} is not an object in braces.")
+    records = dict(json_records(text, source))
     if any(isinstance(record.get("responses"), dict) for record in records.values()):
         return _py_irt_table(records, source)
     check_grid(len(records), len(set().union(*records.values())))
     frame = pd.DataFrame(list(records.values()), dtype=object)
     return Table.from_frame(frame, source, list(records))
+
+
+def json_records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each record with its number: the entries of an array, or one on each line."""
+    if text.lstrip().startswith("["):
+        records: Any = enumerate(_parse(text, f"{source}: an entry"), start=1)
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        records = ((n, _parse(s, f"{source}: line {n}")) for n, s in lines if s.strip())
+    for number, record in records:
+        if not isinstance(record, dict):
+            raise ValueError(f"{source}: record {number} is not an object in braces.")
+        yield number, record
 
 
 def _parse(text: str, place: str) -> Any:

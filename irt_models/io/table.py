@@ -63,7 +63,8 @@ class Table:
     stores typed values. Real tables repeat few words many times, so each is
     interpreted once and the answer is looked up through ``codes``. ``rows`` labels
     the rows in messages: for a file, as a spreadsheet numbers them. ``widths``
-    counts each row's fields, which differ only in delimited text.
+    counts each row's fields, which differ only in delimited text. ``frame`` has the
+    same cells with their types, if they came from a data frame.
     """
 
     codes: np.ndarray
@@ -73,6 +74,7 @@ class Table:
     widths: np.ndarray
     source: str
     separator: str | None = None
+    frame: pd.DataFrame | None = None
 
     @classmethod
     def from_rows(
@@ -108,6 +110,7 @@ class Table:
             np.arange(len(frame)) + 1 if rows is None else np.asarray(rows),
             np.full(len(frame), frame.shape[1]),
             source,
+            frame=frame,
         )
 
     @cached_property
@@ -123,6 +126,9 @@ class Table:
             rows=self.rows[rows],
             widths=self.widths[rows],
             columns=np.array(self.columns, dtype=object)[columns].tolist(),
+            frame=None
+            if self.frame is None
+            else self.frame.iloc[rows].iloc[:, columns],
         )
 
     def without(self, columns: Iterable[int]) -> Table:

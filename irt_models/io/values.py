@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from irt_models.io.table import Table, TableOptions, as_text, as_word, log, option
 
@@ -83,6 +84,27 @@ def read_numbers(table: Table, options: TableOptions) -> Numbers:
     for code in map(as_word, options.missing):
         values[values == parse_number(code, decimal)] = np.nan
     return Numbers(values[table.codes], is_text[table.codes])
+
+
+def read_column(table: Table, j: int, options: TableOptions) -> pd.Series:
+    """A column in its own type; failing that as numbers, if all are, or as text."""
+    if table.frame is not None and table.frame.dtypes.iloc[j] != np.dtype(object):
+        return table.frame.iloc[:, j].reset_index(drop=True)
+    levels, codes = table.levels(j)
+    if table.frame is None:  # "007" is a code, and "yes" is a word
+        is_text = any(re.match(r"0\d", s) or s.lower() in TRUTH_VALUES for s in levels)
+        gaps = is_missing(levels, (), MISSING_TEXT)
+    else:
+        words = table.words[np.unique(table.codes[:, j])]
+        is_text, gaps = any(isinstance(w, str) and w for w in words), levels == ""
+    if not is_text:
+        column, decimal = table.take(columns=[j]), options.decimal
+        numbers = read_numbers(column, TableOptions(decimal=decimal))
+        if not numbers.is_text.any():
+            values = numbers.values[:, 0]
+            is_whole = ((np.abs(values) < 2**53) & (values == values.round())).all()
+            return pd.Series(values.astype(np.int64) if is_whole else values)
+    return pd.Series(levels[codes]).mask(gaps[codes])
 
 
 def first_cell(mask: np.ndarray) -> tuple[int, int]:

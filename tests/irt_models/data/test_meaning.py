@@ -13,7 +13,6 @@ import pytest
 import xarray as xr
 
 from irt_models import DataWarning, as_responses, read_responses
-from irt_models.data.files import read_cells
 from irt_models.io.output import write_table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -240,7 +239,7 @@ def test_every_real_file_is_read_or_refused_without_a_warning(
 ):
     path = shared_data / "responses" / name
     if isinstance(expected, tuple):
-        assert read_cells(path, **options).shape == expected
+        assert read_responses(path, **options).shape == expected
     else:
         with pytest.raises(ValueError, match=expected):
-            read_cells(path, **options)
+            read_responses(path, **options)

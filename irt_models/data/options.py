@@ -1,0 +1,98 @@
+"""What the user says about responses, and where they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from irt_models.exceptions import check_choice
+from irt_models.io.table import TableOptions, as_text, as_word, listing, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(TableOptions):
+    """The options of `read_responses` and of `read_cells`."""
+
+    layout: str = "auto"
+    respondent: str | None = None
+    item: str | None = None
+    response: str | None = None
+    transpose: bool = False
+    absent: str | None = None
+    trials: Any = False
+    levels: Any = None
+    respondent_data: Any = None
+    item_data: Any = None
+    metric: Any = None
+    # A matrix holds scores from 0 to 1 and nothing else. Cells hold whole numbers
+    # too, and what is known of respondents and items.
+    for_matrix: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("layout", self.layout, ("auto", "wide", "long"))
+        if self.layout == "wide" and (self.item or self.response):
+            raise ValueError(
+                "Only a long table has an item and a response column; leave them out, "
+                f"or use {option('layout', 'long')}."
+            )
+        if self.levels is not None:
+            object.__setattr__(self, "levels", _checked_levels(self.levels))
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The column that the user chose for each role."""
+        roles = ("respondent", "item", "response")
+        return {r: name for r in roles if (name := getattr(self, r)) is not None}
+
+    @property
+    def trials_column(self) -> str | None:
+        """The column of a long table that the user named as the trials."""
+        is_name = isinstance(self.trials, str) and self.trials != "rows"
+        return self.trials if is_name else None
+
+    def data_columns(self, dim: str) -> list[Any]:
+        """The table's own columns that the user named as respondent or item data."""
+        given = getattr(self, f"{dim}_data")
+        if isinstance(given, str):
+            return [] if Path(given).expanduser().is_file() else [given]
+        is_list = isinstance(given, list | tuple | pd.Index)
+        is_names = is_list and all(map(pd.api.types.is_scalar, given))
+        return list(given) if is_names else []
+
+
+class Origin(NamedTuple):
+    """Where cells came from, for messages. In them, text is infinite.
+
+    ``locate`` takes a cell's position, and gives its value as written and its place.
+    ``columns`` is the dimension that runs along the header of a wide table.
+    """
+
+    source: str
+    locate: Callable[[int], tuple[str, str]]
+    columns: str | None
+    is_file: bool = False
+
+    def error(self, k: Any, message: str) -> ValueError:
+        """An error that starts with the value and the place of cell k."""
+        return ValueError(f"{self.source}: {self.locate(int(k))[1]} {message}")
+
+
+def _checked_levels(levels: Any) -> tuple[Any, ...]:
+    if isinstance(levels, Set | dict) or not pd.api.types.is_list_like(levels):
+        raise ValueError(
+            f"levels is {levels!r}; pass a list of the answers from low to high, such "
+            "as ['no', 'perhaps', 'yes']."
+        )
+    levels = tuple(pd.Index(list(levels), dtype=object).infer_objects().tolist())
+    texts = {as_text(as_word(level)) for level in levels if not pd.isna(level)}
+    if len(texts - {""}) < max(len(levels), 2):
+        raise ValueError(
+            f"levels is [{listing(levels)}]; list two or more answers, each once and "
+            "none empty."
+        )
+    return levels
