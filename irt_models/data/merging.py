@@ -215,12 +215,20 @@ def _stacked(tables: list[Table], source: str) -> Table:
 def _united(lists: Sequence[Any]) -> tuple[np.ndarray, list[np.ndarray]]:
     """All the names, and the positions of each list's. "1.0" is another list's "1"."""
     every = set().union(*lists)
-    respelt = []
+    respelt, padded = [], []
     for names in lists:
         own = set(names)
+        elsewhere = every - own if any(name[:1] == "0" for name in own) else set()
+        padded += [n for n in names if n.isdigit() and n.lstrip("0") in elsewhere]
         for name in names:
             plain = re.sub(r"^(-?\d+)\.0+$", r"\1", name) if name[-1:] == "0" else name
             respelt.append(plain if plain in every and plain not in own else name)
+    if padded:  # a spreadsheet makes 7 of 007, but they may well be two names
+        warn(
+            f"{padded[0]!r} and {padded[0].lstrip('0')!r}, in different files, count "
+            "as different values; if they are one, spell them alike.",
+            DataWarning,
+        )
     codes, united = pd.factorize(np.array(respelt, dtype=object))
     return united, np.split(codes, np.cumsum([*map(len, lists)])[:-1])
 

@@ -79,7 +79,9 @@ def _doubts_of_whole_numbers(cells: Cells, origin: Origin) -> Iterator[str]:
         names = cells.coords[origin.columns][apart].tolist()
         yield (
             f"column(s) {listing(names)} hold far larger numbers than the others, and "
-            f"were kept. If they are not answers, use {_as_data(names, origin)}."
+            f"were kept. If they are not answers, use {_as_data(names, origin)}; if "
+            f"each row is one answer, name the columns with {option('respondent', ...)}"
+            f", {option('item', ...)} and {option('response', ...)}."
         )
         return
     values, counts = np.unique(cells.response, return_counts=True)

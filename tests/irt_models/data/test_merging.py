@@ -77,6 +77,12 @@ def test_data_are_constant_across_all_the_files(folder):
     assert cells.item_data[["topic", "lines"]].values.tolist() == [["x", 10], ["y", 20]]
 
 
+def test_an_id_that_lost_its_zeros_is_named(folder):
+    path = folder({"a.csv": "id,p\n007,1\n", "b.csv": "id,q\n7,0\n"})
+    with pytest.warns(DataWarning, match="'007' and '7'"):
+        assert read_cells(path).shape == (2, 2)
+
+
 def test_files_that_repeat_cells_are_trials(folder):
     path = folder({"a.csv": "id,p,q\nann,1,0\n", "b.csv": "id,q,p\nann,1,1\nbob,0,0\n"})
     with pytest.warns(DataWarning, match=r"a\.csv and 1 in .*b\.csv.*trials"):
