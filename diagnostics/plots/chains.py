@@ -117,6 +117,7 @@ def draw_traces(result: xr.DataTree, table: pd.DataFrame, ax: Any = None) -> np.
         for k, chain in enumerate(chains):
             panel.plot(chain, color=style.colour(k), lw=0.5, alpha=0.7, rasterized=True)
         panel.set_xlabel("Draw")
+        panel.locator_params(nbins=3)
     return axes
 
 
@@ -136,7 +137,7 @@ def draw_ranks(result: xr.DataTree, table: pd.DataFrame, ax: Any = None) -> np.n
         level = np.arange(len(chains)) + unit * chains.shape[1] / N_RANK_BINS
         panel.hlines(level, 0, 1, color=style.INK, lw=0.7, ls="--")
         panel.set_yticks(level, map(str, range(len(chains))))
-        panel.set(xlabel="Rank among all draws", ylabel="Chain")
+        panel.set(xlabel="Rank among all draws", xticks=[0, 1], ylabel="Chain")
     return axes
 
 

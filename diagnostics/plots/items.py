@@ -87,7 +87,8 @@ def plot_item_curves(
         points = _grouped(ability[cells.respondent_index[own]], cells.response[own])
         panel.plot(*points, "o", color=style.INK, ms=4)
         panel.set_title(name, fontsize=9)
-        panel.set(xlabel="Ability", ylim=(-0.05, 1.05))
+        panel.set(xlabel="Ability", ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
+        panel.locator_params(axis="x", nbins=4)
     for panel in axes[::3]:
         panel.set_ylabel("Expected response")
     return axes

@@ -17,6 +17,7 @@ COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", ORANGE, "#56B4E9", "#000000")
 INK, GREY = "#222222", "#888888"
 MARKERS = "o^sDvPX*<>"
 MAX_NAMED_ROWS = 30
+MAX_DRAWN_ROWS = 5_000  # several to a pixel already
 LEGEND_COLUMNS = 3
 
 _detached = ContextVar("detached", default=False)
@@ -114,9 +115,16 @@ def forest(
     """A point and an interval per row, from the top; long lists name only some rows."""
     n = len(centre)
     ax = one_axes(ax, (8, 1.3 + 0.2 * min(n, MAX_NAMED_ROWS)))
-    rows, crowded = np.arange(n), n > MAX_NAMED_ROWS
-    ax.hlines(rows, lower, upper, color=BLUE, alpha=0.55, lw=np.clip(330 / n, 0.2, 2.5))
-    ax.plot(centre, rows, "o", color=INK, ms=float(np.clip(250 / n, 1.2, 4.5)))
+    rows, crowded = spread_rows(n, MAX_DRAWN_ROWS), n > MAX_NAMED_ROWS
+    ax.hlines(
+        rows,
+        lower[rows],
+        upper[rows],
+        color=BLUE,
+        alpha=0.55,
+        lw=np.clip(330 / n, 0.2, 2.5),
+    )
+    ax.plot(centre[rows], rows, "o", color=INK, ms=float(np.clip(250 / n, 1.2, 4.5)))
     if n > 1000:  # or a vector file would grow with every row
         for artist in (ax.collections[-1], ax.lines[-1]):
             artist.set_rasterized(True)

@@ -196,7 +196,7 @@ class CheckTally:
             both = self._layout.cells.response, response
             residuals = [y - self._item_means(y) for y in both]
             variances = [self._item_means(r * r) for r in residuals]
-        self._of_pairs.append(self._pairs.add(response, residuals, variances))
+        self._of_pairs.append(self._pairs.add(residuals, variances))
 
     def check(self) -> PredictiveCheck:
         """What the draws so far show."""

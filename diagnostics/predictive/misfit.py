@@ -96,8 +96,8 @@ class _MisfitTally(ABC):
     dim: str
     name: str
 
-    def __init__(self, layout: Layout, seed: Seed) -> None:
-        self._layout, self._rng = layout, np.random.default_rng(seed)
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._total, self._worse = np.zeros((2, len(layout.cells.coords[self.dim])))
         self._count = 0
 
@@ -107,9 +107,8 @@ class _MisfitTally(ABC):
     ) -> list[np.ndarray]:
         """The discrepancies of each set of residuals."""
 
-    def add(self, expected: Expectation) -> None:
-        """Count one draw."""
-        residual = expected.replicate(self._rng) - expected.mean
+    def add(self, expected: Expectation, residual: np.ndarray) -> None:
+        """Count one draw, with the residuals of its replicate."""
         observed, replicated = self._measure(expected, expected.residual, residual)
         self._total += observed
         self._worse += replicated >= observed * (1 - 1e-9)  # a tie, however it rounds
@@ -155,10 +154,23 @@ class RespondentTally(_MisfitTally):
         return [self._layout.totals(r * r, self.dim) / spread for r in residuals]
 
 
+class Replicator:
+    """Gives each draw one replicate, which its tallies share."""
+
+    def __init__(self, seed: Seed, *tallies: _MisfitTally) -> None:
+        self._rng, self._tallies = np.random.default_rng(seed), tallies
+
+    def add(self, expected: Expectation) -> None:
+        """Count one draw."""
+        residual = expected.replicate(self._rng) - expected.mean
+        for tally in self._tallies:
+            tally.add(expected, residual)
+
+
 def _check(
     kind: type[_MisfitTally], result: xr.DataTree, n_draws: int, seed: Seed
 ) -> pd.DataFrame:
     family, layout, draws = posterior_setting(result, n_draws)
-    tally = kind(layout, seed)
-    count_draws(family, layout, draws, tally)
+    tally = kind(layout)
+    count_draws(family, layout, draws, Replicator(seed, tally))
     return tally.table()

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import blas
-from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.linalg import blas, lapack
 
 from irt_models.data.cells import Cells
 
@@ -16,6 +15,9 @@ from irt_models.data.cells import Cells
 MAX_RESPONDENTS = 5_000
 # Values this small change nothing, but subnormal products are slow.
 _NEGLIGIBLE = np.float32(1e-9)
+# Of an eigenvector's residual; the eigenvalue's error is about its square.
+_TOLERANCE = 1e-3
+_MAX_STEPS = 96
 
 
 class PairTally:
@@ -44,29 +46,34 @@ class PairTally:
         self._excess, self._exceeded = np.zeros_like(shared), np.zeros_like(shared)
         self._products, self._of_means = np.zeros_like(shared), np.zeros_like(shared)
         self._has_pairs = bool(self._valid.any())
-        self._observed = np.zeros_like(shared)
-        if self._has_pairs:
-            self._add_moments(cells.response)
-            self._observed = self._products / self._shared - self._of_means
-            self._products[:] = self._of_means[:] = 0
+        self._response = cells.response
+        self._residuals = np.zeros_like(self._answered)
+        self._of_posterior = False
 
     def add(
-        self,
-        response: np.ndarray,
-        residuals: Sequence[np.ndarray],
-        variances: Sequence[np.ndarray],
+        self, residuals: Sequence[np.ndarray], variances: Sequence[np.ndarray]
     ) -> dict[str, list[float]]:
         """Count one replicate; return each overall statistic of the data and of it.
 
-        ``residuals`` are the data's and the replicate's, and so are ``variances``,
-        unless one array serves both.
+        ``residuals`` are the data's and the replicate's, each from its own item means
+        and with its own ``variances``; or both from the means of a posterior draw,
+        with that draw's one array of variances.
         """
         if not self._has_pairs:
             return {}
-        self._add_moments(response)
+        values = [self._dense(residual) for residual in residuals]
+        for each in values:
+            each *= abs(each) >= _NEGLIGIBLE
+        data, replicate = (blas.ssyrk(1, each.T) for each in values)
+        self._of_posterior = len(variances) == 1
+        if self._of_posterior:
+            self._add_moments(values[0], data)
+        else:
+            self._add_moments(values[1], replicate)
+        # Summed products of residuals, in standard errors (after Yen's Q3).
         scales = [self._scale(variance) for variance in variances]
-        data = self._association(residuals[0], scales[0])
-        replicate = self._association(residuals[1], scales[-1])
+        data *= scales[0]
+        replicate *= scales[-1]
         # A second dimension adds a matrix of rank one to the associations. In the data
         # its direction changes little from draw to draw.
         observed, self._direction = _largest_eigenpair(data, self._direction)
@@ -83,12 +90,12 @@ class PairTally:
         pairs = np.nonzero(self._valid)
         order = np.argsort(-self._excess[pairs])
         pairs = pairs[0][order], pairs[1][order]
-        expected = self._products / self._shared - self._of_means
+        observed, expected = self._covariances()
         columns = {
             "item_1": self._names[pairs[0]],
             "item_2": self._names[pairs[1]],
-            "observed": self._observed[pairs],
-            "expected": expected[pairs].astype(float) / self._count,
+            "observed": observed[pairs],
+            "expected": expected[pairs].astype(float),
             "excess": self._excess[pairs].astype(float) / self._count,
             "p_value": (self._exceeded[pairs].astype(float) + 1) / (self._count + 1),
         }
@@ -100,16 +107,35 @@ class PairTally:
             return values.astype(np.float32).reshape(self._cell.shape)
         return values.take(self._cell).astype(np.float32) * self._answered
 
-    def _add_moments(self, response: np.ndarray) -> None:
+    def _add_moments(self, values: np.ndarray, products: np.ndarray) -> None:
         """Add each pair's summed products, and the product of its two means."""
-        values = self._dense(response)
-        values -= self._answered / 2  # centred, so that less is lost in rounding
-        blas.ssyrk(1, values.T, 1, self._products, overwrite_c=True)
+        self._residuals += values
+        self._products += products
         if self._full:
             blas.ssyr(1, values.mean(axis=0), a=self._of_means, overwrite_a=True)
         else:
-            means = (self._answered.T @ values).T / self._shared
+            means = self._means(values)
             self._of_means += means * means.T
+
+    def _means(self, values: np.ndarray) -> np.ndarray:
+        """The mean of the row's item among those who answered the column's too."""
+        return (self._answered.T @ values).T / self._shared
+
+    def _covariances(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's covariance in the data, and its mean in replicates."""
+        y = self._dense(self._response - self._response.mean())
+
+        def with_data(values: np.ndarray) -> np.ndarray:
+            return y.T @ values / self._shared - self._means(y) * self._means(values).T
+
+        observed, count = with_data(y), max(self._count, 1)
+        expected = (self._products / self._shared - self._of_means) / count
+        if self._of_posterior:
+            # Given a draw, two items covary as their means y - e do, and the products
+            # of the data's residuals e were at hand.
+            cross = with_data(self._residuals / count)
+            expected += observed - cross - cross.T
+        return observed, expected
 
     def _scale(self, variance: np.ndarray) -> np.ndarray:
         """One over the standard error of each pair's summed products.
@@ -122,14 +148,6 @@ class PairTally:
         spread = blas.ssyrk(1, values.T)
         spread += np.square(values.mean(axis=1)).sum() / 2
         return np.divide(self._valid, np.sqrt(spread, out=spread), out=spread)
-
-    def _association(self, residual: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        """Summed products of residuals, in standard errors (after Yen's Q3)."""
-        values = self._dense(residual)
-        values *= abs(values) >= _NEGLIGIBLE
-        products = blas.ssyrk(1, values.T)
-        products *= scale
-        return products
 
 
 def _most_frequent(
@@ -150,8 +168,20 @@ def _largest_eigenpair(
 ) -> tuple[float, np.ndarray]:
     if len(upper) < 100:
         return float(np.linalg.eigvalsh(upper, "U")[-1]), start
-    if not blas.ssymv(1, upper, start).any():
-        return 0.0, start
-    matrix = LinearOperator(upper.shape, lambda v: blas.ssymv(1, upper, v), dtype="f")
-    value, vector = eigsh(matrix, 1, which="LA", v0=start, tol=1e-3, ncv=12)
-    return float(value[0]), vector[:, 0]
+    # Lanczos steps. ARPACK takes the same, with more overhead than arithmetic.
+    basis = np.empty((_MAX_STEPS + 1, len(upper)), np.float32)
+    basis[0] = start / blas.snrm2(start)
+    diagonal, beside = np.empty((2, _MAX_STEPS))
+    for n in range(1, _MAX_STEPS + 1):
+        product = blas.ssymv(1, upper, basis[n - 1])
+        along = basis[:n] @ product
+        product -= along @ basis[:n]
+        diagonal[n - 1], beside[n - 1] = along[-1], blas.snrm2(product)
+        spent = beside[n - 1] <= 1e-5 * abs(along[-1])
+        if spent or n % 4 == 0:
+            values, vectors, _ = lapack.dstev(diagonal[:n], beside[: max(n - 1, 1)])
+            residual = beside[n - 1] * abs(vectors[-1, -1])
+            if spent or residual <= _TOLERANCE * abs(values[-1]):
+                break
+        basis[n] = product / beside[n - 1]
+    return float(values[-1]), vectors[:, -1].astype(np.float32) @ basis[:n]

@@ -8,14 +8,14 @@ import xarray as xr
 from diagnostics.convergence import ConvergenceReport, check_convergence
 from diagnostics.draws import has_draws, variant_of
 from diagnostics.predictive.checks import MAX_ITEMS, CheckTally, PredictiveCheck
-from diagnostics.predictive.misfit import ItemTally, RespondentTally
+from diagnostics.predictive.misfit import ItemTally, Replicator, RespondentTally
 from diagnostics.predictive.replicates import (
     N_REPLICATES,
     can_replicate,
     count_draws,
     posterior_setting,
 )
-from diagnostics.tables.items import item_table, with_item_fit
+from diagnostics.tables.items import describe_items, with_item_fit
 from diagnostics.tables.respondents import compare_respondents, leaderboard
 from irt_models.edits import edited_likelihood, edited_priors
 from irt_models.exceptions import name_some
@@ -40,15 +40,16 @@ class Findings:
 def examine(result: xr.DataTree) -> Findings:
     """Compute all that a report shows."""
     convergence = check_convergence(result)
-    board, items = leaderboard(result, prob=PROB), item_table(result, check_fit=False)
+    board, items = leaderboard(result, prob=PROB), describe_items(result)
     if not can_replicate(result):
         return Findings(convergence, board, items, None, None)
     # One pass over the draws gives what the three checks give by default.
     family, layout, draws = posterior_setting(result, N_REPLICATES)
-    of_items, of_respondents = ItemTally(layout, 0), RespondentTally(layout, 0)
+    of_items, of_respondents = ItemTally(layout), RespondentTally(layout)
+    misfit = Replicator(0, of_items, of_respondents)
     squeezed = bool(result.attrs.get("squeezed"))
     overall = CheckTally("posterior", layout, squeezed, MAX_ITEMS, 0)
-    count_draws(family, layout, draws, of_items, of_respondents, overall)
+    count_draws(family, layout, draws, misfit, overall)
     items = with_item_fit(items, of_items.table())
     return Findings(convergence, board, items, overall.check(), of_respondents.table())
 

@@ -1,5 +1,6 @@
 """One offline HTML page that says what a fit found and whether to believe it."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -80,11 +81,7 @@ def write_report(
     found = examine(result)
     with drawing_for_svg():
         sections += fit_sections(result, found)
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    template = files("diagnostics.report").joinpath("page.html").read_text("utf-8")
-    page = environment.from_string(template).render(
+    page = _template().render(
         title=title or "Item response report",
         status=found.convergence.status,
         verdict=str(found.convergence).split("\n"),
@@ -98,3 +95,12 @@ def write_report(
     with atomic_path(path, force=force) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
     return Path(path)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    source = files("diagnostics.report").joinpath("page.html").read_text("utf-8")
+    return environment.from_string(source, {"zip": zip})

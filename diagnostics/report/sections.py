@@ -99,9 +99,7 @@ def _respondents(result: xr.DataTree, found: Findings) -> list[Block]:
 
 
 def _items(result: xr.DataTree, found: Findings) -> list[Block]:
-    items = found.items[
-        [c for c in found.items if not c.endswith(("_lower", "_upper"))]
-    ]
+    items = found.items
     if items["answered"].nunique() == 1:
         items = items.drop(columns="answered")
     flags = pd.DataFrame(

@@ -81,7 +81,15 @@ def item_table(
     >>> table["difficulty"].idxmin(), table.loc["easy", "flag"]
     ('easy', 'all-right, uninformative')
     """
-    table = _parameter_columns(result, prob)
+    table = describe_items(result, tail_probabilities(prob))
+    if check_fit and can_replicate(result):
+        return with_item_fit(table, item_fit(result, seed=seed))
+    return table
+
+
+def describe_items(result: xr.DataTree, tails: tuple[float, ...] = ()) -> pd.DataFrame:
+    """An item table without the check of fit; without `tails` it has no intervals."""
+    table = _parameter_columns(result, tails)
     cells, constant = given_cells(result), constant_items(result)
     table.loc[constant] = np.nan
     columns, m = cells.item_index, len(cells.items)
@@ -102,8 +110,6 @@ def item_table(
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
     table["flag"] = join_flags(flags)
-    if check_fit and can_replicate(result):
-        return with_item_fit(table, item_fit(result, seed=seed))
     return table
 
 
@@ -219,8 +225,8 @@ def _location(items: Parameters) -> np.ndarray:
     return items[DIFFICULTY.name] / slope(items)
 
 
-def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
-    tails, means = tail_probabilities(prob), _estimates(result)
+def _parameter_columns(result: xr.DataTree, tails: tuple[float, ...]) -> pd.DataFrame:
+    means = _estimates(result)
     readers = {name: itemgetter(name) for name in means}
     measures = {
         DIFFICULTY.name: readers[DIFFICULTY.name],
@@ -232,13 +238,13 @@ def _parameter_columns(result: xr.DataTree, prob: float) -> pd.DataFrame:
         return np.vstack([quantiles(of(draws), tails) for of in measures.values()])
 
     items = result["observed_data"]["item"].to_index()
-    bounds = np.full((2 * len(measures), len(items)), np.nan)
-    if has_item_draws(result):
+    bounds = np.full((len(tails) * len(measures), len(items)), np.nan)
+    if tails and has_item_draws(result):
         bounds = by_columns(intervals, *(flat_draws(result, name) for name in means))
     columns = {}
-    for k, (name, of) in enumerate(measures.items()):
-        columns[name] = of(means)
-        columns[f"{name}_lower"], columns[f"{name}_upper"] = bounds[2 * k : 2 * k + 2]
+    for name, ends in zip(measures, np.split(bounds, len(measures)), strict=True):
+        columns[name] = measures[name](means)
+        columns.update(zip((f"{name}_lower", f"{name}_upper"), ends, strict=False))
     return pd.DataFrame(columns, index=items)
 
 

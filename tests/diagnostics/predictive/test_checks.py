@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 
 from benchmarks.measurement.faults import planted, trial
 from diagnostics import (
@@ -8,6 +9,7 @@ from diagnostics import (
     prior_predictive_check,
     respondent_fit,
 )
+from diagnostics.predictive.pairs import _largest_eigenpair
 from irt_models import Prior, Priors, simulate
 
 
@@ -81,3 +83,38 @@ def test_one_respondent_or_item_has_no_pairs(quick_fit, shape):
 def test_too_few_replicates_are_refused(fits):
     with pytest.raises(ValueError, match="n_draws is 5"):
         posterior_predictive_check(fits["draws"], n_draws=5)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_expected_covariances_are_those_of_the_draws_means(result_from_draws, missing):
+    rng = np.random.default_rng(0)
+    responses = simulate("1pno", 30, 4, missing=missing, seed=0).responses.values
+    ability, difficulty = rng.normal(size=(1, 40, 30)), rng.normal(size=(1, 40, 4))
+    result = result_from_draws(responses, ability=ability, difficulty=difficulty)
+    means = ndtr(ability[0, :, :, None] - difficulty[0, :, None])
+    for pair in posterior_predictive_check(result).pairs.itertuples():
+        items = [pair.item_1, pair.item_2]
+        both = ~np.isnan(responses[:, items]).any(axis=1)
+        exact = np.mean([np.cov(m[both][:, items].T, ddof=0)[0, 1] for m in means])
+        assert pair.expected == pytest.approx(exact, abs=1e-6)
+
+
+def test_a_prior_expects_the_covariance_of_its_model():
+    responses = simulate("1pno", 200, 3, seed=0).responses
+    priors = Priors(difficulty=Prior("Normal", sigma=1e-3))
+    pairs = prior_predictive_check(responses, "1pno", priors).pairs
+    # Both chances are one uniform variate. The standard error is 0.24 / 200.
+    np.testing.assert_allclose(pairs["expected"], 199 / 200 / 12, atol=0.005)
+
+
+@pytest.mark.parametrize("kind", ["noise", "second dimension", "one pair", "zero"])
+def test_the_largest_eigenvalue_equals_lapacks(kind):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(300, 300)) * (kind in ("noise", "second dimension"))
+    loading = rng.normal(size=300) * (kind == "second dimension")
+    matrix[3, 7] += 5 * (kind == "one pair")
+    upper = np.asfortranarray(np.triu(matrix + np.outer(loading, loading), 1), "f")
+    found, direction = _largest_eigenpair(upper, np.linspace(1, 2, 300, dtype="f"))
+    exact = np.linalg.eigvalsh(upper.astype(float), "U")[-1]
+    assert found == pytest.approx(exact, rel=1e-3)
+    assert _largest_eigenpair(upper, direction)[0] == pytest.approx(exact, rel=1e-3)

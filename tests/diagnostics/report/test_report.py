@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import diagnostics
 from diagnostics import leaderboard, write_report
+from diagnostics.report.findings import examine
 from irt_models import simulate
 
 SCRIPT = "<script>document.title='ran'</script>"
@@ -156,3 +158,13 @@ def test_an_existing_file_is_kept_unless_forced(fits, tmp_path):
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
     write_report(fits["em"], path, force=True)
     assert path.read_text("utf-8").startswith("<!DOCTYPE html>")
+
+
+def test_the_one_pass_finds_what_the_separate_checks_find(fits):
+    result = fits["draws"]
+    found = examine(result)
+    assert found.items.equals(diagnostics.item_table(result)[found.items.columns])
+    assert found.respondent_fit.equals(diagnostics.respondent_fit(result))
+    check = diagnostics.posterior_predictive_check(result)
+    assert found.check.summary.equals(check.summary)
+    assert found.check.pairs.equals(check.pairs)
