@@ -54,7 +54,7 @@ def to_svg(figure: Figure) -> bytes:
     _lay_out(figure)
     buffer = io.BytesIO()
     no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    figure.savefig(buffer, format="svg", dpi=130, metadata=no_metadata)
+    figure.savefig(buffer, format="svg", dpi=100, metadata=no_metadata)
     return buffer.getvalue()
 
 
@@ -79,15 +79,26 @@ def _lay_out(figure: Figure) -> None:
         ax.set_position((x, y, across / width, down / height))
         ax.xaxis.set_label_coords(0.5, -numbers / down)
         ax.yaxis.set_label_coords(-names / across, 0.5)
+        _shrink(ax.title, across + 2 * right)
     for bar in bars:
         x, y = (width - right + 2 * _GAP) / width, (bottom + down / 5) / height
         bar.set_box_aspect(None)
         bar.set_position((x, y, _COLOUR_BAR / width, 0.6 * down / height))
 
 
+def _shrink(title: Text, room: float) -> None:
+    """Make a title small enough to be seen whole."""
+    if (needed := _width([title])) > room:
+        title.set_fontsize(float(title.get_fontsize()) * room / needed)
+
+
 def _width(texts: Iterable[Text]) -> float:
     """That of the widest text."""
-    fonts = {text.get_text(): text.get_fontproperties() for text in texts}
+    fonts = {
+        line: text.get_fontproperties()
+        for text in texts
+        for line in text.get_text().splitlines()
+    }
     measure = text_to_path.get_text_width_height_descent
     return max(
         (measure(text, font, False)[0] for text, font in fonts.items()), default=0
