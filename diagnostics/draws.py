@@ -64,7 +64,7 @@ def estimate_of(result: xr.DataTree, name: str) -> xr.DataArray:
     """One variable of ``estimates``, without the work and memory of the others."""
     check_result(result)
     if has_draws(result, name):
-        return result["posterior"][name].mean(("chain", "draw"), skipna=False)
+        return posterior_draws(result)[name].mean(("chain", "draw"), skipna=False)
     return estimates(result)[name]
 
 

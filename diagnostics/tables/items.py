@@ -1,6 +1,6 @@
 """Which items matter: their parameters, their information and their faults."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 
 import numpy as np
@@ -227,11 +227,10 @@ def _location(items: Parameters) -> np.ndarray:
 
 def _parameter_columns(result: xr.DataTree, tails: tuple[float, ...]) -> pd.DataFrame:
     means = _estimates(result)
-    readers = {name: itemgetter(name) for name in means}
-    measures = {
-        DIFFICULTY.name: readers[DIFFICULTY.name],
-        "location": _location,
-    } | readers
+    measures: dict[str, Callable[[Parameters], np.ndarray]] = {
+        name: _location if name == "location" else itemgetter(name)
+        for name in (DIFFICULTY.name, "location", *means)
+    }
 
     def intervals(*block: np.ndarray) -> np.ndarray:
         draws = dict(zip(means, block, strict=True))

@@ -68,7 +68,7 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         table["lower"], table["upper"] = by_columns(
             lambda x: quantiles(x, tails), draws
         )
-        at = np.quantile(range(len(draws)), tails, method="inverted_cdf")
+        at = np.quantile(range(len(draws)), tails, method="inverted_cdf").astype(int)
         bounds = by_columns(lambda x: np.sort(x, axis=0)[at].astype(int), ranks)
         table["rank_lower"], table["rank_upper"] = bounds
         table["p_best"] = by_columns(lambda x: (x == 1).mean(axis=0), ranks)
