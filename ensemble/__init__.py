@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ensemble.margin_classifier import (
         MarginPrunedClassifier as MarginPrunedClassifier,
     )
+    from ensemble.pool.mixed import mixed_pool as mixed_pool
     from ensemble.pruning.search import pruning_curve as pruning_curve
     from ensemble.pruning.search import pruning_order as pruning_order
     from ensemble.storage.folder import load_ensemble as load_ensemble
@@ -28,6 +29,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "votes.grading": ["response_matrix"],
         "irt_classifier": ["IRTEnsembleClassifier"],
         "margin_classifier": ["MarginPrunedClassifier"],
+        "pool.mixed": ["mixed_pool"],
         "pruning.search": ["pruning_curve", "pruning_order"],
         "storage.folder": ["load_ensemble", "save_ensemble"],
         "votes.voting": ["weighted_vote"],

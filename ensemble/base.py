@@ -5,14 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ensemble.data.schema import conform, describe
-from ensemble.data.serials import warn_of_serials
-from ensemble.inputs import as_features, beside_rows
-from ensemble.pool.members import votes_by_member
+from ensemble.inputs import Labelled, as_features, beside_rows, read_labelled
+from ensemble.pool.members import is_built_in, votes_by_member
+from ensemble.pool.pools import named_members
+from ensemble.pool.training import Progress
 from ensemble.pruning.selection import Selection
 from ensemble.votes.grading import GradedPool, grade_pool
 from ensemble.votes.voting import add_votes
@@ -32,7 +40,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
     weights_: np.ndarray
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's share of the weighted vote.
+        """Return each class's share of the weighted vote, after any calibration.
 
         Parameters
         ----------
@@ -45,8 +53,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
             Columns in the order of `classes_`.
         """
         X = self._checked(X)
-        totals = self._count(self._votes(X), X)
-        return totals / totals.sum(axis=1, keepdims=True)
+        return self._count(self._votes(X), X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the largest `predict_proba`, the first if tied.
@@ -107,6 +114,22 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
                     )
         return super().set_params(**params)
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return what this estimator and the members of a list ask of `fit`."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        fit_to_fit = MethodMapping().add(caller="fit", callee="fit")
+        members = {f"pool__{name}": m for name, m in self._routed_members().items()}
+        return router.add(method_mapping=fit_to_fit, **members)
+
+    def _routed_members(self) -> dict[str, Any]:
+        """The user's members that will be trained; ours take the weights unasked."""
+        is_listed = isinstance(self.pool, list | tuple)
+        return {
+            name: member
+            for name, member in (named_members(self.pool) if is_listed else {}).items()
+            if not (is_built_in(member) or isinstance(member, FrozenEstimator))
+        }
+
     def _named_members(self) -> dict[str, Any]:
         entries = self.pool if isinstance(self.pool, list | tuple) else []
         return {name: e[1] for e in entries if (name := _name(e)) is not None}
@@ -128,32 +151,34 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:
-        """The weighted votes for each class, shaped (sample, class)."""
-        return add_votes(self.weights_, votes)
+        """The probabilities that the votes amount to, shaped (sample, class)."""
+        totals = add_votes(self.weights_, votes)
+        return totals / totals.sum(axis=1, keepdims=True)
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         soft = self.voting == "soft"
         return votes_by_member(self.estimators_, X, self.classes_, soft=soft)
 
-    def _training_data(self, X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
-        """Start a fit on the arguments of `fit`, and return them lined up."""
-        y, groups = beside_rows(X, y, groups=groups)
-        X = self._start_fit(X)
-        warn_of_serials(X)
-        return X, y, groups
-
-    def _start_fit(self, X: Any) -> Any:
-        """Forget any earlier fit, and note the columns of `X`."""
+    def _start_fit(self, X: Any, y: Any, **metadata: Any) -> Labelled:
+        """Forget any earlier fit, check the arguments, and note the columns."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        X = as_features(X, self.pool)
+        routed = metadata.keys() - {"groups", "sample_weight"}
+        if routed and not get_config()["enable_metadata_routing"]:
+            raise TypeError(
+                f"fit got {name_some(sorted(routed))}, which reach a member only by "
+                "metadata routing; call sklearn.set_config(enable_metadata_routing="
+                "True), and set_fit_request on that member."
+            )
+        data = read_labelled(X, y, self.pool, self.cv, **metadata)
+        X = data.X
         if X.ndim > 1:
             validate_data(self, X, skip_check_array=True, y="no_validation")
         # scikit-learn keeps and checks the names of columns only if they are strings.
         if isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_"):
             self.column_labels_ = [str(label) for label in X.columns]
         self.schema_ = describe(X)
-        return X
+        return data
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -184,25 +209,29 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
 
     def _grade(
         self,
-        X: Any,
-        y: Any,
-        groups: Any,
+        data: Labelled,
         rng: np.random.Generator,
         *,
         soft: bool,
+        progress: Progress = str,
     ) -> GradedPool:
+        routed = {}
+        if get_config()["enable_metadata_routing"]:
+            asked = process_routing(self, "fit", **data.metadata)
+            routed = {
+                n: dict(asked[f"pool__{n}"]["fit"]) for n in self._routed_members()
+            }
         return grade_pool(
             self.pool,
-            X,
-            y,
+            data,
             soft=soft,
             responses=self.responses,
-            cv=self.cv,
-            groups=groups,
             n_estimators=self.n_estimators,
             on_member_error=self.on_member_error,
             n_jobs=self.n_jobs,
             rng=rng,
+            routed=routed,
+            progress=progress,
         )
 
     def _keep(self, graded: GradedPool, selection: Selection | None) -> np.ndarray:

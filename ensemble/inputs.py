@@ -1,18 +1,84 @@
 """Checks of the features, labels and seed that the estimators share."""
 
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils import _safe_indexing, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ensemble.data.alignment import Rows
 from ensemble.data.association import association
+from ensemble.data.sample_weights import as_sample_weights
+from ensemble.data.serials import warn_of_serials
 from ensemble.pool.pools import MAX_SEED
+from ensemble.pool.routing import is_per_sample, rows_of_params
 from irt_models.io.frames import as_pandas, row_labels
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """The checked arguments of `fit`, less the samples of weight zero.
+
+    `metadata` holds `groups`, `sample_weight` and whatever else was given, and `cv`
+    splits the samples that remain.
+    """
+
+    X: Any
+    y: np.ndarray
+    names: pd.Index
+    cv: Any
+    weights: np.ndarray | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def groups(self) -> Any:
+        """The group of each sample, if there are any."""
+        return self.metadata.get("groups")
+
+
+def read_labelled(X: Any, y: Any, pool: Any, cv: Any, **given: Any) -> Labelled:
+    """Check the arguments of `fit`, and line them up with the rows of `X`."""
+    features = as_features(X, pool)
+    n_samples = features.shape[0]
+    metadata = {name: value for name, value in given.items() if value is not None}
+    by_row = {
+        k: v for k, v in metadata.items() if is_per_sample(as_pandas(v), n_samples)
+    }
+    y, *aligned = beside_rows(X, y, **by_row)
+    metadata.update(zip(by_row, aligned, strict=True))
+    y, names = as_labels(y, n_samples), sample_names(features, n_samples)
+    if len(groups := metadata.get("groups", y)) != n_samples:
+        raise ValueError(
+            f"There are {n_samples} samples but {len(groups)} groups; pass one group "
+            "for each sample."
+        )
+    weights = as_sample_weights(metadata.get("sample_weight"), n_samples)
+    if weights is not None:
+        metadata["sample_weight"] = weights
+    if weights is not None and not weights.all():
+        rows = np.flatnonzero(weights)
+        features, y, names = _safe_indexing(features, rows), y[rows], names[rows]
+        metadata = rows_of_params(metadata, rows, n_samples)
+        cv, weights = _without_rows(cv, weights == 0), weights[rows]
+        weights = as_sample_weights(weights, len(rows))
+    warn_of_serials(features)
+    return Labelled(features, y, names, cv, weights, metadata)
+
+
+def _without_rows(cv: Any, gone: np.ndarray) -> Any:
+    """Renumber splits that name their rows; any other `cv` will split what remains."""
+    if isinstance(cv, PredefinedSplit):
+        cv = cv.split()
+    if hasattr(cv, "split") or not np.iterable(cv):
+        return cv
+    places = np.where(gone, -1, np.cumsum(~gone) - 1)
+    splits = [[places[rows][places[rows] >= 0] for rows in split] for split in cv]
+    return [(train, test) for train, test in splits if len(test)]
 
 
 def as_features(X: Any, pool: Any) -> Any:

@@ -1,7 +1,9 @@
 """An ensemble whose members vote by their ability."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,15 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 import diagnostics
 from ensemble.base import PoolClassifier, refuse_in_bag_pruning
-from ensemble.inputs import as_generator
-from ensemble.pool.pools import MAX_SEED
+from ensemble.inputs import Labelled, as_generator
+from ensemble.pool.pools import MAX_SEED, gives_probabilities
+from ensemble.pool.training import Progress
 from ensemble.votes.grading import GradedPool
-from ensemble.weighting.intervals import vote_draws, vote_interval, win_probability
+from ensemble.weighting.intervals import vote_interval, win_probability
+from ensemble.weighting.merit import Merit
 from ensemble.weighting.method import WeightMethod, Weights
 from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.rule import Rule
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
+from ensemble.weighting.softmax import softmax
 from ensemble.weighting.weighing import weigh
-from ensemble.weighting.weights import interval_tails, weight_intervals
+from ensemble.weighting.weights import interval_tails, require_draws
 
 if TYPE_CHECKING:
     from diagnostics.convergence import ConvergenceReport
@@ -69,11 +75,13 @@ class IRTEnsembleClassifier(PoolClassifier):
         `predict_proba` always votes with its label.
     temperature : float or "auto", default "auto"
         Abilities are divided by it; ``inf`` gives equal votes. ``"auto"`` minimises the
-        Brier score of the vote on held-out predictions, and may choose ``inf``.
-    weight_method : {"posterior-mean", "plug-in", "per-sample"}
+        Brier score of the vote on held-out predictions, or follows `scoring`, and may
+        choose ``inf``.
+    weight_method : {"posterior-mean", "plug-in", "per-sample", "stacked"}
         The first, the default, and the second are those of `vote_weights`. The third
         predicts a new sample's item parameters from its features, and weights each
-        member by its chance of being right there, to the power 1 / temperature.
+        member by its chance of being right there, to the power 1 / temperature. The
+        fourth learns a weight for each member and class, shrunk towards the abilities.
     prune_to : int or "auto", optional
         First prune the pool to this size, on the predictions that grade it. The IRT
         model then sees only the survivors.
@@ -86,6 +94,17 @@ class IRTEnsembleClassifier(PoolClassifier):
         The number of joblib workers that train members, and of chains run side by side.
     random_state : int, RandomState or Generator, optional
         Seeds the folds, the sampler, and the members that have no seed of their own.
+    scoring : str or callable, optional
+        A scikit-learn scorer to aim at. The members' held-out scores then take the
+        place of their abilities, and the scorer chooses the temperature, the pruned
+        members and `class_factors_`.
+    class_weight : dict or "balanced", optional
+        Multiplies each class's probability, and weighs its samples in grading.
+    calibrate : "auto" or bool, default "auto"
+        Whether to sharpen or soften the probabilities if that helps on the held-out
+        votes; it changes no argmax. ``"auto"`` is True unless `temperature` is given.
+    verbose : bool, default False
+        Name each stage of the fit on standard error.
 
     Attributes
     ----------
@@ -98,6 +117,15 @@ class IRTEnsembleClassifier(PoolClassifier):
         Their weights; per-sample weights are averaged over the graded samples.
     weight_method_, temperature_ : str, float
         The method and the temperature in use.
+    calibration_ : dict or None
+        Probabilities are in proportion to ``(share + floor) ** power``.
+    class_factors_ : ndarray of shape (class,), or None
+        What each class's probability is then multiplied by.
+    member_scores_ : ndarray of shape (11, member), or None
+        Under `scoring` or any weights, the held-out scores that the weights follow: on
+        all the samples, then without each tenth. ``-inf`` rules a member out.
+    stacked_weights_ : ndarray of shape (member, class)
+        Only for ``"stacked"``: what a member's vote adds to a class's logit.
     result_ : DataTree
         The IRT fit, with the members as respondents and the graded samples as items.
     convergence_ : ConvergenceReport
@@ -126,6 +154,12 @@ class IRTEnsembleClassifier(PoolClassifier):
     [0, 0]
     """
 
+    # For pickles of version 0.1.0, which lack these parameters.
+    scoring: Any = None
+    class_weight: Any = None
+    calibrate: bool | str = "auto"
+    verbose: bool = False
+
     def __init__(
         self,
         pool: Any = "mixed",
@@ -145,6 +179,10 @@ class IRTEnsembleClassifier(PoolClassifier):
         on_member_error: str = "raise",
         n_jobs: int | None = None,
         random_state: Any = None,
+        scoring: Any = None,
+        class_weight: Any = None,
+        calibrate: bool | str = "auto",
+        verbose: bool = False,
     ) -> None:
         self.pool = pool
         self.n_estimators = n_estimators
@@ -162,6 +200,10 @@ class IRTEnsembleClassifier(PoolClassifier):
         self.on_member_error = on_member_error
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.scoring = scoring
+        self.class_weight = class_weight
+        self.calibrate = calibrate
+        self.verbose = verbose
 
     @classmethod
     def from_paper(cls, model: int = 2, n_estimators: int = 500, **params: Any) -> Self:
@@ -203,7 +245,14 @@ class IRTEnsembleClassifier(PoolClassifier):
         }
         return cls(n_estimators=n_estimators, **(paper | params))
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        **routed: Any,
+    ) -> Self:
         """Train and grade the pool, and weigh its members.
 
         Parameters
@@ -214,35 +263,53 @@ class IRTEnsembleClassifier(PoolClassifier):
             The labels. A Series is matched to a DataFrame by index, as are `groups`.
         groups : array-like of shape (sample,), optional
             Samples of one group are never split between training and grading.
+        sample_weight : array-like of shape (sample,), optional
+            How much each sample counts, in training and in weighing. A member that
+            takes no weights gets its samples repeated in proportion. A sample of weight
+            zero is left out.
+        **routed
+            With metadata routing on, for the members that ask for them.
 
         Returns
         -------
         self
         """
+        data = self._start_fit(
+            X, y, groups=groups, sample_weight=sample_weight, **routed
+        )
+        progress = partial(print, file=sys.stderr) if self.verbose else str
+        graded, seed = self._train(data, progress)
+        progress(f"Estimating the abilities of {len(graded.members)} members")
+        return self._fit_graded(graded, seed)
+
+    def _train(self, data: Labelled, progress: Progress) -> tuple[GradedPool, int]:
+        """Check the settings, then train and grade the pool; also seed what follows."""
         settings = self._settings()
         if self.prune_to is not None:
             refuse_in_bag_pruning(self.responses)
-
-        X, y, groups = self._training_data(X, y, groups)
-        rng = as_generator(self.random_state)
-        if WEIGHT_METHODS[self.weight_method].needs_features and X.ndim != 2:
+        if WEIGHT_METHODS[self.weight_method].needs_features and data.X.ndim != 2:
             raise ValueError(
-                f"Per-sample weights need a table but X has shape {X.shape}; put the "
-                "feature extraction in a Pipeline before this estimator."
+                f"Per-sample weights need a table but X has shape {data.X.shape}; put "
+                "the feature extraction in a Pipeline before this estimator."
             )
-        graded = self._grade(X, y, groups, rng, soft=settings.needs_probabilities)
-        return self._fit_graded(graded, int(rng.integers(MAX_SEED)), X)
+        settings.check_labels(data.y, data.X, soft=gives_probabilities(self.pool))
+        rng, soft = as_generator(self.random_state), settings.needs_probabilities
+        graded = self._grade(data, rng, soft=soft, progress=progress)
+        return graded, int(rng.integers(MAX_SEED))
 
     def _settings(self) -> Settings:
         return Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
 
-    def _fit_graded(self, graded: GradedPool, seed: int, X: Any) -> Self:
+    def _fit_graded(self, graded: GradedPool, seed: int) -> Self:
         """Finish `fit` from a pool that is already trained and graded."""
-        weighing = weigh(graded.grades, self._settings(), seed, X)
+        weighing = weigh(graded.grades, self._settings(), seed)
         kept = self._keep(graded, weighing.selection)
         self.result_ = weighing.result
         self.temperature_ = weighing.temperature
         self.distinguishable_ = weighing.distinguishable
+        self.calibration_ = weighing.calibration
+        self.class_factors_ = weighing.class_factors
+        self.member_scores_ = weighing.member_scores
         self.weight_method_, self.item_model_ = self.weight_method, None
         if attribute := self._method.attribute:
             setattr(self, attribute, weighing.item_model)
@@ -269,13 +336,17 @@ class IRTEnsembleClassifier(PoolClassifier):
             Columns ``weight``, ``lower`` and ``upper``, indexed by member name.
         """
         check_is_fitted(self)
-        if self._method.needs_features:
+        if self._method.attribute:
             raise ValueError(
-                "Per-sample weights have no single interval; use predict_interval, or "
-                "weight_method='posterior-mean'."
+                f"With weight_method={self.weight_method!r} a member has no single "
+                "weight to bound; pass weight_method='posterior-mean'. Per-sample "
+                "weights have predict_interval."
             )
-        table = weight_intervals(self.result_, temperature=self.temperature_, prob=prob)
-        return table.assign(weight=self.weights_)
+        merit = self._rule.merit
+        require_draws(draws := merit.draws)
+        ends = np.quantile(softmax(draws, self.temperature_), interval_tails(prob), 0)
+        table = {"weight": self.weights_, "lower": ends[0], "upper": ends[1]}
+        return pd.DataFrame(table, pd.Index(self.member_names_, name="respondent"))
 
     def predict_interval(
         self, X: Any, *, prob: float = 0.9
@@ -326,14 +397,20 @@ class IRTEnsembleClassifier(PoolClassifier):
         return WEIGHT_METHODS[getattr(self, "weight_method_", self.weight_method)]
 
     @property
-    def _weights(self) -> Weights:
+    def _rule(self) -> Rule:
         attribute = self._method.attribute
         model = getattr(self, attribute) if attribute else None
-        return Weights(self.weights_, self.temperature_, model)
+        fitted = vars(self)  # version 0.1.0 had none of the following
+        return Rule(
+            self._method,
+            Weights(self.weights_, self.temperature_, model),
+            Merit(self.result_, fitted.get("member_scores_")),
+            fitted.get("calibration_"),
+            fitted.get("class_factors_"),
+        )
 
     def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:
-        features = X if self._method.needs_features else None
-        return self._method.vote(self._weights, self.result_, votes, features)
+        return self._rule.probabilities(votes, X)
 
     def _vote_draws(self, X: Any) -> Iterator[np.ndarray]:
-        return vote_draws(self._method, self._weights, self.result_, self._votes(X), X)
+        return self._rule.draws(self._votes(X), X)

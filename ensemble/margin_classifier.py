@@ -103,7 +103,14 @@ class MarginPrunedClassifier(PoolClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        **routed: Any,
+    ) -> Self:
         """Train the pool and prune it.
 
         Parameters
@@ -114,6 +121,12 @@ class MarginPrunedClassifier(PoolClassifier):
             The labels. A Series is matched to a DataFrame by index, as are `groups`.
         groups : array-like of shape (sample,), optional
             Samples of one group are never split between training and pruning.
+        sample_weight : array-like of shape (sample,), optional
+            How much each sample counts, in training and in pruning. A member that
+            takes no weights gets its samples repeated in proportion. A sample of weight
+            zero is left out.
+        **routed
+            With metadata routing on, for the members that ask for them.
 
         Returns
         -------
@@ -124,9 +137,11 @@ class MarginPrunedClassifier(PoolClassifier):
         check_choice("voting", self.voting, ("soft", "hard"))
         refuse_in_bag_pruning(self.responses)
 
-        X, y, groups = self._training_data(X, y, groups)
+        data = self._start_fit(
+            X, y, groups=groups, sample_weight=sample_weight, **routed
+        )
         rng = as_generator(self.random_state)
-        graded = self._grade(X, y, groups, rng, soft=self.voting == "soft")
+        graded = self._grade(data, rng, soft=self.voting == "soft")
         kept = self._keep(graded, select_members(graded.grades, self.size, options))
         self.weights_ = np.full(len(kept), 1 / len(kept))
         return self

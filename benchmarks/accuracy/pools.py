@@ -52,7 +52,7 @@ def train(pool: str, dataset: Dataset, split: int) -> TrainedPool:
     X, X_test, y, _ = split_for(pool, dataset, split)
     model, rng = estimator_for(pool, split), as_generator(split)
     start = time.process_time()
-    graded = model._grade(model._start_fit(X), y, None, rng, soft=True)
+    graded = model._grade(model._start_fit(X, y), rng, soft=True)
     seconds = time.process_time() - start
     votes = votes_by_member(graded.members, X_test, graded.classes, soft=True)
     test_votes = np.stack(list(votes), axis=1)

@@ -9,13 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.accuracy.pools import TrainedPool
-from ensemble.votes.grades import Grades
-from ensemble.weighting.temperature import (
-    N_PARTS,
-    cross_fitted_temperature,
-    part_of_sample,
-)
-from ensemble.weighting.weights import softmax
+from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
+from ensemble.weighting.softmax import softmax
+from ensemble.weighting.temperature import choose_temperature, cross_fitted_weights
 
 GREEDY_STEPS = 50
 
@@ -72,9 +68,10 @@ def softmax_of_score(pool: TrainedPool, by: str) -> np.ndarray:
     scores = -brier if by == "brier" else right
     ability, parts = scores.mean(axis=0), part_of_sample(len(scores))
     shifts = np.array([scores[parts != k].mean(axis=0) for k in range(N_PARTS)])
-    temperature = cross_fitted_temperature(
-        pool.grades, ability[None], shifts - ability, "plug-in"
+    weights_at = cross_fitted_weights(
+        len(parts), ability[None], shifts - ability, "plug-in"
     )
+    temperature = choose_temperature(pool.grades, weights_at, ability.std())
     return vote(pool, softmax(ability, temperature))
 
 

@@ -13,17 +13,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 
 import irt_models
 from benchmarks.accuracy.pools import TrainedPool, cached, estimator_for, split_for
-from benchmarks.accuracy.rivals import RIVALS, vote
+from benchmarks.accuracy.rivals import RIVALS
 from benchmarks.datasets import Dataset, encode
 from ensemble import AlikeMembersWarning
 from ensemble.pool.pools import MAX_SEED
-from ensemble.weighting.per_sample import log_chance
-from ensemble.weighting.weighing import Settings, Weighing, weigh, weights_from_fit
-from ensemble.weighting.weights import ability_draws, softmax
+from ensemble.votes.metric import Metric
+from ensemble.weighting.settings import Settings
+from ensemble.weighting.weighing import Weighing, learn_rule, weigh
 
 DEFAULT = "IRT ensemble"
 # Other settings of the estimator that can reuse the default's IRT fit.
 SAME_FIT = {
+    "IRT, uncalibrated": {"calibrate": False},
+    "IRT, stacked": {"weight_method": "stacked"},
     "IRT, plug-in": {"weight_method": "plug-in"},
     "IRT, per-sample": {"weight_method": "per-sample"},
     "IRT, the paper's softmax": {
@@ -41,7 +43,7 @@ Row = dict[str, Any]
 def pool_trial(dataset: Dataset, split: int, pool: str, cache: str) -> Iterator[Row]:
     """Score the estimator's defaults, and every rival that votes with the same pool."""
     trained = cached(Path(cache), pool, dataset, split)
-    X, X_test, _, y_test = split_for(pool, dataset, split)
+    _, X_test, _, y_test = split_for(pool, dataset, split)
     settings = estimator_for(pool, split)._settings()
     seed = int(trained.rng.integers(MAX_SEED))
 
@@ -49,10 +51,11 @@ def pool_trial(dataset: Dataset, split: int, pool: str, cache: str) -> Iterator[
     start = time.process_time()
     weighing = _quietly_weigh(trained, settings, seed)
     seconds = time.process_time() - start
-    shares = vote(trained, weighing.weights.to_numpy())
+    shares = weighing.predict_proba(trained.test_votes).to_numpy()
     yield _row(DEFAULT, shares, trained.classes, y_test, trained.seconds + seconds) | {
         "pool_seconds": trained.seconds,
         "temperature": weighing.temperature,
+        "calibrated": weighing.calibration is not None,
         "converged": weighing.result.attrs["convergence"] == "passed",
         "distinguishable": weighing.distinguishable,
     }
@@ -66,7 +69,7 @@ def pool_trial(dataset: Dataset, split: int, pool: str, cache: str) -> Iterator[
 
     for name, changes in SAME_FIT.items() if pool == "mixed" else ():
         other = replace(settings, **changes)
-        shares = _vote_again(trained, other, weighing, seed, X, X_test)
+        shares = _vote_again(trained, other, weighing, seed, X_test)
         yield _row(name, shares, trained.classes, y_test, np.nan)
 
 
@@ -76,7 +79,8 @@ def variant_trial(dataset: Dataset, split: int, cache: str) -> Iterator[Row]:
     default = estimator_for("mixed", split)._settings()
     for variant in ("1pno", "beta"):
         settings = replace(default, variant=variant, fit_options=SHORT_CHAINS)
-        shares = vote(trained, _quietly_weigh(trained, settings, split).weights.values)
+        weighing = _quietly_weigh(trained, settings, split)
+        shares = weighing.predict_proba(trained.test_votes).to_numpy()
         y_test = dataset.split(split)[3]
         yield _row(f"IRT, {variant}", shares, trained.classes, y_test, np.nan)
 
@@ -103,24 +107,13 @@ def _quietly_weigh(trained: TrainedPool, settings: Settings, seed: int) -> Weigh
 
 
 def _vote_again(
-    trained: TrainedPool,
-    settings: Settings,
-    default: Weighing,
-    seed: int,
-    X: Any,
-    X_test: Any,
+    trained: TrainedPool, settings: Settings, default: Weighing, seed: int, X_test: Any
 ) -> np.ndarray:
-    weights, temperature, item_model = weights_from_fit(
-        trained.grades, settings, default.result, seed, X
-    )
+    rule = learn_rule(trained.grades, settings, Metric(), default.result, seed)
     votes = trained.test_votes
     if settings.voting == "hard":
         votes = votes.argmax(axis=2)[..., None] == np.arange(votes.shape[2])
-    if item_model is not None:
-        ability = ability_draws(default.result)[0].mean(axis=0)
-        strength = log_chance(settings.variant, ability, item_model.predict(X_test))
-        weights = softmax(strength, temperature)
-    return (weights[..., None] * votes).sum(axis=1)
+    return rule.probabilities(votes.swapaxes(0, 1), X_test)
 
 
 @functools.cache

@@ -105,6 +105,7 @@ def demo(**options: Any) -> int:
 )
 @option("--save", ("pruned", "weighted"), "The ensemble to save; pruned by default.")
 @option("--no-report", None, "Do not write report.html.")
+@shared.aim
 @_pool_option("--pool", ("mixed", "trees"), "Unlike classifiers, or bagged trees.")
 @_pool_option("--n-estimators", "N", "The size of the pool.")
 @_pool_option("--prune-to", "N|auto", "Members to keep; by default a third, up to 30.")
@@ -132,6 +133,31 @@ def train(data: Path, **options: Any) -> int:
 
 
 @main.command()
+@click.argument("predictions", type=PATH)
+@option("--target", "COLUMN", "The column of true labels.", required=True)
+@option("--out", "DIR", "The folder to write.", required=True)
+@shared.aim
+@_pool_option("--weight-method", shared.WEIGHT_METHODS, "Stacked weighs by class too.")
+@_pool_option("--prune-to", "N|auto", "Models to keep; by default all.")
+@_pool_option("--measure", shared.MEASURES, "What pruning goes by.")
+@_pool_option("--direction", ("forward", "backward"), "Which way pruning searches.")
+@_pool_option("--temperature", "T|auto", "A higher one gives more equal weights.")
+@shared.model
+@shared.table
+@shared.sampling
+@shared.running
+def weigh(predictions: Path, **options: Any) -> int:
+    """Weigh models of any kind from their saved predictions.
+
+    PREDICTIONS is a table with a row for each sample, its true label, and a column of
+    predicted labels for each model. An empty cell casts no vote.
+    """
+    from ensemble.cli.weigh import run_weigh
+
+    return run_weigh(predictions, _output(options), options)
+
+
+@main.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.argument("data", type=PATH)
 @option("--out", "FILE", "csv, tsv, xlsx or parquet; by default CSV is printed.")
@@ -145,7 +171,7 @@ def train(data: Path, **options: Any) -> int:
 def predict(folder: Path, data: Path, **options: Any) -> int:
     """Predict the class of each row with a saved ensemble.
 
-    DIR was written by 'train'. The columns of DATA are matched by name.
+    DIR was written by 'train' or 'weigh'. The columns of DATA are matched by name.
     """
     from ensemble.cli.predict import run_predict
 

@@ -30,7 +30,7 @@ from irt_models.io.table import (
     quoted,
     warn_of_look_alikes,
 )
-from irt_models.io.values import MISSING_TEXT, is_missing
+from irt_models.io.values import MISSING_TEXT, is_missing, read_numbers
 
 # From this many rows on, a column whose texts are nearly all different is suspect.
 _MANY_ROWS = 20
@@ -43,6 +43,7 @@ class Samples:
     features: pd.DataFrame
     labels: pd.Series | None = None
     identifiers: pd.DataFrame | None = None
+    weights: np.ndarray | None = None
 
 
 def read_training_data(
@@ -51,17 +52,17 @@ def read_training_data(
     options: TableOptions,
     text: Sequence[str] = (),
     wanted: Sequence[str] = (),
+    weight: str | None = None,
 ) -> Samples:
     """Read labelled rows, telling columns of numbers, dates and text apart.
 
     The index holds an identifying column's names if there is one, and otherwise the
     row numbers of the file. Columns in ``text`` are categories whatever they hold.
-    They, and those that are ``wanted``, are never taken for identifiers.
+    They, and those that are ``wanted``, are never taken for identifiers. The column
+    ``weight`` says how much each row counts.
     """
-    if target in options.ignore:
-        raise ValueError(f"The column {target!r} is the target, so do not ignore it.")
-    table = read_table(open_file(path), options)
-    table = _labelled_rows(table, table.find(target), options)
+    table = labelled_rows(read_table(open_file(path), options), target, options)
+    table, weights = weighted_rows(table, weight, target, options)
     label = table.find(target)
     forced = {table.find(name) for name in text}
     used = {*forced, *map(table.find, wanted)}
@@ -94,7 +95,7 @@ def read_training_data(
         if len(set(cells)) == len(cells):
             index = pd.Index(cells, name=name)
     return Samples(
-        features.set_axis(index), labels.set_axis(index), pd.DataFrame(names)
+        features.set_axis(index), labels.set_axis(index), pd.DataFrame(names), weights
     )
 
 
@@ -166,7 +167,33 @@ def _known_values(column: Column, name: str, source: str) -> list[Any]:
     return [v for v in values if not (column["missing"] and str(v).strip() == "")]
 
 
-def _labelled_rows(table: Table, j: int, options: TableOptions) -> Table:
+def weighted_rows(
+    table: Table, weight: str | None, target: str, options: TableOptions
+) -> tuple[Table, np.ndarray | None]:
+    """Take the column of weights out of the table, and the rows of weight zero."""
+    if weight is None:
+        return table, None
+    if (j := table.find(weight)) == table.find(target):
+        raise table.error(f"column {quoted(weight)} cannot be both target and weight.")
+    weights = read_numbers(table.take(columns=[j]), options).values[:, 0]
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise table.error(
+            f"{table.describe(int(bad.argmax()), j)} is no weight; give every row a "
+            "number that is not negative, and 0 to leave it out."
+        )
+    if not weights.any():
+        raise table.error(f"every weight in column {quoted(weight)} is 0.")
+    log.info("Column %s weighs the rows.", quoted(table.columns[j]))
+    if n_zero := int((weights == 0).sum()):
+        log.info("Left out %s row(s) of weight 0.", f"{n_zero:,}")
+    return table.without([j]).take(rows=weights > 0), weights[weights > 0]
+
+
+def labelled_rows(table: Table, target: str, options: TableOptions) -> Table:
+    """The rows that have a label in the column `target`."""
+    if target in options.ignore:
+        raise ValueError(f"The column {target!r} is the target, so do not ignore it.")
+    j = table.find(target)
     levels, codes = table.levels(j)
     absent = is_missing(levels, options.missing, frozenset({"", "?"}))
     markers = is_missing(levels, (), MISSING_TEXT) & ~absent

@@ -6,6 +6,7 @@ library's own tables decide which variants and samplers are accepted.
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 VARIANTS = ("1pno", "2pno", "3pno", "1pl", "2pl", "3pl", "beta", "bernoulli-beta")
 SAMPLERS = ("auto", "metropolis", "nuts", "random-walk", "gibbs", "em")
 MEASURES = ("mm", "com", "con", "uwa", "acc")
+WEIGHT_METHODS = ("posterior-mean", "plug-in", "stacked")
 SEEDS = 2**32
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -137,6 +139,10 @@ table = together(
     ),
     reading_option("--sheet", "NAME", "The sheet of a workbook."),
 )
+aim = together(
+    option("--scoring", "NAME", "A scikit-learn scorer, such as balanced_accuracy."),
+    option("--sample-weight", "COLUMN", "How much each row counts."),
+)
 exports = together(
     option("--leaderboard", "FILE", "Also write this table (csv, tsv, xlsx, parquet)."),
     option("--items", "FILE", "Also write the item table."),
@@ -166,6 +172,42 @@ def sampling_options(options: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `irt_models.fit` that say how long to sample."""
     chosen = given(options, "draws", "max_draws", "tune", "chains", "thin")
     return chosen | ({"item_draws": False} if options.get("no_item_draws") else {})
+
+
+def weighing_options(options: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    """The seed, and the arguments that the estimator and `weigh_predictions` share."""
+    if options["jobs"] == 0:
+        raise ValueError("--jobs is 0; give a number of cores, or -1 for all of them.")
+    numbers = {
+        "prune_to": _number_or_auto(options, "prune_to", int),
+        "temperature": _number_or_auto(options, "temperature", float),
+    }
+    seed = secrets.randbelow(SEEDS) if options["seed"] is None else options["seed"]
+    return seed, {
+        **given(options, "variant", "sampler", "scoring", "weight_method"),
+        **given(numbers, *numbers),
+        "priors": read_priors(options.get("priors")),
+        "fit_options": sampling_options(options) or None,
+        "pruning_options": given(options, "measure", "direction") or None,
+        "n_jobs": options["jobs"],
+    }
+
+
+def _number_or_auto(
+    options: dict[str, Any], name: str, kind: Callable[[str], float]
+) -> Any:
+    text = options.get(name)
+    if text is None or text == "auto":
+        return text
+    try:
+        if kind(text) > 0:
+            return kind(text)
+    except ValueError:
+        pass
+    number = "whole number" if kind is int else "number"
+    raise ValueError(
+        f"--{name.replace('_', '-')} is {text!r}; give a positive {number}, or auto."
+    )
 
 
 def table_options(options: dict[str, Any]) -> TableOptions:

@@ -9,7 +9,7 @@ import math
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -34,7 +34,7 @@ _RESPELLINGS = (
     (r"\btrust=\[.*?\] \((--trust-class .*)\)", r"\1"),
     (r"\bitem_draws=False\b", "--no-item-draws"),
     (r"\bdraws=None\b", "no --draws"),
-    (r"\b(sampler|priors|pool|responses|variant)='([\w-]+)'", r"--\1 \2"),
+    (r"\b(sampler|priors|pool|responses|variant|scoring)='([\w-]+)'", r"--\1 \2"),
     (r"\buse variant '([\w-]+)'", r"use --variant \1"),
     (r"\bchains=(\d+)", r"--chains \1"),
     (r"\bmax_draws\b", "--max-draws"),
@@ -94,17 +94,17 @@ class Output:
             print(as_json(content))
 
     @contextmanager
-    def working(self, message: str) -> Iterator[None]:
-        """Show on standard error that a slow step is under way."""
+    def working(self, message: str) -> Iterator[Callable[[str], Any]]:
+        """Show on standard error that a slow step is under way, and then its stages."""
         console = _console(stderr=True)
         if console.is_terminal and not self.quiet:
             spinner = "line" if console.options.ascii_only else "dots"
-            with console.status(Text(message), spinner=spinner):
-                yield
+            with console.status(Text(message), spinner=spinner) as status:
+                yield lambda stage: status.update(Text(stage))
             return
-        if not self.quiet:
-            console.print(Text(f"{message} ..."), soft_wrap=True)
-        yield
+        console.quiet = self.quiet
+        console.print(Text(f"{message} ..."), soft_wrap=True)
+        yield lambda stage: console.print(Text(f"  {stage}"), soft_wrap=True)
 
 
 def complain(kind: str, message: str) -> None:

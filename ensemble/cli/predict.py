@@ -22,11 +22,12 @@ from ensemble.cli.output import (
     reading_notes,
     records,
 )
-from ensemble.cli.scores import class_recall, show_recall
+from ensemble.cli.scores import MOST_CLASSES_SHOWN, class_recall, show_recall
 from ensemble.data.columns import find_values
-from ensemble.data.schema import rows_of
+from ensemble.data.schema import Column, rows_of
 from ensemble.pool.threads import hide_warnings
 from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
+from ensemble.weighting.weighing import Weighing
 from irt_models.io.output import check_table_path, write_csv, write_table
 from irt_models.io.table import listing
 
@@ -49,6 +50,7 @@ def run_predict(
             f"The ensemble in '{folder}' was trained on an array, so no columns can be "
             "matched by name; predict from Python, or train it on a DataFrame."
         )
+    classes, schema = _expected(estimator, manifest)
     with reading_notes() as notes:
         samples = read_new_data(
             path,
@@ -56,16 +58,18 @@ def run_predict(
             table_options(options),
             options["keep"],
             manifest.get("target"),
-            classes=estimator.classes_.tolist(),
+            classes=classes,
             identifiers=manifest.get("identifiers", ()),
-            schema=getattr(estimator, "schema_", None),
+            schema=schema,
         )
-    probabilities = _probabilities(
-        estimator, samples, manifest["versions"]["scikit-learn"]
-    )
-    predicted = estimator.classes_[probabilities.argmax(axis=1)]
-    shares = [f"probability_{label}" for label in estimator.classes_]
-    table = pd.DataFrame(probabilities, columns=shares)
+    if isinstance(estimator, Weighing):
+        predicted, shares = _vote(estimator, samples.features)
+    else:
+        trained_with = manifest["versions"]["scikit-learn"]
+        probabilities = _probabilities(estimator, samples, trained_with)
+        predicted = estimator.classes_[probabilities.argmax(axis=1)]
+        shares = pd.DataFrame(probabilities, columns=estimator.classes_)
+    table = shares.add_prefix("probability_")
     table.insert(0, "prediction", predicted)
     if samples.identifiers is not None and samples.identifiers.size:
         copied = samples.identifiers.rename(
@@ -76,7 +80,8 @@ def run_predict(
     summary: dict[str, Any] = {"rows": len(table), "notes": notes}
     recall = None
     if samples.labels is not None and samples.labels.notna().any():
-        scores, recall = _score(samples.labels, predicted, estimator.classes_)
+        known = shares.columns.to_numpy() if shares.size else None
+        scores, recall = _score(samples.labels, predicted, known)
         summary |= scores
     if out is not None:
         write_table(table, out, force=options["force"])
@@ -88,6 +93,26 @@ def run_predict(
         print_data_as_utf8()
         write_csv(table, sys.stdout)
     return 0
+
+
+def _expected(
+    estimator: Ensemble | Weighing, manifest: dict[str, Any]
+) -> tuple[list[Any], list[Column] | None]:
+    """The classes, and what each column is known to hold."""
+    if not isinstance(estimator, Weighing):
+        return estimator.classes_.tolist(), getattr(estimator, "schema_", None)
+    classes = [] if estimator.classes is None else estimator.classes.tolist()
+    labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
+    return classes, [labels] * len(manifest["columns"])
+
+
+def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """The winners, and the probabilities unless every row has answers of its own."""
+    if weighing.classes is None:
+        return weighing.predict(votes).to_numpy(), votes[[]]
+    shares = weighing.predict_proba(votes)
+    winners = shares.columns.to_numpy(dtype=object)[shares.to_numpy().argmax(axis=1)]
+    return np.where(shares.iloc[:, 0].isna(), np.array(None), winners), shares
 
 
 def _probabilities(
@@ -120,14 +145,16 @@ def _probabilities(
 
 
 def _score(
-    labels: pd.Series, predicted: np.ndarray, classes: np.ndarray
+    labels: pd.Series, predicted: np.ndarray, classes: np.ndarray | None
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Score the rows that have a label: the figures, and each class's recall."""
     known = labels.notna().to_numpy()
     codes, written = pd.factorize(labels[known])
+    are_classes = classes is not None
+    classes = pd.unique(predicted) if classes is None else classes
     places = find_values(written, classes.tolist())
     truth = np.where(places < 0, written, classes.astype(str)[places])[codes]
-    if (places < 0).any():
+    if are_classes and (places < 0).any():
         complain(
             "warning",
             f"The ensemble never predicts {listing(written[places < 0])}, the label in "
@@ -157,13 +184,13 @@ def _show(
     output.say(f"Read {counted(summary['rows'], 'row')} from {path}.")
     for note in summary["notes"]:
         output.say(f"  {note}")
-    counts = pd.Series(predicted).value_counts()
+    counts = pd.Series(predicted).value_counts().head(MOST_CLASSES_SHOWN)
     output.table(
         "Predictions",
         {
             "class": [str(label) for label in counts.index],
             "rows": formatted(counts, ",d"),
-            "share": formatted(counts / counts.sum(), ".1%"),
+            "share": formatted(counts / len(predicted), ".1%"),
         },
     )
     if recall is not None:

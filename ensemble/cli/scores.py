@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy import special
 from ensemble.cli.output import Output, counted, formatted, intervals, records
 
 MOST_CLASSES_SHOWN = 30
-SCORES = ("accuracy", "baseline", "recall", "repeated")
+SCORES = ("accuracy", "baseline", "recall", "repeated", "scoring")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,23 +22,33 @@ class Scores:
 
     ``accuracy`` has a row for each, with a 90% Wilson interval. ``recall`` has a row
     for each class. ``repeated`` counts the rows whose features equal a training row's,
-    and gives each ensemble's accuracy on the others.
+    and gives each ensemble's accuracy on the others. If there is a ``scoring``,
+    ``accuracy`` has its value too, as ``score``.
     """
 
     accuracy: pd.DataFrame
     recall: pd.DataFrame
     commonest: Any
     repeated: dict[str, Any]
+    scoring: str | None = None
+
+    def with_score(self, scoring: str, values: list[float]) -> Scores:
+        """Add the user's own score of each row of ``accuracy``."""
+        return replace(
+            self, accuracy=self.accuracy.assign(score=values), scoring=scoring
+        )
 
     def summary(self) -> dict[str, Any]:
         """The scores for JSON."""
         *ensembles, baseline = records(self.accuracy)
-        figures = {name: baseline[name] for name in ("accuracy", "balanced_accuracy")}
+        shown = ("accuracy", "balanced_accuracy", "score")
+        figures = {name: baseline[name] for name in shown if name in baseline}
         return {
             "accuracy": ensembles,
             "baseline": {"class": self.commonest, **figures},
             "recall": records(self.recall),
             "repeated": self.repeated,
+            "scoring": self.scoring,
         }
 
 
@@ -92,6 +102,9 @@ def show_scores(scores: Scores, saved: str, output: Output) -> None:
     """Print the scores, and what they mean for the ensemble named `saved`."""
     accuracy, n_rows = scores.accuracy, int(scores.recall["rows"].sum())
     always = f"always {str(scores.commonest)!r}"
+    own = (
+        {scores.scoring: formatted(accuracy["score"], ".3f")} if scores.scoring else {}
+    )
     output.table(
         f"Accuracy on the {counted(n_rows, 'held-out row')}",
         {
@@ -100,10 +113,11 @@ def show_scores(scores: Scores, saved: str, output: Output) -> None:
             "accuracy": formatted(accuracy["accuracy"], ".1%"),
             "90% interval": intervals(accuracy["lower"], accuracy["upper"], ".1%"),
             "balanced": formatted(accuracy["balanced_accuracy"], ".1%"),
+            **own,
         },
     )
     output.say("Balanced accuracy is the mean of the classes' recall.")
-    if accuracy["lower"][saved] <= accuracy["accuracy"].iloc[-1]:
+    if not scores.scoring and accuracy["lower"][saved] <= accuracy["accuracy"].iloc[-1]:
         output.say(
             f"The saved ensemble is not clearly more accurate than {always}.", "yellow"
         )

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import secrets
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +14,7 @@ from sklearn.datasets import load_breast_cancer
 import diagnostics
 from ensemble.cli.data import Samples, read_training_data
 from ensemble.cli.features import column_kinds
-from ensemble.cli.options import (
-    SEEDS,
-    given,
-    read_priors,
-    sampling_options,
-    table_options,
-)
+from ensemble.cli.options import given, table_options, weighing_options
 from ensemble.cli.output import (
     Output,
     as_json,
@@ -58,6 +50,7 @@ def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
             table_options(options),
             options["text"],
             options["feature"],
+            options["sample_weight"],
         )
     return _main_job(samples, str(path), notes, template, output, options)
 
@@ -80,51 +73,11 @@ def run_demo(output: Output, options: dict[str, Any]) -> int:
 
 def _estimator(options: dict[str, Any]) -> IRTEnsembleClassifier:
     """The unfitted estimator, whose settings are checked before the data are read."""
-    if options["jobs"] == 0:
-        raise ValueError("--jobs is 0; give a number of cores, or -1 for all of them.")
-    numbers = {
-        "prune_to": _number_or_auto(options, "prune_to", int),
-        "temperature": _number_or_auto(options, "temperature", float),
-    }
-    estimator = IRTEnsembleClassifier(
-        **given(
-            options,
-            "pool",
-            "n_estimators",
-            "variant",
-            "sampler",
-            "responses",
-            "cv",
-            "voting",
-        ),
-        **given(numbers, *numbers),
-        priors=read_priors(options.get("priors")),
-        fit_options=sampling_options(options) or None,
-        pruning_options=given(options, "measure", "direction") or None,
-        n_jobs=options["jobs"],
-        random_state=secrets.randbelow(SEEDS)
-        if options["seed"] is None
-        else options["seed"],
-    )
+    seed, settings = weighing_options(options)
+    pool = given(options, "pool", "n_estimators", "responses", "cv", "voting")
+    estimator = IRTEnsembleClassifier(**pool, **settings, random_state=seed)
     estimator._settings()
     return estimator
-
-
-def _number_or_auto(
-    options: dict[str, Any], name: str, kind: Callable[[str], float]
-) -> Any:
-    text = options.get(name)
-    if text is None or text == "auto":
-        return text
-    try:
-        if kind(text) > 0:
-            return kind(text)
-    except ValueError:
-        pass
-    number = "whole number" if kind is int else "number"
-    raise ValueError(
-        f"--{name.replace('_', '-')} is {text!r}; give a positive {number}, or auto."
-    )
 
 
 def _main_job(
@@ -160,7 +113,7 @@ def _main_job(
     }
     _show_data(data, source, seed, output)
 
-    trial = run_trial(template, X, y, held_out, copies, output.working)
+    trial = run_trial(template, samples, held_out, copies, output.working)
     fits = {"weighted": trial.weighted, "pruned": trial.pruned}
     checks = {name: estimator.convergence_ for name, estimator in fits.items()}
     weights = trial.weights()

@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ensemble.cli.data import Samples
 from ensemble.cli.scores import Scores, score_predictions
 from ensemble.data.copies import equal_rows, first_rows
 from ensemble.exceptions import AlikeMembersWarning
-from ensemble.inputs import as_generator
 from ensemble.irt_classifier import IRTEnsembleClassifier
-from ensemble.pool.pools import MAX_SEED
+from ensemble.pool.members import label_positions
 from ensemble.pool.threads import hide_warnings
+from ensemble.votes.metric import class_shares
+from ensemble.votes.scorers import as_scorer, call_scorer
 from irt_models.exceptions import DataWarning
 
 MOST_KEPT = 30
@@ -68,34 +70,33 @@ def held_out_rows(
 
 def run_trial(
     template: IRTEnsembleClassifier,
-    X: pd.DataFrame,
-    y: pd.Series,
+    samples: Samples,
     held_out: np.ndarray,
     copies: np.ndarray,
     working: Callable[[str], AbstractContextManager[Any]],
 ) -> Trial:
     """Fit ``template`` without and with pruning, as its own ``fit`` would each time."""
-    needs_probabilities = template._settings().needs_probabilities
+    X, y, weights = samples.features, samples.labels, samples.weights
+    assert y is not None
     weighted = copy.copy(template).set_params(prune_to=None)
-    X_train, rng = (
-        weighted._start_fit(X[~held_out]),
-        as_generator(template.random_state),
-    )
-    with working("Training and grading the pool"):
-        graded = weighted._grade(
-            X_train, y[~held_out], None, rng, soft=needs_probabilities
+    with hide_warnings(DataWarning):  # the reader has named any serial number
+        data = weighted._start_fit(
+            X[~held_out],
+            y[~held_out],
+            sample_weight=None if weights is None else weights[~held_out],
         )
-    seed = int(rng.integers(MAX_SEED))
+    with working("Training and grading the pool") as progress:
+        graded, seed = weighted._train(data, progress)
     size = template.prune_to or min(math.ceil(len(graded.members) / 3), MOST_KEPT)
     pruned = copy.copy(weighted).set_params(prune_to=size)
     with working(f"Estimating the abilities of {len(graded.members)} members"):
-        weighted._fit_graded(graded, seed, X_train)
+        weighted._fit_graded(graded, seed)
     # The best few are expected to be alike.
     with (
         working("Pruning, and weighing the members that stay"),
         hide_warnings(AlikeMembersWarning),
     ):
-        pruned._fit_graded(graded, seed, X_train)
+        pruned._fit_graded(graded, seed)
     if not held_out.any():
         return Trial(weighted, pruned)
 
@@ -121,4 +122,17 @@ def run_trial(
         copies,
         np.isin(rows[held_out], rows[~held_out]),
     )
+    if template.scoring is not None or weights is not None:
+        scoring = template.scoring or "accuracy"
+        scorer, truth = as_scorer(scoring), label_positions(y[held_out], graded.classes)
+        assert scorer is not None
+        blind = np.tile(class_shares(graded.grades), (len(truth), 1))
+        counts = None if weights is None else weights[held_out]
+        values = [
+            call_scorer(scorer, shares, graded.classes, truth, counts, X_test)
+            for shares in (*totals.values(), blind)
+        ]
+        scores = scores.with_score(
+            "weighted " * (weights is not None) + scoring, values
+        )
     return Trial(weighted, pruned, scores, np.array(curve))

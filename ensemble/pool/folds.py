@@ -25,11 +25,6 @@ def make_splits(
     A number means that many shuffled folds: whole groups if there are `groups`, else
     stratified by class, with the `copies` of a row in one fold.
     """
-    if groups is not None and len(groups) != len(y):
-        raise ValueError(
-            f"There are {len(y)} samples but {len(groups)} groups; pass one group "
-            "for each sample."
-        )
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         n_folds: Any = cv
         check_count("cv", n_folds, minimum=2)

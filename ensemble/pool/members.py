@@ -1,7 +1,7 @@
 """Train single members, and ask them for votes that line up by class."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
 from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.routing import with_weights
 from ensemble.pool.threads import hide_warnings, one_thread
 from irt_models.exceptions import name_some
 
@@ -40,17 +41,21 @@ class BaggedMember(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         """The labels that this member saw in training."""
-        return self.labels[self.estimator.classes_.astype(int)]
+        return self.labels[np.asarray(self.estimator.classes_, dtype=int)]
 
-    def fit(self, X: Any, y: np.ndarray, **params: Any) -> "BaggedMember":
+    def fit(
+        self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None
+    ) -> "BaggedMember":
         """Train the member again, on its own columns."""
+        params = {} if sample_weight is None else {"sample_weight": sample_weight}
         positions = label_positions(y, self.labels)
         self.estimator.fit(self._own_columns(X), positions, **params)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a label for each row."""
-        return self.labels[self.estimator.predict(self._own_columns(X)).astype(int)]
+        positions = self.estimator.predict(self._own_columns(X))
+        return self.labels[np.ravel(positions).astype(int)]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -66,25 +71,61 @@ class BaggedMember(ClassifierMixin, BaseEstimator):
         return X if self.columns is None else X[:, self.columns]
 
 
+class Renumbered(BaggedMember):
+    """A member that was trained on positions in `labels`, since it refused those."""
+
+    def _own_columns(self, X: Any) -> Any:
+        return X
+
+
 def train_member(
-    member: Any, X: Any, y: np.ndarray, weights: np.ndarray | None = None
+    member: Any,
+    X: Any,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    routed: Mapping[str, Any] | None = None,
 ) -> Any:
     """Return a trained copy of `member`; a frozen one comes back as it is."""
     if isinstance(member, FrozenEstimator):
         return member
-    params = {} if weights is None else {"sample_weight": weights}
-    counted = y if weights is None else y[weights > 0]
+    X, y, params = with_weights(member, X, y, weights, routed)
+    weights = params.get("sample_weight")
+    counted = y if weights is None else y[np.asarray(weights) > 0]
     if (counted == counted[0]).all():
         # A fold can lose its only rare class, which most classifiers refuse.
-        return DummyClassifier().fit(X, y, **params)
-    return clone(member).fit(X, y, **params)
+        return DummyClassifier().fit(X, y, sample_weight=weights)
+    try:
+        return clone(member).fit(X, y, **params)
+    except ValueError:
+        # XGBoost, for one, takes only 0, 1, 2, ... The labels themselves are tried
+        # first because a member's own settings may name them, as class_weight does.
+        labels, positions = np.unique(y, return_inverse=True)
+        if labels.tolist() != list(range(len(labels))):
+            with suppress(Exception):
+                fitted = clone(member).fit(X, positions, **params)
+                return Renumbered(fitted, None, labels)
+        raise
 
 
 def with_encoder(member: Any, encoder: TableEncoder | None) -> Any:
-    """Put the pool's one fitted encoder in front of a member, if there is one."""
+    """Put an encoder in front of a member, if there is one."""
     if encoder is None:
         return member
     return Pipeline([("encoder", encoder), ("model", member)])
+
+
+def without_encoder(member: Any) -> tuple[Any, TableEncoder | None]:
+    """Undo `with_encoder`."""
+    if isinstance(member, Pipeline) and len(member) == 2:
+        (_, first), (_, model) = member.steps
+        if isinstance(first, TableEncoder):
+            return model, first
+    return member, None
+
+
+def is_built_in(member: Any) -> bool:
+    """Whether a member is one of ours, which are those behind our encoder."""
+    return without_encoder(member)[1] is not None
 
 
 def member_votes(member: Any, X: Any, classes: np.ndarray, *, soft: bool) -> np.ndarray:
@@ -110,10 +151,10 @@ def votes_by_member(
     """Yield each member's votes in turn, encoding `X` once for all that share it."""
     encoded: dict[int, Any] = {}
     for member in members:
-        if not (isinstance(member, Pipeline) and isinstance(member[0], TableEncoder)):
+        model, encoder = without_encoder(member)
+        if encoder is None:
             yield member_votes(member, X, classes, soft=soft)
             continue
-        encoder, model = member[0], member[1]
         if id(encoder) not in encoded:
             encoded[id(encoder)] = encoder.transform(X)
         with built_in_settings():

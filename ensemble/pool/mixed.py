@@ -5,18 +5,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    HistGradientBoostingClassifier,
-    RandomForestClassifier,
-)
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import gen_batches
+
+from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.members import with_encoder
+from ensemble.pool.sized import Boosting, Neighbours, sample_of_rows
+from irt_models.exceptions import check_count
 
 # Kernel machines cost the square of their rows, so they see a sample of a large table.
 MAX_KERNEL_ROWS = 5_000
@@ -29,36 +29,52 @@ MARGIN_SLOPE = 2.5
 NARROW_ONLY = ("boosting", "discriminant", "naive_bayes")
 
 
-def mixed_members(n_rows: int) -> dict[str, BaseEstimator]:
-    """Return the unfitted members by name, for training sets of at least `n_rows`.
+def mixed_pool(n_estimators: int | None = None) -> list[tuple[str, Any]]:
+    """Return the members of the default pool, to add your own to.
+
+    Parameters
+    ----------
+    n_estimators : int, optional
+        Only the first so many of the 18, which alternate families.
+
+    Returns
+    -------
+    list of (str, Pipeline)
+        Named, unfitted classifiers. Each takes text columns and missing values.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import AdaBoostClassifier
+    >>> pool = [*mixed_pool(3), ("adaptive", AdaBoostClassifier())]
+    >>> [name for name, _ in pool]
+    ['logistic', 'svm', 'tree', 'adaptive']
+    """
+    models = _models()
+    if n_estimators is not None:
+        check_count("n_estimators", n_estimators)
+        if n_estimators > len(models):
+            raise ValueError(
+                f"n_estimators is {n_estimators} but the 'mixed' pool has "
+                f"{len(models)} members; leave n_estimators out, or pass pool='trees'."
+            )
+    pairs = [(name, with_encoder(m, TableEncoder())) for name, m in models.items()]
+    return pairs[:n_estimators]
+
+
+def _models() -> dict[str, BaseEstimator]:
+    """The unfitted models by name.
 
     Each family is the best on some kinds of table and poor on others, and comes at a
     few settings so that the weights do the work of a hyperparameter search. The order
     alternates families: the first few are a small mixed pool of their own.
     """
-
-    def neighbours(k: int) -> KNeighborsClassifier:
-        # Brute force keeps no search tree, which would double the saved size.
-        return KNeighborsClassifier(
-            min(k, n_rows), weights="distance", algorithm="brute", metric="manhattan"
-        )
-
     return {
         "logistic": LogisticRegression(C=1.0),
         "svm": KernelMachine(C=10.0),
         "tree": DecisionTreeClassifier(criterion="entropy"),
-        "neighbours_5": neighbours(5),
+        "neighbours_5": Neighbours(5),
         "extra_trees": ExtraTreesClassifier(60),
-        "boosting": HistGradientBoostingClassifier(
-            learning_rate=0.2,
-            max_iter=40,
-            max_leaf_nodes=8,
-            min_samples_leaf=5,
-            l2_regularization=1.0,
-            max_features=0.5,
-            max_bins=64,
-            early_stopping=False,
-        ),
+        "boosting": Boosting(),
         "network": MLPClassifier((48,), solver="lbfgs", alpha=1.0, max_iter=80),
         "forest": RandomForestClassifier(60),
         "discriminant": LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1),
@@ -69,8 +85,8 @@ def mixed_members(n_rows: int) -> dict[str, BaseEstimator]:
         "logistic_shrunk": LogisticRegression(C=0.05),
         "logistic_loose": LogisticRegression(C=100.0),
         "tree_shallow": DecisionTreeClassifier(max_depth=3, min_samples_leaf=2),
-        "neighbours_1": neighbours(1),
-        "neighbours_15": neighbours(15),
+        "neighbours_1": Neighbours(1),
+        "neighbours_15": Neighbours(15),
     }
 
 
@@ -89,15 +105,10 @@ class KernelMachine(ClassifierMixin, BaseEstimator):
         self.kernel = kernel
         self.random_state = random_state
 
-    def fit(self, X: Any, y: np.ndarray) -> Self:
+    def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> Self:
         """Train on the rows, or on a sample of them that holds every class."""
-        if len(y) > MAX_KERNEL_ROWS:
-            rng = np.random.default_rng(self.random_state)
-            rows = np.union1d(
-                rng.choice(len(y), MAX_KERNEL_ROWS, replace=False),
-                np.unique(y, return_index=True)[1],
-            )
-            X, y = X[rows], y[rows]
+        rows = sample_of_rows(y, MAX_KERNEL_ROWS, self.random_state)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         self.machine_ = SVC(
             C=self.C,
             kernel=self.kernel,
@@ -106,7 +117,7 @@ class KernelMachine(ClassifierMixin, BaseEstimator):
             decision_function_shape="ovo",
             max_iter=200_000,
             random_state=self.random_state,
-        ).fit(X, y)
+        ).fit(X[rows], np.asarray(y)[rows], sample_weight=weights)
         self.classes_ = self.machine_.classes_
         return self
 

@@ -16,8 +16,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from ensemble.pool.encoding import MAX_DENSE_COLUMNS, stays_sparse
-from ensemble.pool.members import BaggedMember
-from ensemble.pool.mixed import NARROW_ONLY, mixed_members
+from ensemble.pool.members import BaggedMember, is_built_in
+from ensemble.pool.mixed import NARROW_ONLY, mixed_pool
 from irt_models.exceptions import check_choice, check_count, name_some
 
 DEFAULT_TREES = 200
@@ -30,12 +30,17 @@ _BAGS = (BaggingClassifier, RandomForestClassifier, ExtraTreesClassifier)
 class Pool:
     """Either `members` by name, or an unfitted `bag` (a bagging or forest estimator).
 
-    A `built_in` pool is trained on the output of a `TableEncoder`.
+    An `encoded` bag is trained on the output of a `TableEncoder`.
     """
 
     members: dict[str, Any] = field(default_factory=dict)
     bag: Any = None
-    built_in: bool = False
+    encoded: bool = False
+
+    @property
+    def built_in(self) -> list[str]:
+        """The names of the members that come from the mixed pool."""
+        return [name for name, member in self.members.items() if is_built_in(member)]
 
     @property
     def bagged(self) -> bool:
@@ -62,11 +67,11 @@ def resolve_pool(
     if isinstance(pool, str):
         check_choice("pool", pool, ("mixed", "trees"))
         if pool == "mixed":
-            return Pool(_mixed(n_estimators, X, rng), built_in=True)
+            return Pool(_mixed(n_estimators, X, rng))
         trees = BaggingClassifier(
             DecisionTreeClassifier(), n_estimators or DEFAULT_TREES
         )
-        return Pool(bag=_seeded(trees, rng), built_in=True)
+        return Pool(bag=_seeded(trees, rng), encoded=True)
     if isinstance(pool, _BAGS):
         bag = _seeded(pool, rng)
         return Pool(bag=bag.set_params(n_estimators=n_estimators or bag.n_estimators))
@@ -74,7 +79,7 @@ def resolve_pool(
     if isinstance(pool, FrozenEstimator) and isinstance(pool.estimator, _BAGS):
         members = _frozen_bag(pool.estimator, X)
     elif isinstance(pool, list | tuple) and len(pool) > 0:
-        members = {name: _seeded(member, rng) for name, member in _named(pool).items()}
+        members = {name: _seeded(m, rng) for name, m in named_members(pool).items()}
     else:
         raise ValueError(
             f"pool is {pool!r}; pass 'mixed', 'trees', a bagging or forest classifier, "
@@ -86,6 +91,16 @@ def resolve_pool(
             "leave n_estimators out."
         )
     return Pool(members)
+
+
+def gives_probabilities(pool: Any) -> bool:
+    """Whether any member of an unresolved `pool` has `predict_proba`."""
+    if isinstance(pool, list | tuple):
+        members = list(named_members(pool).values())
+    else:
+        bag = pool.estimator if isinstance(pool, FrozenEstimator) else pool
+        members = [getattr(bag, "estimator", None)]  # None stands for trees
+    return any(m is None or hasattr(m, "predict_proba") for m in members)
 
 
 def bag_members(bag: Any) -> dict[str, BaggedMember]:
@@ -103,13 +118,8 @@ def bag_members(bag: Any) -> dict[str, BaggedMember]:
 def _mixed(
     n_estimators: int | None, X: Any, rng: np.random.Generator
 ) -> dict[str, Any]:
-    # No fold of a cross-validation trains on fewer than half of the rows.
-    members = mixed_members(max(X.shape[0] // 2, 1))
-    if n_estimators is not None and n_estimators > len(members):
-        raise ValueError(
-            f"n_estimators is {n_estimators} but the 'mixed' pool has {len(members)} "
-            "members; leave n_estimators out, or pass pool='trees'."
-        )
+    mixed_pool(n_estimators)  # refuses too many
+    members = dict(mixed_pool())
     wide = stays_sparse(X) or X.shape[1] > MAX_DENSE_COLUMNS
     names = [name for name in members if not (wide and name in NARROW_ONLY)]
     return {name: _seeded(members[name], rng) for name in names[:n_estimators]}
@@ -129,7 +139,8 @@ def _frozen_bag(bag: Any, X: Any) -> dict[str, Any]:
     return {name: FrozenEstimator(member) for name, member in bag_members(bag).items()}
 
 
-def _named(pool: list[Any] | tuple[Any, ...]) -> dict[str, Any]:
+def named_members(pool: list[Any] | tuple[Any, ...]) -> dict[str, Any]:
+    """Check a list of members, and name those that have no name."""
     pairs = [
         entry if isinstance(entry, tuple | list) and len(entry) == 2 else (None, entry)
         for entry in pool

@@ -1,8 +1,8 @@
 """Train a pool through joblib, and collect its votes on the samples that grade it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
+from ensemble.data.sample_weights import relative, resampled_rows
 from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.folds import Split
 from ensemble.pool.members import (
@@ -20,16 +21,22 @@ from ensemble.pool.members import (
     member_votes,
     train_member,
     with_encoder,
+    without_encoder,
 )
 from ensemble.pool.pools import Pool, bag_members
+from ensemble.pool.routing import rows_of_params
 from ensemble.pool.threads import one_thread, restoring_filters
+
+Progress = Callable[[str], Any]
+"""Is told of each stage as it starts."""
 
 
 @dataclass(frozen=True)
 class Exam:
     """The labelled samples, the classes to vote on, and whether votes are soft.
 
-    `weights` are those of the samples in training.
+    `weights` are those of the samples in training. With metadata routing on, `routed`
+    holds what each of the user's members asked for.
     """
 
     X: Any
@@ -37,12 +44,17 @@ class Exam:
     classes: np.ndarray
     soft: bool
     weights: np.ndarray | None = None
+    routed: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def part(self, rows: np.ndarray) -> "Exam":
         """The same exam on some of the samples."""
         weights = None if self.weights is None else self.weights[rows]
         X = _safe_indexing(self.X, rows)
-        return replace(self, X=X, y=self.y[rows], weights=weights)
+        routed = {
+            name: rows_of_params(params, rows, len(self.y))
+            for name, params in self.routed.items()
+        }
+        return replace(self, X=X, y=self.y[rows], weights=weights, routed=routed)
 
 
 @dataclass(frozen=True)
@@ -62,43 +74,89 @@ class Sitting:
 
 
 def train_pool(
-    pool: Pool, exam: Exam, splits: Sequence[Split], n_jobs: int | None
+    pool: Pool,
+    exam: Exam,
+    splits: Sequence[Split],
+    n_jobs: int | None,
+    progress: Progress = str,
 ) -> list[Sitting]:
     """Train each member on each split, and have it answer that split's test rows."""
     train = _train_listed if pool.bag is None else _train_bag
-    encoder, last = _encode(pool, exam, splits[-1][0])
-    with restoring_filters(), one_thread() if pool.built_in else nullcontext():
-        sittings = train(pool, exam, last, splits, n_jobs)
-    return [
-        sitting
-        if sitting.member is None
-        else replace(sitting, member=with_encoder(sitting.member, encoder))
-        for sitting in sittings
-    ]
+    are_ours = pool.encoded or 0 < len(pool.members) == len(pool.built_in)
+    with restoring_filters(), one_thread() if are_ours else nullcontext():
+        return train(pool, exam, splits, n_jobs, progress)
 
 
 def _train_listed(
-    pool: Pool, exam: Exam, last: Exam, splits: Sequence[Split], n_jobs: int | None
+    pool: Pool,
+    exam: Exam,
+    splits: Sequence[Split],
+    n_jobs: int | None,
+    progress: Progress,
 ) -> list[Sitting]:
+    last_encoders = {}
+
     def tasks() -> Iterator[Any]:
         for k, (train, test) in enumerate(splits, start=1):
-            keep = k == len(splits)
-            encoded = last if keep else _encode(pool, exam, train)[1]
-            training = encoded.part(train)
-            testing = encoded.part(test) if len(test) else None
+            progress(
+                f"Training {len(pool.members)} members on {len(train):,} rows "
+                f"(round {k} of {len(splits)})"
+            )
+            prepared = {}  # members with equal encoders share one
             for name, member in pool.members.items():
+                model, encoder = without_encoder(member)
+                kind = encoder and tuple(encoder.get_params().values())
+                if kind not in prepared:
+                    prepared[kind] = _prepare(exam, encoder, train, test)
+                last_encoders[name], training, testing = prepared[kind]
+                is_ours, keep = encoder is not None, k == len(splits)
                 blank = Sitting(name, test)
-                yield delayed(_sit)(
-                    blank, member, training, testing, pool.built_in, keep
-                )
+                yield delayed(_sit)(blank, model, training, testing, is_ours, keep)
 
-    return Parallel(n_jobs)(tasks())
+    return [
+        sitting
+        if sitting.member is None
+        else replace(
+            sitting, member=with_encoder(sitting.member, last_encoders[sitting.name])
+        )
+        for sitting in Parallel(n_jobs)(tasks())
+    ]
+
+
+def _prepare(
+    exam: Exam, encoder: TableEncoder | None, train: np.ndarray, test: np.ndarray
+) -> tuple[TableEncoder | None, Exam, Exam | None]:
+    """The fitted encoder, if any, and both sides of a split as it gives them."""
+    if encoder is not None:
+        encoder = clone(encoder).fit(exam.X, rows=train)
+
+    def side(rows: np.ndarray) -> Exam:
+        part = exam.part(rows)
+        if encoder is None:
+            return part
+        # Our members' penalties are set for weights of about 1.
+        weights = relative(part.weights)
+        return replace(part, X=encoder.transform(part.X), weights=weights, routed={})
+
+    return encoder, side(train), side(test) if len(test) else None
 
 
 def _train_bag(
-    pool: Pool, exam: Exam, last: Exam, splits: Sequence[Split], n_jobs: int | None
+    pool: Pool,
+    exam: Exam,
+    splits: Sequence[Split],
+    n_jobs: int | None,
+    progress: Progress,
 ) -> list[Sitting]:
     *folds, (train, test) = splits
+    progress(f"Training {pool.bag.n_estimators} members on {len(train):,} rows")
+    encoder = TableEncoder().fit(exam.X, rows=train) if pool.encoded else None
+    X = exam.X if encoder is None else encoder.transform(exam.X)
+    last = replace(exam, X=X, weights=None)
+    # What a bag does with weights differs between versions of scikit-learn, and a
+    # fold could not do the same.
+    if exam.weights is not None:
+        train = train[resampled_rows(exam.weights[train])]
     bag, training = clone(pool.bag), last.part(train)
     bag.set_params(n_jobs=n_jobs or bag.n_jobs).fit(training.X, training.y)
     members = bag_members(bag)
@@ -107,7 +165,8 @@ def _train_bag(
     # A bag grown on a fold would have other members than the one that is kept. So a
     # fold retrains each kept member on its own bootstrap sample, less the test rows.
     def tasks() -> Iterator[Any]:
-        for fold_train, fold_test in folds:
+        for k, (fold_train, fold_test) in enumerate(folds, start=1):
+            progress(f"Grading {len(members)} members (fold {k} of {len(folds)})")
             fold, testing = last.part(fold_train), last.part(fold_test)
             for name, member in members.items():
                 part = _as_bagged(member, last, train[samples[name]], fold_train, fold)
@@ -121,7 +180,8 @@ def _train_bag(
         votes = None
         if X_test is not None:
             votes = member_votes(member, X_test, exam.classes, soft=exam.soft)
-        sittings.append(Sitting(name, test, votes, member, train[samples[name]]))
+        kept = with_encoder(member, encoder)
+        sittings.append(Sitting(name, test, votes, kept, train[samples[name]]))
     return sittings
 
 
@@ -158,7 +218,10 @@ def _sit(
     votes = None
     try:
         with built_in_settings() if built_in else nullcontext():
-            member = train_member(member, training.X, training.y, training.weights)
+            routed = training.routed.get(blank.name)
+            member = train_member(
+                member, training.X, training.y, training.weights, routed
+            )
             if testing is not None:
                 votes = member_votes(
                     member, testing.X, testing.classes, soft=testing.soft
@@ -166,12 +229,3 @@ def _sit(
     except Exception as error:  # reported under the member's name, or dropped
         return replace(blank, error=error)
     return replace(blank, votes=votes, member=member if keep else None)
-
-
-def _encode(
-    pool: Pool, exam: Exam, train: np.ndarray
-) -> tuple[TableEncoder | None, Exam]:
-    if not pool.built_in:
-        return None, exam
-    encoder = TableEncoder().fit(exam.X, rows=train)
-    return encoder, replace(exam, X=encoder.transform(exam.X))

@@ -38,13 +38,18 @@ class VoteTable:
         Class codes of the whole pool, ``ABSTAIN`` where a cell does not count.
     truth : ndarray of shape (sample,)
         Codes of the true classes.
+    weights : ndarray of shape (sample,), optional
+        How much each sample counts.
     """
 
-    def __init__(self, codes: np.ndarray, truth: np.ndarray) -> None:
+    def __init__(
+        self, codes: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
         n_samples, n_members = codes.shape
         n_classes = int(max(codes.max(), truth.max())) + 1
         self.codes = codes
         self.truth = truth
+        self.weights = np.ones(n_samples) if weights is None else weights
         self.masked = bool(codes.min() == ABSTAIN)
         self.chosen = np.zeros(n_members, bool)
         self._samples = np.arange(n_samples)
@@ -79,18 +84,18 @@ class VoteTable:
         counts[self._samples, self.truth] = self._true
         return counts
 
-    def n_won(self) -> int:
+    def n_won(self) -> float:
         """Count the samples that S gets right if ties go to the lowest class."""
         true, rival, _ = self.tally()
         tied = np.flatnonzero((true == rival) & (true > 0))
         wins_tie = self.truth[tied] < self._wrong[:, tied].argmax(axis=0)
-        return int(np.count_nonzero(true > rival) + np.count_nonzero(wins_tie))
+        return float(self.weights @ (true > rival) + self.weights[tied] @ wins_tie)
 
     def member_accuracy(self) -> np.ndarray:
         """Return each member's accuracy on the cells that count."""
-        ones = np.ones(len(self.codes))
-        n_cells = self._counted.total(ones) if self.masked else len(ones)
-        return self._right.total(ones) / np.maximum(n_cells, 1)
+        weights = self.weights
+        n_cells = self._counted.total(weights) if self.masked else weights.sum()
+        return self._right.total(weights) / np.where(n_cells > 0, n_cells, 1)
 
     def scores(self, measure: Callable[[Tally], Rewards]) -> np.ndarray:
         """Return score(h, S) for every member h of the pool."""
@@ -107,7 +112,7 @@ class VoteTable:
                     & (votes != self.truth[rows, None])
                     & (votes != ABSTAIN)
                 )
-                scores += rewards.rival[rows] @ backs_rival
+                scores += (rewards.rival[rows] * self.weights[rows]) @ backs_rival
         return scores
 
     def scores_without(self, measure: Callable[[Tally], Rewards]) -> np.ndarray:
@@ -132,10 +137,11 @@ class VoteTable:
             rivals = self._wrong[:, stale].argmax(axis=0)
             self._tracked_rival[stale] = rivals
             self._backs_rival.cells[stale] = self.codes[stale] == rivals[:, None]
-            scores += self._backs_rival.total(extra)
+            scores += self._backs_rival.total(extra * self.weights)
         return scores
 
     def _total(self, if_right: np.ndarray, if_wrong: np.ndarray) -> np.ndarray:
+        if_right, if_wrong = if_right * self.weights, if_wrong * self.weights
         base = self._counted.total(if_wrong) if self.masked else if_wrong.sum()
         return base + self._right.total(if_right - if_wrong)
 

@@ -8,6 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ensemble.data.alignment import Rows
+from ensemble.data.sample_weights import as_sample_weights, relative, resampled_rows
 from ensemble.pruning.measures import MEASURES, margin
 from ensemble.pruning.scores import VoteTable, custom_scores
 from ensemble.votes.ballots import ABSTAIN, read_ballots, renumber_within_rows
@@ -29,6 +31,7 @@ def pruning_order(
     mask: ArrayLike | None = None,
     inclusive: bool = False,
     mm_constant: float | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> np.ndarray:
     """Order the members of an ensemble, best first, by greedy search.
 
@@ -60,6 +63,9 @@ def pruning_order(
     mm_constant : float, optional
         The positive constant c in MM's weight ``1 / (|margin| + c)``. By default one
         over the size of the current subensemble.
+    sample_weight : array-like of shape (sample,), optional
+        How much each sample counts. A `measure` of your own gets samples that are
+        repeated in proportion.
 
     Returns
     -------
@@ -81,16 +87,19 @@ def pruning_order(
     [1, 3]
     """
     score = _scorer(measure, direction, inclusive, mm_constant)
-    codes, truth = _read(predictions, y, mask, keep_classes=callable(measure))
-    n_members = codes.shape[1]
-    n_wanted = _read_size(size, n_members)
+    cells = _read(predictions, y, mask, sample_weight, keep_classes=callable(measure))
+    codes, truth, weights = cells
+    n_wanted = _read_size(size, codes.shape[1])
+    if callable(measure) and weights is not None:
+        rows = resampled_rows(weights)
+        codes, truth, weights = codes[rows], truth[rows], None
 
     if direction == "forward":
-        order = _forward(VoteTable(codes, truth), score, n_wanted)
+        order = _forward(VoteTable(codes, truth, weights), score, n_wanted)
     else:
-        order = _backward(VoteTable(codes, truth), score)
+        order = _backward(VoteTable(codes, truth, weights), score)
     if size == "auto":
-        n_wanted = int(_accuracies(codes, truth, order).argmax()) + 1
+        n_wanted = first_best(_accuracies(VoteTable(*cells), order)) + 1
     return order[:n_wanted]
 
 
@@ -100,6 +109,7 @@ def pruning_curve(
     order: ArrayLike,
     *,
     mask: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> np.ndarray:
     """Return the accuracy of the first k members of ``order``, for every k.
 
@@ -118,6 +128,8 @@ def pruning_curve(
     mask : array-like of bool, shape (sample, member), optional
         True where a prediction counts. Every size is judged on the same samples, those
         with any cell that counts; one on which no chosen member votes is an error.
+    sample_weight : array-like of shape (sample,), optional
+        How much each sample counts.
 
     Returns
     -------
@@ -130,16 +142,16 @@ def pruning_curve(
     >>> pruning_curve(predictions, [1, 1, 0, 1], [0, 1, 2]).tolist()
     [0.75, 0.75, 1.0]
     """
-    codes, truth = _read(predictions, y, mask, keep_classes=False)
-    return _accuracies(codes, truth, _read_order(order, codes.shape[1]))
+    table = VoteTable(*_read(predictions, y, mask, sample_weight, keep_classes=False))
+    return _accuracies(table, _read_order(order, len(table.chosen)))
 
 
 def _forward(table: VoteTable, score: Scorer, size: int) -> np.ndarray:
-    order = [_first_best(table.member_accuracy())]
+    order = [first_best(table.member_accuracy())]
     while len(order) < size:
         table.add(order[-1])
         candidates = np.flatnonzero(~table.chosen)
-        order.append(candidates[_first_best(score(table, candidates))])
+        order.append(candidates[first_best(score(table, candidates))])
     return np.array(order, np.intp)
 
 
@@ -148,34 +160,37 @@ def _backward(table: VoteTable, score: Scorer) -> np.ndarray:
         table.add(member)
     removed = []
     while len(candidates := np.flatnonzero(table.chosen)) > 1:
-        removed.append(candidates[_first_best(-score(table, candidates))])
+        removed.append(candidates[first_best(-score(table, candidates))])
         table.remove(removed[-1])
     return np.array([*candidates, *reversed(removed)], np.intp)
 
 
-def _first_best(scores: np.ndarray) -> int:
+def first_best(scores: np.ndarray) -> int:
+    """The position of the first score that is tied with the highest."""
     return int((scores >= scores.max() - SCORE_TOLERANCE).argmax())
 
 
-def _accuracies(codes: np.ndarray, truth: np.ndarray, order: np.ndarray) -> np.ndarray:
-    table = VoteTable(codes, truth)
+def _accuracies(table: VoteTable, order: np.ndarray) -> np.ndarray:
     n_won = []
     for member in order:
         table.add(member)
         n_won.append(table.n_won())
-    return np.array(n_won) / np.count_nonzero(codes.max(axis=1) != ABSTAIN)
+    return np.array(n_won) / (table.weights @ (table.codes.max(axis=1) != ABSTAIN))
 
 
 def _read(
-    predictions: ArrayLike, y: ArrayLike, mask: ArrayLike | None, *, keep_classes: bool
-) -> tuple[np.ndarray, np.ndarray]:
+    predictions: Any, y: Any, mask: Any, sample_weight: Any, *, keep_classes: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     if y is None:
         raise ValueError("y is None; pass the true label of each sample.")
-    ballots = read_ballots(predictions, y, mask)
+    rows = Rows(predictions, "predictions")
+    ballots = read_ballots(predictions, y, mask, rows)
+    sample_weight = rows.align(sample_weight, "sample_weight")
+    weights = relative(as_sample_weights(sample_weight, len(ballots.truth)))
     if keep_classes or len(ballots.classes) <= ballots.codes.shape[1] + 1:
-        return ballots.codes, ballots.truth
+        return ballots.codes, ballots.truth, weights
     both = renumber_within_rows(np.column_stack([ballots.codes, ballots.truth]))
-    return both[:, :-1], both[:, -1]
+    return both[:, :-1], both[:, -1], weights
 
 
 def _scorer(

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.pruning.search import pruning_curve, pruning_order
+from ensemble.pruning.search import first_best, pruning_curve, pruning_order
 from ensemble.votes.grades import Grades
+from ensemble.votes.metric import Metric, rarity
 from irt_models.exceptions import check_choice
 
 PRUNING_OPTIONS = ("measure", "direction", "inclusive", "mm_constant")
@@ -16,7 +17,7 @@ PRUNING_OPTIONS = ("measure", "direction", "inclusive", "mm_constant")
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Every member in `order`, the accuracy `curve` along it, and those `selected`."""
+    """Every member in `order`, the `curve` of scores along it, and those `selected`."""
 
     order: np.ndarray
     curve: np.ndarray
@@ -36,15 +37,27 @@ def check_pruning(name: str, size: Any, options: Mapping[str, Any]) -> None:
 
 
 def select_members(
-    grades: Grades, size: int | str, options: Mapping[str, Any]
+    grades: Grades,
+    size: int | str,
+    options: Mapping[str, Any],
+    metric: Metric | None = None,
 ) -> Selection:
     """Order the members by their held-out votes, and keep the first `size`."""
-    predicted = grades.predicted
     mask = None if grades.held_out.all() else grades.held_out
-    order = pruning_order(predicted, grades.truth, mask=mask, **options)
-    curve = pruning_curve(predicted, grades.truth, order, mask=mask)
+    if metric is None or (metric.scorer is None and metric.class_weights is None):
+        predicted = grades.predicted
+        cells: dict[str, Any] = {"mask": mask, "sample_weight": grades.weights}
+        order = pruning_order(predicted, grades.truth, **cells, **options)
+        curve = pruning_curve(predicted, grades.truth, order, **cells)
+    else:
+        orders = _orders(grades, metric, {"mask": mask, **options})
+        curves = np.array([_scores_along(order, grades, metric) for order in orders])
+        at_size = (
+            curves.max(axis=1) if isinstance(size, str) else curves[:, :size][:, -1]
+        )
+        order, curve = orders[first_best(at_size)], curves[first_best(at_size)]
     if isinstance(size, str):
-        size = int(curve.argmax()) + 1
+        size = first_best(curve) + 1
     if size > len(order):
         warnings.warn(
             f"Asked to keep {size} members of a pool of {len(order)}, so nothing is "
@@ -52,3 +65,39 @@ def select_members(
             stacklevel=3,
         )
     return Selection(order, curve, order[:size])
+
+
+def _orders(
+    grades: Grades, metric: Metric, options: Mapping[str, Any]
+) -> list[np.ndarray]:
+    """The orders for a metric to choose from.
+
+    A search by any scorer would call it for every candidate at every step. Instead the
+    margin search runs with the classes as they are and balanced, and the members are
+    also ranked by their own scores.
+    """
+    predicted, scores = np.empty(grades.judged.shape, np.intp), []
+    for j, rows in enumerate(grades.judged.T):
+        shares, score = metric.at_best(grades, grades.votes[:, j], rows)
+        predicted[:, j] = shares.argmax(axis=1)
+        scores.append(score)
+    weights = [metric.sample_weights(grades)]
+    if metric.class_weights is None:
+        weights.append(grades.importance * rarity(grades)[grades.truth])
+    orders = [
+        pruning_order(predicted, grades.truth, sample_weight=w, **options)
+        for w in weights
+    ]
+    if metric.scorer is not None:
+        orders.append(np.argsort(-np.array(scores), kind="stable"))
+    return orders
+
+
+def _scores_along(order: np.ndarray, grades: Grades, metric: Metric) -> np.ndarray:
+    """The score of the equal vote of the first k members, for every k."""
+    judged, totals, scores = grades.judged, np.zeros_like(grades.votes[:, 0], float), []
+    for member in order:
+        totals += grades.votes[:, member] * judged[:, member, None]
+        # The constant stands for a guess, where none of these members is held out.
+        scores.append(metric.at_best(grades, totals + 1e-9, grades.judged_rows)[1])
+    return np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)

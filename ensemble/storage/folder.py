@@ -12,7 +12,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
-import numpy as np
 import sklearn
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
@@ -22,8 +21,14 @@ from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.margin_classifier import MarginPrunedClassifier
 from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.threads import hide_warnings
-from ensemble.storage.json_values import decode, encode
+from ensemble.storage.json_values import decode, decode_labels, encode, encode_labels
 from ensemble.storage.members import dump_objects, load_objects
+from ensemble.storage.weighings import (
+    checked_weights,
+    describe_weighing,
+    restore_weighing,
+)
+from ensemble.weighting.weighing import Weighing
 from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
 from irt_models.io.binary import unless_damaged
 from irt_models.storage import check_format_version, load, save
@@ -43,7 +48,9 @@ _PLACED = {"classes_", "weights_", "member_names_", "estimators_", "result_"}
 Ensemble = IRTEnsembleClassifier | MarginPrunedClassifier
 
 
-def save_ensemble(estimator: Ensemble, path: PathLike, *, force: bool = False) -> None:
+def save_ensemble(
+    estimator: Ensemble | Weighing, path: PathLike, *, force: bool = False
+) -> None:
     """Write a fitted ensemble to a folder, which appears whole or not at all.
 
     The folder holds the settings, classes and weights (``ensemble.json``), the IRT
@@ -51,8 +58,8 @@ def save_ensemble(estimator: Ensemble, path: PathLike, *, force: bool = False) -
 
     Parameters
     ----------
-    estimator : IRTEnsembleClassifier or MarginPrunedClassifier
-        A fitted ensemble.
+    estimator : IRTEnsembleClassifier, MarginPrunedClassifier or Weighing
+        A fitted ensemble, or the result of `weigh_predictions`, which has no members.
     path : str or path
         A new or empty folder.
     force : bool
@@ -70,20 +77,21 @@ def save_ensemble(estimator: Ensemble, path: PathLike, *, force: bool = False) -
     ...     load_ensemble(folder).predict(X[:2]).tolist()
     [0, 0]
     """
-    if type(estimator) not in _ESTIMATORS.values():
+    if type(estimator) in _ESTIMATORS.values():
+        check_is_fitted(estimator)
+    elif not isinstance(estimator, Weighing):
         raise ValueError(
             f"Cannot save a {type(estimator).__name__}; pass a fitted "
-            f"{' or '.join(_ESTIMATORS)}."
+            f"{' or '.join(_ESTIMATORS)}, or the result of weigh_predictions."
         )
-    check_is_fitted(estimator)
     with ensemble_folder(path, force=force) as folder:
         write_ensemble(estimator, folder)
 
 
 def load_ensemble(
     path: PathLike, *, trust: bool | Collection[str] = False, members: bool = True
-) -> Ensemble:
-    """Read an ensemble that `save_ensemble` or ``irt-ensemble train`` wrote.
+) -> Any:
+    """Read what `save_ensemble`, ``irt-ensemble train`` or ``weigh`` wrote.
 
     Parameters
     ----------
@@ -100,7 +108,7 @@ def load_ensemble(
 
     Returns
     -------
-    IRTEnsembleClassifier or MarginPrunedClassifier
+    IRTEnsembleClassifier, MarginPrunedClassifier or Weighing
         Fitted. See `save_ensemble` for an example.
 
     Warns
@@ -110,6 +118,8 @@ def load_ensemble(
         under this one, the result is as with ``members=False``.
     """
     folder, manifest = Path(path).expanduser(), read_manifest(path)
+    if manifest.get("estimator") == Weighing.__name__:
+        return _load_weighing(folder, manifest)
     with unless_damaged(folder / MANIFEST, "JSON"):
         estimator = _from_manifest(manifest)
         checksums = {
@@ -152,6 +162,14 @@ def load_ensemble(
     return estimator
 
 
+def _load_weighing(folder: Path, manifest: dict[str, Any]) -> Weighing:
+    with unless_damaged(folder / MANIFEST, "JSON"):
+        checksums = {POSTERIOR: manifest["sha256"][POSTERIOR]}
+    result = load(_verified(folder / POSTERIOR, checksums))
+    with unless_damaged(folder / MANIFEST, "JSON"):
+        return restore_weighing(manifest, result)
+
+
 def check_ensemble_path(path: PathLike, *, force: bool) -> None:
     """Raise now if an ensemble could not be written to ``path`` later."""
     check_output_folder(path, force=force, replaceable=_replaceable(path))
@@ -163,13 +181,35 @@ def ensemble_folder(path: PathLike, *, force: bool) -> AbstractContextManager[Pa
 
 
 def write_ensemble(
-    estimator: Ensemble,
+    estimator: Ensemble | Weighing,
     folder: Path,
     columns: Mapping[str, str | None] | None = None,
     target: str | None = None,
     identifiers: Sequence[str] = (),
 ) -> None:
     """Fill an empty folder. The last three arguments describe the training file."""
+    manifest: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "estimator": type(estimator).__name__,
+        "versions": {p: version(p) for p in ("irt-ensemble", "scikit-learn", "skops")},
+        "target": target,
+        "identifiers": list(identifiers),
+    }
+    if isinstance(estimator, Weighing):
+        manifest |= describe_weighing(estimator)
+        save(estimator.result, folder / POSTERIOR)
+    else:
+        manifest |= _write_estimator(estimator, folder)
+    manifest["columns"] = columns or manifest["columns"]
+    stored = [name for name in (MEMBERS, POSTERIOR) if (folder / name).exists()]
+    manifest["sha256"] = {name: _sha256(folder / name) for name in stored}
+    (folder / MANIFEST).write_text(
+        json.dumps(manifest, indent=1, allow_nan=False) + "\n"
+    )
+
+
+def _write_estimator(estimator: Ensemble, folder: Path) -> dict[str, Any]:
+    """Write the members and the fit; return the estimator's part of the manifest."""
     objects = {"estimators_": list(estimator.estimators_)}
 
     def encoded(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -181,32 +221,19 @@ def write_ensemble(
                 objects[name], result[name] = value, {"$skops": repr(value)[:500]}
         return result
 
-    classes, names = estimator.classes_, estimator.member_names_
+    names = estimator.member_names_
     fitted = {k: v for k, v in vars(estimator).items() if k.endswith("_")}
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "estimator": type(estimator).__name__,
-        "versions": {p: version(p) for p in ("irt-ensemble", "scikit-learn", "skops")},
-        "classes": encode(
-            (classes.astype(str) if classes.dtype.kind in "mMS" else classes).tolist()
-        ),
-        "classes_dtype": str(classes.dtype),
+    entries = {
+        **encode_labels(estimator.classes_),
         "weights": dict(zip(names, estimator.weights_.tolist(), strict=True)),
-        "target": target,
-        "identifiers": list(identifiers),
-        "columns": columns or _columns(estimator),
+        "columns": _columns(estimator),
         "settings": encoded(estimator.get_params(deep=False)),
         "fitted": encoded({k: v for k, v in fitted.items() if k not in _PLACED}),
     }
     dump_objects(objects, folder / MEMBERS)
     if isinstance(estimator, IRTEnsembleClassifier):
         save(estimator.result_, folder / POSTERIOR)
-    manifest["sha256"] = {
-        name: _sha256(folder / name) for name in _stored_files(estimator)
-    }
-    (folder / MANIFEST).write_text(
-        json.dumps(manifest, indent=1, allow_nan=False) + "\n"
-    )
+    return entries
 
 
 def read_manifest(path: PathLike) -> dict[str, Any]:
@@ -264,11 +291,9 @@ def _from_manifest(manifest: dict[str, Any]) -> Ensemble:
         if name.startswith("_") or not name.endswith("_"):
             raise ValueError(f"{name!r} is no fitted attribute")
         setattr(estimator, name, value)
-    estimator.classes_ = np.array(manifest["classes"], dtype=manifest["classes_dtype"])
+    estimator.classes_ = decode_labels(manifest)
     estimator.member_names_ = list(manifest["weights"])
-    estimator.weights_ = np.array(list(manifest["weights"].values()), dtype=float)
-    if not ((estimator.weights_ >= 0).all() and 0 < estimator.weights_.sum() < np.inf):
-        raise ValueError("the weights are not shares of a vote")
+    estimator.weights_ = checked_weights(manifest["weights"].values())
     return estimator
 
 

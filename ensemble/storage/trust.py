@@ -25,8 +25,9 @@ _KNOWN = {
     "ensemble.members": "BaggedMember",
     "ensemble.mixed": "KernelMachine",
     "ensemble.pool.encoding": "TableEncoder",
-    "ensemble.pool.members": "BaggedMember",
+    "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",
+    "ensemble.pool.sized": "Boosting|Neighbours",
     # The parts of scikit-learn's classifiers, and of the usual pipelines.
     "sklearn.calibration": (
         "_CalibratedClassifier|_SigmoidCalibration|_TemperatureScaling"

@@ -1,10 +1,14 @@
 """The votes that members cast on labelled samples, and the responses they amount to."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from sklearn.utils import _safe_indexing
+
+N_PARTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +19,9 @@ class Grades:
     last axis. `graded` (sample, member) marks the cells that count as responses, and
     `held_out` those of them that the member was not trained on. `bagged` says that the
     members are random copies of one classifier.
+
+    `classes` labels the last axis, or is None if each sample has answers of its own.
+    The samples may have `weights`, of mean about 1, and features `X`.
     """
 
     votes: np.ndarray
@@ -24,6 +31,34 @@ class Grades:
     samples: pd.Index
     members: pd.Index
     bagged: bool = False
+    classes: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    X: Any = None
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The cells to judge a vote by: the held-out ones, if there are any."""
+        return self.held_out if self.held_out.any() else self.graded
+
+    @property
+    def judged_rows(self) -> np.ndarray:
+        """Which samples have such a cell."""
+        return np.asarray(self.judged.any(axis=1))
+
+    @property
+    def importance(self) -> np.ndarray:
+        """The weight of each sample, or ones."""
+        return np.ones(len(self.truth)) if self.weights is None else self.weights
+
+    def shares(self, weights: np.ndarray) -> np.ndarray:
+        """The vote of the judged cells, by weights (member,) or (sample, member).
+
+        It is shaped (sample, class), with zeros for a sample that has no such cell.
+        """
+        # The floor lets a sample be scored even if its few voters all underflow.
+        weights = np.maximum(weights, 1e-30) * self.judged
+        totals = np.einsum("sm,smc->sc", weights, self.votes)
+        return totals / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
 
     @property
     def predicted(self) -> np.ndarray:
@@ -41,7 +76,9 @@ class Grades:
         )
 
     def of_samples(self, rows: np.ndarray) -> "Grades":
-        """Keep some of the samples."""
+        """Keep some of the samples, given in order."""
+        if len(rows) == len(self.truth):
+            return self
         return replace(
             self,
             votes=self.votes[rows],
@@ -49,10 +86,14 @@ class Grades:
             graded=self.graded[rows],
             held_out=self.held_out[rows],
             samples=self.samples[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            X=None if self.X is None else _safe_indexing(self.X, rows),
         )
 
     def hardened(self) -> "Grades":
         """Give each member's whole vote to the class that it favours."""
+        if self.votes.dtype == bool:
+            return self
         classes = np.arange(self.votes.shape[2])
         return replace(self, votes=self.predicted[..., None] == classes)
 
@@ -69,3 +110,8 @@ class Grades:
             ("respondent", "item"),
             name="response",
         )
+
+
+def part_of_sample(n_samples: int) -> np.ndarray:
+    """Deal the samples round `N_PARTS` parts, to be left out in turn."""
+    return np.arange(n_samples) % N_PARTS

@@ -1,6 +1,7 @@
 """Train a pool, and grade its members on labelled samples."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,19 +11,13 @@ import xarray as xr
 from sklearn.frozen import FrozenEstimator
 
 from ensemble.data.copies import find_copies
-from ensemble.data.serials import warn_of_serials
+from ensemble.data.sample_weights import relative
 from ensemble.exceptions import DroppedMemberWarning
-from ensemble.inputs import (
-    as_features,
-    as_generator,
-    as_labels,
-    beside_rows,
-    sample_names,
-)
+from ensemble.inputs import Labelled, as_generator, read_labelled
 from ensemble.pool.folds import Split, make_splits
 from ensemble.pool.members import label_positions
 from ensemble.pool.pools import Pool, resolve_pool
-from ensemble.pool.training import Exam, Sitting, train_pool
+from ensemble.pool.training import Exam, Progress, Sitting, train_pool
 from ensemble.votes.grades import Grades
 from irt_models.exceptions import check_choice, name_some
 
@@ -95,17 +90,11 @@ def response_matrix(
     (['logistic', 'svm', 'tree'], (3, 150))
     """
     check_choice("kind", kind, ("correct", "probability"))
-    y, groups = beside_rows(X, y, groups=groups)
-    X = as_features(X, pool)
-    warn_of_serials(X)
     graded = grade_pool(
         pool,
-        X,
-        y,
+        read_labelled(X, y, pool, cv, groups=groups),
         soft=kind == "probability",
         responses=responses,
-        cv=cv,
-        groups=groups,
         n_estimators=n_estimators,
         on_member_error=on_member_error,
         n_jobs=n_jobs,
@@ -116,39 +105,42 @@ def response_matrix(
 
 def grade_pool(
     pool: Any,
-    X: Any,
-    y: Any,
+    data: Labelled,
     *,
     soft: bool,
     responses: str,
-    cv: Any,
-    groups: Any,
     n_estimators: int | None,
     on_member_error: str,
     n_jobs: int | None,
     rng: np.random.Generator,
+    routed: Mapping[str, Mapping[str, Any]] | None = None,
+    progress: Progress = str,
 ) -> GradedPool:
-    """Train and grade `pool` on features that have been through `as_features`."""
+    """Train and grade `pool`. `routed` holds further arguments for its members."""
     check_choice("responses", responses, RESPONSES)
     check_choice("on_member_error", on_member_error, ("raise", "drop"))
-    y = as_labels(y, X.shape[0])
-    pool = resolve_pool(pool, n_estimators, X, rng)
-    exam = Exam(X, y, _classes(pool, y), soft)
-    copies = find_copies(X)
-    method = _method(pool, responses, groups, cv, copies)
+    pool, groups = resolve_pool(pool, n_estimators, data.X, rng), data.groups
+    classes = _classes(pool, data.y)
+    exam = Exam(data.X, data.y, classes, soft, data.weights, routed or {})
+    copies = find_copies(data.X)
+    method = _method(pool, responses, groups, data.cv, copies)
 
-    splits = _splits(method, cv, exam, groups, rng, copies)
-    sittings = train_pool(pool, exam, splits, n_jobs)
+    splits = _splits(method, data.cv, exam, groups, rng, copies)
+    sittings = train_pool(pool, exam, splits, n_jobs, progress)
     # A built-in member that cannot handle the data is nothing that a user could mend.
-    dropped = _failures(sittings, drop=pool.built_in or on_member_error == "drop")
+    may_fail = pool.built_in
+    if pool.encoded or on_member_error == "drop":
+        may_fail = [sitting.name for sitting in sittings]
+    dropped = _failures(sittings, set(may_fail))
     last = [sitting for sitting in sittings if sitting.member is not None]
     kept = [sitting for sitting in last if sitting.name not in dropped]
     names = list(pool.members) or [sitting.name for sitting in last]
+    grades = _collect(sittings, kept, exam, method, copies, data.names)
     return GradedPool(
         [sitting.member for sitting in kept],
         np.flatnonzero([name not in dropped for name in names]),
-        exam.classes,
-        replace(_collect(sittings, kept, exam, method, copies), bagged=pool.bagged),
+        classes,
+        replace(grades, bagged=pool.bagged),
         method,
         dropped,
     )
@@ -216,12 +208,12 @@ def _splits(
     return folds[:1] if method == "holdout" else [*folds, (everything, everything[:0])]
 
 
-def _failures(sittings: list[Sitting], *, drop: bool) -> dict[str, str]:
+def _failures(sittings: list[Sitting], may_fail: set[str]) -> dict[str, str]:
     errors = {s.name: s.error for s in sittings if s.error is not None}
     all_failed = all(sitting.name in errors for sitting in sittings)
     described = {name: f"{type(e).__name__}: {e}" for name, e in errors.items()}
     for name, description in described.items():
-        if all_failed or not drop:
+        if all_failed or name not in may_fail:
             advice = (
                 "Every member failed; check the data."
                 if all_failed
@@ -241,6 +233,7 @@ def _collect(
     exam: Exam,
     method: str,
     copies: np.ndarray,
+    samples: pd.Index,
 ) -> Grades:
     names = pd.Index([sitting.name for sitting in kept])
     shape = (len(exam.y), len(names))
@@ -266,5 +259,14 @@ def _collect(
         )
     graded = times_graded > 0 if method == "train" else held_out
     truth = label_positions(exam.y, exam.classes)
-    samples = sample_names(exam.X, len(truth))
-    return Grades(votes, truth, graded, held_out, samples, names)
+    return Grades(
+        votes,
+        truth,
+        graded,
+        held_out,
+        samples,
+        names,
+        classes=exam.classes,
+        weights=relative(exam.weights),
+        X=exam.X,
+    )

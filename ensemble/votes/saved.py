@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ensemble.data.alignment import Rows, agreement, class_columns
+from ensemble.data.sample_weights import as_sample_weights
 from ensemble.inputs import as_labels, sample_names
 from ensemble.pool.members import label_positions
 from ensemble.votes.ballots import read_ballots, read_mask, renumber_within_rows
@@ -15,74 +16,79 @@ from ensemble.votes.grades import Grades
 from irt_models.exceptions import name_some
 from irt_models.io.frames import as_pandas, column_labels, counts_from_zero, row_labels
 
+# More labels than this, or than half the samples, are answers rather than classes.
+MOST_CLASSES = 1_000
+MOST_CELLS = 200_000_000
 
-def grade_predictions(predictions: Any, y: Any, classes: Any, mask: Any) -> Grades:
+
+def grade_predictions(
+    predictions: Any, y: Any, classes: Any, mask: Any, sample_weight: Any = None
+) -> Grades:
     """Take the arguments of `weigh_predictions`."""
     if y is None:
         raise ValueError("y is None; pass the true label of each sample.")
+    if (tables := probability_tables(predictions)) is None:
+        return grade_labels(predictions, y, mask, sample_weight)
+    return _grade_probabilities(tables, y, classes, mask, sample_weight)
+
+
+def probability_tables(predictions: Any) -> dict[Any, Any] | None:
+    """Each model's table by name; None if `predictions` is a table of labels."""
     if isinstance(predictions, Mapping):
-        names, tables = pd.Index(list(predictions)), list(predictions.values())
-    elif np.ndim(as_pandas(predictions)) != 3:
-        return grade_labels(predictions, y, mask)
-    elif hasattr(predictions, "dims"):
-        names = predictions.get_index(predictions.dims[1])
-        tables = [predictions[:, j] for j in range(len(names))]
-    else:
-        tables = list(np.asarray(predictions, dtype=float).swapaxes(0, 1))
-        names = pd.RangeIndex(len(tables))
-    return _grade_probabilities(_distinct(names), tables, y, classes, mask)
+        return dict(predictions)
+    if np.ndim(as_pandas(predictions)) != 3:
+        return None
+    if hasattr(predictions, "dims"):
+        names = distinct(predictions.get_index(predictions.dims[1]))
+        return {name: predictions[:, j] for j, name in enumerate(names)}
+    return dict(enumerate(np.asarray(predictions, dtype=float).swapaxes(0, 1)))
 
 
-def grade_labels(predictions: Any, y: Any, mask: Any) -> Grades:
+def grade_labels(
+    predictions: Any, y: Any, mask: Any, sample_weight: Any = None
+) -> Grades:
     """Grade a table of labels, shaped (sample, member)."""
-    ballots = read_ballots(predictions, y, mask)
-    # Numbered within each sample, free-text answers need no more slots than members.
-    slots = renumber_within_rows(np.column_stack([ballots.codes, ballots.truth]))
-    codes, truth = slots[:, :-1], slots[:, -1]
+    rows = Rows(predictions, "predictions")
+    ballots = read_ballots(predictions, y, mask, rows)
+    codes, truth, classes = ballots.codes, ballots.truth, None
+    most = min(MOST_CLASSES, max(len(truth) // 2, 20), MOST_CELLS // codes.size)
+    if len(ballots.classes) <= max(most, 2):
+        classes = pd.Index(ballots.classes.tolist(), tupleize_cols=False).to_numpy()
+        width = len(classes)
+    else:
+        # Numbered within each sample, free text needs no more slots than members.
+        slots = renumber_within_rows(np.column_stack([codes, truth]))
+        codes, truth, width = slots[:, :-1], slots[:, -1], int(slots.max()) + 1
     names = column_labels(predictions)
     return Grades(
-        codes[..., None] == np.arange(int(slots.max()) + 1),
+        codes[..., None] == np.arange(width),
         truth,
         codes >= 0,
         codes >= 0,
         sample_names(predictions, len(truth)),
-        pd.RangeIndex(codes.shape[1]) if names is None else _distinct(names),
+        pd.RangeIndex(codes.shape[1]) if names is None else distinct(names),
+        classes=classes,
+        weights=_weights(sample_weight, rows, len(truth)),
     )
 
 
-def _grade_probabilities(
-    names: pd.Index, tables: list[Any], y: Any, classes: Any, mask: Any
-) -> Grades:
-    shapes = {np.shape(as_pandas(table)) for table in tables}
+def _weights(sample_weight: Any, rows: Rows, n_samples: int) -> np.ndarray | None:
+    return as_sample_weights(rows.align(sample_weight, "sample_weight"), n_samples)
+
+
+def table_shape(tables: Mapping[Any, Any]) -> tuple[int, ...]:
+    """The shape (sample, class) that all the models' probabilities must have."""
+    shapes = {np.shape(as_pandas(table)) for table in tables.values()}
     if len(shapes) != 1 or len(min(shapes)) != 2:
         raise ValueError(
             f"The models' predictions have shapes {sorted(shapes)}; pass each "
             "one's probabilities as (sample, class), or labels as one DataFrame."
         )
-    n_samples, n_columns = min(shapes)
-    classes = _classes(classes, as_labels(as_pandas(y), n_samples), tables, n_columns)
-    orders = _column_orders(names, tables, classes)
+    return min(shapes)
 
-    def favoured(j: int, values: Any) -> np.ndarray:
-        return classes[_numbers(values, names[j])[:, orders[j]].argmax(axis=1)]
 
-    def support(j: int, values: np.ndarray) -> float:
-        return agreement(favoured(j, values), y)
-
-    first = int(np.argmax([_names_rows(table) for table in tables]))
-    rows = Rows(tables[first], f"model {names[first]!r}")
-    leader = favoured(first, as_pandas(tables[first]))
-    y = as_labels(rows.align(y, "y", partial(agreement, leader)), n_samples)
-    aligned = []
-    for j, (name, table) in enumerate(zip(names, tables, strict=True)):
-        table = rows.align(table, f"model {name!r}", partial(support, j))
-        aligned.append(_numbers(table, name)[:, orders[j]])
-    votes = np.stack(aligned, axis=1)
-
-    counted = np.ones(votes.shape[:2], bool)
-    if mask is not None:
-        counted = read_mask(mask, pd.DataFrame(columns=names), rows, counted.shape)
-    votes = np.where(counted[..., None], votes, 0.0)
+def check_probabilities(votes: np.ndarray, counted: np.ndarray, names: Any) -> None:
+    """Raise unless the `counted` cells of (sample, member, class) sum to one."""
     valid = (votes >= 0).all(axis=2) & (np.abs(votes.sum(axis=2) - 1) < 0.02)
     if (invalid := counted & ~valid).any():
         row, member = np.argwhere(invalid)[0]
@@ -90,8 +96,47 @@ def _grade_probabilities(
             f"Model {names[member]!r} gives {votes[row, member].tolist()} in row "
             f"{row}; pass probabilities that sum to one (apply a softmax to logits)."
         )
-    samples = sample_names(tables[first], n_samples)
-    return Grades(votes, label_positions(y, classes), counted, counted, samples, names)
+
+
+def _grade_probabilities(
+    by_name: dict[Any, Any], y: Any, classes: Any, mask: Any, sample_weight: Any
+) -> Grades:
+    names, tables = pd.Index(list(by_name)), list(by_name.values())
+    n_samples, n_columns = table_shape(by_name)
+    classes = _classes(classes, as_labels(as_pandas(y), n_samples), tables, n_columns)
+    orders = column_orders(names, tables, classes)
+
+    def favoured(j: int, values: Any) -> np.ndarray:
+        return classes[as_numbers(values, names[j])[:, orders[j]].argmax(axis=1)]
+
+    def support(j: int, values: np.ndarray) -> float:
+        return agreement(favoured(j, values), y)
+
+    first = int(np.argmax([names_rows(table) for table in tables]))
+    rows = Rows(tables[first], f"model {names[first]!r}")
+    leader = favoured(first, as_pandas(tables[first]))
+    y = as_labels(rows.align(y, "y", partial(agreement, leader)), n_samples)
+    aligned = []
+    for j, (name, table) in enumerate(zip(names, tables, strict=True)):
+        table = rows.align(table, f"model {name!r}", partial(support, j))
+        aligned.append(as_numbers(table, name)[:, orders[j]])
+    votes = np.stack(aligned, axis=1)
+
+    counted = np.ones(votes.shape[:2], bool)
+    if mask is not None:
+        counted = read_mask(mask, pd.DataFrame(columns=names), rows, counted.shape)
+    votes = np.where(counted[..., None], votes, 0.0)
+    check_probabilities(votes, counted, names)
+    return Grades(
+        votes,
+        label_positions(y, classes),
+        counted,
+        counted,
+        sample_names(tables[first], n_samples),
+        names,
+        classes=classes,
+        weights=_weights(sample_weight, rows, n_samples),
+    )
 
 
 def _classes(given: Any, y: np.ndarray, tables: list[Any], width: int) -> np.ndarray:
@@ -111,9 +156,7 @@ def _classes(given: Any, y: np.ndarray, tables: list[Any], width: int) -> np.nda
     return classes
 
 
-def _column_orders(
-    names: pd.Index, tables: list[Any], classes: np.ndarray
-) -> list[Any]:
+def column_orders(names: pd.Index, tables: list[Any], classes: np.ndarray) -> list[Any]:
     """For each model, the column of each class."""
     orders: list[Any] = []
     positional: dict[frozenset[Any], tuple[Any, pd.Index]] = {}
@@ -131,7 +174,8 @@ def _column_orders(
     return orders
 
 
-def _numbers(table: Any, model: Any) -> np.ndarray:
+def as_numbers(table: Any, model: Any) -> np.ndarray:
+    """A model's probabilities as floats, with NaN in the gaps."""
     try:
         return pd.DataFrame(np.asarray(table)).fillna(np.nan).to_numpy(dtype=float)
     except (TypeError, ValueError) as error:
@@ -140,13 +184,14 @@ def _numbers(table: Any, model: Any) -> np.ndarray:
         ) from error
 
 
-def _names_rows(table: Any) -> int:
+def names_rows(table: Any) -> int:
     """2 for labels that tell rows apart from their positions, 1 for any labels."""
     labels = row_labels(table)
     return 0 if labels is None else 2 - counts_from_zero(labels)
 
 
-def _distinct(names: pd.Index) -> pd.Index:
+def distinct(names: pd.Index) -> pd.Index:
+    """Return the names of the models, unless one repeats."""
     if names.has_duplicates:
         raise ValueError(
             f"predictions names {name_some(names[names.duplicated()])} twice; give "

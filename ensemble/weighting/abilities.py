@@ -9,8 +9,7 @@ import xarray as xr
 from joblib import effective_n_jobs
 
 from ensemble.pool.threads import hide_warnings
-from ensemble.votes.grades import Grades
-from ensemble.weighting.temperature import N_PARTS, part_of_sample
+from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from irt_models import fit
 from irt_models.exceptions import DataWarning
 from irt_models.results import estimates, observed_cells
@@ -63,11 +62,6 @@ def tells_apart(draws: np.ndarray) -> bool | None:
         return False
     reach = np.quantile(np.abs((contrast - centre) / sd).max(axis=1), 0.95)
     return bool((np.abs(centre / sd) > reach).any())
-
-
-def are_alike(grades: Grades, draws: np.ndarray) -> bool:
-    """Whether the members are alike, by construction or for all the posterior knows."""
-    return grades.bagged or tells_apart(draws) is False
 
 
 def leave_out_shifts(result: xr.DataTree) -> np.ndarray:

@@ -5,40 +5,38 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from ensemble.votes.voting import add_votes
-from ensemble.weighting.abilities import are_alike, leave_out_shifts
+from ensemble.weighting.merit import Merit
 from ensemble.weighting.method import Evidence, WeightMethod, Weights
 from ensemble.weighting.softmax import softmax
-from ensemble.weighting.temperature import cross_fitted_temperature
-from ensemble.weighting.weights import SUMMARIES, ability_draws
+from ensemble.weighting.temperature import cross_fitted_weights
+from ensemble.weighting.weights import SUMMARIES
 
 
 def constant_method(summary: str) -> WeightMethod:
     """The method whose weights are those of ``vote_weights(method=summary)``."""
-    return WeightMethod(partial(_learn, summary), _vote, _vote_draws)
+    return WeightMethod(partial(learn_constant, summary), _vote, _vote_draws)
 
 
-def _learn(summary: str, evidence: Evidence) -> Weights:
-    grades, (draws, _) = evidence.grades, ability_draws(evidence.result)
-    temperature = evidence.temperature or cross_fitted_temperature(
-        grades,
-        draws,
-        leave_out_shifts(evidence.result),
-        summary,
-        cautious=are_alike(grades, draws),
-    )
-    return Weights(SUMMARIES[summary].weights(draws, temperature), temperature)
+def learn_constant(summary: str, evidence: Evidence) -> Weights:
+    """The softmax of the members' merit, at the temperature given or the best."""
+    grades, merit = evidence.grades, evidence.merit
+    draws = merit.draws
+    weights_at = cross_fitted_weights(len(grades.truth), draws, merit.shifts, summary)
+    spread = float(draws[:, merit.useful].mean(axis=0).std())
+    temperature = evidence.temperature_for(weights_at, spread)
+    weights = SUMMARIES[summary].weights(draws, temperature)
+    return Weights(weights, temperature, None, grades.shares(weights_at(temperature)))
 
 
 def _vote(
-    weights: Weights, result: xr.DataTree, votes: Iterable[np.ndarray], X: Any
+    weights: Weights, merit: Merit, votes: Iterable[np.ndarray], X: Any
 ) -> np.ndarray:
     return add_votes(weights.by_member, votes)
 
 
 def _vote_draws(
-    weights: Weights, result: xr.DataTree, votes: np.ndarray, X: Any
+    weights: Weights, merit: Merit, votes: np.ndarray, X: Any
 ) -> np.ndarray:
-    return softmax(ability_draws(result)[0], weights.temperature) @ votes
+    return softmax(merit.draws, weights.temperature) @ votes

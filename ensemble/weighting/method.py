@@ -5,33 +5,51 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from ensemble.votes.grades import Grades
+from ensemble.votes.metric import Metric
+from ensemble.weighting.abilities import tells_apart
+from ensemble.weighting.merit import Merit
+from ensemble.weighting.temperature import WeightsAt, choose_temperature
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The graded votes as they will be cast, and the IRT fit of them.
+    """The graded votes as they will be cast, and the members' merit by them.
 
-    `temperature` is None if the method is to choose one. `X` holds the features of
-    the graded samples, for a method that needs them.
+    `temperature` is None if the method is to choose one.
     """
 
     grades: Grades
-    result: xr.DataTree
+    merit: Merit
+    metric: Metric
     temperature: float | None
     seed: int
     n_jobs: int | None = None
-    X: Any = None
+
+    def temperature_for(self, weights_at: WeightsAt, spread: float) -> float:
+        """The temperature that was asked for, or else the best one."""
+        if self.temperature is not None:
+            return self.temperature
+        draws = self.merit.draws[:, self.merit.useful]
+        # Alike by construction, or for all that the samples show.
+        alike = self.grades.bagged or tells_apart(draws) is False
+        return choose_temperature(
+            self.grades, weights_at, spread, cautious=alike, metric=self.metric
+        )
 
 
 class Weights(NamedTuple):
-    """A weight for each member, and any `model` that the vote needs besides."""
+    """A weight for each member, and any `model` that the vote needs besides.
+
+    `held_out` is the vote on the graded samples, shaped (sample, class), each under
+    weights that were learned without it. A vote that lacks it is not calibrated.
+    """
 
     by_member: np.ndarray
     temperature: float
     model: Any = None
+    held_out: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -41,20 +59,20 @@ class WeightMethod:
     Attributes
     ----------
     learn : function of (evidence)
-    vote : function of (weights, result, votes, X)
+    vote : function of (weights, merit, votes, X)
         The total for each class, shaped (sample, class). `votes` yields each member's
-        (sample, class) in turn.
-    vote_draws : function of (weights, result, votes, X)
-        The same under each posterior draw, shaped (sample, draw, class). Here `votes`
-        is an array (sample, member, class).
+        (sample, class) in turn, with zeros where it gives no answer.
+    vote_draws : function of (weights, merit, votes, X), optional
+        The same under each draw of the merit, shaped (sample, draw, class). Here
+        `votes` is an array (sample, member, class).
     needs_features : bool
-        Whether the weights depend on the sample. `X` is otherwise None.
+        Whether the weights depend on the sample's features `X`.
     attribute : str, optional
         The fitted attribute in which an estimator keeps `Weights.model`.
     """
 
     learn: Callable[[Evidence], Weights]
-    vote: Callable[[Weights, xr.DataTree, Iterable[np.ndarray], Any], np.ndarray]
-    vote_draws: Callable[[Weights, xr.DataTree, np.ndarray, Any], np.ndarray]
+    vote: Callable[[Weights, Merit, Iterable[np.ndarray], Any], np.ndarray]
+    vote_draws: Callable[[Weights, Merit, np.ndarray, Any], np.ndarray] | None = None
     needs_features: bool = False
     attribute: str | None = None

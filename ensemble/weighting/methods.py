@@ -2,9 +2,11 @@
 
 from ensemble.weighting.constant import constant_method
 from ensemble.weighting.per_sample import PER_SAMPLE
+from ensemble.weighting.stacked import STACKED
 
 WEIGHT_METHODS = {
     "posterior-mean": constant_method("posterior-mean"),
     "plug-in": constant_method("plug-in"),
     "per-sample": PER_SAMPLE,
+    "stacked": STACKED,
 }

@@ -10,12 +10,11 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import Pipeline
 
 from ensemble.pool.encoding import TableEncoder
+from ensemble.votes.grades import part_of_sample
 from ensemble.votes.voting import add_votes
-from ensemble.weighting.abilities import are_alike, leave_out_shifts
+from ensemble.weighting.merit import Merit
 from ensemble.weighting.method import Evidence, WeightMethod, Weights
 from ensemble.weighting.softmax import softmax
-from ensemble.weighting.temperature import choose_temperature, part_of_sample
-from ensemble.weighting.weights import ability_draws
 from irt_models.results import estimates
 from irt_models.variants import get_variant
 
@@ -61,47 +60,47 @@ def log_chance(variant: str, ability: np.ndarray, items: np.ndarray) -> np.ndarr
 
 def _learn(evidence: Evidence) -> Weights:
     """The weights by member are the average over the graded samples."""
-    grades, result = evidence.grades, evidence.result
+    grades, merit = evidence.grades, evidence.merit
     model, items = fit_item_model(
-        result, evidence.X, n_jobs=evidence.n_jobs, seed=evidence.seed
+        merit.result, grades.X, n_jobs=evidence.n_jobs, seed=evidence.seed
     )
-    draws, _ = ability_draws(result)
-    variant, ability = result.attrs["variant"], draws.mean(axis=0)
-    strength = log_chance(variant, ability, items)
-    temperature = evidence.temperature
-    if temperature is None:
-        parts = part_of_sample(len(items))
-        cross_fitted = np.empty_like(strength)
-        for part, shift in enumerate(leave_out_shifts(result)[: len(items)]):
-            rows = parts == part
-            cross_fitted[rows] = log_chance(variant, ability + shift, items[rows])
-        temperature = choose_temperature(
-            grades,
-            partial(softmax, cross_fitted),
-            strength.std(axis=1).mean(),
-            cautious=are_alike(grades, draws),
-        )
-    return Weights(softmax(strength, temperature).mean(axis=0), temperature, model)
+    ability = merit.draws.mean(axis=0)
+    strength, parts = _strength(merit, ability, items), part_of_sample(len(items))
+    cross_fitted = np.empty_like(strength)
+    for part, shift in enumerate(merit.shifts[: len(items)]):
+        rows = parts == part
+        cross_fitted[rows] = _strength(merit, ability + shift, items[rows])
+    temperature = evidence.temperature_for(
+        partial(softmax, cross_fitted), strength[:, merit.useful].std(axis=1).mean()
+    )
+    held_out = grades.shares(softmax(cross_fitted, temperature))
+    by_member = softmax(strength, temperature).mean(axis=0)
+    return Weights(by_member, temperature, model, held_out)
 
 
 def _vote(
-    weights: Weights, result: xr.DataTree, votes: Iterable[np.ndarray], X: Any
+    weights: Weights, merit: Merit, votes: Iterable[np.ndarray], X: Any
 ) -> np.ndarray:
-    ability = ability_draws(result)[0].mean(axis=0)
-    return add_votes(_local_weights(weights, result, ability, X), votes)
+    return add_votes(_local_weights(weights, merit, merit.draws.mean(axis=0), X), votes)
 
 
 def _vote_draws(
-    weights: Weights, result: xr.DataTree, votes: np.ndarray, X: Any
+    weights: Weights, merit: Merit, votes: np.ndarray, X: Any
 ) -> np.ndarray:
-    return _local_weights(weights, result, ability_draws(result)[0], X) @ votes
+    return _local_weights(weights, merit, merit.draws, X) @ votes
 
 
 def _local_weights(
-    weights: Weights, result: xr.DataTree, ability: np.ndarray, X: Any
+    weights: Weights, merit: Merit, ability: np.ndarray, X: Any
 ) -> np.ndarray:
-    strength = log_chance(result.attrs["variant"], ability, weights.model.predict(X))
+    strength = _strength(merit, ability, weights.model.predict(X))
     return softmax(strength, weights.temperature)
+
+
+def _strength(merit: Merit, ability: np.ndarray, items: np.ndarray) -> np.ndarray:
+    variant, useful = merit.result.attrs["variant"], merit.useful
+    strength = log_chance(variant, np.where(useful, ability, 0.0), items)
+    return np.where(useful, strength, -np.inf)
 
 
 PER_SAMPLE = WeightMethod(

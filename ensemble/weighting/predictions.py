@@ -1,11 +1,15 @@
 """Weights and a pruned subset from saved predictions, with no estimator at all."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ensemble.data.sample_weights import relative
 from ensemble.inputs import as_generator
 from ensemble.pool.pools import MAX_SEED
-from ensemble.votes.saved import grade_predictions
+from ensemble.votes.saved import grade_predictions, probability_tables
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.weighing import Weighing, weigh
@@ -28,6 +32,10 @@ def weigh_predictions(
     pruning_options: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
     seed: int | None = None,
+    scoring: Any = None,
+    class_weight: Any = None,
+    calibrate: bool | str = "auto",
+    sample_weight: Any = None,
 ) -> Weighing:
     """Weigh, and perhaps prune, models of any kind from what they predicted.
 
@@ -48,20 +56,24 @@ def weigh_predictions(
     variant, priors, sampler, fit_options, temperature, prune_to, pruning_options
         As for `IRTEnsembleClassifier`. The temperature is chosen for a hard vote of
         labels, or for a soft vote of probabilities.
-    weight_method : {"posterior-mean", "plug-in"}, default "posterior-mean"
-        The `method` of `vote_weights`.
+    weight_method : {"posterior-mean", "plug-in", "stacked"}, default "posterior-mean"
+        The `method` of `vote_weights`, or weights by model and class.
     n_jobs : int, optional
         The number of chains to run side by side.
     seed : int, optional
         Seeds the sampler.
+    scoring, class_weight, calibrate
+        As for `IRTEnsembleClassifier`.
+    sample_weight : array-like of shape (sample,), optional
+        How much each sample counts. One of weight zero is left out.
 
     Returns
     -------
     Weighing
-        ``weights``, a Series with every model (zero if pruned away) that
-        `weighted_vote` takes; ``temperature``; ``result``, the IRT fit of the models
-        kept; ``distinguishable``; and after pruning ``selection``, with ``selected``,
-        ``order`` and ``curve``.
+        Its ``predict`` and ``predict_proba`` vote on new predictions. It holds
+        ``weights``, a Series with every model (zero if pruned away); ``temperature``;
+        ``result``, the IRT fit of the models kept; ``distinguishable``; and after
+        pruning ``selection``, with ``selected``, ``order`` and ``curve``.
 
     Examples
     --------
@@ -72,22 +84,40 @@ def weigh_predictions(
     >>> table = pd.DataFrame(
     ...     {name: y ^ (rng.random(200) < rate) for name, rate in error_rates.items()}
     ... )
-    >>> weigh_predictions(table, y, seed=0).weights.idxmax()
+    >>> weighing = weigh_predictions(table, y, seed=0)
+    >>> weighing.weights.idxmax()
     'large'
+    >>> new = pd.DataFrame({"large": [1, None], "medium": [0, 0], "small": [0, 0]})
+    >>> weighing.predict(new).tolist()
+    [1, 0]
     """
     served = [name for name, row in WEIGHT_METHODS.items() if not row.needs_features]
     check_choice("weight_method", weight_method, served)
+    are_labels = probability_tables(predictions) is None
     settings = Settings(
         variant=variant,
         priors=priors,
         sampler=sampler,
         fit_options=fit_options,
-        voting="soft",  # labels are votes that are hard already
+        voting="hard" if are_labels else "soft",
         temperature=temperature,
         weight_method=weight_method,
         prune_to=prune_to,
         pruning_options=pruning_options,
         n_jobs=n_jobs,
+        scoring=scoring,
+        class_weight=class_weight,
+        calibrate=calibrate,
     )
-    grades = grade_predictions(predictions, y, classes, mask)
+    grades = grade_predictions(predictions, y, classes, mask, sample_weight)
+    if grades.weights is not None:
+        grades = grades.of_samples(np.flatnonzero(grades.weights))
+        grades = replace(grades, weights=relative(grades.weights))
+    if grades.classes is not None:
+        settings.check_labels(grades.classes[grades.truth], None, soft=not are_labels)
+    elif scoring is not None or class_weight is not None:
+        raise ValueError(
+            "The predictions hold too many different answers to be classes, so only "
+            "right and wrong can count; leave scoring and class_weight out."
+        )
     return weigh(grades, settings, int(as_generator(seed).integers(MAX_SEED)))

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
 from ensemble.pruning.selection import check_pruning
+from ensemble.votes.metric import check_class_weight
+from ensemble.votes.scorers import as_scorer, check_scorer
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weights import check_temperature
 from irt_models import fit
@@ -35,17 +39,38 @@ class Settings:
     prune_to: int | str | None
     pruning_options: Mapping[str, Any] | None
     n_jobs: int | None
+    scoring: Any
+    class_weight: Any
+    calibrate: bool | str
 
     def __post_init__(self) -> None:
         check_choice("voting", self.voting, ("soft", "hard"))
         check_choice("weight_method", self.weight_method, WEIGHT_METHODS)
         check_temperature(self.temperature, allow_auto=True)
+        as_scorer(self.scoring)
+        if self.calibrate not in ("auto", True, False):
+            raise ValueError(
+                f"calibrate is {self.calibrate!r}; pass 'auto', True or False."
+            )
         if self.prune_to is not None:
             check_pruning("prune_to", self.prune_to, self.pruning_options or {})
         # Checked here too, so that a slip does not cost the training of a pool.
         choose_engine(self.sampler, self.variant, self.priors)
         for option in self.fit_options or {}:
             check_choice("key of fit_options", option, FIT_OPTIONS)
+
+    def check_labels(self, y: np.ndarray, X: Any, *, soft: bool) -> None:
+        """Raise if the scorer or `class_weight` cannot serve these labels."""
+        if self.scoring is not None or self.class_weight is not None:
+            classes, truth = np.unique(y, return_inverse=True)
+            check_class_weight(self.class_weight, classes)
+            check_scorer(self.scoring, classes, truth, X, soft=soft)
+
+    @property
+    def tries_calibration(self) -> bool:
+        """By default a temperature that is given asks for that very vote."""
+        is_auto = self.calibrate == "auto"
+        return self.temperature == "auto" if is_auto else bool(self.calibrate)
 
     @property
     def needs_probabilities(self) -> bool:

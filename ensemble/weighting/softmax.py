@@ -18,7 +18,8 @@ class Summary(NamedTuple):
 def softmax(ability: np.ndarray, temperature: float) -> np.ndarray:
     """w_i = exp(theta_i / T) / sum_k exp(theta_k / T), along the last axis."""
     if temperature == np.inf:
-        return np.full(ability.shape, 1 / ability.shape[-1])
+        votes = ability > -np.inf
+        return votes / votes.sum(axis=-1, keepdims=True)
     # The shift cancels in the ratio, and leaves only harmless overflow to -inf.
     with np.errstate(over="ignore"):
         gap = ability - ability.max(axis=-1, keepdims=True)

@@ -1,42 +1,49 @@
-"""Choose how sharply the weights follow ability, by the Brier score of the vote."""
+"""Choose how sharply the weights follow merit, by the held-out vote."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from ensemble.votes.grades import Grades
+from ensemble.votes.grades import Grades, part_of_sample
+from ensemble.votes.metric import Metric, is_clear_gain, smoothed_best
 from ensemble.weighting.weights import SUMMARIES
 
-N_PARTS = 10
 # As multiples of the abilities' spread, from equal votes to nearly a single member.
 RELATIVE_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(3, -4.5, -0.5))
+# One dreadful log loss can make up most of the spread of a scorer's scores.
+SCORER_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(2, -7.5, -0.75))
 # Three rather than two, because the best of many temperatures is tested.
 CAUTIOUS_STANDARD_ERRORS = 3.0
+
+WeightsAt = Callable[[float], np.ndarray]
+"""Gives the weights, shaped (sample, member), at a temperature."""
 
 
 def choose_temperature(
     grades: Grades,
-    weights_at: Callable[[float], np.ndarray],
+    weights_at: WeightsAt,
     spread: float,
     *,
     cautious: bool = False,
+    metric: Metric | None = None,
 ) -> float:
-    """Return the temperature whose vote has the least Brier score, the highest if tied.
+    """Return the temperature whose vote does best, the highest if tied.
 
-    `weights_at` gives weights shaped (sample, member). Only held-out cells vote. A
-    `cautious` search leaves equal votes only for a gain that is too large to be luck.
+    That is by the `metric`'s scorer, or else by the Brier score. Only held-out cells
+    vote. A `cautious` search leaves equal votes only for a gain that is too large to
+    be luck.
     """
     if not spread > 0:
         return np.inf
-    rows = grades.held_out.any(axis=1)
-    truth = grades.truth[rows, None] == np.arange(grades.votes.shape[2])
+    rows = grades.judged_rows
+    if metric is not None and metric.scorer is not None:
+        candidates = spread * SCORER_TEMPERATURES
+        return _by_scorer(grades, weights_at, candidates, metric, cautious)
+    truth = grades.truth[:, None] == np.arange(grades.votes.shape[2])
 
     def brier_scores(temperature: float) -> np.ndarray:
-        # The floor lets a sample be scored even if its few voters all underflow.
-        weights = np.maximum(weights_at(temperature), 1e-30) * grades.held_out
-        shares = np.einsum("sm,smc->sc", weights, grades.votes)[rows]
-        shares /= weights[rows].sum(axis=1, keepdims=True)
-        return ((shares - truth) ** 2).sum(axis=1)
+        errors = grades.shares(weights_at(temperature)) - truth
+        return (grades.importance * (errors**2).sum(axis=1))[rows]
 
     candidates = spread * RELATIVE_TEMPERATURES
     scores = np.array([brier_scores(temperature) for temperature in candidates])
@@ -47,32 +54,39 @@ def choose_temperature(
     return float(candidates[np.argmax(gain >= gain.max() - 1e-9)])
 
 
-def cross_fitted_temperature(
-    grades: Grades,
-    draws: np.ndarray,
-    shifts: np.ndarray,
-    method: str,
-    *,
-    cautious: bool = False,
-) -> float:
-    """Choose the temperature with no sample helping to set the weights that judge it.
+def cross_fitted_weights(
+    n_samples: int, draws: np.ndarray, shifts: np.ndarray, method: str
+) -> WeightsAt:
+    """Weights for each sample that the sample itself did not help to set.
 
     Otherwise the members that were lucky on these samples would look worth trusting.
-    `draws` is (draw, member), and `shifts` (part, member) says how the abilities move
-    when a part of the samples is left out.
+    `draws` is (draw, member), and `shifts` (part, member) says how they move when a
+    part of the samples is left out.
     """
-    spread = float(draws.mean(axis=0).std())
     summary = SUMMARIES[method]
-    draws = summary.few_draws(draws)
-    parts = part_of_sample(len(grades.truth))
+    draws, parts = summary.few_draws(draws), part_of_sample(n_samples)
 
     def weights_at(temperature: float) -> np.ndarray:
-        by_part = [summary.weights(draws + s, temperature) for s in shifts]
+        by_part = [summary.weights(draws + shift, temperature) for shift in shifts]
         return np.array(by_part)[parts]
 
-    return choose_temperature(grades, weights_at, spread, cautious=cautious)
+    return weights_at
 
 
-def part_of_sample(n_samples: int) -> np.ndarray:
-    """Deal the samples round `N_PARTS` parts."""
-    return np.arange(n_samples) % N_PARTS
+def _by_scorer(
+    grades: Grades,
+    weights_at: WeightsAt,
+    candidates: np.ndarray,
+    metric: Metric,
+    cautious: bool,
+) -> float:
+    rows = grades.judged_rows
+
+    def vote(temperature: float) -> tuple[np.ndarray, float]:
+        return metric.at_best(grades, grades.shares(weights_at(temperature)), rows)
+
+    best = float(candidates[smoothed_best([vote(t)[1] for t in candidates])])
+    if not cautious:
+        return best
+    chosen, equal = (metric.jackknife(grades, vote(t)[0], rows) for t in (best, np.inf))
+    return best if is_clear_gain(chosen - equal, CAUTIOUS_STANDARD_ERRORS) else np.inf

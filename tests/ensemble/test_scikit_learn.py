@@ -16,6 +16,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from ensemble import IRTEnsembleClassifier, MarginPrunedClassifier
 
 SHORT_CHAINS = {"chains": 1, "draws": 10, "tune": 10}
+UNEQUAL = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "weighted samples are graded by their scores, and repeated ones by ability",
+)
 
 
 @parametrize_with_checks(
@@ -26,7 +30,10 @@ SHORT_CHAINS = {"chains": 1, "draws": 10, "tune": 10}
             [("linear", LogisticRegression()), ("tree", DecisionTreeClassifier())],
             size=2,
         ),
-    ]
+    ],
+    expected_failed_checks=lambda model: (
+        UNEQUAL if isinstance(model, IRTEnsembleClassifier) else {}
+    ),
 )
 def test_check_estimator(estimator, check):
     check(estimator)

@@ -18,11 +18,11 @@ def learn_recall(evidence):
     return Weights(recall.sum(axis=1) / recall.sum(), 1.0, recall)
 
 
-def vote_by_class(weights, result, votes, X):
+def vote_by_class(weights, merit, votes, X):
     return sum(row * cast for row, cast in zip(weights.model, votes, strict=True))
 
 
-def vote_draws_by_class(weights, result, votes, X):
+def vote_draws_by_class(weights, merit, votes, X):
     totals = (weights.model * votes).sum(axis=1)[:, None].repeat(2, axis=1)
     return totals / totals.sum(axis=2, keepdims=True)
 

@@ -1,0 +1,100 @@
+"""Built-in members whose settings follow the size of the table."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+# From here on a tenth of the rows is enough to say when boosting should stop.
+ROWS_TO_STOP_EARLY = 2_400
+# A search compares with every stored value, so more would make it quadratic.
+MOST_STORED_VALUES = 500_000
+FEWEST_STORED_ROWS = 5_000
+
+
+def sample_of_rows(y: np.ndarray, most: int, seed: Any) -> Any:
+    """All the rows, or a random `most` of them and the first of each class."""
+    if len(y) <= most:
+        return slice(None)
+    drawn = np.random.default_rng(seed).choice(len(y), most, replace=False)
+    return np.union1d(drawn, np.unique(y, return_index=True)[1])
+
+
+class _Sized(ClassifierMixin, BaseEstimator):
+    """Answers with the `model_` that `fit` has chosen."""
+
+    model_: Any
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels that were seen in training."""
+        return self.model_.classes_
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return class probabilities, shaped (sample, class)."""
+        return self.model_.predict_proba(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        return self.model_.predict(X)
+
+
+class Boosting(_Sized):
+    """Gradient boosting: a few small trees, or on a large table as many as help."""
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> Self:
+        """Choose the settings, and train."""
+        model = HistGradientBoostingClassifier(
+            learning_rate=0.2,
+            max_iter=40,
+            max_leaf_nodes=8,
+            min_samples_leaf=5,
+            l2_regularization=1.0,
+            max_features=0.5,
+            max_bins=64,
+            early_stopping=False,
+            random_state=self.random_state,
+        )
+        if len(y) >= ROWS_TO_STOP_EARLY:
+            counts = np.unique(y, return_counts=True)[1]
+            # The rows that stop it are drawn by class, which needs a few of each.
+            can_stop = bool(counts.min() > 1 and len(counts) < len(y) / 10)
+            model.set_params(
+                # A round grows a tree for each class, so many classes take long steps.
+                learning_rate=0.1 if len(counts) == 2 else 0.2,
+                max_iter=500 if can_stop else 100,
+                max_leaf_nodes=31,
+                min_samples_leaf=20,
+                max_bins=255,
+                early_stopping=can_stop,
+                tol=1e-4,
+            )
+        self.model_ = model.fit(X, y, sample_weight=sample_weight)
+        return self
+
+
+class Neighbours(_Sized):
+    """The nearest `n_neighbors` by Manhattan distance, among a limited number."""
+
+    def __init__(self, n_neighbors: int = 5, random_state: int | None = None) -> None:
+        self.n_neighbors = n_neighbors
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        """Store the rows, or a sample of them that holds every class."""
+        values_in_row = max(X.size // len(y), 1)
+        most = max(MOST_STORED_VALUES // values_in_row, FEWEST_STORED_ROWS)
+        rows = sample_of_rows(y, most, self.random_state)
+        # Brute force keeps no search tree, which would double the saved size.
+        self.model_ = KNeighborsClassifier(
+            min(self.n_neighbors, len(y)),
+            weights="distance",
+            algorithm="brute",
+            metric="manhattan",
+        ).fit(X[rows], np.asarray(y)[rows])
+        return self

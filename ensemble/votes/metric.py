@@ -1,0 +1,159 @@
+"""What the user wants of the vote: a scorer, and weights of classes and samples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
+from ensemble.votes.scorers import Scorer, call_scorer
+
+# A vote is tried with the classes weighted by their rarity to these powers.
+RARITY_POWERS = (0.0, 0.5, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """The user's `scorer` and `class_weights` (class,), either of which may be None."""
+
+    scorer: Scorer | None = None
+    class_weights: np.ndarray | None = None
+
+    def is_plain(self, grades: Grades) -> bool:
+        """Whether every right answer counts the same, as in the response model."""
+        return all(x is None for x in (self.scorer, self.class_weights, grades.weights))
+
+    def sample_weights(self, grades: Grades) -> np.ndarray:
+        """The weight of each sample, times that of its class."""
+        if self.class_weights is None:
+            return grades.importance
+        return grades.importance * self.class_weights[grades.truth]
+
+    def factors_to_try(self, grades: Grades) -> list[np.ndarray]:
+        """Factors for the classes' shares, under the best of which a vote is judged.
+
+        Weights cannot move a threshold, so a vote must not lose for its threshold.
+        """
+        if self.class_weights is not None:
+            return [self.class_weights]
+        if self.scorer is None:
+            return [np.ones(1)]
+        return [rarity(grades) ** power for power in RARITY_POWERS]
+
+    def score(self, grades: Grades, shares: np.ndarray, rows: np.ndarray) -> float:
+        """The score of `shares` (sample, class) on the `rows` that are True."""
+        truth = grades.truth[rows]
+        if self.scorer is None:
+            weights = self.sample_weights(grades)[rows]
+            right = shares[rows].argmax(axis=1) == truth
+            return weights @ right / weights.sum() if weights.any() else np.nan
+        if len(np.unique(truth)) < 2:
+            return np.nan
+        assert grades.classes is not None
+        return call_scorer(
+            self.scorer,
+            shares[rows],
+            grades.classes,
+            truth,
+            None if grades.weights is None else grades.weights[rows],
+            None
+            if grades.X is None
+            else _safe_indexing(grades.X, np.flatnonzero(rows)),
+        )
+
+    def at_best(
+        self, grades: Grades, shares: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """The shares times the best of `factors_to_try`, and their score."""
+        tried = [shares * factors for factors in self.factors_to_try(grades)]
+        scores = [self.score(grades, candidate, rows) for candidate in tried]
+        best = int(np.nan_to_num(scores, nan=-np.inf).round(12).argmax())
+        return tried[best], scores[best]
+
+    def jackknife(
+        self, grades: Grades, shares: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """The score, and then the score without each part of the samples."""
+        whole = self.score(grades, shares, rows)
+        parts = part_of_sample(len(rows))
+        without = [
+            self.score(grades, shares, rows & (parts != k)) for k in range(N_PARTS)
+        ]
+        return np.nan_to_num([whole, *without], nan=whole)
+
+
+def standard_error(jackknife: np.ndarray) -> np.ndarray:
+    """The standard error of a statistic from `Metric.jackknife`, along axis 0."""
+    return np.sqrt((N_PARTS - 1) * jackknife[1:].var(axis=0))
+
+
+def is_clear_gain(jackknife: np.ndarray, standard_errors: float) -> Any:
+    """Whether a difference of scores is positive by so many standard errors."""
+    return jackknife[0] > standard_errors * standard_error(jackknife) + 1e-12
+
+
+def class_shares(grades: Grades) -> np.ndarray:
+    """Each class's share of the weight of the samples."""
+    totals = np.bincount(grades.truth, grades.importance, grades.votes.shape[2])
+    return totals / totals.sum()
+
+
+def rarity(grades: Grades) -> np.ndarray:
+    """The factors that balance the classes; 1 for a class without samples."""
+    shares = class_shares(grades)
+    even = 1 / np.count_nonzero(shares)
+    return even / np.where(shares > 0, shares, even)
+
+
+def smoothed_best(scores: Any) -> int:
+    """The peak of scores along a grid, each averaged with its neighbours.
+
+    A score of labels moves in steps, and its very highest point is mostly luck.
+    """
+    scores = np.nan_to_num(scores, nan=-1e300, neginf=-1e300)
+    smooth = np.convolve(np.pad(scores, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")
+    return int(np.argmax(smooth >= smooth.max() - 1e-12))
+
+
+def check_class_weight(class_weight: Any, classes: np.ndarray) -> None:
+    """Raise unless it is None, "balanced", or weights for some of the `classes`."""
+    if class_weight is None or (
+        isinstance(class_weight, str) and class_weight == "balanced"
+    ):
+        return
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(
+            f"class_weight is {class_weight!r}; pass 'balanced', or a dict from labels "
+            "to weights."
+        )
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    # A fold may lack a class, so a further label is a slip only if one goes unnamed.
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown[0]!r}, but the classes are {labels[:10]}; "
+            "spell the labels as in y."
+        )
+    weights = [class_weight.get(label, 1) for label in labels]
+    if not all(
+        isinstance(w, Real) and 0 <= float(w) < np.inf for w in weights
+    ) or not any(weights):
+        raise ValueError(
+            f"class_weight is {class_weight!r}; pass finite weights that are not "
+            "negative, and not all zero."
+        )
+
+
+def class_weights(class_weight: Any, grades: Grades) -> np.ndarray | None:
+    """A checked `class_weight` as a factor for each class."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, str):
+        return rarity(grades)
+    assert grades.classes is not None
+    weights = np.array([class_weight.get(c, 1) for c in grades.classes.tolist()], float)
+    # A row on which every member names a class of weight zero still needs an answer.
+    return np.maximum(weights, 1e-12 * weights.max())

@@ -1,0 +1,115 @@
+"""Ask a scikit-learn scorer about a vote that has already been counted."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import _safe_indexing
+
+from ensemble.data.sample_weights import resampled_rows
+from ensemble.pool.threads import hide_warnings
+from irt_models.exceptions import name_some
+
+Scorer = Callable[..., float]
+
+
+class _Labels(ClassifierMixin, BaseEstimator):
+    """Stands in for a classifier whose class `shares` for the rows are known."""
+
+    def __init__(self, shares: np.ndarray, labels: np.ndarray, seen: Any) -> None:
+        self.shares = shares
+        self.labels = labels
+        self.seen = seen
+        self.classes_ = labels[seen]
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.labels[self.shares.argmax(axis=1)]
+
+
+class _Probabilities(_Labels):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        # Scorers refuse a column for a class that none of the rows has.
+        shares = np.maximum(self.shares[:, self.seen], 1e-30, dtype=float)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+
+def as_scorer(scoring: Any) -> Scorer | None:
+    """Look a scorer up by name, or check that it is one."""
+    if isinstance(scoring, str):
+        if scoring not in (names := get_scorer_names()):
+            near = get_close_matches(scoring, names, cutoff=0.3)
+            raise ValueError(
+                f"Unknown scoring {scoring!r}; choose one of "
+                f"sklearn.metrics.get_scorer_names(), such as "
+                f"{name_some(near or ['balanced_accuracy'])}."
+            )
+    elif scoring is not None and not callable(scoring):
+        raise ValueError(
+            f"scoring is {scoring!r}; pass the name of one scorer, or a function of "
+            "(estimator, X, y)."
+        )
+    return get_scorer(scoring)
+
+
+def call_scorer(
+    scorer: Scorer,
+    shares: np.ndarray,
+    classes: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray | None,
+    X: Any,
+    stand_in: type[_Labels] = _Probabilities,
+) -> float:
+    """Score `shares` (sample, class) against `truth`, the positions in `classes`."""
+    options: dict[str, Any] = {}
+    if weights is not None and _takes_weights(scorer):
+        options["sample_weight"] = weights
+    elif weights is not None:
+        rows = resampled_rows(weights)
+        shares, truth = shares[rows], truth[rows]
+        X = None if X is None else _safe_indexing(X, rows)
+    if len(seen := np.unique(truth)) < 2:
+        seen = np.arange(len(classes))
+    labels = np.array(classes.tolist()) if classes.dtype == object else classes
+    voted = stand_in(shares, labels, seen)
+    # A poor candidate makes precision undefined, say, which is the search's business.
+    with hide_warnings(UserWarning):
+        return float(
+            scorer(voted, shares if X is None else X, labels[truth], **options)
+        )
+
+
+def check_scorer(
+    scoring: Any, classes: np.ndarray, truth: np.ndarray, X: Any, *, soft: bool
+) -> None:
+    """Try the scorer on a perfect vote; `soft` says that probabilities exist."""
+    if (scorer := as_scorer(scoring)) is None:
+        return
+    perfect = (truth[:, None] == np.arange(len(classes))).astype(float)
+    try:
+        call_scorer(scorer, perfect, classes, truth, None, X)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"scoring={scoring!r} cannot score the classes {name_some(classes)}: "
+            f"{error} Pass a scorer that suits them, such as 'f1_macro', or one from "
+            "make_scorer with pos_label=."
+        ) from error
+    try:
+        if not soft:
+            call_scorer(scorer, perfect, classes, truth, None, X, _Labels)
+    except AttributeError as error:
+        raise ValueError(
+            f"scoring={scoring!r} needs probabilities, and no member gives any; add "
+            "one that does, or pass a scorer of labels such as 'balanced_accuracy'."
+        ) from error
+
+
+def _takes_weights(scorer: Scorer) -> bool:
+    # A scorer from make_scorer passes them on to a metric, which may not take them.
+    return (
+        "sample_weight" in signature(getattr(scorer, "_score_func", scorer)).parameters
+    )

@@ -1,0 +1,102 @@
+"""Turn the shares of a vote into probabilities, and weigh the classes."""
+
+from itertools import product
+from typing import TypedDict
+
+import numpy as np
+
+from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
+from ensemble.votes.metric import Metric, is_clear_gain, rarity, smoothed_best
+
+POWERS = 2.0 ** (np.arange(-6, 13) / 6)
+FLOORS = (0.0, 1e-4, 1e-3, 1e-2)
+# A normal prior on the log of the power, which few samples could not pin down.
+LOG_POWER_SD = 0.3
+SMALLEST_PROBABILITY = 1e-15
+
+# The grids of the search for the classes' factors, with the mildest move first.
+RARITY_STEPS = np.arange(0, 1.6, 0.125)
+CLASS_STEPS = np.arange(0, 5.1, 0.25)
+MOST_CLASSES_SEARCHED = 5
+
+
+class Calibration(TypedDict):
+    """Probabilities are in proportion to ``(share + floor) ** power``."""
+
+    power: float
+    floor: float
+
+
+def finish(
+    totals: np.ndarray, calibration: Calibration | None, factors: np.ndarray | None
+) -> np.ndarray:
+    """The probabilities for a vote's `totals`, with the classes on the last axis."""
+    shares = totals / totals.sum(axis=-1, keepdims=True)
+    if calibration is None and factors is None:
+        return shares
+    if calibration is not None:
+        shares = (shares + calibration["floor"]) ** calibration["power"]
+    if factors is not None:
+        shares = shares * factors
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def choose_calibration(grades: Grades, shares: np.ndarray) -> Calibration | None:
+    """The best power and floor for held-out `shares`, if choosing them helps.
+
+    It helps if it lowers both log loss and Brier score on each part of the samples,
+    taken together, when it is chosen on the other parts. The argmax never changes.
+    """
+    if not grades.held_out.any():
+        return None
+    rows = grades.judged_rows
+    shares, truth, weights = shares[rows], grades.truth[rows], grades.importance[rows]
+    parts = part_of_sample(len(rows))[rows]
+
+    def losses(calibration: Calibration | None) -> np.ndarray:
+        """Log loss and Brier score, summed over each part."""
+        probabilities = finish(shares, calibration, None)
+        own = probabilities[np.arange(len(truth)), truth]
+        log_loss = -np.log(np.maximum(own, SMALLEST_PROBABILITY))
+        brier = (probabilities**2).sum(axis=1) - 2 * own + 1
+        return np.array(
+            [np.bincount(parts, weights * x, N_PARTS) for x in (log_loss, brier)]
+        )
+
+    candidates = [
+        Calibration(power=float(p), floor=f) for p, f in product(POWERS, FLOORS)
+    ]
+    table = np.array([losses(candidate) for candidate in candidates])
+    cost = table[:, 0].sum(axis=1)
+    cost += [(np.log(c["power"]) / LOG_POWER_SD) ** 2 / 2 for c in candidates]
+    chosen_without = (cost[:, None] - table[:, 0]).argmin(axis=0)
+    validated = table[chosen_without, :, np.arange(N_PARTS)].sum(axis=0)
+    helps = (validated < losses(None).sum(axis=1) - 1e-9).all()
+    best = candidates[cost.argmin()]
+    return best if helps and best != {"power": 1.0, "floor": 0.0} else None
+
+
+def choose_factors(
+    grades: Grades, metric: Metric, probabilities: np.ndarray
+) -> np.ndarray | None:
+    """Factors for the classes that clearly raise the score, if there are any.
+
+    First the classes are weighted by their rarity to some power. Then, of a few
+    classes, each is moved up or down alone, which has to pass a stricter test.
+    """
+    rows, n_classes = grades.judged_rows, probabilities.shape[1]
+    moves = [(np.outer(RARITY_STEPS, np.log(rarity(grades))), 1.0)]
+    if n_classes <= MOST_CLASSES_SEARCHED:
+        alone = np.eye(n_classes)[int(n_classes == 2) :]
+        moves += [(np.outer(CLASS_STEPS, way), 2.0) for way in (*alone, *-alone)]
+
+    factors = np.ones(n_classes)
+    current = metric.jackknife(grades, probabilities, rows)
+    for steps, standard_errors in moves:
+        tried = factors * np.exp(steps)
+        scores = [metric.score(grades, probabilities * each, rows) for each in tried]
+        best = tried[smoothed_best(scores)]
+        found = metric.jackknife(grades, probabilities * best, rows)
+        if is_clear_gain(found - current, standard_errors):
+            factors, current = best, found
+    return None if (factors == 1).all() else factors

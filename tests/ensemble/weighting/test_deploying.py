@@ -1,0 +1,106 @@
+"""A weighing votes on new predictions, and is saved."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ensemble import load_ensemble, save_ensemble, weigh_predictions, weighted_vote
+from irt_models import DataWarning
+
+SHORT = {"fit_options": {"chains": 2, "draws": 50, "tune": 50}, "seed": 0}
+NAMES, LABELS = ["big", "mid", "small", "bad"], np.array(["cat", "dog"])
+
+
+@pytest.fixture(scope="module")
+def saved(noisy_copies):
+    table, y = noisy_copies([0.1, 0.15, 0.2, 0.5])
+    return pd.DataFrame(LABELS[table], columns=NAMES), LABELS[y]
+
+
+@pytest.fixture(scope="module")
+def weighing(saved):
+    return weigh_predictions(*saved, prune_to=3, temperature=1.0, **SHORT)
+
+
+def test_members_are_matched_by_name_and_gaps_cast_no_vote(weighing, saved):
+    table = saved[0].rename(index="row {}".format)
+    table = table.mask(np.arange(1200).reshape(300, 4) % 5 == 0)
+    given = table[["small", "big", "mid"]].assign(note="ignored")
+    expected = weighted_vote(table, weighing.weights, mask=table.notna())
+    assert weighing.predict(given).equals(expected)
+    shares = weighing.predict_proba(given)
+    cats = (table == "cat") @ weighing.weights / (table.notna() @ weighing.weights)
+    assert shares.columns.tolist() == ["cat", "dog"]
+    assert shares["cat"].to_dict() == pytest.approx(cats.to_dict())
+    assert weighing.predict(table.to_numpy()).tolist() == expected.tolist()
+
+
+def test_what_is_missing_or_new_is_named(weighing, saved):
+    table = saved[0][:3].copy()
+    with pytest.raises(ValueError, match=r"lacks the member\(s\) 'mid'"):
+        weighing.predict(table.drop(columns="mid"))
+    with pytest.raises(ValueError, match="3 unnamed members but 4"):
+        weighing.predict(table.to_numpy()[:, :3])
+    with pytest.raises(ValueError, match="pass the same labels"):
+        weighing.predict(table == "cat")
+    table.iloc[0], table.iloc[1] = None, "eel"
+    with pytest.warns(DataWarning) as caught:
+        predicted = weighing.predict(table)
+    assert predicted.isna().tolist() == [True, False, False] and predicted[1] == "eel"
+    assert "'eel'" in str(caught[0].message) and "1 of 3 rows" in str(caught[1].message)
+
+
+def test_probabilities_are_matched_by_model_class_and_row(saved):
+    table, y = saved
+    tables = {n: 0.1 + 0.8 * pd.get_dummies(table[n], dtype=float) for n in NAMES}
+    weighing = weigh_predictions(tables, y, temperature=1.0, **SHORT)
+    tables = {name: t.rename(index="r{}".format) for name, t in tables.items()}
+    tables["mid"].iloc[:50] = np.nan
+    totals = sum(weighing.weights[name] * t.fillna(0) for name, t in tables.items())
+    tables["small"] = tables["small"].iloc[::-1, ::-1]
+    found = weighing.predict_proba(dict(reversed(tables.items())))
+    expected = totals.div(totals.sum(axis=1), axis=0)
+    assert found.loc[expected.index].values == pytest.approx(expected.values)
+
+
+@pytest.mark.parametrize("method", ["posterior-mean", "stacked"])
+def test_free_answers_are_voted_on_row_by_row(method):
+    y = [f"answer {i}" for i in range(60)]
+    table = pd.DataFrame({"sure": y, "vague": [f"no {i}" for i in range(40)] + y[40:]})
+    weighing = weigh_predictions(table, y, weight_method=method, **SHORT)
+    new = pd.DataFrame({"vague": ["a", "b", "c"], "sure": ["z", None, "c"]})
+    assert weighing.predict(new).tolist() == ["z", "b", "c"]
+    assert weighing.predict_proba(new).idxmax(axis=1).tolist() == ["z", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weight_method": "stacked", "scoring": "balanced_accuracy"}, {"prune_to": 2}],
+)
+@pytest.mark.parametrize("is_plain", [False, True])
+def test_a_weighing_comes_back_as_it_was(saved, options, is_plain, tmp_path):
+    table, y = ((x == "cat") * 7 for x in map(np.asarray, saved)) if is_plain else saved
+    weighing = weigh_predictions(table, y, **options, **SHORT)
+    save_ensemble(weighing, tmp_path)
+    loaded = load_ensemble(tmp_path)
+    assert loaded.weights.equals(weighing.weights)
+    assert loaded.result.identical(weighing.result)
+    assert loaded.predict_proba(table).equals(weighing.predict_proba(table))
+    assert loaded.predict(table).dtype == weighing.predict(table).dtype
+    (tmp_path / "posterior.nc").write_bytes(b"")
+    with pytest.raises(ValueError, match="cut off"):
+        load_ensemble(tmp_path)
+
+
+def test_sample_weights_decide_who_is_best():
+    y = pd.Series(np.arange(200) % 2, np.arange(200) + 1000)
+    early = np.arange(200) < 150
+    table = pd.DataFrame({"early": y.where(early, 1 - y), "late": y.mask(early, 1 - y)})
+    weights = pd.Series(np.where(early, 0.1, 5.0), y.index)[::-1]
+    assert weigh_predictions(table, y, **SHORT).weights.idxmax() == "early"
+    weighted = weigh_predictions(table, y, sample_weight=weights, **SHORT)
+    assert weighted.weights.idxmax() == "late"
+    zeros = weigh_predictions(table, y, sample_weight=1.0 * ~early, **SHORT)
+    assert zeros.weights.equals(
+        weigh_predictions(table[150:], y[150:], **SHORT).weights
+    )
