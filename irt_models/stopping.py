@@ -256,6 +256,10 @@ class StoppingRule:
         self._suspects: dict[str, list[int]] = {}
         self._progress = 0.0  # the share of the blocks before the last that failed
 
+    def checks_items(self, dims: Mapping[str, tuple[str, ...]]) -> bool:
+        """Whether any of the variables, whose dimensions are given, is the items'."""
+        return any("item" in dims.get(name, ()) for name in self.var_names)
+
     def is_met(self, posterior: xr.Dataset) -> bool:
         """True if the draws pass, or if more of them could not be assessed either."""
         self.table = None

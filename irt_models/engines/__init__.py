@@ -44,7 +44,7 @@ ENGINES = {
     "metropolis": Engine("metropolis.chain", reasons.why_not_metropolis),
     "nuts": Engine("pymc.nuts", takes_models=True),
     "random-walk": Engine("pymc.random_walk", takes_models=True),
-    "gibbs": Engine("gibbs", reasons.why_not_gibbs),
+    "gibbs": Engine("gibbs.chain", reasons.why_not_gibbs),
     "em": Engine("em", reasons.why_not_em),
 }
 

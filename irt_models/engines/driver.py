@@ -131,7 +131,9 @@ def run_chains(
             done += piece
         return done
 
-    goal = settings.draws or min(capacity // 2, longest // store.thin)
+    # The more parameters are checked, the later the worst of them passes.
+    first = capacity * (5 if rule.checks_items(problem.dims) else 3) // 10
+    goal = settings.draws or min(first, longest // store.thin)
     interrupted = False
     with (
         ThreadPoolExecutor(settings.n_threads) as pool,

@@ -96,12 +96,12 @@ def test_dropped_item_draws_leave_their_moments():
 
 
 def test_chains_grow_until_the_check_passes_and_thin_themselves():
-    result = quick(thresholds=Thresholds(rhat=1.002), converge_on=["ability"])
+    result = quick(thresholds=Thresholds(rhat=1.0005), converge_on=["ability"])
     thin, kept = result.attrs["thin"], result["posterior"].sizes["draw"]
     assert result.attrs["convergence"] == "passed"
     assert thin > 1
     assert kept <= 1000
-    assert assess(result, ["ability"]).table["rhat"].max() <= 1.002
+    assert assess(result, ["ability"]).table["rhat"].max() <= 1.0005
     same = quick(draws=kept, thin=thin, converge_on=["ability"])
     xr.testing.assert_identical(result["posterior"], same["posterior"])
 
@@ -278,7 +278,7 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
     code = """
 import numpy as np
-from irt_models.engines.gibbs import normal_excess
+from irt_models.engines.gibbs.latents import normal_excess
 print(normal_excess(1.0, np.random.default_rng(0)) > 0, normal_excess.stats.cache_path)
 """
     assert run_python(code, cwd=tmp_path, env=env) == "True None"

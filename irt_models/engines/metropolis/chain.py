@@ -29,8 +29,13 @@ _FEWEST_TO_LEARN_FROM = 60
 
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     """Run the chains."""
-    start = MetropolisChain.factory(problem)
+    start = MetropolisChain.factory(problem, rule)
     return run_chains(start, problem, settings, rule, DEFAULT_TUNE)
+
+
+def most_steps(problem: Problem, rule: StoppingRule | None) -> int:
+    """A slow item's further steps do little for the abilities."""
+    return 6 if rule is None or rule.checks_items(problem.dims) else 2
 
 
 def sides_of(problem: Problem) -> tuple[Items, Respondents]:
@@ -44,17 +49,22 @@ class MetropolisChain:
 
     @classmethod
     def factory(
-        cls, problem: Problem
+        cls, problem: Problem, rule: StoppingRule | None = None
     ) -> Callable[[np.random.Generator], "MetropolisChain"]:
         """Prepare what the chains share, and return what starts one."""
         layouts = [
             states.make_layout(problem, s.dim, s.dtype) for s in sides_of(problem)
         ]
-        return functools.partial(cls, problem, layouts)
+        return functools.partial(cls, problem, layouts, most_steps(problem, rule))
 
     def __init__(
-        self, problem: Problem, layouts: Sequence[Layout], rng: np.random.Generator
+        self,
+        problem: Problem,
+        layouts: Sequence[Layout],
+        most_steps: int,
+        rng: np.random.Generator,
     ) -> None:
+        self._most_steps = most_steps
         self.target = target = states.make_target(problem)
         self.sides, self.layouts, self.rng = sides_of(problem), layouts, rng
         self.state = states.dispersed_start(problem, rng)
@@ -103,7 +113,10 @@ class MetropolisChain:
             yield from self._adapt(length, batch, moments)
         if learns:
             self.follow(
-                list(map(tuning.final_plan, self._n_cells, moments, self.plans))
+                [
+                    tuning.final_plan(*side, self._most_steps)
+                    for side in zip(self._n_cells, moments, self.plans, strict=True)
+                ]
             )
 
     def _adapt(

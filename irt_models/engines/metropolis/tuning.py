@@ -13,7 +13,6 @@ _TRIAL_CHANCE = np.array([0.4, 0.0, 0.5, 0.1])
 _LEAST_CHANCE = np.array([0.04, 0.0, 0.04, 0.04])
 _REMEMBERED = 0.3  # the weight of a round's draws in the next round
 _WALK_WORTH = 0.4  # an accepted one goes less far than the other kinds
-_MOST_STEPS = 6
 # A block gets more steps until it moves in all but this share of sweeps.
 _STAYING_CHANCE = 0.2
 # NEWTON overshoots where it is accepted this often, as the conditional is near normal.
@@ -87,7 +86,9 @@ def trial_plan(n_cells: np.ndarray, moments: Moments) -> Plan:
     return make_plan(n_cells, moments, _TRIAL_CHANCE)
 
 
-def final_plan(n_cells: np.ndarray, moments: Moments, trial: Plan) -> Plan:
+def final_plan(
+    n_cells: np.ndarray, moments: Moments, trial: Plan, most_steps: int
+) -> Plan:
     """Favour the kinds that were accepted, and give slow blocks more steps."""
     rate = ((trial.accepted + 0.1) / (trial.tried + 0.2))[:, np.argsort(trial.blocks)]
     worth = rate.copy()
@@ -98,7 +99,7 @@ def final_plan(n_cells: np.ndarray, moments: Moments, trial: Plan) -> Plan:
     chance = (1 - _LEAST_CHANCE.sum()) * worth**4 / (worth**4).sum(axis=0)
     chance += _LEAST_CHANCE[:, None]
     staying = 1 - (chance * worth).sum(axis=0)
-    n_steps = np.ceil(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, _MOST_STEPS)
+    n_steps = np.ceil(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, most_steps)
     # A second overshoot would undo the first.
     overshoots = (rate[NEWTON] > _NEAR_NORMAL) & (n_steps == 1)
     return make_plan(

@@ -18,8 +18,8 @@ from scipy import stats
 
 from irt_models import Prior, Priors, get_priors
 from irt_models.data.cells import Cells
-from irt_models.engines import gibbs
-from irt_models.engines.gibbs import GibbsChain
+from irt_models.engines.gibbs import collapsed, latents
+from irt_models.engines.gibbs.chain import GibbsChain
 from irt_models.engines.kernels import state
 from irt_models.engines.metropolis import chain, proposals, sweep, tuning
 from irt_models.engines.metropolis.chain import MetropolisChain
@@ -50,6 +50,12 @@ class LatentsOnly(GibbsChain):
     def advance(self, n_draws, thin):
         for _ in range(thin):
             self.latent_sweep()
+
+
+class CollapsedOnly(GibbsChain):
+    def advance(self, n_draws, thin):
+        for _ in range(thin // 4):
+            self.collapsed_move()
 
 
 def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
@@ -124,7 +130,8 @@ def every_proposal(n_blocks, n_parameters):
         (LatentsOnly, "1pno", CONJUGATE),
         (LatentsOnly, "2pno", CONJUGATE),
         (LatentsOnly, "3pno", CONJUGATE),
-        (GibbsChain, "3pno", CONJUGATE),
+        (CollapsedOnly, "2pno", CONJUGATE),
+        (CollapsedOnly, "3pno", CONJUGATE),
         (GibbsChain, "3pno", OFF_CENTRE),
     ],
 )
@@ -172,8 +179,16 @@ def test_the_test_catches_a_fault(monkeypatch, owner, name, right, wrong):
     assert drift(MetropolisChain, "2pno", CONJUGATE) > 1
 
 
+@pytest.mark.slow
+def test_the_test_catches_a_collapsed_move_with_no_jacobian(monkeypatch):
+    jacobian = "math.log1p(slope * slope) / 2"
+    sabotage(monkeypatch, collapsed, "_log_prior", jacobian, "0.0")
+    monkeypatch.setattr(collapsed, "_walk", numba.njit(collapsed._walk.py_func))
+    assert drift(CollapsedOnly, "2pno", CONJUGATE) > 1
+
+
 @pytest.mark.parametrize("bound", [-3.0, 0.0, 0.5, 8.0, 40.0])
 def test_truncated_normal_matches_scipy(bound):
     rng = np.random.default_rng(0)
-    draws = [bound + gibbs.normal_excess(bound, rng) for _ in range(3000)]
+    draws = [bound + latents.normal_excess(bound, rng) for _ in range(3000)]
     assert stats.kstest(draws, stats.truncnorm(bound, np.inf).cdf).pvalue > 0.001

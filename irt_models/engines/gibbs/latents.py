@@ -1,18 +1,13 @@
-"""Chen and Ahn's Model 2: Gibbs sampling with latent normal responses.
+"""The paper's sweep: latent normal responses make every conditional conjugate.
 
 The paper's item means M_j are integrated out of the prior (see ``PRESETS``), so their
-step is not needed. Where nearly every answer is right, the latent normals pin the
-parameters and hardly move themselves. So each of the paper's sweeps is followed by
-sweeps of the tuned sampler. Those keep the posterior of the parameters, and the next
-sweep draws the latents afresh, so the whole stays exact.
+step is not needed.
 """
 
 import math
 
 import numpy as np
 
-from irt_models.engines.driver import run_chains
-from irt_models.engines.kernels import state as states
 from irt_models.engines.kernels.compiled import inlined, kernel
 from irt_models.engines.kernels.state import (
     DIFFICULTY,
@@ -24,39 +19,6 @@ from irt_models.engines.kernels.state import (
     State,
     Target,
 )
-from irt_models.engines.metropolis.chain import DEFAULT_TUNE, MetropolisChain
-from irt_models.engines.run import Outcome, Settings
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
-
-_TUNED_SWEEPS = 3
-
-
-def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
-    """Run the chains."""
-    start = GibbsChain.factory(problem)
-    return run_chains(start, problem, settings, rule, DEFAULT_TUNE)
-
-
-class GibbsChain(MetropolisChain):
-    """One chain."""
-
-    def run(self, n_draws: int, thin: int, climbing: bool) -> tuple[State, float]:
-        record, acceptance = states.empty_record(self.state, n_draws), 0.0
-        for draw in range(n_draws):
-            for _ in range(thin):
-                self.latent_sweep()
-                acceptance += super().run(1, _TUNED_SWEEPS, climbing)[1]
-            for stored, now in zip(record[:3], self.state, strict=False):
-                stored[draw] = now
-        return record, acceptance / (n_draws * thin)
-
-    def latent_sweep(self) -> None:
-        """The paper's sweep."""
-        by_item = self.layouts[0]
-        given = self.target, by_item, self.state, np.empty(len(by_item.other))
-        update_latents_and_abilities(*given, self.rng)
-        update_items(*given, self.sides[0].variant.discriminates, self.rng)
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Chen and Ahn's Model 2, by Gibbs sampling."""
