@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from irt_models.stopping import Thresholds as Thresholds
     from irt_models.storage import load as load
     from irt_models.storage import save as save
+    from irt_models.structure import Structure as Structure
 
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -46,5 +47,6 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "simulation": ["simulate"],
         "stopping": ["Thresholds"],
         "storage": ["load", "save"],
+        "structure": ["Structure"],
     },
 )

@@ -12,21 +12,22 @@ from irt_models import compat
 from irt_models.engines import ENGINES, choose_engine
 from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
+from irt_models.hierarchy import LUCK
 from irt_models.priors import Priors
 from irt_models.problem import Problem, make_problem
 from irt_models.results import assemble
 from irt_models.stopping import StoppingRule, Thresholds, assess, checked_names
+from irt_models.structure import Structure
 
 if TYPE_CHECKING:
     import pymc as pm
-
-SAMPLERS = ENGINES
 
 
 def fit(
     responses: Any,
     variant: str = "2pno",
     *,
+    structure: Structure | None = None,
     sampler: str = "auto",
     priors: Priors | str | None = None,
     draws: int | None = None,
@@ -46,10 +47,13 @@ def fit(
     Parameters
     ----------
     responses : Cells, or array, data frame or DataArray of shape (respondent, item)
-        0 or 1, or for ``"beta"`` any value between. NaN means not answered.
+        0 or 1, or for ``"beta"`` any value between. NaN means not answered. For the
+        ordered variants, whole numbers. `as_cells` adds trials and named levels.
     variant : str
-        ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``
-        or ``"bernoulli-beta"``.
+        ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``,
+        ``"bernoulli-beta"``, ``"graded"`` or ``"partial-credit"``.
+    structure : Structure, optional
+        Dimensions, clusters, regressions and DIF, on columns that the cells hold.
     sampler : str
         ``"metropolis"``, ``"nuts"``, ``"random-walk"``, ``"gibbs"`` or ``"em"``.
         ``"auto"`` is ``"metropolis"`` if that can express the priors, else ``"nuts"``.
@@ -107,7 +111,7 @@ def fit(
     >>> result.attrs["convergence"]
     'passed'
     """
-    sampler = choose_engine(sampler, variant, priors)
+    choose_engine(sampler, variant, priors, structure)  # before the data are read
     settings = Settings(
         draws=draws,
         tune=tune,
@@ -119,8 +123,10 @@ def fit(
         item_draws=item_draws,
         max_draws=max_draws,
     )
-    problem = make_problem(responses, variant, priors)
-    rule = StoppingRule(checked_names(converge_on, settings.kept(problem)), thresholds)
+    problem = make_problem(responses, variant, priors, structure)
+    sampler = choose_engine(sampler, problem.variant, problem.priors, structure)
+    kept = [name for name in settings.kept(problem) if name != LUCK]
+    rule = StoppingRule(checked_names(converge_on, kept), thresholds)
     outcome = ENGINES[sampler].sample(problem, settings, rule)
     return _finish(problem, outcome, sampler, settings.seed, rule)
 
@@ -193,8 +199,9 @@ def sample_model(
         target_accept=target_accept,
     )
     problem = problem_of(model)
-    free = [variable.name for variable in model.free_RVs]
+    free = _judged(model, problem)
     derived = [variable.name for variable in model.deterministics]
+    derived = [name for name in derived if name not in (*free, LUCK)]
     names = free if converge_on is None else checked_names(converge_on, free + derived)
     rule = StoppingRule(names, thresholds)
     changes = find_changes(model, problem)
@@ -258,11 +265,11 @@ def from_pymc(
     changes = find_changes(model, problem)
     sampled = [n for n in problem.dims if n in model and n not in changes.fixed]
     posterior, stats = read_trace(trace, model, problem, sampled)
-    groups = as_groups(posterior, stats, model, problem.cells)
+    groups = as_groups(posterior, stats, model, problem)
     drawn = [str(name) for name in groups["posterior"]]
-    free = [variable.name for variable in model.free_RVs if variable.name in drawn]
+    free = [name for name in _judged(model, problem) if name in drawn]
     names = checked_names(converge_on, drawn if converge_on is not None else free)
-    added = model.named_vars.keys() - {*problem.dims, "response"}
+    added = model.named_vars.keys() - {*problem.dims, *problem.auxiliary, "response"}
     cut_short = groups["posterior"][drawn[0]].size < posterior[drawn[0]].size
     outcome = Outcome(
         groups | {"posterior": changes.with_fixed(groups["posterior"], problem)},
@@ -271,6 +278,13 @@ def from_pymc(
         attrs=changes.attrs | {"edited": int(bool(added or changes.priors))},
     )
     return _finish(problem, outcome, "pymc", "unknown", StoppingRule(names, thresholds))
+
+
+def _judged(model: pm.Model, problem: Problem) -> list[str]:
+    """A model's free variables, with what is reported in place of auxiliary ones."""
+    free = [v.name for v in model.free_RVs if v.name not in problem.auxiliary]
+    reported = problem.auxiliary.values()
+    return free + [name for name in reported if name != LUCK and name in model]
 
 
 def _finish(

@@ -1,7 +1,6 @@
 """What a fit says of each observed cell under each draw."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,23 +8,10 @@ import xarray as xr
 from irt_models.edits import check_likelihood
 from irt_models.families.base import Parameters
 from irt_models.limits import available_memory
-from irt_models.results import joint_draws, observed_cells
-from irt_models.variants import get_variant
+from irt_models.results import fitted_problem, joint_draws
 
 # az.loo and plot_ppc of ArviZ 0.23 copy the group that they read up to three times.
 _ARVIZ_COPIES = 3
-
-
-def expected_response(variant: Any, parameters: Any) -> np.ndarray:
-    return get_variant(variant).family.mean(parameters)
-
-
-def log_density(variant: Any, parameters: Any, response: Any) -> np.ndarray:
-    return get_variant(variant).family.log_density(parameters, response)
-
-
-def information(variant: Any, parameters: Any) -> np.ndarray:
-    return get_variant(variant).family.information(parameters)
 
 
 def log_likelihood(result: xr.DataTree) -> xr.Dataset:
@@ -51,8 +37,8 @@ def log_likelihood(result: xr.DataTree) -> xr.Dataset:
     """
     _check_room(result, 1, "The pointwise log-likelihood")
     check_likelihood(result, "use pm.compute_log_likelihood with the model.")
-    family = get_variant(result.attrs["variant"]).family
-    response = observed_cells(result).response
+    problem = fitted_problem(result)
+    family, response = problem.variant.family, problem.cells.response
     return _per_cell(result, lambda at: family.log_density(at, response), float)
 
 
@@ -68,7 +54,7 @@ def with_cell_draws(
     extended = result.copy()  # shares the arrays
     if predictive:
         check_likelihood(result, "use pm.sample_posterior_predictive with the model.")
-        family = get_variant(result.attrs["variant"]).family
+        family = fitted_problem(result).variant.family
         rng, dtype = np.random.default_rng(seed), int if family.discrete else float
         extended["posterior_predictive"] = xr.DataTree(
             _per_cell(result, lambda at: family.draw(at, rng), dtype)
@@ -97,15 +83,11 @@ def _per_cell(
     result: xr.DataTree, function: Callable[[Parameters], np.ndarray], dtype: type
 ) -> xr.Dataset:
     """Apply a function of the cells' parameters to one draw after another."""
-    posterior, cells = joint_draws(result), observed_cells(result)
-    index = {"respondent": cells.respondent_index, "item": cells.item_index}
-    draws = {
-        name: (posterior[name].to_numpy(), index[str(posterior[name].dims[-1])])
-        for name in get_variant(result.attrs["variant"]).parameters
-    }
+    posterior, problem = joint_draws(result), fitted_problem(result)
+    draws = {n: posterior[n].to_numpy() for n in problem.dims if n in posterior}
     shape = (posterior.sizes["chain"], posterior.sizes["draw"])
-    values: np.ndarray = np.empty((*shape, cells.response.size), dtype)
+    values: np.ndarray = np.empty((*shape, problem.cells.response.size), dtype)
     for at in np.ndindex(shape):
-        values[at] = function({name: x[at][k] for name, (x, k) in draws.items()})
+        values[at] = function(problem.at_cells({n: x[at] for n, x in draws.items()}))
     coords = {dim: posterior[dim] for dim in ("chain", "draw")}
     return xr.Dataset({"response": (("chain", "draw", "cell"), values)}, coords)

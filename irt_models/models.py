@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pytensor.tensor as pt
 
-from irt_models import compat
+from irt_models import compat, hierarchy
+from irt_models.hierarchy import CLUSTER_SPREAD, DIF, LUCK
+from irt_models.parameters import DIFFICULTY
 from irt_models.priors import Prior, Priors, priors_in_use
 from irt_models.problem import Problem, make_problem
+from irt_models.structure import Structure
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -31,20 +34,24 @@ class _Observed(treelist):
 
 
 def build_model(
-    responses: Any, variant: str = "2pno", priors: Priors | str | None = None
+    responses: Any,
+    variant: str = "2pno",
+    priors: Priors | str | None = None,
+    *,
+    structure: Structure | None = None,
 ) -> Model:
     """Declare an item response model in PyMC.
 
     Parameters
     ----------
-    responses, variant, priors
+    responses, variant, priors, structure
         As in ``fit``.
 
     Returns
     -------
     pymc.Model
         Its free variables are ``ability`` (respondent), the variant's item parameters
-        (item), and ``ability_spread`` if that is learned. ``response`` (cell) holds the
+        (item), and what the priors and the structure add. ``response`` (cell) holds the
         observed cells, row by row. Sample it with ``sample_model``, or with
         ``pm.sample(step=BlockedMetropolis())``: plain ``pm.sample`` is right too, but
         slow, since the likelihood is flat along a shift and a scale. ``from_pymc``
@@ -56,43 +63,51 @@ def build_model(
     >>> [variable.name for variable in model.free_RVs]
     ['ability', 'difficulty', 'discrimination', 'guessing']
     """
-    return declare(make_problem(responses, variant, priors))
+    return declare(make_problem(responses, variant, priors, structure))
 
 
 def declare(problem: Problem) -> Model:
     """The model of a checked problem."""
-    cells, variant, priors = problem.cells, problem.variant, problem.priors
+    cells, variant, design = problem.cells, problem.variant, problem.design
     # model=None: inside a `with` block it would otherwise join the enclosing model.
-    with pm.Model(coords=cells.coords, model=None) as model:
+    with pm.Model(coords=problem.coords, model=None) as model:
         model.add_coord("cell", np.arange(cells.response.size))
-        scaled = {}
-        if priors.ability_spread is not None:
-            spread = _variable("ability_spread", priors.ability_spread, None)
-            scaled["sigma"] = priors.ability.arguments["sigma"] * spread
-        ability = _variable("ability", priors.ability, "respondent", **scaled)
-        centred = {}
-        if priors.centre_on_data:
-            centred["mu"] = (
-                priors.difficulty.arguments["mu"] + problem.difficulty_offset
-            )
-        difficulty = _variable("difficulty", priors.difficulty, "item", **centred)
-        others = {
-            row.name: _variable(row.name, prior, "item")
-            for row, prior in priors_in_use(variant, priors).items()
-            if row in variant.item_rows[1:]
-        }
+        ability, items = _ability(problem), _items(problem)
 
         # Missing cells are left out by indexing; NaN would make PyMC impute them. A
         # full matrix is broadcast instead, which has the cheaper gradient.
         rows, columns = cells.respondent_index, cells.item_index
-        if np.array_equal(
+        if not problem.structure and np.array_equal(
             rows.astype(int) * cells.shape[1] + columns, np.arange(np.prod(cells.shape))
         ):
             rows, columns = np.s_[:, np.newaxis], np.s_[np.newaxis, :]  # type: ignore[assignment]
-        slope = others.pop("discrimination")[columns] if variant.discriminates else 1
-        eta = ability[rows] * slope - difficulty[columns]
-        own = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in others.values()]
-        variant.family.observe(pm, cells.response, eta.ravel(), *own)
+        if design.dimension:
+            ability = ability[rows, design.dimension.codes[columns]]
+        else:
+            ability = ability[rows]
+        difficulty = items["difficulty"][columns]
+        if design.cluster:
+            spread = _variable(CLUSTER_SPREAD.name, CLUSTER_SPREAD.prior, ())
+            z = pm.Normal(f"{LUCK}_z", dims="pair")
+            luck = pm.Deterministic(LUCK, spread * z, dims="pair")
+            ability = ability + luck[design.pair_of(rows, columns)[0]]
+        if design.group:
+            dif, group = (
+                _variable(DIF.name, DIF.prior, DIF.dims),
+                design.group.codes[rows],
+            )
+            difficulty = difficulty + dif[columns, np.maximum(group - 1, 0)] * (
+                group > 0
+            )
+        slope = items["discrimination"][columns] if variant.discriminates else 1
+        eta = ability * slope - difficulty
+        own = []
+        for row in dict.fromkeys(variant.family.own_parameters):
+            x = items[row.name]
+            elements = range(*problem.shape_of(row.dims[1:])) if x.ndim > 1 else ()
+            own += [x[:, k] for k in elements] or [x]
+        own = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in own]
+        variant.family.observe(pm, cells.response, eta.ravel(), *own, **problem.known)
     model.observed_RVs = _Observed(model.observed_RVs)
     # A variable's tag is kept when PyMC copies or transforms the model.
     model["response"].tag.irt_problem = problem
@@ -120,5 +135,51 @@ def problem_of(model: Model) -> Problem:
     return problem
 
 
-def _variable(name: str, prior: Prior, dim: str | None, **changes: Any) -> Any:
-    return getattr(pm, prior.name)(name, **(prior.arguments | changes), dims=dim)
+def _variable(name: str, prior: Prior, dims: tuple[str, ...], **changes: Any) -> Any:
+    return getattr(pm, prior.name)(
+        name, **(prior.arguments | changes), dims=dims or None
+    )
+
+
+def _ability(problem: Problem) -> Any:
+    priors, design, dims = problem.priors, problem.design, problem.dims
+    given = priors.ability.arguments
+    if priors.ability_spread is not None:
+        spread = _variable("ability_spread", priors.ability_spread, dims["ability"][1:])
+        given["sigma"] = given["sigma"] * spread
+    if terms := design.respondent_terms:
+        sigma = terms.sigma[:, None] if design.dimension else terms.sigma
+        effect = pm.Normal("ability_effect", 0, sigma, dims=dims["ability_effect"])
+        given["mu"] = given["mu"] + pt.dot(terms.matrix, effect)
+    if not design.dimension:
+        return _variable("ability", priors.ability, dims["ability"], **given)
+    # An LKJ prior, from its partial correlations: PyMC's own differs between versions.
+    size, b = design.dimension.size, hierarchy.partial_shapes(design.dimension.size)
+    shares = pm.Beta("partial_correlation", b, b)
+    root = hierarchy.correlation_root(pt, shares, size)
+    name = "ability_correlation"
+    pm.Deterministic(name, pt.dot(root, root.T), dims=dims[name])
+    mu, sigma = (given[key] * pt.ones(size) for key in ("mu", "sigma"))
+    return pm.MvNormal("ability", mu, chol=sigma[:, None] * root, dims=dims["ability"])
+
+
+def _items(problem: Problem) -> dict[str, Any]:
+    variant, in_use = problem.variant, priors_in_use(problem.variant, problem.priors)
+    items = {}
+    for row in dict.fromkeys(variant.item_rows):
+        prior, changes = in_use[row], {}
+        if row == DIFFICULTY and problem.priors.centre_on_data:
+            changes["mu"] = prior.arguments["mu"] + problem.difficulty_offset
+        if row not in problem.pools:
+            items[row.name] = _variable(row.name, prior, row.dims, **changes)
+            continue
+        mean, spread = (_variable(p.name, p.prior, p.dims) for p in problem.pools[row])
+        if row == DIFFICULTY and (terms := problem.design.item_terms):
+            name = "difficulty_effect"
+            effect = pm.Normal(name, 0, terms.sigma, dims=problem.dims[name])
+            mean = mean + pt.dot(terms.matrix, effect)
+        normal = getattr(pm, row.scale.normal)
+        items[row.name] = normal(row.name, mean, spread, dims=row.dims)
+    for name, value in variant.family.reported(items | problem.constants, pt).items():
+        pm.Deterministic(name, value, dims=problem.dims[name])
+    return items

@@ -14,7 +14,7 @@ from irt_models.distributions import Prior
 from irt_models.edits import edited_priors
 from irt_models.exceptions import check_choice, name_some, warn
 from irt_models.parameters import PARAMETERS, Parameter
-from irt_models.variants import Variant, get_variant
+from irt_models.variants import Variant
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,9 @@ class Priors:
     centre_on_data : bool
         Add ``-invPhi((total + 0.5) / (answers + 1))`` of each item to the ``mu`` of
         ``difficulty``, as in Chen and Ahn's Model 2. This uses the data twice.
+    learned : bool
+        Learn the mean and spread of each item parameter from the items, in place of its
+        prior. ``difficulty`` is then the prior of the mean difficulty.
 
     Examples
     --------
@@ -46,6 +49,7 @@ class Priors:
     log_precision: Prior = rows.LOG_PRECISION.prior
     ability_spread: Prior | None = None
     centre_on_data: bool = False
+    learned: bool = False
 
     def __post_init__(self) -> None:
         for name, prior in self._by_parameter().items():
@@ -73,9 +77,17 @@ class Priors:
                     f"{option} changes {argument} of the {parameter} prior, which "
                     f"{prior!r} lacks; use a prior like Prior('Normal')."
                 )
+        if self.learned:
+            fixed = [rows.DISCRIMINATION, rows.GUESSING, rows.LOG_PRECISION]
+            unused = [row.name for row in fixed if getattr(self, row.name) != row.prior]
+            if unused := unused + ["centre_on_data"] * self.centre_on_data:
+                raise ValueError(
+                    f"Learned priors would not use {name_some(unused)}; leave out "
+                    "that or learned=True."
+                )
 
     def _by_parameter(self) -> dict[str, Prior]:
-        unset = {"centre_on_data"}
+        unset = {"centre_on_data", "learned"}
         if self.ability_spread is None:
             unset.add("ability_spread")
         names = [field.name for field in fields(self) if field.name not in unset]
@@ -87,19 +99,21 @@ class Priors:
             name: {"name": prior.name, **prior.arguments}
             for name, prior in self._by_parameter().items()
         }
-        return json.dumps({**priors, "centre_on_data": bool(self.centre_on_data)})
+        flags = {"centre_on_data": bool(self.centre_on_data)}
+        return json.dumps(priors | flags | ({"learned": True} if self.learned else {}))
 
     @classmethod
     def from_json(cls, text: str) -> Priors:
         """Read what ``to_json`` wrote."""
         stored = json.loads(text)
-        centre_on_data = stored.pop("centre_on_data", False)
+        flags = {key: stored.pop(key, False) for key in ("centre_on_data", "learned")}
         priors = {name: Prior(**prior) for name, prior in stored.items()}
-        return cls(**priors, centre_on_data=centre_on_data)
+        return cls(**priors, **flags)
 
 
 PRESETS = {
     "default": Priors(),
+    "learned": Priors(learned=True),
     # theta ~ N(0, v) with v ~ InvGamma(3, 2) is Student's t once v is integrated out.
     "model-1": Priors(ability=Prior("StudentT", nu=6, sigma=math.sqrt(2 / 3))),
     # (alpha, beta) ~ N(M, diag(0.25, 1)) with M ~ N(T, I) integrated out, alpha > 0.
@@ -120,7 +134,8 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
     Parameters
     ----------
     priors : str, Priors, DataTree or None
-        ``"default"`` (or None), ``"model-1"``, ``"model-2"``, ``"model-3"``, or a fit.
+        ``"default"`` (or None), ``"learned"``, ``"model-1"``, ``"model-2"``,
+        ``"model-3"``, or a fit.
 
     Warns
     -----
@@ -164,30 +179,3 @@ def priors_in_use(variant: Variant, priors: Priors) -> dict[Parameter, Prior]:
     if priors.ability_spread is not None:
         used.append(rows.ABILITY_SPREAD)
     return {row: getattr(priors, row.name, row.prior) for row in used}
-
-
-def draw_parameters(
-    variant: str | Variant,
-    priors: Priors,
-    n_respondents: int,
-    n_items: int,
-    rng: np.random.Generator,
-    *,
-    difficulty_offset: np.ndarray | float = 0.0,
-) -> dict[str, np.ndarray]:
-    """Draw one set of a variant's parameters from the priors.
-
-    ``difficulty_offset`` is what ``centre_on_data`` adds to the prior's ``mu``.
-    """
-    drawn = {}
-    ability = priors.ability
-    if priors.ability_spread is not None:
-        drawn["ability_spread"] = spread = priors.ability_spread.draw(1, rng)[0]
-        sigma = ability.arguments["sigma"] * spread
-        ability = Prior(ability.name, **(ability.arguments | {"sigma": sigma}))
-    drawn["ability"] = ability.draw(n_respondents, rng)
-    for row, prior in priors_in_use(get_variant(variant), priors).items():
-        if row.dims == ("item",):
-            drawn[row.name] = prior.draw(n_items, rng)
-    drawn["difficulty"] = drawn["difficulty"] + difficulty_offset
-    return drawn

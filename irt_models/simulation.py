@@ -1,15 +1,24 @@
 """Simulated responses, with the parameters that made them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from irt_models.data.cells import DIMS, Cells
 from irt_models.exceptions import check_choice, check_count, name_some
-from irt_models.parameters import UNIT, Parameter
-from irt_models.priors import Priors, draw_parameters, get_priors, priors_in_use
-from irt_models.variants import get_variant
+from irt_models.families.levels import MAX_LEVELS
+from irt_models.hierarchy import priors_for
+from irt_models.io.frames import as_pandas
+from irt_models.parameters import PARAMETERS, UNIT
+from irt_models.prior_draws import draw_prior
+from irt_models.priors import Priors, get_priors
+from irt_models.problem import Problem
+from irt_models.results import labelled
+from irt_models.structure import Structure, get_structure
+from irt_models.variants import Variant, get_variant
 
 
 def simulate(
@@ -17,6 +26,11 @@ def simulate(
     n_respondents: int,
     n_items: int,
     *,
+    structure: Structure | None = None,
+    respondent_data: Any = None,
+    item_data: Any = None,
+    trials: Any = None,
+    levels: Any = None,
     priors: Priors | str | None = None,
     missing: float = 0.0,
     seed: int | np.random.Generator | None = None,
@@ -30,6 +44,16 @@ def simulate(
         As in ``fit``.
     n_respondents, n_items : int
         The shape of the response matrix.
+    structure : Structure, optional
+        As in ``fit``.
+    respondent_data, item_data : DataFrame or dict, optional
+        The columns that the structure names, with a row for each respondent or item.
+        Their index gives the names.
+    trials : int or array of shape (respondent, item), optional
+        Count the successes of a binary variant in so many trials.
+    levels : int or list of int, optional
+        The number of levels of an ordered variant, or each item's: by default as many
+        as ``threshold`` has, or else 4. Answers run from 0.
     priors : Priors or str, optional
         What the true parameters are drawn from. ``centre_on_data`` is ignored, since
         there are no data yet.
@@ -47,7 +71,8 @@ def simulate(
     -------
     Dataset
         ``responses`` of shape (respondent, item), ``ability`` of shape (respondent,)
-        and the variant's item parameters of shape (item,).
+        and the other variables of the posterior. The data's columns, and any
+        ``trials``, are coordinates of ``responses``, which ``fit`` takes as it is.
 
     Examples
     --------
@@ -55,37 +80,130 @@ def simulate(
     >>> data.responses.shape
     (100, 3)
     """
-    chosen = get_variant(variant)
     check_count("n_respondents", n_respondents)
     check_count("n_items", n_items)
     if not 0 <= missing < 1:
         raise ValueError(f"missing is {missing!r}; pass a share from 0 to below 1.")
-    rng = np.random.default_rng(seed)
-    resolved = get_priors(priors)
-    rows = {row.name: row for row in priors_in_use(chosen, resolved)}
-    values = draw_parameters(chosen, resolved, n_respondents, n_items, rng)
+    rng, shape = np.random.default_rng(seed), (n_respondents, n_items)
+    data = list(map(_known, DIMS, (respondent_data, item_data), shape))
+    model = get_variant(variant), get_priors(priors), get_structure(structure)
+    threshold = truth.get("threshold")
+    problem = _problem(*model, data, _trials(trials, shape), levels, threshold)
     for name in truth:
-        check_choice(f"{variant} parameter", name, chosen.parameters)
-    for name, given in _aligned(truth, rows).items():
-        values[name] = _checked_truth(rows[name], given, len(values[name]))
+        check_choice(f"{variant} parameter", name, problem.dims)
+    fixed = {
+        name: _checked_truth(problem, name, given)
+        for name, given in _aligned(truth, problem).items()
+    }
+    if threshold is not None:
+        fixed |= _from_thresholds(problem, fixed["threshold"])
+    values = draw_prior(problem, rng, fixed)
 
-    column = values["ability"][:, np.newaxis]
-    responses = chosen.family.draw(values | {"ability": column}, rng)
+    at = problem.at_cells(values, *np.ogrid[:n_respondents, :n_items])
+    coords: dict[str, Any] = {}
+    if trials is not None:
+        at["trials"] = _trials(trials, shape)
+        coords["trials"] = DIMS, at["trials"]
+    responses = problem.variant.family.draw(at, rng)
     if missing:
         responses[rng.random(responses.shape) < missing] = np.nan
-    parameters = {name: (rows[name].dims, value) for name, value in values.items()}
-    return xr.Dataset(
-        {"responses": (("respondent", "item"), responses), **parameters},
-        coords={"respondent": np.arange(n_respondents), "item": np.arange(n_items)},
-        attrs={"variant": chosen.name},
+    for dim, frame in zip(DIMS, data, strict=True):
+        coords |= {name: (dim, column.to_numpy()) for name, column in frame.items()}
+    drawn = labelled(problem, {name: values[name] for name in problem.dims})
+    found = xr.Dataset({"responses": (DIMS, responses), **drawn}, drawn.coords)
+    return found.assign_coords(coords).assign_attrs(variant=problem.variant.name)
+
+
+def _known(dim: str, data: Any, size: int) -> pd.DataFrame:
+    if data is None:
+        return pd.DataFrame(index=pd.RangeIndex(size))
+    frame = pd.DataFrame(as_pandas(data))
+    if len(frame) != size or not frame.index.is_unique:
+        raise ValueError(
+            f"{dim}_data has {len(frame)} rows with {frame.index.nunique()} names; "
+            f"give each of the {size} {dim}s one row, with a name of its own."
+        )
+    return frame
+
+
+def _trials(trials: Any, shape: tuple[int, int]) -> np.ndarray | None:
+    if trials is None:
+        return None
+    counts = np.asarray(trials)
+    if (
+        counts.dtype.kind not in "iu"
+        or counts.shape not in ((), shape)
+        or counts.min() < 1
+    ):
+        raise ValueError(
+            f"trials is {trials!r}; pass a whole number of at least 1, or an array of "
+            f"them with the shape {shape}."
+        )
+    return np.broadcast_to(counts, shape).copy()
+
+
+def _problem(
+    variant: Variant,
+    priors: Priors,
+    structure: Structure,
+    data: list[pd.DataFrame],
+    trials: np.ndarray | None,
+    levels: Any,
+    threshold: Any,
+) -> Problem:
+    """A problem in which every cell is answered; the answers mean nothing."""
+    n, m = map(len, data)
+    # Only a structure's checks and its clusters need the cells.
+    grid = np.zeros((n, m) if structure else (0, m))
+    cells = replace(
+        Cells.from_grid(grid, data[0].index, data[1].index),
+        respondent_data=data[0],
+        item_data=data[1],
+        trials=None if trials is None else trials[: len(grid)].ravel(),
     )
+    family, constants = variant.family.for_cells(cells, variant.name), {}
+    if family.ordered:
+        if threshold is not None and levels is None:
+            levels = 1 + np.isfinite(np.array(threshold, float, ndmin=1)).sum(axis=-1)
+        counts = np.asarray(4 if levels is None else levels)
+        if (
+            counts.shape not in ((), (m,))
+            or not np.isin(counts, range(2, MAX_LEVELS + 1)).all()
+        ):
+            raise ValueError(
+                f"levels is {levels!r}; pass a number from 2 to {MAX_LEVELS}, or one "
+                f"for each of the {m} items."
+            )
+        n_cuts = np.broadcast_to(counts, m).astype(int) - 1
+        constants = {"lowest": 0 * n_cuts, "n_cuts": n_cuts}
+    elif levels is not None:
+        raise ValueError(
+            f"Variant {variant.name!r} has no levels; use 'graded' or 'partial-credit'."
+        )
+    priors = priors_for(variant, replace(priors, centre_on_data=False), structure)
+    variant = replace(variant, family=family.with_constants(constants))
+    return Problem(cells, variant, priors, structure=structure, constants=constants)
 
 
-def _aligned(truth: dict[str, Any], rows: dict[str, Parameter]) -> dict[str, Any]:
+def _from_thresholds(problem: Problem, threshold: np.ndarray) -> dict[str, np.ndarray]:
+    """The difficulties and gaps that make these thresholds."""
+    found = {"difficulty": np.nanmean(threshold, axis=1)}
+    gaps = np.nan_to_num(np.diff(threshold), nan=1)
+    for row in problem.variant.family.own_parameters[:1]:
+        if (faulty := (gaps <= row.scale.support[0]).any(axis=1)).any():
+            raise ValueError(
+                f"threshold holds {threshold[faulty][0]}; those of variant "
+                f"{problem.variant.name!r} must increase."
+            )
+        found[row.name] = gaps
+    return found
+
+
+def _aligned(truth: dict[str, Any], problem: Problem) -> dict[str, Any]:
     """The true values, with the labelled ones in one order along each dimension."""
     aligned = dict(truth)
     first: dict[tuple[str, ...], tuple[str, pd.Index]] = {}
-    for name, row in rows.items():
+    for name, dims in problem.dims.items():
         given = truth.get(name)
         if isinstance(given, xr.DataArray) and given.ndim == 1:
             given = given.to_series()
@@ -94,32 +212,46 @@ def _aligned(truth: dict[str, Any], rows: dict[str, Parameter]) -> dict[str, Any
         labels, numbers = given.index, pd.RangeIndex(len(given))
         if labels.equals(numbers):  # as good as no labels
             continue
-        numbered = set(labels) == set(numbers)
-        other, order = first.setdefault(
-            row.dims, (name, numbers if numbered else labels)
-        )
+        names = problem.coords[dims[0]] if dims else numbers
+        named = set(labels) == set(names)
+        other, order = first.setdefault(dims, (name, names if named else labels))
         if labels.equals(order):
             continue
         if not (labels.is_unique and order.is_unique and set(labels) == set(order)):
             raise ValueError(
                 f"{name} is labelled {name_some(labels)}, and {other} "
-                f"{name_some(order)}; give each {row.dims[0]} one label, the same in "
+                f"{name_some(order)}; give each {dims[0]} one label, the same in "
                 "both, or pass arrays."
             )
         aligned[name] = given.reindex(order)
     return aligned
 
 
-def _checked_truth(row: Parameter, given: Any, size: int) -> np.ndarray:
-    name, values = row.name, np.asarray(given, dtype=float)
-    if values.shape not in ((), (size,)):
+def _checked_truth(problem: Problem, name: str, given: Any) -> np.ndarray:
+    values, shape = np.asarray(given, dtype=float), problem.shapes[name]
+    if name == "ability_correlation" and not values.ndim:
+        values = np.where(np.eye(shape[0]), 1, values)
+    if shape[1:] == (1,) and values.shape == shape[:1]:
+        values = values[:, np.newaxis]
+    if values.shape not in ((), shape, shape[1:]):
         raise ValueError(
-            f"{name} has shape {values.shape}; pass one number or {size}, one for "
-            f"each {row.dims[0]}."
+            f"{name} has shape {values.shape}; pass one number or "
+            f"{' x '.join(map(str, shape))}, one for each "
+            f"{' and '.join(problem.dims[name])}."
         )
+    values = np.broadcast_to(values, shape).copy()
     valid, allowed = np.isfinite(values), "finite numbers"
-    if row.scale == UNIT:
+    if name == "threshold":
+        valid = valid == (
+            problem.coords["cut"].to_numpy() <= problem.constants["n_cuts"][:, None]
+        )
+        allowed += ", and NaN just where an item has no more levels"
+    elif name == "ability_correlation" and valid.all():
+        valid &= (values == values.T) & (np.diag(values) == 1)
+        valid &= np.linalg.eigvalsh(values).min() > 0
+        allowed = "a correlation matrix, or one correlation for all pairs"
+    elif name in PARAMETERS and PARAMETERS[name].scale == UNIT:
         valid, allowed = (values >= 0) & (values < 1), "numbers from 0 to below 1"
     if not valid.all():
         raise ValueError(f"{name} holds {values[~valid].flat[0]}; pass {allowed}.")
-    return np.broadcast_to(values, size).copy()
+    return values

@@ -104,7 +104,16 @@ def mixing_table(
 
 def _flat(variable: xr.DataArray) -> np.ndarray:
     values = variable.variable.transpose("chain", "draw", ...).to_numpy()
-    return values.reshape(*values.shape[:2], -1)
+    return values.reshape(*values.shape[:2], -1)[..., _free(variable)]
+
+
+def _free(variable: xr.DataArray) -> np.ndarray | slice:
+    """Leave out the cuts that an item lacks, and a correlation's fixed entries."""
+    if variable.name == "threshold" and variable.size and "cut" in variable.dims:
+        return variable.notnull().any(("chain", "draw")).to_numpy().ravel()
+    if variable.name == "ability_correlation" and "dimension_2" in variable.dims:
+        return np.tri(variable.sizes["dimension_2"], k=-1, dtype=bool).T.ravel()
+    return slice(None)
 
 
 def _table(
@@ -127,7 +136,7 @@ def _labels(variable: xr.DataArray, name: str) -> pd.DataFrame:
     else:
         grid = pd.MultiIndex.from_product(indexes) if indexes else [()]
         labels = [", ".join(map(str, label)) for label in grid]
-    return pd.DataFrame({"variable": name, "label": labels})
+    return pd.DataFrame({"variable": name, "label": labels})[_free(variable)]
 
 
 def _failures(table: pd.DataFrame, limits: Thresholds) -> dict[str, pd.Series]:

@@ -6,8 +6,10 @@ from irt_models.exceptions import check_choice
 from irt_models.families.base import Family
 from irt_models.families.bernoulli import Bernoulli
 from irt_models.families.beta import Beta
+from irt_models.families.graded import Graded
 from irt_models.families.guessing import Guessing
 from irt_models.families.links import LOGIT, PROBIT
+from irt_models.families.partial_credit import PartialCredit
 from irt_models.parameters import DIFFICULTY, DISCRIMINATION, Parameter
 
 
@@ -23,10 +25,6 @@ class Variant:
     discriminates: bool = True
 
     @property
-    def binary(self) -> bool:
-        return self.family.discrete
-
-    @property
     def item_rows(self) -> tuple[Parameter, ...]:
         """The parameters of an item: those of the predictor, then the family's own."""
         slope = (DISCRIMINATION,) if self.discriminates else ()
@@ -34,8 +32,9 @@ class Variant:
 
     @property
     def item_parameters(self) -> tuple[str, ...]:
-        """The names of ``item_rows``."""
-        return tuple(row.name for row in self.item_rows)
+        """The names of the items' variables in a posterior."""
+        of_predictor = self.item_rows[: 1 + self.discriminates]
+        return (*(row.name for row in of_predictor), *self.family.reported_dims)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -56,6 +55,8 @@ VARIANTS = {
         Variant("1pl", Bernoulli(LOGIT), discriminates=False),
         Variant("2pl", Bernoulli(LOGIT)),
         Variant("3pl", Guessing(LOGIT)),
+        Variant("graded", Graded()),
+        Variant("partial-credit", PartialCredit()),
     )
 }
 
@@ -66,8 +67,3 @@ def get_variant(variant: str | Variant) -> Variant:
         return variant
     check_choice("variant", variant, VARIANTS)
     return VARIANTS[variant]
-
-
-def dimension_of(parameter: str) -> str:
-    """The dimension along which a parameter of a variant runs."""
-    return "respondent" if parameter == "ability" else "item"

@@ -19,7 +19,8 @@ from diagnostics.predictive.replicates import (
     posterior_setting,
 )
 from irt_models.exceptions import check_count
-from irt_models.priors import Priors, draw_parameters
+from irt_models.prior_draws import draw_prior
+from irt_models.priors import Priors
 from irt_models.problem import make_problem, squeeze
 
 MAX_ITEMS = 500
@@ -151,18 +152,9 @@ def prior_predictive_check(
     """
     check_count("n_draws", n_draws, MIN_REPLICATES)
     problem, rng = make_problem(responses, variant, priors), np.random.default_rng(seed)
-    layout, offset = Layout(problem.cells), problem.difficulty_offset
+    layout = Layout(problem.cells)
     tally = CheckTally("prior", layout, problem.squeezed, max_items, rng)
-    draws = (
-        draw_parameters(
-            problem.variant,
-            problem.priors,
-            *layout.cells.shape,
-            rng,
-            difficulty_offset=offset,
-        )
-        for _ in range(n_draws)
-    )
+    draws = (draw_prior(problem, rng) for _ in range(n_draws))
     used = ({name: d[name] for name in problem.variant.parameters} for d in draws)
     count_draws(problem.variant.family, layout, used, tally)
     return tally.check()

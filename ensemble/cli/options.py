@@ -20,7 +20,18 @@ if TYPE_CHECKING:
     from irt_models import Priors
     from irt_models.io.table import TableOptions
 
-VARIANTS = ("1pno", "2pno", "3pno", "1pl", "2pl", "3pl", "beta", "bernoulli-beta")
+VARIANTS = (
+    "1pno",
+    "2pno",
+    "3pno",
+    "1pl",
+    "2pl",
+    "3pl",
+    "beta",
+    "bernoulli-beta",
+    "graded",
+    "partial-credit",
+)
 SAMPLERS = ("auto", "metropolis", "nuts", "random-walk", "gibbs", "em")
 MEASURES = ("mm", "com", "con", "uwa", "acc")
 WEIGHT_METHODS = ("posterior-mean", "plug-in", "stacked")

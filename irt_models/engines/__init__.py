@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from irt_models.engines import reasons
 from irt_models.exceptions import check_choice
 from irt_models.priors import Priors, get_priors
+from irt_models.structure import Structure, get_structure
 from irt_models.variants import Variant, get_variant
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Engine:
     """
 
     module: str
-    why_not: Callable[[Variant, Priors], str | None] = lambda variant, priors: None
+    why_not: Callable[[Variant, Priors, Structure], str | None] = lambda *model: None
     takes_models: bool = False
 
     def sample(
@@ -50,11 +51,14 @@ ENGINES = {
 
 
 def choose_engine(
-    sampler: str, variant: str | Variant, priors: Priors | str | None
+    sampler: str,
+    variant: str | Variant,
+    priors: Priors | str | None,
+    structure: Structure | None = None,
 ) -> str:
     """The name of the engine to run. Raises ValueError if it cannot serve the model."""
     check_choice("sampler", sampler, ["auto", *ENGINES])
-    model = get_variant(variant), get_priors(priors)
+    model = get_variant(variant), get_priors(priors), get_structure(structure)
     if sampler == "auto":
         return next(name for name, row in ENGINES.items() if not row.why_not(*model))
     if reason := ENGINES[sampler].why_not(*model):

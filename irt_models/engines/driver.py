@@ -10,7 +10,6 @@ from typing import Protocol
 import numpy as np
 import xarray as xr
 
-from irt_models.engines.kernels.state import State, to_parameters
 from irt_models.engines.run import Outcome, Settings, progress_bar
 from irt_models.limits import check_memory
 from irt_models.problem import Problem
@@ -29,8 +28,8 @@ class Chain(Protocol):
     def warm_up(self, n_sweeps: int) -> Iterator[int]:
         """Run the warm-up in pieces, and yield the number of sweeps in each."""
 
-    def advance(self, n_draws: int, thin: int) -> State:
-        """Return a record of the next draws, ``thin`` sweeps apart."""
+    def draw(self, n_draws: int, thin: int) -> Mapping[str, np.ndarray]:
+        """The posterior's variables at the next draws, ``thin`` sweeps apart."""
 
 
 class DrawStore:
@@ -123,7 +122,7 @@ def run_chains(
     sweeps_per_round = math.ceil(_CELLS_PER_ROUND / cost)
 
     def advance(chain: Chain, n_draws: int) -> Mapping[str, np.ndarray]:
-        return to_parameters(problem, chain.advance(n_draws, store.thin))
+        return chain.draw(n_draws, store.thin)
 
     def warm(pieces: Iterator[int]) -> int:
         done = 0

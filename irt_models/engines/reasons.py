@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from irt_models import parameters as rows
-from irt_models.distributions import is_standard
+from irt_models.distributions import Prior, is_standard
 from irt_models.families.base import Family
+from irt_models.families.binomial import Binomial
 from irt_models.parameters import Parameter, Scale
 from irt_models.priors import Priors, priors_in_use
+from irt_models.structure import Structure
 from irt_models.variants import VARIANTS, Variant
 
 # The priors that an engine takes, for one parameter or else for any on a scale.
@@ -27,16 +29,27 @@ _PENALTIES: Served = {
 }
 
 
-def why_not_metropolis(variant: Variant, priors: Priors) -> str | None:
+def why_not_metropolis(
+    variant: Variant, priors: Priors, structure: Structure
+) -> str | None:
     """The tuned sampler serves every family, under the priors that it has compiled."""
     if unserved := _unserved_prior(variant, priors, _COMPILED):
         return f"cannot express {unserved}; use sampler='nuts'."
+    if (structure or priors.learned) and priors.ability != Prior(
+        "Normal", sigma=priors.ability.arguments["sigma"]
+    ):
+        return (
+            "serves a structure and learned priors under a normal ability prior with "
+            f"mu=0, not {priors.ability!r}; use sampler='nuts'."
+        )
     return None
 
 
-def why_not_gibbs(variant: Variant, priors: Priors) -> str | None:
+def why_not_gibbs(variant: Variant, priors: Priors, structure: Structure) -> str | None:
     """Gibbs sampling needs latent normal responses, and conjugate priors."""
-    if reason := _unserved_family(variant, lambda family: family.has_latent_normal):
+    if reason := _unserved_model(
+        variant, priors, structure, lambda family: family.has_latent_normal
+    ):
         return reason
     if unserved := _unserved_prior(variant, priors, _CONJUGATE):
         return (
@@ -46,9 +59,11 @@ def why_not_gibbs(variant: Variant, priors: Priors) -> str | None:
     return None
 
 
-def why_not_em(variant: Variant, priors: Priors) -> str | None:
+def why_not_em(variant: Variant, priors: Priors, structure: Structure) -> str | None:
     """EM needs latent Beta responses, and priors that are quadratic penalties."""
-    if reason := _unserved_family(variant, lambda family: family.has_latent_beta):
+    if reason := _unserved_model(
+        variant, priors, structure, lambda family: family.has_latent_beta
+    ):
         return reason
     if unserved := _unserved_prior(variant, priors, _PENALTIES):
         return (
@@ -58,7 +73,22 @@ def why_not_em(variant: Variant, priors: Priors) -> str | None:
     return None
 
 
-def _unserved_family(variant: Variant, serves: Callable[[Family], bool]) -> str | None:
+def _unserved_model(
+    variant: Variant,
+    priors: Priors,
+    structure: Structure,
+    serves: Callable[[Family], bool],
+) -> str | None:
+    if structure or priors.learned:
+        return (
+            "has steps only for one ability and fixed, independent priors, so it fits "
+            "no structure and learns no priors; use sampler='auto'."
+        )
+    if isinstance(variant.family, Binomial):
+        return (
+            "has one latent variable for each answer, so it fits no successes in "
+            "trials; use sampler='auto'."
+        )
     if serves(variant.family):
         return None
     *most, last = (repr(name) for name, row in VARIANTS.items() if serves(row.family))

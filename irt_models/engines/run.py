@@ -61,7 +61,7 @@ class Settings:
         return [
             name
             for name, dims in problem.dims.items()
-            if self.item_draws or "item" not in dims
+            if self.item_draws or {"item", "pair"}.isdisjoint(dims)
         ]
 
 

@@ -39,20 +39,64 @@ def predictor(parameters: Parameters) -> np.ndarray:
     return slope(parameters) * parameters["ability"] - parameters["difficulty"]
 
 
+def refuse_response(
+    cells: Cells, faulty: np.ndarray, variant: str, needed: str, advice: str
+) -> None:
+    """Raise ValueError at the first of the faulty responses, if there is one."""
+    if faulty.any():
+        k = np.argmax(faulty)
+        raise ValueError(
+            f"Variant {variant!r} needs {needed}, but respondent "
+            f"{str(cells.respondents[cells.respondent_index[k]])!r} has "
+            f"{cells.response[k]:g} on item "
+            f"{str(cells.items[cells.item_index[k]])!r}; {advice}"
+        )
+
+
 class Family(ABC):
     """The distribution of a response, given the predictor and an item's parameters.
 
     Subclasses are frozen dataclasses, since compiled code is cached by their ``repr``.
     """
 
-    #: Item parameters beyond those of the predictor.
-    own_parameters: ClassVar[tuple[Parameter, ...]] = ()
-    #: Whether a response is 0 or 1, and not any number between.
+    #: Whether a response is a whole number.
     discrete: ClassVar[bool]
+    #: Whether it is one of several ordered levels, each with its ``chances``.
+    ordered: ClassVar[bool] = False
+    #: The rows that ``encode`` returns.
+    n_encoded: ClassVar[int] = 1
     #: Whether ``cell_terms`` is accurate to about 1e-6 in single precision.
     single_precision: ClassVar[bool] = False
 
+    @property
+    def own_parameters(self) -> tuple[Parameter, ...]:
+        """Item parameters beyond those of the predictor; a vector once an element."""
+        return ()
+
     # The responses
+
+    def for_cells(self, cells: Cells, variant: str) -> Family:
+        """The family that serves these cells, which may count successes in trials."""
+        if cells.trials is not None:
+            raise ValueError(
+                f"Variant {variant!r} takes one response a cell, but these are "
+                "successes in trials; use a binary variant such as '2pl'."
+            )
+        return self
+
+    def constants(self, cells: Cells) -> dict[str, np.ndarray]:
+        """What the responses settle for each item. It joins the parameters, and the
+        keyword arguments of ``observe`` and ``encode``, as a cell's "trials" do.
+        """
+        return {}
+
+    def with_constants(self, constants: Parameters) -> Family:
+        """The family that serves items with these constants."""
+        return self
+
+    def bounds(self, parameters: Parameters) -> tuple[Any, Any]:
+        """The least and the greatest response."""
+        return 0, 1
 
     @abstractmethod
     def check(self, cells: Cells, variant: str) -> None:
@@ -70,10 +114,32 @@ class Family(ABC):
         """Which responses lie on an edge of the range, where there is no density."""
         return np.zeros(np.shape(response), dtype=bool)
 
+    # A family whose own parameters are not what users read reports others instead.
+
+    @property
+    def reported_dims(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of its variables in a posterior."""
+        return {row.name: row.dims for row in self.own_parameters}
+
+    @property
+    def coords(self) -> dict[str, np.ndarray]:
+        """The names along any dimensions of its own."""
+        return {}
+
+    def reported(self, values: Parameters, xp: Any = np) -> dict[str, Any]:
+        """The variables that it derives from the items' parameters and constants."""
+        return {}
+
+    def item_values(self, values: Parameters) -> dict[str, Any]:
+        """From a posterior's variables to its parameters, each shaped (..., item)."""
+        return {name: values[name] for name in self.reported_dims}
+
     # PyMC
 
     @abstractmethod
-    def observe(self, pm: Any, response: np.ndarray, eta: Any, *own: Any) -> None:
+    def observe(
+        self, pm: Any, response: np.ndarray, eta: Any, *own: Any, **known: Any
+    ) -> None:
         """Declare the variable "response", along "cell", in the current model."""
 
     # NumPy, for work on draws
@@ -113,7 +179,7 @@ class Family(ABC):
 
     # The compiled engines
 
-    def encode(self, response: np.ndarray) -> np.ndarray:
+    def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
         """Rows of whatever ``cell_terms`` needs to know of each response."""
         return response[np.newaxis]
 

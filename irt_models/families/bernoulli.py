@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from irt_models.families.base import CellTerms, Family, Parameters, predictor
+from irt_models.families.base import (
+    CellTerms,
+    Family,
+    Parameters,
+    predictor,
+    refuse_response,
+)
+from irt_models.families.binomial import Binomial
 from irt_models.families.links import LOGIT, PROBIT, Link
 
 if TYPE_CHECKING:
@@ -23,18 +30,19 @@ class Bernoulli(Family):
     discrete = True
     single_precision = True
 
-    def check(self, cells: Cells, variant: str) -> None:
-        if not (valid := (cells.response == 0) | (cells.response == 1)).all():
-            k = np.argmin(valid)
-            respondent = cells.respondents[cells.respondent_index[k]]
-            raise ValueError(
-                f"Variant {variant!r} needs responses of 0 or 1, but respondent "
-                f"{str(respondent)!r} has {cells.response[k]:g} on item "
-                f"{str(cells.items[cells.item_index[k]])!r}; use variant 'beta' for "
-                "responses between 0 and 1."
-            )
+    def for_cells(self, cells: Cells, variant: str) -> Family:
+        return self if cells.trials is None else Binomial(self)
 
-    def observe(self, pm: Any, response: np.ndarray, eta: Any, *own: Any) -> None:
+    def check(self, cells: Cells, variant: str) -> None:
+        faulty = (cells.response != 0) & (cells.response != 1)
+        advice = "use variant 'beta' for responses between 0 and 1."
+        if not (cells.response % 1).any():
+            advice = "use 'graded' for ordered answers, or give as_cells the trials."
+        refuse_response(cells, faulty, variant, "responses of 0 or 1", advice)
+
+    def observe(
+        self, pm: Any, response: np.ndarray, eta: Any, *own: Any, **known: Any
+    ) -> None:
         # pm.Bernoulli(p=F(eta)) gives -inf and NaN gradients in the tails.
         pm.CustomDist(
             "response",
@@ -88,7 +96,7 @@ class Bernoulli(Family):
             counts @ np.hstack([self.log_density(parameters, y) for y in (0, 1)]).T
         )
 
-    def encode(self, response: np.ndarray) -> np.ndarray:
+    def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
         return (2.0 * response - 1)[np.newaxis]
 
     def cell_terms(

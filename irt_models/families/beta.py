@@ -13,7 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from irt_models.families.base import CellTerms, Family, Parameters, predictor
+from irt_models.families.base import (
+    CellTerms,
+    Family,
+    Parameters,
+    predictor,
+    refuse_response,
+)
 from irt_models.parameters import LOG_PRECISION
 
 if TYPE_CHECKING:
@@ -35,16 +41,12 @@ class Beta(Family):
 
     own_parameters = (LOG_PRECISION,)
     discrete = False
+    n_encoded = 2
 
     def check(self, cells: Cells, variant: str) -> None:
-        if (outside := (cells.response < 0) | (cells.response > 1)).any():
-            k = np.argmax(outside)
-            raise ValueError(
-                f"Variant {variant!r} needs responses from 0 to 1, but respondent "
-                f"{str(cells.respondents[cells.respondent_index[k]])!r} has "
-                f"{cells.response[k]:g} on item "
-                f"{str(cells.items[cells.item_index[k]])!r}; rescale the responses."
-            )
+        outside = (cells.response < 0) | (cells.response > 1)
+        advice = "rescale the responses, or use 'graded' for ordered answers."
+        refuse_response(cells, outside, variant, "responses from 0 to 1", advice)
 
     def check_fittable(self, cells: Cells, variant: str) -> None:
         self.check(cells, variant)
@@ -64,7 +66,9 @@ class Beta(Family):
     def needs_squeezing(self, response: np.ndarray) -> np.ndarray:
         return (response == 0) | (response == 1)
 
-    def observe(self, pm: Any, response: np.ndarray, eta: Any, *own: Any) -> None:
+    def observe(
+        self, pm: Any, response: np.ndarray, eta: Any, *own: Any, **known: Any
+    ) -> None:
         a, b = (pm.math.exp((own[0] + sign * eta) / 2) for sign in (1, -1))
         pm.Beta("response", a, b, observed=response, dims="cell")
 
@@ -104,7 +108,7 @@ class Beta(Family):
 
         return summed
 
-    def encode(self, response: np.ndarray) -> np.ndarray:
+    def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
         return np.stack([np.log(response), np.log1p(-response)])
 
     def cell_terms(

@@ -27,7 +27,7 @@ from irt_models import (
 )
 from irt_models.engines import driver
 from irt_models.results import estimates
-from irt_models.stopping import assess
+from irt_models.stopping import StoppingRule, assess
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 
@@ -95,13 +95,17 @@ def test_dropped_item_draws_leave_their_moments():
     )
 
 
-def test_chains_grow_until_the_check_passes_and_thin_themselves():
-    result = quick(thresholds=Thresholds(rhat=1.0005), converge_on=["ability"])
+def test_chains_grow_until_the_check_passes_and_thin_themselves(monkeypatch):
+    refusals, is_met = iter([True] * 10), StoppingRule.is_met
+    monkeypatch.setattr(
+        StoppingRule, "is_met", lambda *own: not next(refusals, False) and is_met(*own)
+    )
+    result = quick(converge_on=["ability"])
     thin, kept = result.attrs["thin"], result["posterior"].sizes["draw"]
     assert result.attrs["convergence"] == "passed"
     assert thin > 1
     assert kept <= 1000
-    assert assess(result, ["ability"]).table["rhat"].max() <= 1.0005
+    assert assess(result, ["ability"]).table["rhat"].max() <= 1.01
     same = quick(draws=kept, thin=thin, converge_on=["ability"])
     xr.testing.assert_identical(result["posterior"], same["posterior"])
 

@@ -48,7 +48,7 @@ def test_other_kinds_of_fit_come_back(tmp_path, options):
 
 def test_plain_xarray_and_arviz_open_it(result, path):
     with xr.open_datatree(path) as tree:
-        assert tree.attrs["format_version"] == FORMAT_VERSION
+        assert tree.attrs["format_version"] == 1  # a plain fit needs nothing newer
         assert tree["posterior"]["respondent"].values.tolist() == NAMES
     opened = compat.arviz().from_netcdf(path)
     np.testing.assert_array_equal(

@@ -45,20 +45,28 @@ class Group:
         self.first, self.count = first, lanes.minimum(blocks.shape[0] - first, LANES)
         self._block = lambda lane: blocks[first + lane]
         self._source = lanes.local_rows(1, lanes.INT64)
-        state = at.state
-        n_others = (state.ability if side.dim == "item" else state.items).shape[-1]
-        numbers, free = lanes.local_rows(side.size + 1), Variable(n_others)
+        n_numbers = len(side.read(at, self._block(0)))
+        numbers = lanes.local_rows(n_numbers)
         for lane in loop(self.count):
             for row, x in enumerate(side.read(at, self._block(lane))):
                 numbers[row, lane] = x
+        if side.n_shared:
+            self._gather()
+        read = [numbers[row, :] for row in range(n_numbers)]
+        self.position = side.recentred(at, read[: side.size], -1)
+        self._prior_input = read[side.size :]
+
+    def _gather(self) -> None:
+        state = self.at.state
+        n_others = (state.ability if self.side.dim == "item" else state.items).shape[-1]
+        free = Variable(n_others)
+        for lane in loop(self.count):
             start, length = self._extent(lane)
             # A block that met everyone on the other side reads the table as it stands.
             with lanes.when(length < n_others):
                 self._copy(start, length, free.value)
                 self._source[0, lane] = free.value
                 free.value += length
-        *stored, self._prior_input = (numbers[r, :] for r in range(side.size + 1))
-        self.position = side.recentred(at, stored, -1)
 
     def _extent(self, lane: Value) -> tuple[Value, Value]:
         block = self._block(lane)
@@ -93,16 +101,14 @@ class Group:
     def _sums(self, lane: Value, block: Values, n_shaping: int) -> Values:
         side, family = self.side, self.side.variant.family
         (start, length), source = self._extent(lane), self._source[0, lane]
-        n_encoded = len(family.encode(np.array([0.5])))
+        n_encoded, n_rows = family.n_encoded, family.n_encoded + side.n_per_cell
         kinds = [DOUBLE] + [self.table.kind] * n_shaping
         sums = [Variable(lanes.constant(0, kind).in_lanes()) for kind in kinds]
         for k in loop(length, LANES):
             shared = [self.table[row, source + k :] for row in range(side.n_shared)]
-            encoded = [
-                self.cells.response[row, start + k :] for row in range(n_encoded)
-            ]
-            eta, own, paths = side.cell(block, shared)
-            terms = family.cell_terms(xp, encoded, eta, *own)
+            rows = [self.cells.response[row, start + k :] for row in range(n_rows)]
+            eta, own, paths = side.cell(block, shared + rows[n_encoded:])
+            terms = family.cell_terms(xp, rows[:n_encoded], eta, *own)
             live = functools.partial(
                 lanes.where, lanes.first_lanes(length - k), if_false=0
             )
@@ -140,10 +146,7 @@ def groups(
     side: Side, target: Any, state: Any, cells: Any, table: Array, blocks: Array
 ) -> Iterator[Group]:
     """A traced loop over ``blocks``, a group at a time."""
-    total, n = Variable(lanes.constant(0)), state.ability.shape[0]
-    for i in loop(n):
-        total.value += state.ability[i]
-    at = Context(target, state, total.value / n.to(DOUBLE))
+    at = Context(target, state, side.centre(state))
     side.share(at, table)
     for first in loop(blocks.shape[0], LANES):
         yield Group(side, at, cells, table, blocks, first)

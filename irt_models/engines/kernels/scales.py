@@ -21,23 +21,30 @@ def _real(x: Value, mu: Value, sigma: Value, _: Value) -> PriorTerms:
     return normal_prior(x, mu, 1 / (sigma * sigma))
 
 
-def _positive(x: Value, mu: Value, sigma: Value, is_lognormal: Value) -> PriorTerms:
+def _normal_or(
+    other: PriorTerms, x: Value, mu: Value, sigma: Value, is_normal: Value
+) -> PriorTerms:
+    pairs = zip(_real(x, mu, sigma, is_normal), other, strict=True)
+    value, slope, information = (where(is_normal > 0, *pair) for pair in pairs)
+    return value, slope, information
+
+
+def _positive(x: Value, mu: Value, sigma: Value, is_normal: Value) -> PriorTerms:
     """A log-normal prior, or a normal one that is truncated at 0."""
     precision, natural = 1 / (sigma * sigma), xp.exp(x)
     value, slope, _ = normal_prior(natural, mu, precision)
     truncated = value + x, slope * natural + 1, 1 + precision * natural * natural
-    pairs = zip(normal_prior(x, mu, precision), truncated, strict=True)
-    value, slope, information = (where(is_lognormal > 0, *pair) for pair in pairs)
-    return value, slope, information
+    return _normal_or(truncated, x, mu, sigma, is_normal)
 
 
-def _unit(x: Value, a: Value, b: Value, _: Value) -> PriorTerms:
-    """A Beta prior."""
+def _unit(x: Value, a: Value, b: Value, is_normal: Value) -> PriorTerms:
+    """A Beta prior, or a logit-normal one."""
     total, share = a + b, xp.expit(x)
     softplus = maximum(x, 0) + xp.log(1 + xp.exp(-abs(x)))
     # The curvature vanishes at both ends; half that at the mode bounds the step.
     information = maximum(total * share * (1 - share), a * b / total / 2)
-    return a * x - total * softplus, a - total * share, information
+    beta = a * x - total * softplus, a - total * share, information
+    return _normal_or(beta, x, a, b, is_normal)
 
 
 class TracedScale(NamedTuple):

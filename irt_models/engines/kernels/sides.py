@@ -41,6 +41,11 @@ class Terms(NamedTuple):
         """All the terms, in order."""
         return [self.value, *self.gradient, *(x for r in self.information for x in r)]
 
+    def plus(self, flat: Sequence[Any]) -> Terms:
+        """These terms with others added."""
+        added = [a + b for a, b in zip(self.flat(), flat, strict=True)]
+        return Terms.of(added, len(self.gradient))
+
     @classmethod
     def of(cls, flat: Sequence[Any], size: int) -> Terms:
         """Undo ``flat``, for a block of ``size`` parameters."""
@@ -76,6 +81,11 @@ class _Side:
     single_precision: bool
 
     @property
+    def n_per_cell(self) -> int:
+        """Rows that follow the family's in ``Layout.response``; ``cell`` gets them."""
+        return 0
+
+    @property
     def dtype(self) -> type:
         """The precision of the cells' terms. Log-densities are summed in double."""
         return np.float32 if self.single_precision else np.float64
@@ -83,8 +93,15 @@ class _Side:
     @property
     def key(self) -> int:
         """What kernels pass to traced functions for this side."""
-        ancestry = type(self.variant.family).__mro__[:-2]  # less ABC and object
-        return key_of(self, *ancestry)
+        family = getattr(self.variant.family, "base", self.variant.family)
+        return key_of(self, *type(family).__mro__[:-2])  # less ABC and object
+
+    def centre(self, state: Any) -> Value:
+        """The mean ability."""
+        total, n = lanes.Variable(lanes.constant(0)), state.ability.shape[0]
+        for i in lanes.loop(n):
+            total.value += state.ability[i]
+        return total.value / n.to(lanes.DOUBLE)
 
     def _own(self, real: Values) -> Values:
         rows = zip(self.variant.family.own_parameters, real, strict=True)
@@ -137,8 +154,10 @@ class Items(_Side):
         paths = [(0, -1), *[(0, reach)] * self.variant.discriminates]
         return Cell(reach - offset, own, paths + [(k + 1, 1) for k in range(len(own))])
 
-    def add_prior(self, at: Context, position: Values, mu: Value, to: Terms) -> Terms:
-        value, gradient, information = to
+    def add_prior(
+        self, at: Context, position: Values, given: Values, to: Terms
+    ) -> Terms:
+        (value, gradient, information), (mu,) = to, given
         priors = at.target.item_priors
         for k, (row, parameter) in list(enumerate(item_rows(self.variant).items()))[1:]:
             arguments = [priors[row, column] for column in range(3)]
@@ -195,13 +214,71 @@ class Respondents(_Side):
         return Cell(slope * block[0] - difficulty, own, [(0, slope)])
 
     def add_prior(
-        self, at: Context, position: Values, mixing: Value, to: Terms
+        self, at: Context, position: Values, given: Values, to: Terms
     ) -> Terms:
+        (mixing,) = given
         sigma = at.target.ability_sigma * at.state.spread[0]
         prior = normal_prior(
             position[0], at.target.ability_mu, mixing * (1 / (sigma * sigma))
         )
-        return Terms.of([a + b for a, b in zip(to.flat(), prior, strict=True)], 1)
+        return to.plus(prior)
+
+
+@dataclass(frozen=True)
+class LinkedItems(Items):
+    """Items whose cells each bring an ability, less the mean, and a DIF."""
+
+    n_shared = 0
+    n_per_cell = 2
+
+    def share(self, at: Context, table: Array) -> None:
+        pass
+
+    def cell(self, block: Values, shared: Values) -> Cell:
+        cell = super().cell(block, shared)
+        return cell._replace(eta=cell.eta - shared[1])
+
+
+class ScalarState(NamedTuple):
+    """Scalar blocks, each with a normal prior of its own."""
+
+    value: np.ndarray
+    mean: np.ndarray
+    precision: np.ndarray
+
+
+@dataclass(frozen=True)
+class Scalars(Respondents):
+    """Anything that enters the predictor linearly. Each cell brings its weight, the
+    rest of its predictor and its item's own parameters.
+    """
+
+    n_shared = 0
+
+    @property
+    def n_per_cell(self) -> int:
+        return 2 + len(self.variant.family.own_parameters)
+
+    def centre(self, state: Any) -> Value:
+        return lanes.constant(0)
+
+    def share(self, at: Context, table: Array) -> None:
+        pass
+
+    def read(self, at: Context, i: Value) -> Values:
+        return [array[i] for array in at.state]
+
+    def write(self, at: Context, i: Value, stored: Values) -> None:
+        at.state.value[i] = stored[0]
+
+    def cell(self, block: Values, shared: Values) -> Cell:
+        weight, rest, *own = shared
+        return Cell(weight * block[0] + rest, own, [(0, weight)])
+
+    def add_prior(
+        self, at: Context, position: Values, given: Values, to: Terms
+    ) -> Terms:
+        return to.plus(normal_prior(position[0], *given))
 
 
 Side = Items | Respondents

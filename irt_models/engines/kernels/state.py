@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from irt_models.variants import Variant
 # variant fixes it, and the family's own parameters follow.
 DIFFICULTY, LOG_SLOPE, FIRST_OWN = range(3)
 # The columns of Target.item_priors: mu and sigma, or a Beta's shapes; and 1 for a
-# log-normal prior.
-FIRST, SECOND, IS_LOGNORMAL = range(3)
+# prior that is normal on the real line.
+FIRST, SECOND, IS_NORMAL = range(3)
 
 
 class Layout(NamedTuple):
@@ -68,6 +68,12 @@ def item_rows(variant: Variant) -> dict[int, Parameter]:
     return dict(zip(rows, variant.item_rows, strict=True))
 
 
+def rows_of(variant: Variant, parameter: Parameter) -> Any:
+    """The row of a parameter, or the list of rows of a vector."""
+    rows = [row for row, own in item_rows(variant).items() if own == parameter]
+    return rows if len(parameter.dims) > 1 else rows[0]
+
+
 def make_layout(problem: Problem, dim: str, dtype: type) -> Layout:
     """Group the cells by ``dim``."""
     cells = problem.cells
@@ -76,8 +82,10 @@ def make_layout(problem: Problem, dim: str, dtype: type) -> Layout:
         own, other = other, own
     order = np.argsort(own.astype(np.int64) * max(cells.shape) + other, kind="stable")
     order = np.pad(order, (0, LANES))
-    start = np.concatenate([[0], np.cumsum(cells.totals(dim)[1])]).astype(np.int64)
-    response = problem.variant.family.encode(cells.response[order])
+    start = np.concatenate(
+        [[0], np.bincount(own, None, len(cells.coords[dim])).cumsum()]
+    )
+    response = problem.variant.family.encode(cells.response, **problem.known)[:, order]
     return Layout(
         start, other[order].astype(np.uint32), np.ascontiguousarray(response, dtype)
     )
@@ -93,7 +101,8 @@ def make_target(problem: Problem) -> Target:
         item_priors[row] = (
             given.get("alpha", given.get("mu", 0)),
             given.get("beta", given.get("sigma")),
-            priors[parameter].name == "LogNormal",
+            priors[parameter].name == parameter.scale.normal
+            or parameter in problem.pools,
         )
     ability, spread = priors[ABILITY].arguments, priors.get(ABILITY_SPREAD)
     return Target(
@@ -106,37 +115,54 @@ def make_target(problem: Problem) -> Target:
     )
 
 
+def items_of(problem: Problem, parameters: Mapping[str, np.ndarray]) -> np.ndarray:
+    """``State.items`` at the given values of the parameters."""
+    variant, m = problem.variant, len(problem.cells.items)
+    items = np.zeros((FIRST_OWN + len(variant.family.own_parameters), m))
+    for row in dict.fromkeys(variant.item_rows):
+        items[rows_of(variant, row)] = row.scale.to_real(parameters[row.name]).T
+    return items
+
+
+def item_parameters(problem: Problem, items: np.ndarray) -> dict[str, np.ndarray]:
+    """The items' variables of the posterior, for one position or a record of them."""
+    variant, by_item = problem.variant, items.swapaxes(-1, -2)
+    found = {
+        row.name: row.scale.from_real(by_item[..., rows_of(variant, row)])
+        for row in dict.fromkeys(variant.item_rows)
+    }
+    found |= variant.family.reported(found | problem.constants)
+    return {name: found[name] for name in variant.item_parameters}
+
+
 def make_state(problem: Problem, parameters: Mapping[str, np.ndarray]) -> State:
     """The position at the given values of the parameters."""
-    n, m = problem.cells.shape
-    items = np.zeros((FIRST_OWN + len(problem.variant.family.own_parameters), m))
-    for row, parameter in item_rows(problem.variant).items():
-        items[row] = parameter.scale.to_real(parameters[parameter.name])
+    ability = np.array(parameters["ability"], float)
     spread = np.full(1, parameters.get("ability_spread", 1.0), dtype=float)
-    return State(np.array(parameters["ability"], float), items, spread, np.ones(n))
+    return State(ability, items_of(problem, parameters), spread, np.ones(len(ability)))
 
 
 def to_parameters(problem: Problem, state: State) -> dict[str, np.ndarray]:
-    """Undo ``make_state``, for one position or for a record of them."""
-    parameters = {"ability": state.ability}
-    for row, parameter in item_rows(problem.variant).items():
-        parameters[parameter.name] = parameter.scale.from_real(state.items[..., row, :])
+    """The variables of the posterior, for one position or for a record of them."""
+    parameters = {"ability": state.ability, **item_parameters(problem, state.items)}
     if "ability_spread" in problem.dims:
         parameters["ability_spread"] = state.spread[..., 0]
     return parameters
 
 
-def dispersed_start(problem: Problem, rng: np.random.Generator) -> State:
+def start_values(problem: Problem, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Raw scores plus noise, so that chains start further apart than they will end."""
     start = {
-        row.name: row.scale.from_real(rng.uniform(*row.start, problem.shapes[row.name]))
+        row.name: row.scale.from_real(
+            rng.uniform(*row.start, problem.shape_of(row.dims))
+        )
         for row in priors_in_use(problem.variant, problem.priors)
     }
-    scores = problem.cells.probit_scores("respondent")
+    scores = problem.probit_scores("respondent")
     level = rng.uniform(-0.5, 0.5)
     start["ability"] += level + scores - scores.mean()
-    start["difficulty"] += level - problem.cells.probit_scores("item")
-    return make_state(problem, start)
+    start["difficulty"] += level - problem.probit_scores("item")
+    return start
 
 
 def empty_record(state: State, n_rows: int) -> State:

@@ -13,7 +13,9 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from irt_models.engines.kernels import lanes
-from irt_models.engines.kernels.lanes import Value, maximum, minimum
+from irt_models.engines.kernels.lanes import Value
+from irt_models.engines.kernels.lanes import maximum as maximum
+from irt_models.engines.kernels.lanes import minimum as minimum
 from irt_models.engines.kernels.lanes import where as where
 
 _LN2 = math.log(2)
@@ -50,6 +52,11 @@ def _polynomial(
         terms = [a + b * x for a, b in pairs] + terms[len(terms) // 2 * 2 :]
         x = x * x
     return terms[0]
+
+
+def full_like(x: Value, number: float) -> Value:
+    """A constant in the lanes and precision of x."""
+    return lanes.constant(number, x.kind).in_lanes()
 
 
 def sqrt(x: Value) -> Value:

@@ -110,8 +110,8 @@ class _Step:
 
     def __init__(self, group: Group, plan: Any, noise: Array, index: Value) -> None:
         self.plan, self.own, size = plan, slice(group.first, None), group.side.size
-        self.uniform = [noise[index, row, :] for row in range(N_UNIFORM)]
-        self.normal = [noise[index, N_UNIFORM + row, :] for row in range(size)]
+        self.uniform = [noise[row, index, :] for row in range(N_UNIFORM)]
+        self.normal = [noise[N_UNIFORM + row, index, :] for row in range(size)]
         #: For each kind, whether it is that or an earlier one.
         self.within = [
             self.uniform[CHOICE] < plan.odds[k, self.own] for k in range(N_KINDS)

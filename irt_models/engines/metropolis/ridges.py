@@ -13,7 +13,7 @@ from irt_models.engines.kernels.compiled import inlined
 from irt_models.engines.kernels.state import (
     DIFFICULTY,
     FIRST,
-    IS_LOGNORMAL,
+    IS_NORMAL,
     LOG_SLOPE,
     SECOND,
     State,
@@ -65,7 +65,7 @@ def rescale(target: Target, state: State, rng: np.random.Generator) -> None:
     n, m, mu = len(state.ability), len(target.difficulty_mu), target.ability_mu
     slope_mu = target.item_priors[LOG_SLOPE, FIRST]
     slope_precision = 1 / target.item_priors[LOG_SLOPE, SECOND] ** 2
-    is_lognormal = target.item_priors[LOG_SLOPE, IS_LOGNORMAL] > 0
+    is_lognormal = target.item_priors[LOG_SLOPE, IS_NORMAL] > 0
     learned = target.spread_sigma > 0
     s0, s1, s2 = ability_sums(target, state)
     t1 = t2 = 0.0  # sums of the quantity whose prior is normal, and of its square

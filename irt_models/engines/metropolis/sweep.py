@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from irt_models.engines.kernels.compiled import inlined, kernel
-from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.sides import Items, Respondents
 from irt_models.engines.kernels.state import Layout, State, Target, store
 from irt_models.engines.metropolis.proposals import N_UNIFORM, Plan, update_blocks
@@ -29,18 +28,16 @@ class Work(NamedTuple):
     cells: Layout
     table: np.ndarray
     plan: Plan
-    noise: np.ndarray  # (step of a group, variate, lane)
+    noise: np.ndarray  # (variate, step of a group, lane)
 
 
 @inlined
 def _fill(noise: np.ndarray, rng: np.random.Generator) -> None:
-    for step in range(noise.shape[0]):
-        for row in range(N_UNIFORM):
-            for lane in range(LANES):
-                noise[step, row, lane] = rng.random()
-        for row in range(N_UNIFORM, noise.shape[1]):
-            for lane in range(LANES):
-                noise[step, row, lane] = rng.standard_normal()
+    flat = noise.reshape(-1)
+    for k in range(N_UNIFORM * noise[0].size):
+        flat[k] = rng.random()
+    for k in range(N_UNIFORM * noise[0].size, len(flat)):
+        flat[k] = rng.standard_normal()
 
 
 @functools.cache
@@ -74,14 +71,14 @@ def compile_sweeps(
                     update_mixing(target, state, rng)
                 cells, table, plan, noise = by_item
                 _fill(noise, rng)
-                steps = len(noise)  # more than any block takes
+                steps = noise.shape[1]  # more than any block takes
                 update_blocks(
                     item_key,
                     (target, state, cells, table, plan, noise, steps, climbing),
                 )
                 cells, table, plan, noise = by_respondent
                 _fill(noise, rng)
-                steps = len(noise)
+                steps = noise.shape[1]
                 current = update_blocks(
                     respondent_key,
                     (target, state, cells, table, plan, noise, steps, climbing),

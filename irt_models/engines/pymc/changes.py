@@ -17,7 +17,7 @@ from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
 from irt_models.models import declare
-from irt_models.priors import draw_parameters
+from irt_models.prior_draws import draw_prior
 from irt_models.problem import Problem
 from irt_models.results import labelled
 
@@ -60,10 +60,10 @@ def find_changes(model: Model, problem: Problem) -> Changes:
     """Compare a model with the problem that it was built for."""
     original = declare(problem)
     # pm.do(prune_vars=True) drops the spread of abilities that it fixed.
-    names = [name for name in problem.dims if name in model.named_vars]
-    point = draw_parameters(
-        problem.variant, problem.priors, *problem.cells.shape, np.random.default_rng(0)
-    )
+    free = [variable.name for variable in original.free_RVs]
+    names = [name for name in free if name in model.named_vars]
+    drawn = draw_prior(problem, np.random.default_rng(0))
+    point = {name: drawn[name] for name in free}
 
     def same_density(name: str) -> bool:
         ours, theirs = (_density(m, name, point) for m in (original, model))
@@ -77,9 +77,10 @@ def find_changes(model: Model, problem: Problem) -> Changes:
         return (theirs is None or type(theirs) is type(ours)) and same_density(name)
 
     kept = set(filter(same_prior, names)) - _weighed(model, names)
-    priors = [name for name in problem.dims if name not in kept]
+    edited = {problem.auxiliary.get(name, name) for name in free if name not in kept}
+    priors = [name for name in problem.dims if name in edited]
     fixed = {}
-    for name in names:
+    for name in filter(problem.dims.__contains__, names):
         if model[name] in model.observed_RVs:
             fixed[name] = _value(model.rvs_to_values[model[name]])
         elif not _is_random(model, model[name]):

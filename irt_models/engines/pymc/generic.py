@@ -95,7 +95,7 @@ def _groups(
     settings: Settings,
 ) -> dict[str, xr.Dataset]:
     """The groups of the result, with the items summarised if that was asked for."""
-    groups = as_groups(posterior, stats, model, problem.cells, settings.thin)
+    groups = as_groups(posterior, stats, model, problem, settings.thin)
     named = groups["posterior"]
     if dropped := [name for name in problem.dims if name not in settings.kept(problem)]:
         values = {name: named[name].to_numpy() for name in dropped}
@@ -106,5 +106,5 @@ def _groups(
             groups["item_summary"] = labelled(
                 problem, summary, statistic=["mean", "sd"]
             )
-        groups["posterior"] = named.drop_dims("item")
+        groups["posterior"] = named.drop_dims(["item", "pair"], errors="ignore")
     return groups

@@ -53,6 +53,12 @@ class BlockedMetropolis(BlockedStep):
     def __init__(self, *, model: Model | None = None) -> None:
         model = pm.modelcontext(model)
         self._problem = problem_of(model)
+        if self._problem.is_hierarchical or self._problem.variant.family.ordered:
+            raise ValueError(
+                "BlockedMetropolis is no step method for a structure, learned priors "
+                "or ordered answers; fit samples those with the same moves, and "
+                "sample_model(model) with NUTS."
+            )
         _check_unchanged(model, self._problem)
         choose_engine("metropolis", self._problem.variant, self._problem.priors)
         self._start_chain = MetropolisChain.factory(self._problem)

@@ -49,10 +49,12 @@ def straightened(model: Model, problem: Problem) -> Model:
     # An ability or difficulty that is bounded, or no longer free, has no such ridges.
     has_ridges = {"ability", "difficulty"} <= start.keys()
 
+    own = {*problem.dims, *problem.auxiliary}
+
     with pm.Model(model=None) as flat:
         new = {}
         for name, value in values.items():
-            initial = start[value.name] * (not has_ridges or name not in problem.dims)
+            initial = start[value.name] * (not has_ridges or name not in own)
             new[value] = pm.Flat(f"free_{name}", shape=initial.shape, initval=initial)
 
         def rewritten(expression: Any) -> Any:
@@ -62,21 +64,27 @@ def straightened(model: Model, problem: Problem) -> Model:
 
         log_jacobian = pt.zeros(())
         if has_ridges:
-            n, m = problem.cells.shape
+            (n, m), n_dimensions = problem.cells.shape, problem.design.dimension.size
             slope, scale = pt.ones(m), pt.ones(())
             if "discrimination" in values:
                 value = values["discrimination"]
                 new[value] = _reflect(new[value], m)
                 slope = rewritten(model["discrimination"])
-            if problem.cells.response.size / n >= _ANSWERS_THAT_FIX_AN_ABILITY:
+            if (
+                problem.cells.response.size / (n * n_dimensions)
+                >= _ANSWERS_THAT_FIX_AN_ABILITY
+            ):
                 scale = pt.exp(-pt.log(slope).mean())
             elif "ability_spread" in values:
                 scale = rewritten(model["ability_spread"])
             ability = new[values["ability"]] = (
-                _reflect(new[values["ability"]], n) * scale
+                _reflect(new[values["ability"]].T, n).T * scale
             )
-            new[values["difficulty"]] += slope * ability.mean()
-            log_jacobian = n * pt.log(scale)
+            new[values["difficulty"]] += (
+                slope
+                * (ability.mean(axis=0).reshape((-1,))[problem.design.dimension.codes])
+            )
+            log_jacobian = n * (pt.log(scale) * pt.ones(n_dimensions)).sum()
 
         logp, *outputs = graph_replace(
             [model.logp(), *model.replace_rvs_by_values(variables)], new, strict=False
@@ -91,4 +99,6 @@ def _reflect(x: Any, size: int) -> Any:
     if size == 1:
         return x
     normal = np.eye(1, size)[0] - size**-0.5
-    return x - normal * (2 * (normal * x).sum() / (normal @ normal))
+    return x - normal * (
+        2 * (normal * x).sum(axis=-1, keepdims=True) / (normal @ normal)
+    )

@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from irt_models import compat
-from irt_models.data.cells import Cells
 from irt_models.exceptions import name_some
 from irt_models.parameters import PARAMETERS
 from irt_models.problem import Problem
@@ -46,11 +45,17 @@ def nuts_statistics(stats: xr.Dataset) -> xr.Dataset:
 
 
 def as_groups(
-    posterior: xr.Dataset, stats: xr.Dataset, model: Model, cells: Cells, thin: int = 1
+    posterior: xr.Dataset,
+    stats: xr.Dataset,
+    model: Model,
+    problem: Problem,
+    thin: int = 1,
 ) -> dict[str, xr.Dataset]:
     """Give the draws the model's names and dimensions, and cut off unfinished ones."""
     variables = [
-        v for v in model.free_RVs + model.deterministics if v.name in posterior
+        v
+        for v in model.free_RVs + model.deterministics
+        if v.name in posterior and v.name not in problem.auxiliary
     ]
     lengths = posterior[variables[0].name].notnull().to_numpy()
     lengths = (
@@ -74,7 +79,7 @@ def as_groups(
         name: (("chain", "draw"), cut(stats[name])) for name in stats.data_vars
     }
     return {
-        "posterior": with_names(named.assign_coords(added), cells),
+        "posterior": with_names(named.assign_coords(added), problem),
         "sample_stats": xr.Dataset(kept_stats, coords),
     }
 

@@ -23,7 +23,7 @@ from irt_models.engines.gibbs.chain import GibbsChain
 from irt_models.engines.kernels import state
 from irt_models.engines.metropolis import chain, proposals, sweep, tuning
 from irt_models.engines.metropolis.chain import MetropolisChain
-from irt_models.priors import draw_parameters
+from irt_models.prior_draws import draw_prior
 from irt_models.problem import Problem
 from irt_models.variants import VARIANTS, get_variant
 from tests.irt_models import reference
@@ -88,7 +88,7 @@ def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
 
     changes = []
     for _ in range(n_replicates):
-        before = draw_parameters(variant, priors, 4, 3, rng)
+        before = draw_prior(problem, rng)
         y = VARIANTS[variant].family.draw(per_cell(before), rng)
         for layout, own in zip(chain.layouts, (columns, rows), strict=True):
             encoded = problem.variant.family.encode(y[np.argsort(own, kind="stable")])

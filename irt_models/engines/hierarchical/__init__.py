@@ -1,0 +1,1 @@
+"""The tuned sampler under a structure or learned priors."""

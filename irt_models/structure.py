@@ -1,0 +1,79 @@
+"""What a model knows of its respondents and items, as names of their columns."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Structure:
+    """Dimensions, clusters, regressions and DIF. The parts combine.
+
+    Each part names columns of ``Cells.item_data`` or ``Cells.respondent_data``.
+
+    Parameters
+    ----------
+    dimensions : str, optional
+        An item column. Each item measures the ability that its value names. Adds the
+        dimension ``dimension`` to ``ability``, and ``ability_correlation``.
+    clusters : str, optional
+        An item column. Items of one cluster share a respondent's luck, as the tasks of
+        one repository do. Adds ``cluster_spread``.
+    difficulty_on : str or list of str
+        Item columns. Difficulty is a regression on them, plus a residual. Adds
+        ``difficulty_effect``, ``difficulty_mean`` and ``difficulty_spread``.
+    ability_on : str or list of str
+        Respondent columns, likewise. Adds ``ability_effect``.
+    dif : str, optional
+        A respondent column. An item may be harder for a group than for the first one,
+        at equal ability. Adds ``dif``, and the groups' means to ``ability_effect``.
+
+    Notes
+    -----
+    In a regression, text and categorical columns are contrasts with their first level
+    (sorted, or in a categorical's own order), named like ``btype[scold]``. The effect
+    of a number is per unit of its column.
+
+    Examples
+    --------
+    >>> Structure(clusters="repo", difficulty_on="length").difficulty_on
+    ('length',)
+    """
+
+    dimensions: str | None = None
+    clusters: str | None = None
+    difficulty_on: Sequence[str] = ()
+    ability_on: Sequence[str] = ()
+    dif: str | None = None
+
+    def __post_init__(self) -> None:
+        for part in ("dimensions", "clusters", "dif"):
+            if not isinstance(name := getattr(self, part), str | None):
+                raise ValueError(f"{part} is {name!r}; pass the name of one column.")
+        for part in ("difficulty_on", "ability_on"):
+            given = getattr(self, part)
+            several = hasattr(given, "__iter__") and not isinstance(given, str)
+            names = tuple(given) if several else (given,) * (given is not None)
+            if not all(isinstance(name, str) for name in names):
+                raise ValueError(f"{part} is {given!r}; pass a list of column names.")
+            object.__setattr__(self, part, tuple(dict.fromkeys(names)))
+
+    def __bool__(self) -> bool:
+        return any(asdict(self).values())
+
+    def __repr__(self) -> str:
+        parts = (f"{part}={names!r}" for part, names in asdict(self).items() if names)
+        return f"Structure({', '.join(parts)})"
+
+    def to_json(self) -> str:
+        """The structure as JSON text."""
+        return json.dumps(asdict(self))
+
+
+def get_structure(structure: Structure | None) -> Structure:
+    """The structure that was given; None means none."""
+    if not isinstance(structure, Structure | None):
+        raise ValueError(f"structure is {structure!r}; pass Structure(...).")
+    return structure or Structure()
