@@ -34,6 +34,7 @@ def test_each_study_runs_in_miniature(study, options, words, tmp_path):
     assert words in page.read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_memory_study_runs_in_miniature():
     pytest.importorskip("resource")
     from benchmarks.measurement import loo as items_loo

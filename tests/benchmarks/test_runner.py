@@ -47,6 +47,7 @@ def test_same_table_whatever_the_workers(tmp_path, expected, jobs):
     pd.testing.assert_frame_equal(table, expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_resumes_after_a_kill(tmp_path, expected):
     script = f"""
 import os, pathlib

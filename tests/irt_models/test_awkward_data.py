@@ -114,6 +114,7 @@ def test_a_constant_item_changes_nothing_else_under_beta(score):
     assert abs(z).max() < reference.z_limit(len(z))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 def test_the_hash_seed_does_not_change_the_draws(python, write, answers):
     long = answers.rename(index="r{}".format, columns="q{}".format).stack()

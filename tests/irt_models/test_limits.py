@@ -23,6 +23,7 @@ CAPPED = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
 def test_under_a_memory_cap_a_huge_grid_and_too_many_draws_are_refused(python, write):
     k = np.arange(1_000_000)
@@ -40,6 +41,7 @@ def test_under_a_memory_cap_a_huge_grid_and_too_many_draws_are_refused(python, w
     assert "--no-item-draws" in draws
 
 
+@pytest.mark.slow
 def test_ten_million_cells_are_read(write):
     pattern = np.random.default_rng(0).integers(2, size=(10, 200))
     rows = [",".join(map(str, row)) for row in pattern]

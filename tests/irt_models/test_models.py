@@ -249,6 +249,7 @@ def test_model_is_plain_and_named_and_imputes_nothing():
     assert problem_of(model.copy()).variant.name == "3pno"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 @pytest.mark.parametrize("variant", reference.VARIANTS)
 def test_pymc_tools_work_on_a_fit(variant):

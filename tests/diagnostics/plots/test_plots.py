@@ -98,6 +98,7 @@ def test_the_worst_mixing_parameters_are_picked(known, plot):
     assert difficulty.get_title().startswith("difficulty[5]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "plot", [diagnostics.plot_abilities, diagnostics.plot_responses]
 )

@@ -18,6 +18,7 @@ def rates(fault):
     return pd.DataFrame([trial(fault, seed) for seed in range(50, 55)]).mean()
 
 
+@pytest.mark.slow
 def test_sound_data_are_flagged_at_most_at_the_nominal_rate():
     flagged = rates("none")
     of_each = ["item flag: reversed", "item flag: misfit", "respondent misfit"]
@@ -52,6 +53,7 @@ def test_the_duplicate_is_named_and_covariances_are_pairwise(quick_fit):
     assert len(posterior_predictive_check(result, max_items=5).pairs) == 10
 
 
+@pytest.mark.slow
 def test_prior_checks_are_calibrated_and_reject_a_wrong_prior():
     # Data from the prior are exchangeable with its replicates: p-values are uniform.
     data = [simulate("2pno", 30, 10, seed=seed).responses for seed in range(60)]
@@ -67,6 +69,7 @@ def test_prior_checks_are_calibrated_and_reject_a_wrong_prior():
     assert summary.loc["mean response", "misfit"]
 
 
+@pytest.mark.slow
 def test_an_erratic_continuous_respondent_is_caught(quick_fit):
     responses = simulate("beta", 40, 20, log_precision=5, seed=0).responses
     responses[0] = np.random.default_rng(0).random(20)

@@ -247,6 +247,7 @@ def test_demo_does_the_whole_job(cli, tmp_path):
     assert json.loads(again.stdout)["accuracy"] == summary["accuracy"][-1]["accuracy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["vehicle", "horse_colic"])
 def test_train_converges_on_real_data(cli, shared_data, tmp_path, name):
     path = shared_data / "classification" / f"{name}.csv"

@@ -154,6 +154,7 @@ def pools(draw):
     return predictions, y, mask
 
 
+@pytest.mark.slow
 @settings(max_examples=400, deadline=None, derandomize=True)
 @given(pools(), st.sampled_from(SEARCHES))
 def test_equals_brute_force_on_degenerate_pools(pool, search):

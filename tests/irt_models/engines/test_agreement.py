@@ -52,6 +52,7 @@ def side_by_side(variant):
     return both, full.values, gaps.values
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 @pytest.mark.parametrize("variant", reference.VARIANTS)
 def test_metropolis_agrees_with_nuts(variant):
@@ -69,6 +70,7 @@ def test_metropolis_agrees_with_nuts(variant):
         assert_agree(ours, xr.DataTree.from_dict({"posterior": part}))
 
 
+@pytest.mark.slow
 def test_gibbs_and_metropolis_agree_with_nuts_on_model_2_with_a_learned_spread():
     priors = dataclasses.replace(
         get_priors("model-2"), ability_spread=Prior("HalfNormal")
@@ -88,6 +90,7 @@ def small():
     return y, fit(y, "3pno", priors="model-1", draws=1000, thin=8, **QUIET)
 
 
+@pytest.mark.slow
 def test_random_walk_agrees():
     y, ours = small()
     theirs = fit(
@@ -167,6 +170,7 @@ def test_an_edited_model_is_sampled_with_its_additions(tmp_path):
     xr.testing.assert_identical(load(tmp_path / "edited.nc"), result)
 
 
+@pytest.mark.slow
 def test_auto_falls_back_to_nuts_which_extends_and_repeats():
     priors = Priors(difficulty=Prior("Laplace", mu=0, b=1))
     options = QUIET | {

@@ -85,6 +85,7 @@ LSAT = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name, variant, slope, intercept", LSAT)
 def test_lsat_agrees_with_the_reference_estimates(
     shared_data, name, variant, slope, intercept

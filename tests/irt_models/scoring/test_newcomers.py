@@ -58,6 +58,7 @@ def test_draws_follow_the_exact_posterior(
         assert stats.kstest(ability[:, k].ravel(), cdf).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_where_known_items_would_not(quick_fit):
     # Twelve respondents leave the items, and the origin of the scale, uncertain.
     covered, covered_if_known = [], []
