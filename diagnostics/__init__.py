@@ -40,6 +40,8 @@ if TYPE_CHECKING:
         compare_respondents as compare_respondents,
     )
     from diagnostics.tables.respondents import leaderboard as leaderboard
+    from diagnostics.tables.structure import dif_table as dif_table
+    from diagnostics.tables.structure import effect_table as effect_table
 
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -67,5 +69,6 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "recovery": ["parameter_recovery", "recovery_measures"],
         "report.page": ["write_report"],
         "tables.respondents": ["compare_respondents", "leaderboard"],
+        "tables.structure": ["dif_table", "effect_table"],
     },
 )

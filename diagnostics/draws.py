@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice, check_count
+from irt_models.hierarchy import LUCK
 from irt_models.mixing import blocks, keep_freed_memory
 from irt_models.parameters import ABILITY, DIFFICULTY
 from irt_models.problem import unsqueeze
@@ -77,12 +78,14 @@ def at_cells(parameters: Parameters, rows: Any, columns: Any) -> Parameters:
 
 
 def flat_draws(result: xr.DataTree, name: str) -> np.ndarray:
-    """Draws of one variable, shaped (chain * draw, respondent or item)."""
-    of_items = name in variant_of(result).item_parameters
-    posterior = joint_draws(result) if of_items else posterior_draws(result)
-    check_choice("variable", name, list(map(str, posterior.data_vars)))
+    """Draws of one variable, shaped (chain * draw, its own dimensions)."""
+    posterior = posterior_draws(result)
+    if name not in posterior:
+        if name == LUCK or name in result.children.get("item_summary", ()):
+            posterior = joint_draws(result)
+        check_choice("variable", name, list(map(str, posterior.data_vars)))
     values = posterior[name].transpose("chain", "draw", ...).to_numpy()
-    return values.reshape(values.shape[0] * values.shape[1], -1)
+    return values.reshape(-1, *values.shape[2:])
 
 
 def parameter_draws(result: xr.DataTree) -> Parameters:

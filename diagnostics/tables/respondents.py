@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from diagnostics.abilities import abilities, ability_draws, items_of
+from diagnostics.answers import describe_answers
 from diagnostics.draws import (
-    abilities,
-    answer_flags,
     by_columns,
-    flat_draws,
-    group_means,
     has_draws,
     join_flags,
     quantiles,
@@ -19,19 +17,24 @@ from diagnostics.draws import (
 )
 from diagnostics.names import positions
 from irt_models.parameters import ABILITY
-from irt_models.results import given_cells
+from irt_models.results import fitted_problem, given_cells
 
 MAX_COMPARED = 5_000
 _COLUMNS = ("sd", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best")
 
 
-def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
+def leaderboard(
+    result: xr.DataTree, *, dimension: Hashable = None, prob: float = 0.9
+) -> pd.DataFrame:
     """Rank the respondents, with the uncertainty of each ability and rank.
 
     Parameters
     ----------
     result : DataTree
         A fit.
+    dimension : name, optional
+        Which ability, in a fit that has several. The scores and flags are then
+        those of its items.
     prob : float
         Mass of the equal-tailed intervals.
 
@@ -42,8 +45,10 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         deviation and interval. ``rank``, ``rank_lower``, ``rank_upper``: rank of
         the mean (1 is best) and interval of the rank over the draws. ``p_best``:
         probability of being the ablest. ``score``, ``answered``: mean and number
-        of the responses. ``flag``: "all-right", "all-wrong", "unanswered" or "".
-        Point estimates (EM) have NaN in the columns that need draws.
+        of the responses; a cell with trials counts once, as its share of successes.
+        ``flag``: "all-right", "all-wrong" (always the highest or the lowest level of
+        ordered answers), "unanswered" or "". Point estimates (EM) have NaN in the
+        columns that need draws.
 
     Examples
     --------
@@ -54,13 +59,13 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     True
     """
     tails = tail_probabilities(prob)
-    cells = given_cells(result)
+    problem, cells = fitted_problem(result), given_cells(result)
     n = len(cells.respondents)
-    ability = abilities(result)
+    ability = abilities(result, dimension)
     table = ability.to_frame().reindex(columns=[ABILITY.name, *_COLUMNS])
     table["rank"] = ability.rank(ascending=False, method="min").astype(int)
     if has_draws(result, ABILITY.name):
-        draws = flat_draws(result, ABILITY.name)
+        draws = ability_draws(result, dimension)
         ranks = np.empty(draws.shape, dtype=np.int32)
         for rank, draw in zip(ranks, draws, strict=True):
             rank[np.argsort(-draw)] = np.arange(1, n + 1)
@@ -72,15 +77,18 @@ def leaderboard(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         bounds = by_columns(lambda x: np.sort(x, axis=0)[at].astype(int), ranks)
         table["rank_lower"], table["rank_upper"] = bounds
         table["p_best"] = by_columns(lambda x: (x == 1).mean(axis=0), ranks)
-    rows = cells.respondent_index
-    table["score"] = group_means(rows, cells.response, n)
-    table["answered"] = np.bincount(rows, minlength=n)
-    table["flag"] = join_flags(answer_flags(rows, cells.response, n))
+    if dimension is not None:
+        cells = cells.take(items_of(result, problem, dimension)[cells.item_index])
+    scores, flags = describe_answers(problem, cells, "respondent")
+    table = table.assign(**scores, flag=join_flags(flags))
     return table.sort_values(ABILITY.name, ascending=False, kind="stable")
 
 
 def compare_respondents(
-    result: xr.DataTree, respondents: Iterable[Hashable] | None = None
+    result: xr.DataTree,
+    respondents: Iterable[Hashable] | None = None,
+    *,
+    dimension: Hashable = None,
 ) -> pd.DataFrame:
     """Tabulate the probability that the row is abler than the column.
 
@@ -93,6 +101,8 @@ def compare_respondents(
         A fit with posterior draws.
     respondents : list of names, optional
         Whom to compare, in this order. By default everyone, best first.
+    dimension : name, optional
+        Which ability, in a fit that has several.
 
     Returns
     -------
@@ -107,7 +117,7 @@ def compare_respondents(
     >>> bool(table.loc["forest", "stump"] > 0.95)
     True
     """
-    draws = flat_draws(result, ABILITY.name)
+    draws = ability_draws(result, dimension)
     names = result["posterior"]["respondent"].to_index()
     if respondents is None:
         chosen = np.argsort(-draws.mean(axis=0), kind="stable")
