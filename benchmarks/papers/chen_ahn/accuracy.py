@@ -18,9 +18,6 @@ from benchmarks.summaries import mean_over_datasets, win_table, with_error
 METHODS = list(printed.ACCURACY.columns)
 RIVALS = METHODS[1:]
 SPLIT = ["dataset", "repetition"]
-# Long chains are affordable on the small sets, for a few splits.
-LONG_CHAIN_ROWS = 160
-LONG_CHAIN_SPLITS = 2
 
 
 def accuracy_study(runner: Runner, repetitions: int, sweeps: int) -> Findings:
@@ -31,17 +28,15 @@ def accuracy_study(runner: Runner, repetitions: int, sweeps: int) -> Findings:
     )
     main = [d for d in datasets if d.name not in printed.HIGH_DIMENSIONAL] or datasets
     wide = [d for d in datasets if d.name in printed.HIGH_DIMENSIONAL] or datasets
-    small = [d for d in datasets if len(d.y) <= LONG_CHAIN_ROWS]
 
     def run(
         trial: TrialFunction,
         chosen: Sequence[Dataset],
-        splits: int = repetitions,
         **arguments: Any,
     ) -> pd.DataFrame:
         plan = [
             {"dataset": dataset, "repetition": repetition, **arguments}
-            for repetition in range(min(splits, repetitions))
+            for repetition in range(repetitions)
             for dataset in chosen
         ]
         return runner.run("chen-ahn", trial, plan)
@@ -59,13 +54,6 @@ def accuracy_study(runner: Runner, repetitions: int, sweeps: int) -> Findings:
             n_estimators=3 if runner.quick else None,
         ),
     ]
-    long_chains = run(
-        chen_ahn_trials.long_chain_trial,
-        small,
-        LONG_CHAIN_SPLITS,
-        n_trees=sizes[-1],
-        chain={"chains": 2, "tune": sweeps, "draws": 4 * sweeps},
-    )
     if any(part.empty for part in parts[:3]):
         return Findings()
 
@@ -88,9 +76,6 @@ def accuracy_study(runner: Runner, repetitions: int, sweeps: int) -> Findings:
     }
     figures = {}
     # An unfinished run may lack the trials of any of the tables below.
-    if not long_chains.empty:
-        heading = f"Model 2 on the small sets, by Metropolis for {5 * sweeps} sweeps"
-        sections[heading] = long_chain_table(long_chains, largest)
     if "Model 3" in largest:
         three = _of(largest, wide).dropna(subset="Model 3")
         heading = f"All three models, test accuracy in % ({trial_counts(three)} splits)"
@@ -170,23 +155,6 @@ def fit_table(trials: pd.DataFrame) -> pd.DataFrame:
             * groups["chains_differ"].mean(),
         }
     )
-
-
-def long_chain_table(long_chains: pd.DataFrame, accuracy: pd.DataFrame) -> pd.DataFrame:
-    fits = long_chains.set_index(SPLIT).join(accuracy, how="inner")
-    summary = {
-        "converged": f"{fits['converged'].sum()} of {len(fits)}",
-        "effective trees": fits["effective_trees"].mean(),
-        "predictions unlike equal votes, %": 100 * fits["changed"].mean(),
-        "predictions unlike between chains, %": 100 * fits["chains_differ"].mean(),
-        **{
-            f"gain over {label}": _summary(
-                100 * fits["accuracy"] - fits[method], digits=2, sign=True
-            )
-            for method, label in (("Bagging", "bagging"), ("Model 2", "short chains"))
-        },
-    }
-    return pd.DataFrame([summary], [f"{len(fits.index.unique('dataset'))} sets"])
 
 
 def plot_t_statistics(by_size: dict[int, pd.DataFrame]) -> Figure:

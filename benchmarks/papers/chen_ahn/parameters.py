@@ -24,11 +24,8 @@ BORDER_WIDTH = 0.1
 
 
 def recovery_study(runner: Runner, repetitions: int) -> Findings:
-    n_respondents, chains, half = (30, 2, 20) if runner.quick else (1000, 4, 1000)
-    shared = {
-        "n_respondents": n_respondents,
-        "chain": {"chains": chains, "tune": half, "draws": half},
-    }
+    n_respondents, longest = (30, 20) if runner.quick else (1000, 8000)
+    shared = {"n_respondents": n_respondents, "chain": {"max_draws": longest}}
     plan = [
         {"abilities": abilities, "repetition": repetition, **shared}
         for repetition in range(repetitions)
@@ -44,7 +41,8 @@ def recovery_study(runner: Runner, repetitions: int) -> Findings:
     table["converged"] = groups["converged"].agg(lambda c: f"{c.sum()} of {len(c)}")
     method = (
         f"{n_respondents} respondents on 10 items, simulated from the 1PNO model. "
-        f"Models 1 and 2 run {chains} chains of {2 * half} sweeps, half discarded. "
+        f"Models 1 and 2 run four chains until all parameters pass, or for {longest} "
+        "sweeps. "
         "Model 3's logistic estimates are divided by 1.702."
     )
     return Findings(

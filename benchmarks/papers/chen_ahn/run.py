@@ -3,11 +3,12 @@
 import click
 
 from benchmarks.papers.chen_ahn.accuracy import accuracy_study
+from benchmarks.papers.chen_ahn.converged import converged_study
 from benchmarks.papers.chen_ahn.parameters import checkerboard_study, recovery_study
 from benchmarks.papers.study import publish
 from benchmarks.runner import Runner, runner_options
 
-STUDIES = ("recovery", "checkerboard", "accuracy")
+STUDIES = ("recovery", "checkerboard", "accuracy", "converged")
 
 
 @click.command(help=__doc__)
@@ -46,6 +47,8 @@ def main(
         findings.append(checkerboard_study(runner, repetitions))
     if "accuracy" in studies:
         findings.append(accuracy_study(runner, repetitions, sweeps))
+    if "converged" in studies:
+        findings.append(converged_study(runner, repetitions))
     publish(runner, "chen-ahn", *findings)
 
 

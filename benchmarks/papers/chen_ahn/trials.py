@@ -112,14 +112,16 @@ def irt_trial(
         yield {"method": f"Model {model}", **row}
 
 
-def long_chain_trial(
+def converged_trial(
     dataset: Dataset, repetition: int, n_trees: int, chain: dict[str, int]
 ) -> Rows:
-    """Sample Model 2's posterior at length, with the sampler that mixes faster."""
+    """Sample Model 2 until it passes its check, and score equal votes beside it."""
     X, X_test, y, y_test = _split(dataset, repetition)
     trees = _bag(X, y, n_trees, repetition)
-    ensemble = _weigh(trees, X, y, 2, chain, repetition, sampler="metropolis")
-    yield _compare(ensemble, X_test, y_test, trees.predict(X_test))
+    ensemble = _weigh(trees, X, y, 2, chain, repetition)
+    equal_votes = trees.predict(X_test)
+    row = _compare(ensemble, X_test, y_test, equal_votes)
+    yield {"bagging": np.mean(equal_votes == y_test), **row}
 
 
 def forest_and_boosting_trial(
@@ -197,7 +199,6 @@ def _weigh(
     model: int,
     chain: dict[str, int],
     seed: int,
-    **params: Any,
 ) -> IRTEnsembleClassifier:
     """Grade the fitted trees on their own training set, as the paper does."""
     ensemble = IRTEnsembleClassifier.from_paper(
@@ -206,7 +207,6 @@ def _weigh(
         pool=FrozenEstimator(trees),
         fit_options=_fit_options(model, chain),
         random_state=seed,
-        **params,
     )
     return _fit_quietly(ensemble, X, y)
 
