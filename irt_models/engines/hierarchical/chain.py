@@ -214,6 +214,7 @@ class HierarchicalChain(TunedChain):
         if model.n_dimensions > 1:
             update_correlations(model, at, rng)
 
+    @np.errstate(all="ignore")  # a proposal that overflows is refused
     def try_noncentred(self, adapting: bool) -> None:
         """Each costs a pass over the cells that it changes."""
         rng, current = self.rng, {}
