@@ -2,8 +2,8 @@
 
     python tasks.py TASK DATA [ARGUMENT ...]
 
-This file uses only names of the first release, so that it times any later tree too:
-whichever is first on PYTHONPATH. It prints CPU seconds and other findings as JSON.
+It times whichever tree is first on PYTHONPATH, so the tasks that are compared use only
+names of the first release. It prints CPU seconds and other findings as JSON.
 """
 
 import json
@@ -100,6 +100,22 @@ def examine(data: Path, path: str, function: str) -> Found:
     with tempfile.TemporaryDirectory() as folder:
         extra = [Path(folder, "report.html")] * (function == "write_report")
         return {"cpu_s": _timed(lambda: job(result, *extra))[1]}
+
+
+def sample_long(data: Path, path: str) -> Found:
+    """Four chains of 200 + 100 sweeps, which are too few to pass."""
+    from irt_models import fit, read_cells
+
+    _default_fit([[0, 1], [1, 1]])
+    cells, reading = _timed(lambda: read_cells(path))
+    result, seconds = _timed(
+        lambda: fit(cells, draws=100, seed=0, n_jobs=1, progress=False)
+    )
+    return {
+        "read_cpu_s": reading,
+        "cpu_s": seconds,
+        "draws_gb": result["posterior"].nbytes / 1e9,
+    }
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.speed import peers as speed_peers
 from benchmarks.speed import samplers as speed
+from benchmarks.speed import wider
 
 
 @pytest.mark.slow
@@ -17,3 +18,11 @@ def test_a_missing_peer_is_reported_and_left_out(tmp_path, monkeypatch, capsys):
     both = pd.read_csv(tmp_path / "speed_nutpie.csv")
     assert both[["largest_rhat", "nutpie_largest_rhat"]].to_numpy().max() < 1.05
     assert len(pd.read_csv(tmp_path / "speed_scaling.csv")) == 4
+
+
+@pytest.mark.slow
+def test_the_wider_models_run_beside_nutpie(tmp_path):
+    arguments = ["--quick", "--part=wider_nutpie", f"--out={tmp_path}"]
+    speed.run_parts(wider.PARTS, None, arguments)
+    both = pd.read_csv(tmp_path / "speed_wider_nutpie.csv")
+    assert both[["largest_rhat", "nutpie_largest_rhat"]].to_numpy().max() < 1.05
