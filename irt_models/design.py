@@ -221,7 +221,7 @@ def _check_rank(terms: Terms, dim: str) -> None:
             "fewer columns, or merge levels."
         )
     unit = terms.matrix / np.linalg.norm(terms.matrix, axis=0)
-    triangle = np.linalg.qr(unit, mode="r")
+    triangle = np.asarray(np.linalg.qr(unit, mode="r"))
     if (spanned := abs(np.diag(triangle)) < 1e-7).any():
         k = np.argmax(spanned)
         weights = np.linalg.solve(triangle[:k, :k], triangle[:k, k])

@@ -107,8 +107,7 @@ class Priors:
         """Read what ``to_json`` wrote."""
         stored = json.loads(text)
         flags = {key: stored.pop(key, False) for key in ("centre_on_data", "learned")}
-        priors = {name: Prior(**prior) for name, prior in stored.items()}
-        return cls(**priors, **flags)
+        return cls(**{name: Prior(**prior) for name, prior in stored.items()} | flags)
 
 
 PRESETS = {

@@ -44,10 +44,11 @@ class GibbsChain(MetropolisChain):
         by_item = self.layouts[0]
         given = self.target, by_item, self.state, np.empty(len(by_item.other))
         latents.update_latents_and_abilities(*given, self.rng)
-        latents.update_items(*given, self.sides[0].variant.discriminates, self.rng)
+        latents.update_items(*given, self.items.variant.discriminates, self.rng)
 
     def collapsed_move(self) -> None:
         """Move the items and all the abilities at once."""
-        if self.sides[1].variant.discriminates:
-            given = self.sides[1], self.target, *self.layouts
+        if self.items.variant.discriminates:
+            by_item, by_respondent = self.layouts
+            given = self.respondents, self.target, by_item, by_respondent
             collapsed.move(*given, self.state, self.rng)

@@ -100,7 +100,7 @@ def _add_answers(
                 table[j, y, q] = math.log(table[j, y, q])
     for i in range(len(logs)):
         for k in range(cells.start[i], cells.start[i + 1]):
-            j, y = cells.other[k], np.uint64(cells.response[0, k] > 0)
+            j, y = cells.other[k], int(cells.response[0, k] > 0)
             for q in range(_N_NODES):
                 logs[i, q] += table[j, y, q]
 
@@ -150,7 +150,7 @@ def _walk(
         gain -= _log_prior(target, j, beta, slope)
         product = 1.0
         for k in range(cells.start[j], cells.start[j + 1]):
-            i, y = cells.other[k], np.uint64(cells.response[0, k] > 0)
+            i, y = cells.other[k], int(cells.response[0, k] > 0)
             total = np.float32(0)
             for q in range(_N_NODES):
                 total += density[i, q] * ratio[y, q]
@@ -162,7 +162,7 @@ def _walk(
             continue
         items[DIFFICULTY, j], items[LOG_SLOPE, j] = new_beta, math.log(new_slope)
         for k in range(cells.start[j], cells.start[j + 1]):
-            i, y = cells.other[k], np.uint64(cells.response[0, k] > 0)
+            i, y = cells.other[k], int(cells.response[0, k] > 0)
             mass[i], unit = new_mass[i], np.float32(1)
             if not 1e-3 < mass[i] < 1e3:
                 log_scale[i] += math.log(mass[i])

@@ -130,7 +130,7 @@ class Blocks:
         rows = np.pad(cells.encoded, ((0, side.n_per_cell), (0, 0)))
         self._layout = Layout(cells.start, cells.column, np.ascontiguousarray(rows))
         self._links = self._layout.response[len(cells.encoded) :]
-        self._no_table = np.zeros((1, 1), side.dtype)
+        self._no_table: np.ndarray = np.zeros((1, 1), side.dtype)
         self._kernel = _update_kernel(side)
         self.follow(tuning.first_plan(self.n_cells, side.size))
         #: The blocks' positions after their last update, which the warm-up learns from.

@@ -217,7 +217,8 @@ class HierarchicalChain(TunedChain):
     @np.errstate(all="ignore")  # a proposal that overflows is refused
     def try_noncentred(self, adapting: bool) -> None:
         """Each costs a pass over the cells that it changes."""
-        rng, current = self.rng, {}
+        rng = self.rng
+        current: dict[int, float] = {}
 
         def log_likelihoods(
             at: Position, dimensions: Sequence[int]
@@ -226,7 +227,8 @@ class HierarchicalChain(TunedChain):
             return {d: self.wholes[d].log_likelihood(*tables) for d in dimensions}
 
         for move in self.moves:
-            if not adapting and move.step < _USEFUL_STEP and rng.random() > _RARELY:
+            useful = adapting or move.step >= _USEFUL_STEP
+            if rng.random() > (move.chance if useful else _RARELY):
                 continue
             changed = [
                 d for d in range(len(self.wholes)) if move.dimension in (d, None)

@@ -32,6 +32,7 @@ class Move:
 
     propose: Callable[[Model, Position, float, Generator], Proposed]
     dimension: int | None = None
+    chance: float = 1.0  # of being tried in a sweep
     step: float = 2.0
 
 
@@ -128,8 +129,8 @@ def moves_of(model: Model) -> Iterator[Move]:
         if model.learns_spread:
             yield Move(partial(_ability_spread, d), d)
         if model.n_dimensions > 1:
-            yield Move(partial(_correlation, d, True), d)
-            yield Move(partial(_correlation, d, False), d)
+            yield Move(partial(_correlation, d, True), d, 0.5)
+            yield Move(partial(_correlation, d, False), d, 0.5)
     for row in model.pools:
         yield Move(partial(_item_spread, row))
         yield Move(partial(_item_mean, row))

@@ -131,7 +131,8 @@ def make_position(model: Model, values: Mapping[str, Any]) -> Position:
 def to_parameters(model: Model, record: Position) -> dict[str, np.ndarray]:
     """The variables of the posterior, from positions stacked along a first axis."""
     problem = model.problem
-    found = states.item_parameters(problem, record.items) | {
+    found: dict[str, Any] = {
+        **states.item_parameters(problem, record.items),
         "ability": record.ability,
         "ability_effect": record.ability_effect,
         "ability_spread": record.spread,

@@ -34,7 +34,7 @@ class JointShift:
         self._dimensions = np.eye(size)[design.dimension.codes]
         self._by_item = self._dimensions.copy()
         self._n_first = self._by_respondent.shape[1] * size
-        sigma = [np.full(model.n_groups * size, np.inf)]
+        sigma: list[Any] = [np.full(model.n_groups * size, np.inf)]
         sigma.append(design.respondent_terms.sigma.repeat(size))
         self._mu = 0.0
         if pool := model.pools.get(DIFFICULTY):

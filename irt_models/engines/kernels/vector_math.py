@@ -46,7 +46,7 @@ def _polynomial(
 ) -> Value:
     """f's interpolant at x, by Estrin's scheme, whose products can run side by side."""
     fitted = Chebyshev.interpolate(f, degree, domain).convert(kind=Polynomial)
-    terms = fitted.coef.tolist()
+    terms: list[Any] = fitted.coef.tolist()
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
         terms = [a + b * x for a, b in pairs] + terms[len(terms) // 2 * 2 :]

@@ -10,7 +10,7 @@ from irt_models.engines.driver import run_chains
 from irt_models.engines.kernels import state as states
 from irt_models.engines.kernels.conditionals import make_table
 from irt_models.engines.kernels.lanes import LANES
-from irt_models.engines.kernels.sides import Items, Respondents
+from irt_models.engines.kernels.sides import Items, Respondents, Side
 from irt_models.engines.kernels.state import DIFFICULTY, LOG_SLOPE, Layout, State
 from irt_models.engines.metropolis.proposals import N_UNIFORM, Plan
 from irt_models.engines.metropolis.sweep import Work, compile_sweeps
@@ -63,11 +63,16 @@ class MetropolisChain(TunedChain):
     ) -> None:
         self.problem = problem
         self.target = target = states.make_target(problem)
-        self.sides, self.layouts, self.rng = sides_of(problem), layouts, rng
+        self.items, self.respondents = sides_of(problem)
+        self.sides: list[Side] = [self.items, self.respondents]
+        self.layouts, self.rng = layouts, rng
         self.state = states.make_state(problem, states.start_values(problem, rng))
         self.stretch_step = 0.2
         self._sweeps = compile_sweeps(
-            *self.sides, math.isfinite(target.ability_nu), target.spread_sigma > 0
+            self.items,
+            self.respondents,
+            math.isfinite(target.ability_nu),
+            target.spread_sigma > 0,
         )
         self._item_rows = list(states.item_rows(problem.variant))
         self._tables = list(map(make_table, self.sides, layouts, problem.cells.shape))
@@ -100,7 +105,7 @@ class MetropolisChain(TunedChain):
     def run(self, n_draws: int, thin: int, climbing: bool) -> tuple[State, float]:
         """The next draws, and the acceptance rate of the non-centred move."""
         state, record = self.state, states.empty_record(self.state, n_draws)
-        trial = State(*map(np.empty_like, state[:3]), state.mixing)
+        trial = State._make([*map(np.empty_like, state[:3]), state.mixing])
         acceptance = self._sweeps(
             thin,
             self.target,

@@ -114,7 +114,7 @@ def read_trace(
             f"The trace has the sizes {dict(posterior.sizes)}; pass one with at least "
             "one 'chain' and one 'draw'."
         )
-    observed = groups.get("observed_data", {}).get("response")
+    observed = groups.get("observed_data", xr.DataTree()).get("response")
     if observed is not None and not np.array_equal(observed, problem.cells.response):
         raise ValueError(f"The trace is of other responses than the model; {_ADVICE}")
     stats = groups.get("sample_stats", xr.DataTree()).to_dataset()
