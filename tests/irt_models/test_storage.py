@@ -11,6 +11,7 @@ import xarray as xr
 from diagnostics import item_table, leaderboard
 from irt_models import Priors, compat, fit, get_priors, load, save, simulate
 from irt_models.results import FORMAT_VERSION
+from tests.irt_models.wider import log_likelihood_of_first_draw
 
 NAMES = ["007", "NA", "1e5", "Zoë 齿", "a/b", "=1+1", "", " x "]
 
@@ -109,13 +110,22 @@ def test_other_files_are_not_taken_for_fits(write, tmp_path):
             load(path)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_every_format_version_still_opens(version):
+def sample_files(version):
     folder = Path(__file__).parents[1] / "release" / "saved" / f"fit-version-{version}"
-    expected = json.loads((folder / "expected.json").read_text("utf-8"))
-    for name in ("fit", "point-estimate"):
+    for name, expected in json.loads((folder / "expected.json").read_bytes()).items():
         result = load(folder / f"{name}.nc")
         assert result.attrs["format_version"] == version
         assert isinstance(get_priors(result), Priors)
-        assert leaderboard(result)["ability"].to_dict() == pytest.approx(expected[name])
+        yield result, expected
+
+
+def test_the_first_format_version_still_opens():
+    for result, expected in sample_files(1):
+        assert leaderboard(result)["ability"].to_dict() == pytest.approx(expected)
         assert len(item_table(result)) == 5
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_every_later_format_version_still_opens(version):
+    for result, expected in sample_files(version):
+        assert log_likelihood_of_first_draw(result) == pytest.approx(expected)

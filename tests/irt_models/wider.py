@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import special, stats
 
 from irt_models import Prior, Priors, Structure, simulate
+from irt_models.results import fitted_problem
 
 SPREAD = Priors(
     ability=Prior("Normal", sigma=0.8),
@@ -95,3 +96,15 @@ def log_likelihood(data, model):
         chance = guess + (1 - guess) * link.cdf(level - float(at.difficulty))
         found.append(stats.binom.logpmf(at.responses, at.get("trials", 1), chance))
     return np.array(found), np.array([luck.get(pair, 0) for pair in pairs])
+
+
+def log_likelihood_of_first_draw(result):
+    """One number that needs all of a fit: its data, its model and its draws."""
+    problem = fitted_problem(result)
+    values = {
+        name: draws.values[0, 0]
+        for group in ("posterior", "latent")
+        for name, draws in result.children.get(group, {}).items()
+    }
+    family, y = problem.variant.family, problem.cells.response
+    return float(family.log_density(problem.at_cells(values), y).sum())

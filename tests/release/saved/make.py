@@ -1,5 +1,7 @@
 """Write the sample files of the current format version, from simulated data.
 
+    python -m tests.release.saved.make
+
 Run it once when a format version is raised. The files of earlier versions stand for
 what users have saved, so they are never written again.
 """
@@ -11,25 +13,24 @@ import numpy as np
 import pandas as pd
 import sklearn
 
-from diagnostics import leaderboard
 from ensemble import IRTEnsembleClassifier, MarginPrunedClassifier, save_ensemble
 from ensemble.storage.folder import FORMAT_VERSION as ENSEMBLE_VERSION
-from irt_models import fit, save, simulate
+from irt_models import fit, save
 from irt_models.results import FORMAT_VERSION as FIT_VERSION
+from tests.irt_models.wider import case, log_likelihood_of_first_draw
 
 SHORT = {"chains": 2, "draws": 20}  # small files matter here, and convergence does not
 
 
 def write_fits(folder):
-    responses = simulate("2pno", 4, 5, missing=0.1, seed=0).responses
-    responses["respondent"] = ["007", "NA", "Zoë", "=1+1"]
-    results = {
-        "fit": fit(responses, "2pno", seed=0, **SHORT),
-        "point-estimate": fit(responses, "bernoulli-beta", sampler="em", seed=0),
-    }
-    for name, result in results.items():
-        save(result, folder / f"{name}.nc")
-    return {name: leaderboard(r)["ability"].to_dict() for name, r in results.items()}
+    """Only fits with trials, levels or a structure are of version 2."""
+    expected = {}
+    for name in ("trials", "all parts, graded"):
+        data, model = case(name, 9, 6)
+        result = fit(data.responses, seed=0, **model, **SHORT)
+        save(result, folder / f"{model['variant']}.nc")
+        expected[model["variant"]] = log_likelihood_of_first_draw(result)
+    return expected
 
 
 def write_ensembles(folder):
