@@ -214,7 +214,9 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         *,
         soft: bool,
         progress: Progress = str,
+        size: Any = None,
     ) -> GradedPool:
+        """Train and grade the pool, which is later to be pruned to `size`."""
         routed = {}
         if get_config()["enable_metadata_routing"]:
             asked = process_routing(self, "fit", **data.metadata)
@@ -232,6 +234,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
             rng=rng,
             routed=routed,
             progress=progress,
+            fewest=1 if size is None or isinstance(size, str) else size,
         )
 
     def _keep(self, graded: GradedPool, selection: Selection | None) -> np.ndarray:

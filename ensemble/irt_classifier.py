@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -12,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 import diagnostics
 from ensemble.base import PoolClassifier, refuse_in_bag_pruning
+from ensemble.exceptions import AlikeMembersWarning
 from ensemble.inputs import Labelled, as_generator
 from ensemble.pool.pools import MAX_SEED, gives_probabilities
+from ensemble.pool.threads import hide_warnings
 from ensemble.pool.training import Progress
 from ensemble.votes.grading import GradedPool
 from ensemble.weighting.intervals import vote_interval, win_probability
@@ -137,7 +140,7 @@ class IRTEnsembleClassifier(PoolClassifier):
     responses_ : str
         The way of grading that was used; ``"frozen"`` for a frozen pool.
     dropped_ : dict
-        The error of each member that failed, by name.
+        Why each member that failed or was screened out is gone, by name.
     schema_ : list of dict, or None
         What each column held in training; new rows are checked against it.
     item_model_ : Pipeline or None
@@ -294,7 +297,9 @@ class IRTEnsembleClassifier(PoolClassifier):
             )
         settings.check_labels(data.y, data.X, soft=gives_probabilities(self.pool))
         rng, soft = as_generator(self.random_state), settings.needs_probabilities
-        graded = self._grade(data, rng, soft=soft, progress=progress)
+        graded = self._grade(
+            data, rng, soft=soft, progress=progress, size=self.prune_to
+        )
         return graded, int(rng.integers(MAX_SEED))
 
     def _settings(self) -> Settings:
@@ -302,7 +307,10 @@ class IRTEnsembleClassifier(PoolClassifier):
 
     def _fit_graded(self, graded: GradedPool, seed: int) -> Self:
         """Finish `fit` from a pool that is already trained and graded."""
-        weighing = weigh(graded.grades, self._settings(), seed)
+        # The best few of a screened pool are expected to be alike.
+        quiet = hide_warnings(AlikeMembersWarning)
+        with quiet if graded.was_screened else nullcontext():
+            weighing = weigh(graded.grades, self._settings(), seed)
         kept = self._keep(graded, weighing.selection)
         self.result_ = weighing.result
         self.temperature_ = weighing.temperature

@@ -58,7 +58,7 @@ class MarginPrunedClassifier(PoolClassifier):
     responses_ : str
         The way of grading that was used; ``"frozen"`` for a frozen pool.
     dropped_ : dict
-        The error of each member that failed, by name.
+        Why each member that failed or was screened out is gone, by name.
     schema_ : list of dict, or None
         What each column held in training; new rows are checked against it.
 
@@ -141,7 +141,7 @@ class MarginPrunedClassifier(PoolClassifier):
             X, y, groups=groups, sample_weight=sample_weight, **routed
         )
         rng = as_generator(self.random_state)
-        graded = self._grade(data, rng, soft=self.voting == "soft")
+        graded = self._grade(data, rng, soft=self.voting == "soft", size=self.size)
         kept = self._keep(graded, select_members(graded.grades, self.size, options))
         self.weights_ = np.full(len(kept), 1 / len(kept))
         return self

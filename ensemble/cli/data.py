@@ -17,6 +17,7 @@ from ensemble.cli.features import (
     read_features,
 )
 from ensemble.cli.identifiers import column_verdict, named_identifiers, serial_columns
+from ensemble.data.columns import is_free_text
 from ensemble.data.schema import Column, with_trained_types
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io.atomic import PathLike
@@ -247,7 +248,9 @@ def _labels(table: Table, j: int) -> np.ndarray:
 def _warn_of_odd_text(features: pd.DataFrame, source: str) -> None:
     for name, column in features.select_dtypes(exclude=["number", "datetime"]).items():
         levels, n_present = column.dropna().unique(), column.count()
-        if n_present >= _MANY_ROWS and len(levels) > n_present / 2:
+        if is_free_text(column):
+            log.info("Column %s is free text, and is read by its words.", quoted(name))
+        elif n_present >= _MANY_ROWS and len(levels) > n_present / 2:
             warn(
                 f"{source}: column {name!r} was read as categories, but most of its "
                 f"values differ ({listing(levels, 2)}). Write plain numbers if it "

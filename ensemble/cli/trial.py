@@ -78,7 +78,7 @@ def run_trial(
     """Fit ``template`` without and with pruning, as its own ``fit`` would each time."""
     X, y, weights = samples.features, samples.labels, samples.weights
     assert y is not None
-    weighted = copy.copy(template).set_params(prune_to=None)
+    weighted = copy.copy(template)
     with hide_warnings(DataWarning):  # the reader has named any serial number
         data = weighted._start_fit(
             X[~held_out],
@@ -87,9 +87,12 @@ def run_trial(
         )
     with working("Training and grading the pool") as progress:
         graded, seed = weighted._train(data, progress)
-    size = template.prune_to or min(math.ceil(len(graded.members) / 3), MOST_KEPT)
+    n_left = len(graded.members)
+    third = math.ceil((n_left + len(graded.dropped)) / 3)
+    size = template.prune_to or min(third, n_left, MOST_KEPT)
+    weighted.set_params(prune_to=None)
     pruned = copy.copy(weighted).set_params(prune_to=size)
-    with working(f"Estimating the abilities of {len(graded.members)} members"):
+    with working(f"Estimating the abilities of {n_left} members"):
         weighted._fit_graded(graded, seed)
     # The best few are expected to be alike.
     with (

@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+# Rarer values share one column, so that a column of identifiers cannot fill memory.
+MAX_CATEGORIES = 64
+FEWEST_WORDS = 3
+
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
 # Three zeros after the mark may be a thousand.
 _WHOLE_NUMBER = re.compile(r"([-+]?\d{1,18})(?:[.,](?:0{1,2}|0{4,}))?")
@@ -19,6 +23,16 @@ def is_text(column: pd.Series) -> bool:
         present = column.dropna()
         return len(present) > 0 and types.infer_dtype(present) not in _NUMBER_KINDS
     return not (types.is_numeric_dtype(column) or column.dtype.kind in "mM")
+
+
+def is_free_text(column: pd.Series) -> bool:
+    """Whether a column holds many different texts of several words, not categories."""
+    if not is_text(column):
+        return False
+    codes, values = value_codes(column)
+    is_varied = len(values) > max(min((codes >= 0).sum() / 2, MAX_CATEGORIES), 10)
+    n_words = [len(str(value).split()) for value in values[:1000]]
+    return bool(is_varied and np.mean(n_words) >= FEWEST_WORDS)
 
 
 def spelling(value: Any) -> str:

@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ensemble.data.columns import as_table, find_values, is_text, spelling, value_codes
+from ensemble.data.columns import (
+    as_table,
+    find_values,
+    is_free_text,
+    is_text,
+    spelling,
+    value_codes,
+)
 from irt_models.exceptions import DataWarning, name_some, warn
 
 # A text column with more values than this is not taken for categories.
@@ -112,7 +119,9 @@ def _note_values(column: pd.Series, entry: Column) -> None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         values, entry["ordered"] = column.cat.categories.tolist(), column.cat.ordered
     elif len(values) > MOST_VALUES or (novel > 0.5 and len(values) > 20):
-        return  # free text
+        return  # names
+    elif is_free_text(column):
+        return
     entry["spelled"] = not all(isinstance(v, str | int | float) for v in values)
     entry["values"] = list(map(spelling, values)) if entry["spelled"] else values
     entry["novel"] = novel

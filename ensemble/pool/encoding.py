@@ -1,5 +1,6 @@
 """Turn a table with text and gaps into the numbers that the built-in pools need."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 from sklearn.utils import check_array
 
-from ensemble.data.columns import is_text, spelling
+from ensemble.data.columns import MAX_CATEGORIES, is_free_text, is_text, spelling
+from ensemble.pool.text import TextFeatures
 
-# Rarer values share one column, so that a column of identifiers cannot fill memory.
-MAX_CATEGORIES = 64
 # A sparse matrix within both limits is made dense, which every member accepts.
 MAX_DENSE_COLUMNS = 2_000
 MAX_DENSE_CELLS = 50_000_000
@@ -26,7 +26,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     own. Numeric gaps get the median and an indicator column. Numbers are standardised,
     except 0/1 columns: scaling a rare indicator would let it dominate every distance.
     A large sparse matrix stays sparse and is only scaled to [-1, 1].
+
+    Free text becomes a few dense topics. With `words` it becomes a column for each
+    word instead, and the output is sparse.
     """
+
+    # For encoders of version 0.1.0, which lack them.
+    words: bool = False
+    free_texts_: Sequence[tuple[int, TextFeatures]] = ()
+
+    def __init__(self, words: bool = False) -> None:
+        self.words = words
 
     def fit(self, X: Any, y: Any = None, *, rows: Any = slice(None)) -> Self:
         """Learn the categories, medians and scales from `rows`.
@@ -40,12 +50,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
         table = _as_table(X)
         self.is_text_ = np.array([is_text(column) for _, column in table.items()])
+        free = np.flatnonzero([is_free_text(column) for _, column in table.items()])
         table = table.iloc[rows]
+        self.free_texts_ = [
+            (j, TextFeatures(not self.words).fit(_words(table.iloc[:, j])))
+            for j in free.tolist()
+        ]
         self.one_hot_ = OneHotEncoder(
             handle_unknown="ignore", max_categories=MAX_CATEGORIES, sparse_output=False
         )
-        if self.is_text_.any():
-            self.one_hot_.fit(_words(table.loc[:, self.is_text_]))
+        if self._is_category.any():
+            self.one_hot_.fit(_words(table.loc[:, self._is_category]))
 
         numbers = _numbers(table.loc[:, ~self.is_text_])
         gaps = np.isnan(numbers)
@@ -63,6 +78,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         with config_context(transform_output="default"):
             return self._transform(X)
 
+    @property
+    def _is_category(self) -> np.ndarray:
+        free = [j for j, _ in self.free_texts_]
+        return self.is_text_ & ~np.isin(range(len(self.is_text_)), free)
+
     def _transform(self, X: Any) -> Any:
         if self.sparse_scaler_ is not None:
             return self.sparse_scaler_.transform(_as_sparse(X))
@@ -71,8 +91,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         gaps = np.isnan(numbers)
         filled = np.where(gaps, self.median_, numbers)
         blocks = [(filled - self.centre_) / self.scale_, gaps[:, self.has_gaps_]]
-        if self.is_text_.any():
-            blocks.append(self.one_hot_.transform(_words(table.loc[:, self.is_text_])))
+        if self._is_category.any():
+            blocks.append(
+                self.one_hot_.transform(_words(table.loc[:, self._is_category]))
+            )
+        blocks += [f.transform(_words(table.iloc[:, j])) for j, f in self.free_texts_]
+        if self.words:
+            parts = [sparse.csr_array(block, dtype=float) for block in blocks]
+            return _as_sparse(sparse.hstack(parts))
         # One memory layout, so that rounding does not depend on the container.
         return np.ascontiguousarray(np.hstack(blocks))
 
@@ -101,7 +127,7 @@ def _as_table(X: Any) -> pd.DataFrame:
     return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
 
 
-def _words(table: pd.DataFrame) -> np.ndarray:
+def _words(table: pd.DataFrame | pd.Series) -> np.ndarray:
     """Spell every cell as a string, and a missing one as the empty string."""
     cells = np.where(table.isna(), "", table.to_numpy(dtype=object))
     return np.frompyfunc(spelling, 1, 1)(cells)

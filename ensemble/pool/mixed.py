@@ -61,6 +61,11 @@ def mixed_pool(n_estimators: int | None = None) -> list[tuple[str, Any]]:
     return pairs[:n_estimators]
 
 
+def word_member() -> Any:
+    """The member that joins the pool if the table has free text."""
+    return with_encoder(LogisticRegression(C=30.0), TableEncoder(words=True))
+
+
 def _models() -> dict[str, BaseEstimator]:
     """The unfitted models by name.
 

@@ -15,9 +15,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from ensemble.data.columns import as_table, is_free_text
 from ensemble.pool.encoding import MAX_DENSE_COLUMNS, stays_sparse
 from ensemble.pool.members import BaggedMember, is_built_in
-from ensemble.pool.mixed import NARROW_ONLY, mixed_pool
+from ensemble.pool.mixed import NARROW_ONLY, mixed_pool, word_member
 from irt_models.exceptions import check_choice, check_count, name_some
 
 DEFAULT_TREES = 200
@@ -119,7 +120,9 @@ def _mixed(
     n_estimators: int | None, X: Any, rng: np.random.Generator
 ) -> dict[str, Any]:
     mixed_pool(n_estimators)  # refuses too many
-    members = dict(mixed_pool())
+    members, table = dict(mixed_pool()), as_table(X)
+    if table is not None and any(is_free_text(column) for _, column in table.items()):
+        members["logistic_words"] = word_member()
     wide = stays_sparse(X) or X.shape[1] > MAX_DENSE_COLUMNS
     names = [name for name in members if not (wide and name in NARROW_ONLY)]
     return {name: _seeded(members[name], rng) for name in names[:n_estimators]}

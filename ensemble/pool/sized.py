@@ -9,6 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 # From here on a tenth of the rows is enough to say when boosting should stop.
 ROWS_TO_STOP_EARLY = 2_400
+# A round grows a tree for each class, so many classes get fewer, longer steps.
+MOST_TREES, FEWEST_ROUNDS, MOST_ROUNDS = 1_000, 30, 500
 # A search compares with every stored value, so more would make it quadratic.
 MOST_STORED_VALUES = 500_000
 FEWEST_STORED_ROWS = 5_000
@@ -64,10 +66,11 @@ class Boosting(_Sized):
             counts = np.unique(y, return_counts=True)[1]
             # The rows that stop it are drawn by class, which needs a few of each.
             can_stop = bool(counts.min() > 1 and len(counts) < len(y) / 10)
+            trees_in_round = 1 if len(counts) == 2 else len(counts)
+            rounds = min(max(MOST_TREES // trees_in_round, FEWEST_ROUNDS), MOST_ROUNDS)
             model.set_params(
-                # A round grows a tree for each class, so many classes take long steps.
-                learning_rate=0.1 if len(counts) == 2 else 0.2,
-                max_iter=500 if can_stop else 100,
+                learning_rate=min(max(20 / rounds, 0.1), 0.3),
+                max_iter=rounds if can_stop else min(rounds, 100),
                 max_leaf_nodes=31,
                 min_samples_leaf=20,
                 max_bins=255,

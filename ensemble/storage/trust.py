@@ -28,6 +28,7 @@ _KNOWN = {
     "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",
     "ensemble.pool.sized": "Boosting|Neighbours",
+    "ensemble.pool.text": "TextFeatures",
     # The parts of scikit-learn's classifiers, and of the usual pipelines.
     "sklearn.calibration": (
         "_CalibratedClassifier|_SigmoidCalibration|_TemperatureScaling"

@@ -17,6 +17,7 @@ from ensemble.inputs import Labelled, as_generator, read_labelled
 from ensemble.pool.folds import Split, make_splits
 from ensemble.pool.members import label_positions
 from ensemble.pool.pools import Pool, resolve_pool
+from ensemble.pool.screening import LARGE_ROWS, enough_folds, screen
 from ensemble.pool.training import Exam, Progress, Sitting, train_pool
 from ensemble.votes.grades import Grades
 from irt_models.exceptions import check_choice, name_some
@@ -31,7 +32,7 @@ class GradedPool:
     """The fitted `members` that did not fail, with their `positions` in the pool.
 
     `method` is the way of grading that was used, and `dropped` maps the name of each
-    failed member to its error.
+    member that failed or was screened out to the reason.
     """
 
     members: list[Any]
@@ -40,6 +41,7 @@ class GradedPool:
     grades: Grades
     method: str
     dropped: dict[str, str]
+    was_screened: bool = False
 
 
 def response_matrix(
@@ -115,8 +117,12 @@ def grade_pool(
     rng: np.random.Generator,
     routed: Mapping[str, Mapping[str, Any]] | None = None,
     progress: Progress = str,
+    fewest: int | None = None,
 ) -> GradedPool:
-    """Train and grade `pool`. `routed` holds further arguments for its members."""
+    """Train and grade `pool`. `routed` holds further arguments for its members.
+
+    Given the `fewest` members to keep, "auto" may save time on a large table.
+    """
     check_choice("responses", responses, RESPONSES)
     check_choice("on_member_error", on_member_error, ("raise", "drop"))
     pool, groups = resolve_pool(pool, n_estimators, data.X, rng), data.groups
@@ -126,15 +132,24 @@ def grade_pool(
     method = _method(pool, responses, groups, data.cv, copies)
 
     splits = _splits(method, data.cv, exam, groups, rng, copies)
+    names, screened = list(pool.members), {}
+    is_large = bool(pool.built_in) and len(data.y) > LARGE_ROWS
+    if is_large and responses == "auto" and fewest is not None:
+        screened = screen(pool, exam, splits[0], fewest, rng, n_jobs, progress)
+        pool = Pool({n: m for n, m in pool.members.items() if n not in screened})
+        if isinstance(data.cv, int | np.integer):
+            folds = enough_folds(splits[:-1], data.y, rng)
+            method = "cv" if len(folds) == len(splits) - 1 else "holdout"
+            splits = [*folds, splits[-1]]
     sittings = train_pool(pool, exam, splits, n_jobs, progress)
     # A built-in member that cannot handle the data is nothing that a user could mend.
     may_fail = pool.built_in
     if pool.encoded or on_member_error == "drop":
         may_fail = [sitting.name for sitting in sittings]
-    dropped = _failures(sittings, set(may_fail))
+    dropped = screened | _failures(sittings, set(may_fail))
     last = [sitting for sitting in sittings if sitting.member is not None]
     kept = [sitting for sitting in last if sitting.name not in dropped]
-    names = list(pool.members) or [sitting.name for sitting in last]
+    names = names or [sitting.name for sitting in last]
     grades = _collect(sittings, kept, exam, method, copies, data.names)
     return GradedPool(
         [sitting.member for sitting in kept],
@@ -143,6 +158,7 @@ def grade_pool(
         replace(grades, bagged=pool.bagged),
         method,
         dropped,
+        bool(screened),
     )
 
 
