@@ -127,8 +127,9 @@ class IRTEnsembleClassifier(PoolClassifier):
     member_scores_ : ndarray of shape (11, member), or None
         Under `scoring` or any weights, the held-out scores that the weights follow: on
         all the samples, then without each tenth. ``-inf`` rules a member out.
-    stacked_weights_ : ndarray of shape (member, class)
-        Only for ``"stacked"``: what a member's vote adds to a class's logit.
+    stack_ : dict
+        Only for ``"stacked"``: what a vote adds to its own class's logit, ``weights``
+        (member, class), and to every class's, ``confusions`` (member, voted, class).
     result_ : DataTree
         The IRT fit, with the members as respondents and the graded samples as items.
     convergence_ : ConvergenceReport

@@ -11,7 +11,10 @@ from ensemble.votes.metric import Metric, is_clear_gain, rarity, smoothed_best
 POWERS = 2.0 ** (np.arange(-6, 13) / 6)
 FLOORS = (0.0, 1e-4, 1e-3, 1e-2)
 # A normal prior on the log of the power, which few samples could not pin down.
-LOG_POWER_SD = 0.3
+LOG_POWER_SD = 0.6
+# Twice the Brier score is about the log loss near even odds, and is not swayed by one
+# bad row. A little log loss is added, since the Brier score cannot see the floor.
+BRIER_PART, LOG_LOSS_PART = 2.0, 0.1
 SMALLEST_PROBABILITY = 1e-15
 
 # The grids of the search for the classes' factors, with the mildest move first.
@@ -44,8 +47,8 @@ def finish(
 def choose_calibration(grades: Grades, shares: np.ndarray) -> Calibration | None:
     """The best power and floor for held-out `shares`, if choosing them helps.
 
-    It helps if it lowers both log loss and Brier score on each part of the samples,
-    taken together, when it is chosen on the other parts. The argmax never changes.
+    It helps if it lowers the loss on the parts of the samples, taken together, when
+    for each it is chosen on the others. The argmax never changes.
     """
     if not grades.held_out.any():
         return None
@@ -54,24 +57,22 @@ def choose_calibration(grades: Grades, shares: np.ndarray) -> Calibration | None
     parts = part_of_sample(len(rows))[rows]
 
     def losses(calibration: Calibration | None) -> np.ndarray:
-        """Log loss and Brier score, summed over each part."""
+        """The loss, summed over each part."""
         probabilities = finish(shares, calibration, None)
         own = probabilities[np.arange(len(truth)), truth]
         log_loss = -np.log(np.maximum(own, SMALLEST_PROBABILITY))
         brier = (probabilities**2).sum(axis=1) - 2 * own + 1
-        return np.array(
-            [np.bincount(parts, weights * x, N_PARTS) for x in (log_loss, brier)]
-        )
+        loss = BRIER_PART * brier + LOG_LOSS_PART * log_loss
+        return np.bincount(parts, weights * loss, N_PARTS)
 
     candidates = [
         Calibration(power=float(p), floor=f) for p, f in product(POWERS, FLOORS)
     ]
     table = np.array([losses(candidate) for candidate in candidates])
-    cost = table[:, 0].sum(axis=1)
+    cost = table.sum(axis=1)
     cost += [(np.log(c["power"]) / LOG_POWER_SD) ** 2 / 2 for c in candidates]
-    chosen_without = (cost[:, None] - table[:, 0]).argmin(axis=0)
-    validated = table[chosen_without, :, np.arange(N_PARTS)].sum(axis=0)
-    helps = (validated < losses(None).sum(axis=1) - 1e-9).all()
+    chosen_without = (cost[:, None] - table).argmin(axis=0)
+    helps = table[chosen_without, np.arange(N_PARTS)].sum() < losses(None).sum() - 1e-9
     best = candidates[cost.argmin()]
     return best if helps and best != {"power": 1.0, "floor": 0.0} else None
 

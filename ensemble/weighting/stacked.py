@@ -1,14 +1,16 @@
 """Weights by member and class, shrunk towards what the members' merit says.
 
 The vote is a conditional logit: class c scores the sum over the members m of
-vote_mc (w_m + u_mc). The prior mean of w is a regression on merit, and that of u is 0.
-The fits under a grid of shrinkages are averaged by their cross-validated likelihood.
+vote_mc (w_m + u_mc) + sum over k of vote_mk v_mkc. The prior mean of w is a regression
+on merit. That of u is 0, as is that of the confusions v, by which a vote for k speaks
+for c. The fits under a grid of shrinkages are averaged by their cross-validated
+likelihood.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from scipy import optimize, special
@@ -22,16 +24,30 @@ from ensemble.weighting.method import Evidence, WeightMethod, Weights
 from ensemble.weighting.posterior_mean import POSTERIOR_MEAN
 
 N_FOLDS = N_PARTS // 2
-# Prior standard deviations, in logits: of a term of the regression, whose size over
-# all the members is 1; of w about the regression; and of u.
+# Prior standard deviations, in logits. First of a term of the regression, whose size
+# over all the members is 1; then the grids for w about the regression, u and v.
 REGRESSION_SD = 4.0
-MEMBER_SDS = (0.0, 0.2, 1.0)
-CLASS_SDS = (0.0, 0.2, 0.6, 2.0)
+BY_MEMBER = [(w, 0.0, 0.0) for w in (0.0, 0.2, 1.0)]
+BY_CLASS = [(w, u, 0.0) for w, u in product((0.0, 0.2, 1.0), (0.2, 0.6, 2.0))]
+BY_CONFUSION = [(0.2, 0.2, 0.2), (0.2, 0.6, 0.6), (0.2, 0.6, 2.0)]
+# Confusions grow with the square of the classes, and of two say nothing that u cannot.
+CONFUSED_CLASSES = range(3, 31)
+
+
+class Stack(TypedDict):
+    """w + u as `weights` (member, class), and any v (member, class voted, class)."""
+
+    weights: np.ndarray
+    confusions: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
 class _Samples:
-    """`votes` shaped (class, sample, member), with each sample's class and weight."""
+    """`votes` shaped (class, sample, member), with each sample's class and weight.
+
+    A table is shaped (member, class, 1 + class): the weights, and then the confusions,
+    which may be left off.
+    """
 
     votes: np.ndarray
     truth: np.ndarray
@@ -42,8 +58,10 @@ class _Samples:
         return _Samples(votes, self.truth[rows], self.weights[rows])
 
     def logits(self, table: np.ndarray) -> np.ndarray:
-        """The score of each class under a `table` (member, class): (class, sample)."""
-        return np.matmul(self.votes, table.T[..., None])[..., 0]
+        """The score of each class, shaped (class, sample)."""
+        scores = np.matmul(self.votes, table.swapaxes(0, 1))
+        logits = scores[..., 0]
+        return logits + scores[..., 1:].sum(axis=0).T if table.shape[2] > 1 else logits
 
     def loss(self, table: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log-likelihood of a table, and its gradient."""
@@ -53,12 +71,16 @@ class _Samples:
         totals = slopes.sum(axis=0)
         slopes /= totals
         slopes[own] -= 1
-        gradient = np.matmul((slopes * self.weights)[:, None], self.votes)[:, 0].T
+        slopes *= self.weights
+        gradient = np.empty_like(table)
+        gradient[..., 0] = np.matmul(slopes[:, None], self.votes)[:, 0].T
+        if table.shape[2] > 1:
+            gradient[..., 1:] = np.matmul(slopes, self.votes).transpose(2, 0, 1)
         return float(self.weights @ (np.log(totals) - logits[own])), gradient
 
 
-def fit_stack(grades: Grades, terms: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights (member, class), and the cross-validated vote.
+def fit_stack(grades: Grades, terms: list[np.ndarray]) -> tuple[Stack, np.ndarray]:
+    """Return the averaged fit, and the cross-validated vote.
 
     `terms` holds the regressors of w, shaped (member, term): those for all the samples,
     then those without each fold. A member whose terms are all zero gets no weight.
@@ -68,8 +90,12 @@ def fit_stack(grades: Grades, terms: list[np.ndarray]) -> tuple[np.ndarray, np.n
     votes = grades.votes * _as_if_all_voted(counted, useful)[..., None]
     weights = grades.importance * counted.any(axis=1)
     samples = _Samples(np.moveaxis(votes, 2, 0).copy(), grades.truth, weights)
+    grid = BY_MEMBER
     # Answers that each sample numbers for itself are no classes to be good at.
-    grid = list(product(MEMBER_SDS, (0.0,) if grades.classes is None else CLASS_SDS))
+    if grades.classes is not None:
+        grid = (
+            grid + BY_CLASS + BY_CONFUSION * (len(grades.classes) in CONFUSED_CLASSES)
+        )
 
     folds = part_of_sample(len(weights)) % N_FOLDS
     fold_tables, losses = [], np.zeros(len(grid))
@@ -83,21 +109,37 @@ def fit_stack(grades: Grades, terms: list[np.ndarray]) -> tuple[np.ndarray, np.n
 
     logits = np.empty(samples.votes.shape[:2])
     for k, fitted in enumerate(fold_tables):
-        table = np.tensordot(belief, fitted, 1)
+        table = _average(fitted, belief)
         logits[:, folds == k] = samples.part(folds == k).logits(table)
-    return np.tensordot(belief, tables, 1), special.softmax(logits.T, axis=1)
+    table = _average(tables, belief)
+    stack = Stack(
+        weights=table[:, : 1 if grades.classes is None else None, 0],
+        confusions=table[..., 1:] if table.shape[2] > 1 else None,
+    )
+    return stack, special.softmax(logits.T, axis=1)
 
 
-def stacked_shares(table: np.ndarray, votes: Iterable[np.ndarray]) -> np.ndarray:
+def stacked_shares(stack: Stack, votes: Iterable[np.ndarray]) -> np.ndarray:
     """The probabilities (sample, class) that each member's votes in turn amount to."""
+    weights, confusions = stack["weights"], stack["confusions"]
+    n_known = weights.shape[1]
     logits: Any = 0.0
     voters: Any = 0.0
-    for row, cast in zip(table, votes, strict=True):
+    for member, (row, cast) in enumerate(zip(weights, votes, strict=True)):
         # A class that is new since the fit has the member's usual weight.
-        logits += cast * np.pad(row, (0, cast.shape[1] - len(row)), mode="mean")
+        logits += cast * np.pad(row, (0, cast.shape[1] - n_known), mode="mean")
+        if confusions is not None:
+            logits[:, :n_known] += cast[:, :n_known] @ confusions[member]
         voters += cast.any(axis=1, keepdims=True) * row.any()
-    scale = table.any(axis=1).sum() / np.maximum(voters, 1)
+    scale = weights.any(axis=1).sum() / np.maximum(voters, 1)
     return special.softmax(logits * scale, axis=1)
+
+
+def _average(tables: list[np.ndarray], belief: np.ndarray) -> np.ndarray:
+    total = np.zeros(max(table.shape for table in tables))
+    for table, share in zip(tables, belief, strict=True):
+        total[..., : table.shape[2]] += share * table
+    return total
 
 
 def _as_if_all_voted(counted: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -106,28 +148,35 @@ def _as_if_all_voted(counted: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 
 def _fit_table(
-    samples: _Samples, terms: np.ndarray, member_sd: float, class_sd: float
+    samples: _Samples,
+    terms: np.ndarray,
+    member_sd: float,
+    class_sd: float,
+    confusion_sd: float,
 ) -> np.ndarray:
     """The posterior mode, sought in coordinates whose prior is standard normal."""
-    shape = (len(terms), len(samples.votes))
+    n_classes = len(samples.votes)
+    cell_sds = np.array([class_sd] + [confusion_sd] * n_classes * (confusion_sd > 0))
+    shape = (len(terms), n_classes, len(cell_sds))
     ends = np.cumsum([terms.shape[1], shape[0]])
 
     def table_at(point: np.ndarray) -> np.ndarray:
-        effects, own, by_class = np.split(point, ends)
-        by_member = REGRESSION_SD * terms @ effects + member_sd * own
-        return by_member[:, None] + class_sd * by_class.reshape(shape)
+        effects, own, cells = np.split(point, ends)
+        table = cell_sds * cells.reshape(shape)
+        table[..., 0] += (REGRESSION_SD * terms @ effects + member_sd * own)[:, None]
+        return table
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, by_cell = samples.loss(table_at(point))
-        by_member = by_cell.sum(axis=1)
+        by_member = by_cell[..., 0].sum(axis=1)
         slopes = (
             REGRESSION_SD * by_member @ terms,
             member_sd * by_member,
-            class_sd * by_cell.ravel(),
+            (cell_sds * by_cell).ravel(),
         )
         return loss + point @ point / 2, np.concatenate(slopes) + point
 
-    start = np.zeros(ends[-1] + shape[0] * shape[1])
+    start = np.zeros(ends[-1] + np.prod(shape))
     found = optimize.minimize(
         objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}
     )
@@ -155,12 +204,10 @@ def _learn(evidence: Evidence) -> Weights:
     # A fold is two parts, and to first order their shifts add up.
     shifts = merit.shifts.reshape(2, N_FOLDS, -1).sum(axis=0)
     terms = [_terms(draws + s, useful, constant.temperature) for s in (0, *shifts)]
-    table, held_out = fit_stack(grades, terms)
-    positive = np.maximum(table @ class_shares(grades), 0)
+    stack, held_out = fit_stack(grades, terms)
+    positive = np.maximum((stack["weights"] * class_shares(grades)).sum(axis=1), 0)
     by_member = positive / positive.sum() if positive.any() else constant.by_member
-    if grades.classes is None:
-        table = table[:, :1]
-    return constant._replace(by_member=by_member, model=table, held_out=held_out)
+    return constant._replace(by_member=by_member, model=stack, held_out=held_out)
 
 
 def _vote(
@@ -169,4 +216,4 @@ def _vote(
     return stacked_shares(weights.model, votes)
 
 
-STACKED = WeightMethod(_learn, _vote, attribute="stacked_weights_")
+STACKED = WeightMethod(_learn, _vote, attribute="stack_")

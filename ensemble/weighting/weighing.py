@@ -49,7 +49,7 @@ class Weighing:
         the accuracy or the score at each size.
     item_model : object or None
         What the weight method learned besides a weight for each member. For
-        ``"stacked"`` that is the weights (member, class) of the members that were kept.
+        ``"stacked"`` that is the estimator's ``stack_``, for the members of `result`.
     classes : ndarray or None
         The labels; None if the answers are too many to be classes.
     weight_method, voting : str
@@ -135,12 +135,11 @@ class Weighing:
         """The probabilities; a class past the known ones needs a vote in its row."""
         merit = Merit(self.result, self.member_scores)
         # The floor lets the weakest members decide where only they vote.
-        by_member = np.maximum(self.weights[self._voters].to_numpy(), 1e-30)
-        model = None if self.item_model is None else self.item_model[merit.useful]
+        by_member = np.maximum(self.weights.to_numpy()[self._kept], 1e-30)
         factors, n_new = self.class_factors, len(incoming.classes) - n_known
         rule = Rule(
             WEIGHT_METHODS[self.weight_method],
-            Weights(by_member, self.temperature, model),
+            Weights(by_member, self.temperature, self.item_model),
             merit,
             self.calibration,
             None if factors is None else np.pad(factors, (0, n_new), constant_values=1),
@@ -152,10 +151,14 @@ class Weighing:
                 "no prediction.",
                 DataWarning,
             )
+        cast = incoming.votes(soft=self.voting == "soft")
+        no_vote = np.zeros((len(silent), len(incoming.classes)), bool)
         with np.errstate(invalid="ignore"):
-            shares = rule.probabilities(incoming.votes(soft=self.voting == "soft"))
+            shares = rule.probabilities(
+                next(cast) if votes else no_vote for votes in merit.useful
+            )
             if n_new:
-                named = sum(incoming.votes(soft=False), np.zeros(shares.shape, bool))
+                named = sum(incoming.votes(soft=False), no_vote)
                 shares[:, n_known:] *= named[:, n_known:]
                 shares /= shares.sum(axis=1, keepdims=True)
         return np.where(silent[:, None], np.nan, shares)
