@@ -78,7 +78,7 @@ def softmax_of_score(pool: TrainedPool, by: str) -> np.ndarray:
 def _scores(votes: np.ndarray, grades: Grades) -> tuple[np.ndarray, np.ndarray]:
     """Right or wrong, and the Brier score, each shaped (sample, member)."""
     truth = grades.truth[:, None, None] == np.arange(votes.shape[2])
-    right = votes.argmax(axis=2) == grades.truth[:, None]
+    right = (votes.argmax(axis=2) == grades.truth[:, None]) & votes.any(axis=2)
     return right.astype(float), ((votes - truth) ** 2).sum(axis=2, dtype=float)
 
 

@@ -47,7 +47,7 @@ def pool_trial(dataset: Dataset, split: int, pool: str, cache: str) -> Iterator[
     settings = estimator_for(pool, split)._settings()
     seed = int(trained.rng.integers(MAX_SEED))
 
-    _load_sampler()
+    load_sampler()
     start = time.process_time()
     weighing = _quietly_weigh(trained, settings, seed)
     seconds = time.process_time() - start
@@ -117,7 +117,7 @@ def _vote_again(
 
 
 @functools.cache
-def _load_sampler() -> None:
+def load_sampler() -> None:
     """Keep importing and compiling, which happen once, out of the timings."""
     answers = irt_models.simulate("2pno", 5, 20, seed=0).responses
     irt_models.fit(answers, converge_on=["ability"], seed=0, progress=False)
