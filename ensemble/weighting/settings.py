@@ -54,6 +54,12 @@ class Settings:
             )
         if self.prune_to is not None:
             check_pruning("prune_to", self.prune_to, self.pruning_options or {})
+        if get_variant(self.variant).family.ordered:
+            raise ValueError(
+                f"Variant {self.variant!r} is for answers on an ordered scale, but a "
+                "member is only right or wrong; pass variant='2pl', which is the same "
+                "model on two levels, or variant='beta' to grade probabilities."
+            )
         # Checked here too, so that a slip does not cost the training of a pool.
         choose_engine(self.sampler, self.variant, self.priors)
         for option in self.fit_options or {}:

@@ -66,7 +66,10 @@ def test_typed_formats(tmp_path, method):
 
 def test_every_real_table_reads_as_pandas_reads_it(shared_data):
     for path in sorted((shared_data / "classification").glob("*.csv")):
-        plain = pd.read_csv(path, float_precision="round_trip")
+        plain, written = pd.read_csv(path), pd.read_csv(path, dtype=object)
+        # pandas may miss the last bit of a long number; Python does not.
+        for name in plain.select_dtypes(float):
+            plain[name] = written[name].map(float)
         samples = read_training_data(path, "target", TableOptions())
         assert (
             samples.labels.astype(str).tolist()

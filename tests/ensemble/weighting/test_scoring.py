@@ -183,6 +183,8 @@ BROKEN = ("broken", LinearSVC(C=-1))
         ({"class_weight": {"1": 2}}, "names '1'"),
         ({"class_weight": {1: -2}}, "not negative"),
         ({"calibrate": "isotonic"}, "'isotonic'.*'auto'"),
+        ({"variant": "graded"}, "'graded' is for answers on an ordered scale.*'2pl'"),
+        ({"variant": "partial-credit"}, "ordered scale"),
     ],
 )
 def test_a_bad_aim_is_refused_before_any_training(quick, data, params, message):
