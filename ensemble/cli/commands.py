@@ -179,11 +179,13 @@ def predict(folder: Path, data: Path, **options: Any) -> int:
 
 
 @main.command()
-@click.argument("responses", type=PATH)
+@click.argument("responses", type=PATH, nargs=-1, required=True)
 @option("--out", "FILE.nc", "The fit to write.", type=PATH, required=True)
 @shared.exports
 @shared.model
 @model_option("--converge-on", "NAME", "Check only this variable.", multiple=True)
+@shared.answers
+@shared.structure
 @reading_option("--transpose", None, "Swap respondents and items.")
 @reading_option("--layout", ("auto", "wide", "long"), "Long has a row for each answer.")
 @reading_option("--respondent", "COLUMN", "The column of names.")
@@ -193,12 +195,15 @@ def predict(folder: Path, data: Path, **options: Any) -> int:
 @shared.table
 @shared.sampling
 @shared.running
-def fit(responses: Path, **options: Any) -> int:
-    """Fit an item response model (2pno by default) to a file.
+def fit(responses: tuple[Path, ...], **options: Any) -> int:
+    """Fit an item response model (2pno by default) to files.
 
     RESPONSES (CSV, TSV, xlsx, Parquet, JSON Lines, sparse .npz) has a row for each
     respondent and a column for each item, or a row for each answer. 1 is right, 0 is
-    wrong, and an empty cell was not answered.
+    wrong, and an empty cell was not answered. For ratings, use --variant graded.
+
+    Several files, or a folder of them, make one table. So do the logs that
+    lm-evaluation-harness writes with --log_samples.
     """
     from ensemble.cli.fit import run_fit
 

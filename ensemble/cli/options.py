@@ -111,6 +111,8 @@ def together(*options: Callable[..., Any]) -> Callable[..., Any]:
 
 model_option = partial(option, section="The response model")
 reading_option = partial(option, section="Reading the file (rarely needed)")
+_answers_option = partial(option, section="The answers")
+_structure_option = partial(option, section="The structure (its parts combine)")
 _running_option = partial(option, section="Running")
 
 model = together(
@@ -126,7 +128,9 @@ model = together(
         "How to fit it.",
         type=TableChoice("irt_models.engines:ENGINES", "auto"),
     ),
-    model_option("--priors", "NAME|FILE", "model-1, model-2, model-3, or a JSON file."),
+    model_option(
+        "--priors", "NAME|FILE", "learned, model-1, model-2, model-3, or a JSON file."
+    ),
     model_option("--draws", "N", "Draws of each chain; by default, until converged."),
     model_option("--max-draws", "N", "The cap on sampling until converged."),
     model_option("--tune", "N", "Warm-up sweeps.", type=click.IntRange(min=0)),
@@ -157,6 +161,38 @@ aim = together(
 exports = together(
     option("--leaderboard", "FILE", "Also write this table (csv, tsv, xlsx, parquet)."),
     option("--items", "FILE", "Also write the item table."),
+    option("--effects", "FILE", "Also write the effects of the covariates."),
+    option("--dif-table", "FILE", "Also write the table of DIF."),
+)
+answers = together(
+    _answers_option(
+        "--trials",
+        "COLUMN|N",
+        "Responses count successes in so many trials. Or a wide FILE of them, or "
+        "'rows' to add up repeated rows.",
+    ),
+    _answers_option("--levels", "A,B,C", "Ordered answers, from low to high."),
+    _answers_option(
+        "--metric", "NAME", "The score in lm-evaluation-harness's logs.", multiple=True
+    ),
+    _answers_option(
+        "--respondent-data",
+        "FILE|COLUMN",
+        "What is known of respondents: another table, or columns of this one.",
+        multiple=True,
+    ),
+    _answers_option("--item-data", "FILE|COLUMN", "The same of items.", multiple=True),
+)
+structure = together(
+    _structure_option("--dimensions", "COLUMN", "The ability that each item measures."),
+    _structure_option("--clusters", "COLUMN", "Items that share a respondent's luck."),
+    _structure_option(
+        "--difficulty-on", "COLUMN", "Explains the items' difficulty.", multiple=True
+    ),
+    _structure_option(
+        "--ability-on", "COLUMN", "Explains the respondents' ability.", multiple=True
+    ),
+    _structure_option("--dif", "COLUMN", "Groups for which an item may be harder."),
 )
 sampling = together(
     _running_option(

@@ -29,8 +29,9 @@ NOT_CONVERGED = 3
 
 # The library's messages name Python arguments; here they name options.
 _VALUE = r"""(?:\d+|'[^']*'|"[^"]*")"""
-_RESPELLINGS = (
+_RESPELLINGS: tuple[tuple[str, Any], ...] = (
     (rf"\b\w+=(?:True|\.\.\.|{_VALUE}) \((--[\w-]+(?: {_VALUE})?)\)", r"\1"),
+    (r"\b\w+=\[([^\]]*)\] \((--missing|--\w+-data)\)", lambda m: _for_each(m[2], m[1])),
     (r"\btrust=\[.*?\] \((--trust-class .*)\)", r"\1"),
     (r"\bitem_draws=False\b", "--no-item-draws"),
     (r"\bdraws=None\b", "no --draws"),
@@ -210,6 +211,10 @@ def respell(message: str) -> str:
     for pattern, replacement in _RESPELLINGS:
         message = re.sub(pattern, replacement, message)
     return message
+
+
+def _for_each(flag: str, listed: str) -> str:
+    return " ".join(f"{flag} {v}" for v in re.findall(f"-?{_VALUE}", listed))
 
 
 def printable(text: str) -> str:

@@ -134,8 +134,12 @@ def read_cells(path: PathLike | Iterable[PathLike], **options: Any) -> Cells:
             "option", name, [*(read_responses.__kwdefaults__ or ()), *_FOR_CELLS]
         )
     options.setdefault("trials", None)
-    chosen = Options(**options, for_matrix=False)
     given = [path] if isinstance(path, str | os.PathLike) else list(path)
+    return files_cells(given, Options(**options, for_matrix=False))
+
+
+def files_cells(given: Sequence[PathLike], chosen: Options) -> Cells:
+    """The checked cells of files and folders."""
     paths = list_files(given, chosen)
     source = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
     # With their own names for the columns, users read a log as any other table.

@@ -16,7 +16,7 @@ import pandas as pd
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.known import VARIES
 from irt_models.data.layouts import long_cells, table_cells
-from irt_models.data.options import Options
+from irt_models.data.options import TABLE_SUFFIX, Options
 from irt_models.data.roles import has_role, is_long
 from irt_models.data.trials import repeats_as_trials, without_repeats
 from irt_models.exceptions import DataWarning, warn
@@ -31,14 +31,10 @@ from irt_models.io.table import (
     warn_of_look_alikes,
 )
 
-_TABLE_SUFFIX = re.compile(
-    r"(?i)\.(csv|tsv|txt|xlsx|parquet|(nd)?json(l|lines)?)(\.(gz|bz2|xz|zip))?$"
-)
-
 
 def list_files(paths: Sequence[Any], options: Options) -> list[Path]:
     """The files, each once, with those in the folders in the order of their names."""
-    given = (getattr(options, f"{dim}_data") for dim in DIMS)
+    given = (options.respondent_data, options.item_data, options.trials)
     beside = {_real(data) for data in given if isinstance(data, str | os.PathLike)}
     files = []
     for path in paths:
@@ -55,14 +51,14 @@ def list_files(paths: Sequence[Any], options: Options) -> list[Path]:
                 r"(^|/)(\.|~\$|__MACOSX)", file.relative_to(folder).as_posix()
             )
         ]
-        if others := [f.name for f in found if not _TABLE_SUFFIX.search(f.name)]:
+        if others := [f.name for f in found if not TABLE_SUFFIX.search(f.name)]:
             log.info("Passed over %s, which are not named as tables.", listing(others))
         if len(others) == len(found):
             raise ValueError(
                 f"The folder '{path}' holds no CSV, TSV, xlsx, Parquet or JSON Lines "
                 "file; name the files themselves."
             )
-        files += [file for file in found if _TABLE_SUFFIX.search(file.name)]
+        files += [file for file in found if TABLE_SUFFIX.search(file.name)]
     if not files:
         raise ValueError("The list of files is empty; give at least one.")
     return list({_real(file): file for file in files}.values())
@@ -155,9 +151,7 @@ def _with_file_names(
 
 def _labels(sources: list[str]) -> list[str]:
     """The parts of the paths that differ, without the suffixes."""
-    paths = [
-        Path(_TABLE_SUFFIX.sub("", str(_real(source)))).parts for source in sources
-    ]
+    paths = [Path(TABLE_SUFFIX.sub("", str(_real(source)))).parts for source in sources]
     shared = set.intersection(*map(set, paths))
     return [
         "/".join(p for p in parts if p not in shared) or parts[-1] for parts in paths
@@ -275,7 +269,7 @@ def _merged(parts: list[tuple[str, Cells]], options: Options, source: str) -> Ce
         return f"{as_text(float(merged.response[k]))} in {file}"
 
     if options.trials is False:
-        return merged.take(without_repeats(merged, source, place))
+        return merged.take(without_repeats(merged, options, source, place))
     counts = merged.response
     if (
         has_trials

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,10 @@ import pandas as pd
 
 from irt_models.exceptions import check_choice
 from irt_models.io.table import TableOptions, as_text, as_word, listing, option
+
+TABLE_SUFFIX = re.compile(
+    r"(?i)\.(csv|tsv|txt|xlsx|parquet|(nd)?json(l|lines)?)(\.(gz|bz2|xz|zip))?$"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,8 @@ class Options(TableOptions):
     # A matrix holds scores from 0 to 1 and nothing else. Cells hold whole numbers
     # too, and what is known of respondents and items.
     for_matrix: bool = True
+    # Cells for a variant that takes no whole numbers, where a 9 is a stray code.
+    scores_only: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,8 +47,15 @@ class Options(TableOptions):
                 "Only a long table has an item and a response column; leave them out, "
                 f"or use {option('layout', 'long')}."
             )
+        if isinstance(self.trials, str) and TABLE_SUFFIX.search(self.trials):
+            object.__setattr__(self, "trials", Path(self.trials))
         if self.levels is not None:
             object.__setattr__(self, "levels", _checked_levels(self.levels))
+
+    @property
+    def takes_whole_numbers(self) -> bool:
+        """Whether responses above 1 need neither trials nor levels."""
+        return not (self.for_matrix or self.scores_only)
 
     @property
     def named(self) -> dict[str, str]:
@@ -59,7 +73,7 @@ class Options(TableOptions):
         """The table's own columns that the user named as respondent or item data."""
         given = getattr(self, f"{dim}_data")
         if isinstance(given, str):
-            return [] if Path(given).expanduser().is_file() else [given]
+            return [] if names_a_file(given) else [given]
         is_list = isinstance(given, list | tuple | pd.Index)
         is_names = is_list and all(map(pd.api.types.is_scalar, given))
         return list(given) if is_names else []
@@ -80,6 +94,11 @@ class Origin(NamedTuple):
     def error(self, k: Any, message: str) -> ValueError:
         """An error that starts with the value and the place of cell k."""
         return ValueError(f"{self.source}: {self.locate(int(k))[1]} {message}")
+
+
+def names_a_file(text: str) -> bool:
+    """Whether text that may name a column names a file instead, present or not."""
+    return bool(TABLE_SUFFIX.search(text)) or Path(text).expanduser().is_file()
 
 
 def _checked_levels(levels: Any) -> tuple[Any, ...]:

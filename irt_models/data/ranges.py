@@ -41,7 +41,7 @@ def checked(cells: Cells, origin: Origin, options: Options) -> Cells:
     bad, expected = (response < 0) | (response > 1), "a response from 0 to 1"
     if not bad.any():
         return cells
-    if not options.for_matrix:
+    if options.takes_whole_numbers:
         broken = np.isinf(response) | (response != response.round())
         if not broken.any():
             for doubt in _doubts_of_whole_numbers(cells, origin):
@@ -52,8 +52,8 @@ def checked(cells: Cells, origin: Origin, options: Options) -> Cells:
         if are_ratings and (response[~broken] > 1).any() and broken.sum() < bad.sum():
             bad, expected = broken, "a whole number, as other responses are"
     advice = _advice_on_lines(cells, bad, origin, options)
-    if options.for_matrix or not advice:
-        advice += _advice_on_values(response, bad, origin)
+    if not (options.takes_whole_numbers and advice):
+        advice += _advice_on_values(response, bad, origin, options)
     raise origin.error(
         bad.argmax(), f"is not {expected}{_others(bad)}. {advice}".strip()
     )
@@ -131,7 +131,9 @@ def _advice_on_lines(
     return ""
 
 
-def _advice_on_values(response: np.ndarray, bad: np.ndarray, origin: Origin) -> str:
+def _advice_on_values(
+    response: np.ndarray, bad: np.ndarray, origin: Origin, options: Options
+) -> str:
     """Advise calling a value missing only where it cannot well be an answer."""
 
     def words(mask: np.ndarray) -> list[str]:
@@ -146,6 +148,7 @@ def _advice_on_values(response: np.ndarray, bad: np.ndarray, origin: Origin) -> 
         if origin.is_file or np.isinf(first)
         else f"missing={word} in as_responses"
     )
+    reader = " to read_cells or as_cells" if options.for_matrix else ""
     as_code = f"If it means 'not answered', use {code}."
     if np.isfinite(first) and (response[~bad] > 1).any():
         return "Round or correct such values, or rescale all to run from 0 to 1."
@@ -158,7 +161,7 @@ def _advice_on_values(response: np.ndarray, bad: np.ndarray, origin: Origin) -> 
             return as_code if len(texts) < 4 else ""
         return (
             f"The words {listing(texts + valid)} look like ordered answers or chosen "
-            "options. Give read_cells or as_cells their order from low to high with "
+            f"options. Give their order from low to high{reader} with "
             f"{option('levels', ...)}, or score them as 1 for right and 0 for wrong."
         )
     levels = np.unique(response[np.isfinite(response)])
@@ -176,8 +179,7 @@ def _advice_on_values(response: np.ndarray, bad: np.ndarray, origin: Origin) -> 
         )
     return (
         f"Values from {shown[0]} to {shown[1]} look like ordered answers, counts or "
-        f"percentages. For ordered answers, use read_cells or as_cells, and the "
-        "variant 'graded'; for counts, give those "
-        f"functions {option('trials', ...)}; or rescale the values to run from 0 to 1 "
-        "and fit the variant 'beta'."
+        f"percentages. {'Turn' + reader + '. ' if reader else ''}For ordered answers, "
+        f"use variant 'graded'; for counts, {option('trials', ...)}; or rescale the "
+        "values to run from 0 to 1 and use variant 'beta'."
     )

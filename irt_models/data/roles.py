@@ -52,7 +52,7 @@ def holds_names(column: Any) -> bool:
 def is_header(cells: list[str], options: Options, source: str) -> bool:
     """Whether the first row of a response table holds names and not responses."""
     answers = _could_be_responses(np.array(cells, dtype=object), options)
-    if not options.for_matrix and not answers.all():
+    if options.takes_whole_numbers and not answers.all():
         answers |= _small_numbers(cells)
     if not answers[1:].all() or (cells[0] and holds_names(cells[0])):
         return True
@@ -109,7 +109,8 @@ def _are_ids(numbers: np.ndarray) -> bool:
 
 def _are_ratings(first: np.ndarray, table: Table, options: Options) -> bool:
     """Whether the first column's numbers are like the others', and do not count up."""
-    if options.for_matrix or len(table.columns) < 2 or (np.diff(first) == 1).all():
+    counts_up = (np.diff(first) == 1).all()
+    if not options.takes_whole_numbers or len(table.columns) < 2 or counts_up:
         return False
     others = np.nan_to_num(loose_numbers(table.words))[table.codes[:, 1:]]
     return bool(1 < np.median(others.max(axis=0)) >= np.nanmax(first) - 1)
@@ -120,7 +121,8 @@ def trials_column(table: Table, score: int, options: Options) -> int | None:
     called = [
         j for j, name in enumerate(table.columns) if re.fullmatch(_TRIALS, name, re.I)
     ]
-    if options.trials is not None or options.levels is not None or len(called) != 1:
+    is_open = options.trials is None or options.scores_only
+    if not is_open or options.levels is not None or len(called) != 1:
         return None
     is_called = re.fullmatch(_SUCCESSES, table.columns[score], re.IGNORECASE)
     is_count = is_called or (loose_numbers(table.levels(score)[0]) > 1).any()
@@ -270,7 +272,8 @@ def _score_column(
     if len(called) == 1 and (own is None or (may_be_choices and _is_binary(own))):
         j = called[0]
     elif own is None and (
-        options.for_matrix or np.isnan(loose_numbers(table.levels(j)[0])).all()
+        not options.takes_whole_numbers
+        or np.isnan(loose_numbers(table.levels(j)[0])).all()
     ):
         raise table.error(
             f"column {quoted(names[j])} does not hold scores from 0 to 1, but "

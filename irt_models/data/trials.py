@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -32,6 +33,7 @@ def with_trials(cells: Cells, trials: Any) -> Cells:
         trials = (
             trials.T if (trials.columns.name, trials.index.name) == DIMS else trials
         )
+    if isinstance(trials, pd.DataFrame | os.PathLike):
         frame, rows = by_name(trials, cells.respondents, "respondent", "trials")
         at = rows[at[0]], positions(frame.columns, cells.items)[at[1]]
         # What has no match has the position -1, and finds this border.
@@ -79,7 +81,7 @@ def repeated(cells: Cells) -> np.ndarray:
 
 
 def without_repeats(
-    cells: Cells, source: str, place: Callable[[int], str]
+    cells: Cells, options: Options, source: str, place: Callable[[int], str]
 ) -> np.ndarray:
     """The cells to keep, where a repeated answer counts once and so must agree."""
     again = repeated(cells)
@@ -89,10 +91,10 @@ def without_repeats(
     if differ.any():
         k = again[differ.argmax()]
         who, what = _names(cells, k)
-        counted = f"read_cells counts them with {option('trials', 'rows')}"
         raise ValueError(
             f"{source}: respondent {who} has two answers to item {what}: {place(k)} "
-            f"and {place(k + 1)}. Keep one of them; if they are trials, {counted}."
+            f"and {place(k + 1)}. Keep one of them; if they are trials, count them "
+            f"with {option('trials', 'rows')}{' in read_cells' * options.for_matrix}."
         )
     if again.size:
         log.info("%d row(s) repeat an answer, which counts once.", again.size)

@@ -122,7 +122,7 @@ def test_priors_come_from_a_file(cli, write, tmp_path):
         ("fit data.csv --out new.nc", "'-9' in row 3, column 'q3'"),
         ("fit data.csv --out new.nc", "use --missing '-9'."),
         ("fit nothing.csv --out new.nc", "no file 'nothing.csv'"),
-        ("fit . --out new.nc", "is a folder"),
+        ("fit . --out new.nc --items i.csv", "would read it as responses"),
         ("fit data.csv", "Missing option '--out'"),
         ("fit data.csv --out new.nc --variant 4pl", "'4pl' is not one of"),
         ("fit data.csv --out new.nc --draws 0", "--draws"),
