@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from diagnostics.plots.ensemble import plot_pruning_curve as plot_pruning_curve
     from diagnostics.plots.ensemble import plot_weights as plot_weights
     from diagnostics.plots.features import plot_difficulty_map as plot_difficulty_map
+    from diagnostics.plots.items import plot_category_curves as plot_category_curves
     from diagnostics.plots.items import plot_information as plot_information
     from diagnostics.plots.items import plot_item_curves as plot_item_curves
     from diagnostics.plots.respondents import plot_abilities as plot_abilities
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
         plot_person_item_map as plot_person_item_map,
     )
     from diagnostics.plots.respondents import plot_responses as plot_responses
+    from diagnostics.plots.structure import plot_correlations as plot_correlations
+    from diagnostics.plots.structure import plot_dif as plot_dif
+    from diagnostics.plots.structure import plot_effects as plot_effects
     from diagnostics.predictive.checks import PredictiveCheck as PredictiveCheck
     from diagnostics.predictive.checks import (
         posterior_predictive_check as posterior_predictive_check,
@@ -55,12 +59,13 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "plots.checks": ["plot_predictive"],
         "plots.ensemble": ["plot_pruning_curve", "plot_weights"],
         "plots.features": ["plot_difficulty_map"],
-        "plots.items": ["plot_information", "plot_item_curves"],
+        "plots.items": ["plot_category_curves", "plot_information", "plot_item_curves"],
         "plots.respondents": [
             "plot_abilities",
             "plot_person_item_map",
             "plot_responses",
         ],
+        "plots.structure": ["plot_correlations", "plot_dif", "plot_effects"],
         "predictive.checks": [
             "PredictiveCheck",
             "posterior_predictive_check",

@@ -1,26 +1,20 @@
 """Which fit predicts unseen responses best."""
 
-import json
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-import irt_models
-from diagnostics.draws import (
-    Seed,
-    has_item_draws,
-    parameter_draws,
-    variant_of,
-)
-from diagnostics.loo import Likelihood, pointwise_loo
+from diagnostics.draws import Seed, has_item_draws
+from diagnostics.holdout import cross_validate
+from diagnostics.loo import pointwise_loo
 from irt_models.data.cells import Cells
-from irt_models.exceptions import DataWarning, check_choice, check_count, unspoken
-from irt_models.results import estimates, observed_cells
-from irt_models.stopping import thresholds_of
+from irt_models.exceptions import check_choice, check_count
+from irt_models.results import fitted_problem, observed_cells
 
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01
@@ -39,8 +33,8 @@ def compare_variants(
     Parameters
     ----------
     results : dict of DataTree, or list of DataTree
-        Two or more fits; their variants, priors and samplers may differ. A list is
-        named by variant.
+        Two or more fits; their variants, structures, priors and samplers may differ.
+        A list is named by variant and structure, like ``"2pl, dimensions=mode"``.
     method : {"auto", "loo", "holdout"}
         "loo" uses :func:`pointwise_loo`, and warns of unreliable cells. "holdout"
         deals the cells into folds and refits each model without each fold. "auto"
@@ -76,7 +70,9 @@ def compare_variants(
     orders = _common_order(fits)
     loo = None if method == "holdout" else _try_loo(fits, insist=method == "loo")
     if loo is None:
-        pointwise, statuses = _cross_validate(fits, folds, fit_options or {}, seed)
+        pointwise, statuses = cross_validate(
+            fits, orders, folds, fit_options or {}, seed
+        )
         p_loo = unreliable = [np.nan] * len(fits)
     else:
         pointwise = np.array([loo[n]["elpd"].to_numpy()[orders[n]] for n in fits])
@@ -106,12 +102,23 @@ def _named(results: Any) -> dict[Hashable, xr.DataTree]:
         raise ValueError("A comparison needs two or more fits; pass a list or a dict.")
     if isinstance(results, Mapping):
         return dict(results)
-    names = [variant_of(result).name for result in results]
+    names = list(map(_name, results))
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(
             f"Several fits are of variant {repeated[0]!r}; name them in a dict."
         )
     return dict(zip(names, results, strict=True))
+
+
+def _name(result: xr.DataTree) -> str:
+    problem = fitted_problem(result)
+    parts = [
+        f"{part}={columns if isinstance(columns, str) else '+'.join(columns)}"
+        for part, columns in asdict(problem.structure).items()
+        if columns
+    ]
+    learned = ["learned priors"] * problem.priors.learned
+    return ", ".join([problem.variant.name, *parts, *learned])
 
 
 def _common_order(fits: Mapping[Hashable, xr.DataTree]) -> dict[Hashable, np.ndarray]:
@@ -124,6 +131,9 @@ def _common_order(fits: Mapping[Hashable, xr.DataTree]) -> dict[Hashable, np.nda
             [cells.respondents[cells.respondent_index], cells.items[cells.item_index]]
         )
 
+    def trials(cells: Cells) -> np.ndarray:
+        return np.ones(len(cells.response)) if cells.trials is None else cells.trials
+
     for name, result in fits.items():
         cells = observed_cells(result)
         orders[name] = order = keys(cells).get_indexer(keys(first))
@@ -131,6 +141,8 @@ def _common_order(fits: Mapping[Hashable, xr.DataTree]) -> dict[Hashable, np.nda
             difference = "they answer different cells"
         elif changed := (cells.response[order] != first.response).sum():
             difference = f"{changed:,} responses differ"
+        elif changed := (trials(cells)[order] != trials(first)).sum():
+            difference = f"the trials of {changed:,} cells differ"
         else:
             continue
         raise ValueError(
@@ -167,57 +179,3 @@ def _try_loo(
                 stacklevel=3,
             )
     return loo
-
-
-def _cross_validate(
-    fits: Mapping[Hashable, xr.DataTree],
-    folds: int,
-    options: Mapping[str, Any],
-    seed: Seed,
-) -> tuple[np.ndarray, list[str]]:
-    """Held-out scores shaped (fit, cell), on shared folds, and each fit's verdict."""
-    if edited := [name for name, fit in fits.items() if fit.attrs.get("edited")]:
-        raise ValueError(
-            f"{edited[0]!r} came from sample_model, and a refit would lose its edits; "
-            "compare with method='loo'."
-        )
-    cells, rng = observed_cells(next(iter(fits.values()))), np.random.default_rng(seed)
-    fold = _deal(cells, folds, rng)
-    options = {"seed": int(rng.integers(2**31)), **options}
-    scored = [_held_out(result, cells, fold, options) for result in fits.values()]
-    return np.array([elpd for elpd, _ in scored]), [status for _, status in scored]
-
-
-def _deal(cells: Cells, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each cell, with every item's cells spread evenly over the folds."""
-    if folds > (size := len(cells.response)):
-        raise ValueError(f"folds is {folds}, but there are {size} cells; lower folds.")
-    by_item = np.lexsort((rng.random(size), cells.item_index))
-    return by_item.argsort() % folds
-
-
-def _held_out(
-    result: xr.DataTree, cells: Cells, fold: np.ndarray, options: Mapping[str, Any]
-) -> tuple[np.ndarray, str]:
-    """Each cell's log predictive density under a refit that did not see it."""
-    settings = {
-        "priors": irt_models.get_priors(result),
-        "sampler": result.attrs["sampler"],
-        "converge_on": json.loads(result.attrs["converge_on"]),
-        "thresholds": thresholds_of(result),
-        "progress": False,
-        **options,
-    }
-    elpd, statuses = np.empty(len(fold)), set()
-    for held in (fold == k for k in np.unique(fold)):
-        seen = cells.take(~held)
-        with unspoken(DataWarning):  # the gaps are of our making
-            refit = irt_models.fit(seen, variant_of(result).name, **settings)
-        statuses.add(refit.attrs["convergence"])
-        if "posterior" in refit.children:
-            draws = parameter_draws(refit)
-        else:
-            draws = {str(k): v.to_numpy()[None] for k, v in estimates(refit).items()}
-        family = variant_of(refit).family
-        elpd[held] = Likelihood(family, draws, cells.take(held)).log_mean()
-    return elpd, min(statuses, key=["failed", "not-assessable", "passed"].index)

@@ -44,7 +44,7 @@ def log_density(family: Family, parameters: Parameters, response: Any) -> np.nda
 
 def _is_tabulated(family: Family) -> bool:
     """Whether all depends on the predictor and on which of two answers was given."""
-    return family.discrete and not family.own_parameters
+    return family.binary and not family.own_parameters
 
 
 def _at(eta: np.ndarray) -> Parameters:

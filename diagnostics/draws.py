@@ -1,17 +1,15 @@
 """What the tables and checks need from a result, whichever sampler made it."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice, check_count
-from irt_models.hierarchy import LUCK
+from irt_models.hierarchy import DIF, LUCK
 from irt_models.mixing import blocks, keep_freed_memory
 from irt_models.parameters import ABILITY, DIFFICULTY
-from irt_models.problem import unsqueeze
+from irt_models.problem import Problem, unsqueeze
 from irt_models.results import (
     check_result,
     estimates,
@@ -27,7 +25,7 @@ Seed = int | np.random.Generator | None
 
 
 def variant_of(result: xr.DataTree) -> Variant:
-    """The variant that was fitted."""
+    """The variant that was fitted. ``fitted_problem`` suits its family to the data."""
     check_result(result)
     return get_variant(result.attrs["variant"])
 
@@ -56,25 +54,12 @@ def has_item_draws(result: xr.DataTree) -> bool:
     return has_draws(result, DIFFICULTY.name)
 
 
-def abilities(result: xr.DataTree) -> pd.Series:
-    """The estimate of each respondent's ability."""
-    return estimate_of(result, ABILITY.name).to_series()
-
-
 def estimate_of(result: xr.DataTree, name: str) -> xr.DataArray:
     """One variable of ``estimates``, without the work and memory of the others."""
     check_result(result)
     if has_draws(result, name):
         return posterior_draws(result)[name].mean(("chain", "draw"), skipna=False)
     return estimates(result)[name]
-
-
-def at_cells(parameters: Parameters, rows: Any, columns: Any) -> Parameters:
-    """Index the abilities by `rows` and the item parameters by `columns`."""
-    return {
-        name: values[rows if name == ABILITY.name else columns]
-        for name, values in parameters.items()
-    }
 
 
 def flat_draws(result: xr.DataTree, name: str) -> np.ndarray:
@@ -88,15 +73,19 @@ def flat_draws(result: xr.DataTree, name: str) -> np.ndarray:
     return values.reshape(-1, *values.shape[2:])
 
 
-def parameter_draws(result: xr.DataTree) -> Parameters:
-    """Flat draws of the abilities and of every item parameter."""
-    return {name: flat_draws(result, name) for name in variant_of(result).parameters}
+def parameter_draws(result: xr.DataTree, problem: Problem) -> Parameters:
+    """Flat draws of all that a response depends on."""
+    further = filter(problem.dims.__contains__, (DIF.name, LUCK))
+    names = (*problem.variant.parameters, *further)
+    return {name: flat_draws(result, name) for name in names}
 
 
-def spaced_draws(result: xr.DataTree, n_draws: int) -> Iterator[Parameters]:
+def spaced_draws(
+    result: xr.DataTree, problem: Problem, n_draws: int
+) -> Iterator[Parameters]:
     """At most `n_draws` joint draws, spread evenly over all the chains."""
     check_count("n_draws", n_draws)
-    draws = parameter_draws(result)
+    draws = parameter_draws(result, problem)
     chosen = spaced(np.arange(len(draws[ABILITY.name])), n_draws)
     return ({name: values[s] for name, values in draws.items()} for s in chosen)
 
@@ -134,20 +123,6 @@ def tail_probabilities(prob: float) -> tuple[float, float]:
     if not 0 < prob < 1:
         raise ValueError(f"prob is {prob!r}; give a share between 0 and 1, like 0.9.")
     return (1 - prob) / 2, (1 + prob) / 2
-
-
-def answer_flags(
-    index: np.ndarray, response: np.ndarray, size: int
-) -> dict[str, np.ndarray]:
-    """Respondents or items whose estimate the prior alone keeps finite."""
-    answered = np.bincount(index, minlength=size)
-    right = np.bincount(index, response == 1, size)
-    wrong = np.bincount(index, response == 0, size)
-    return {
-        "unanswered": answered == 0,
-        "all-right": (answered > 0) & (right == answered),
-        "all-wrong": (answered > 0) & (wrong == answered),
-    }
 
 
 def join_flags(flags: dict[str, np.ndarray]) -> list[str]:

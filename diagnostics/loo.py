@@ -6,19 +6,14 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from diagnostics import curves, psis
-from diagnostics.draws import (
-    Parameters,
-    as_given,
-    at_cells,
-    parameter_draws,
-    variant_of,
-)
+from diagnostics.draws import Parameters, as_given, parameter_draws
 from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood
-from irt_models.families.base import Family
+from irt_models.hierarchy import CLUSTER_SPREAD
 from irt_models.mixing import keep_freed_memory
 from irt_models.parameters import ABILITY
-from irt_models.results import observed_cells
+from irt_models.problem import Problem
+from irt_models.results import fitted_problem
 
 # Log-likelihood values held at once, few enough to stay in the processor's cache.
 CHUNK_VALUES = 48_000
@@ -47,6 +42,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
         ``respondent``, ``item``, ``response``, ``elpd`` (log predictive density),
         ``p_loo`` (what leaving the cell out costs), ``pareto_k``, and ``unreliable``:
         k is above ``min(0.7, 1 - 1 / log10(draws))`` and ``p_loo`` above 0.001.
+        A cell's ``trials``, where there are any, are left out together.
 
     Examples
     --------
@@ -56,7 +52,8 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
     >>> len(cells), bool((cells["elpd"] < 0).all())
     (200, True)
     """
-    draws, cells = parameter_draws(result), observed_cells(result)
+    problem = fitted_problem(result)
+    draws, cells = parameter_draws(result, problem), problem.cells
     check_likelihood(result, "use pm.compute_log_likelihood and ArviZ's loo.")
     n_draws = len(draws[ABILITY.name])
     if n_draws < MIN_LOO_DRAWS:
@@ -65,7 +62,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
             f"{MIN_LOO_DRAWS}."
         )
     keep_freed_memory()
-    likelihood = Likelihood(variant_of(result).family, draws, cells)
+    likelihood = Likelihood(problem, draws, cells)
     elpd, log_mean, k = np.empty((3, len(cells.response)))
     # Equal responses share a table, and an item's cells share its draws.
     order = np.lexsort((cells.item_index, cells.response == 1))
@@ -83,6 +80,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
             "respondent": cells.respondents[cells.respondent_index],
             "item": cells.items[cells.item_index],
             "response": as_given(result, cells.response),
+            **({} if cells.trials is None else {"trials": cells.trials}),
             "elpd": elpd,
             "p_loo": p_loo,
             "pareto_k": k,
@@ -93,12 +91,28 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
 
 
 class Likelihood:
-    """The log-likelihood of chosen cells under every draw, a few cells at a time."""
+    """The log-likelihood of chosen cells under every draw, a few cells at a time.
 
-    def __init__(self, family: Family, draws: Parameters, cells: Cells) -> None:
-        self._family, self._cells = family, cells
-        self._draws = {name: values.T.copy() for name, values in draws.items()}
-        self._step = max(CHUNK_VALUES // len(draws[ABILITY.name]), 1)
+    Cells that the problem has not seen need the draws of any clusters' spread too.
+    """
+
+    def __init__(self, problem: Problem, draws: Parameters, cells: Cells) -> None:
+        self._problem, self._cells = problem, cells
+        n_draws, of_items = len(draws[ABILITY.name]), problem.variant.item_parameters
+        self._step = max(CHUNK_VALUES // n_draws, 1)
+        # Each parameter's draws lie together.
+        self._items = {
+            name: np.asfortranarray(x) for name, x in problem.at_items(draws).items()
+        }
+        self._draws = {
+            name: np.asfortranarray(x)
+            for name, x in draws.items()
+            if name not in of_items
+        }
+        self._new_luck = None
+        if CLUSTER_SPREAD.name in draws:
+            normal = np.random.default_rng(0).standard_normal(n_draws)
+            self._new_luck = draws[CLUSTER_SPREAD.name] * normal
 
     def digest(self, chosen: np.ndarray, *, exact: bool) -> psis.Digest:
         """What PSIS needs; unless ``exact``, from the tables of ``curves``."""
@@ -113,15 +127,21 @@ class Likelihood:
         return np.concatenate([logsumexp(c, axis=1, b=1 / c.shape[1]) for c in chunks])
 
     def _values(self, chosen: np.ndarray, exact: bool) -> np.ndarray:
-        cells = self._cells
+        problem, cells = self._problem, self._cells
         rows, columns = cells.respondent_index[chosen], cells.item_index[chosen]
         if not np.ptp(columns):
             columns = columns[:1]
-        parameters = at_cells(self._draws, rows, columns)
-        response = cells.response[chosen, None]
+        found = problem.at_cells(self._draws, rows, columns, self._items)
+        at = {name: x.T if x.ndim > 1 else x[:, None] for name, x in found.items()}
+        if cells.trials is not None:
+            at["trials"] = cells.trials[chosen, None]
+        if self._new_luck is not None:
+            is_new = ~problem.design.pair_of(rows, columns)[1]
+            at[ABILITY.name] = at[ABILITY.name] + is_new[:, None] * self._new_luck
+        family, response = problem.variant.family, cells.response[chosen, None]
         if exact:
-            return self._family.log_density(parameters, response)
-        return curves.log_density(self._family, parameters, response)
+            return np.ascontiguousarray(family.log_density(at, response))
+        return np.ascontiguousarray(curves.log_density(family, at, response))
 
 
 def _pieces(chosen: np.ndarray, size: int) -> list[np.ndarray]:

@@ -5,10 +5,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from diagnostics.draws import flat_draws, has_draws, tail_probabilities, variant_of
+from diagnostics.draws import flat_draws, has_draws, quantiles, tail_probabilities
 from diagnostics.names import matching_rows
+from irt_models.hierarchy import LUCK
 from irt_models.io.frames import as_pandas, row_labels
-from irt_models.results import estimates
+from irt_models.problem import Problem
+from irt_models.results import estimates, fitted_problem
+from irt_models.stopping import parameter_labels
 
 
 def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]:
@@ -71,7 +74,8 @@ def parameter_recovery(
     -------
     DataFrame indexed by parameter
         The columns of :func:`recovery_measures`, and ``coverage``: the share of
-        intervals that hold the truth (NaN without draws).
+        intervals that hold the truth (NaN without draws). All the elements of a
+        parameter count together, such as the abilities of every dimension.
 
     Examples
     --------
@@ -82,7 +86,10 @@ def parameter_recovery(
     ['ability', 'difficulty']
     """
     tails, point = tail_probabilities(prob), estimates(result)
-    parameters = variant_of(result).parameters
+    problem = fitted_problem(result)
+    parameters = problem.variant.parameters
+    if problem.is_hierarchical:
+        parameters = tuple(name for name in problem.dims if name != LUCK)
     if not isinstance(truth, xr.Dataset) or not set(parameters) & set(truth):
         raise ValueError(
             f"truth holds none of {list(parameters)}; pass the whole Dataset that "
@@ -90,16 +97,51 @@ def parameter_recovery(
         )
     rows = {}
     for name in filter(truth.__contains__, parameters):
-        (dim,) = point[name].dims
-        true = truth[name].reindex({dim: point[dim]}).to_numpy()
-        if np.isnan(true).any():
-            absent = point.get_index(dim).tolist()[np.isnan(true).argmax()]
-            raise ValueError(
-                f"truth has no {name} for {dim} {absent!r}; pass the simulation "
-                "that was fitted."
-            )
-        rows[name] = recovery_measures(point[name], true) | {"coverage": np.nan}
+        estimate = point[name]
+        true = _true_values(truth[name], estimate)
+        if "cut" in estimate.dims:
+            true = _own_cuts(truth, name, problem).ravel()
+        # A correlation's diagonal is fixed, and an item may lack the last cuts.
+        drawn = estimate.expand_dims(["chain", "draw"])
+        free = parameter_labels(drawn, name).index.to_numpy()
+        free = free[~np.isnan(true[free])]
+        true = true[free]
+        rows[name] = recovery_measures(np.ravel(estimate)[free], true)
+        rows[name]["coverage"] = np.nan
         if has_draws(result, name):
-            lower, upper = np.quantile(flat_draws(result, name), tails, axis=0)
+            draws = flat_draws(result, name)
+            lower, upper = quantiles(draws.reshape(len(draws), -1), tails)[:, free]
             rows[name]["coverage"] = np.mean((lower <= true) & (true <= upper))
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+
+
+def _own_cuts(truth: xr.Dataset, name: str, problem: Problem) -> np.ndarray:
+    """The true thresholds from each item's lowest level that the fit knows of."""
+    first = problem.constants["lowest"] - problem.cells.response.min()
+    first = first + float(truth["responses"].min() if "responses" in truth else 0)
+    cuts = first.astype(int)[:, np.newaxis] + problem.coords["cut"].to_numpy()
+    every = {"item": problem.cells.items, "cut": np.arange(cuts.max() + 1)}
+    true = truth[name].reindex(every).transpose(*every).to_numpy()
+    true = np.take_along_axis(true, cuts, axis=1)
+    is_own = problem.coords["cut"].to_numpy() <= problem.constants["n_cuts"][:, None]
+    return np.where(is_own, true, np.nan)
+
+
+def _true_values(truth: xr.DataArray, estimate: xr.DataArray) -> np.ndarray:
+    """The truth, flat and in the order of the estimate."""
+    if set(truth.dims) != set(estimate.dims):
+        raise ValueError(
+            f"truth has {truth.name} along {truth.dims}, and the fit along "
+            f"{estimate.dims}; pass a simulation with the structure that was fitted."
+        )
+    names = {dim: estimate.get_index(dim) for dim in estimate.dims}
+    true = truth.reindex(names).transpose(*names)
+    for dim, labels in names.items():
+        lacking = true.isnull().all([other for other in names if other != dim])
+        if lacking.any():
+            raise ValueError(
+                f"truth has no {truth.name} for {dim} "
+                f"{labels.tolist()[lacking.to_numpy().argmax()]!r}; pass the "
+                "simulation that was fitted."
+            )
+    return np.ravel(true)

@@ -138,19 +138,25 @@ class Problem:
         return {name: values[name] for name in shared} | own | self.constants
 
     def at_cells(
-        self, values: Parameters, rows: Any = None, columns: Any = None
+        self,
+        values: Parameters,
+        rows: Any = None,
+        columns: Any = None,
+        items: Parameters | None = None,
     ) -> dict[str, Any]:
         """What the family needs of some cells; by default, of the observed ones.
 
         ``rows`` and ``columns`` are positions that broadcast. Cells that are named in
         this way have one trial, and no luck where their cluster has no answers.
+        ``items`` is ``at_items(values)``, if that is at hand.
         """
         design, found = self.design, {}
+        items = items or self.at_items(values)
         if rows is None:
             rows, columns = self.cells.respondent_index, self.cells.item_index
             if self.cells.trials is not None:
                 found["trials"] = self.cells.trials
-        found |= {name: x[..., columns] for name, x in self.at_items(values).items()}
+        found |= {name: x[..., columns] for name, x in items.items()}
         own = [design.dimension.codes[columns]] if design.dimension else []
         found["ability"] = values["ability"][..., rows, *own]
         if design.cluster and LUCK in values:

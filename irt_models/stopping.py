@@ -122,12 +122,13 @@ def _table(
     parts: Sequence[Mapping[str, np.ndarray]],
 ) -> pd.DataFrame:
     """Join the statistics of consecutive blocks, and name their parameters."""
-    labels = [_labels(posterior[name], name) for name in var_names]
+    labels = [parameter_labels(posterior[name], name) for name in var_names]
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     return pd.concat(labels, ignore_index=True).assign(**columns)
 
 
-def _labels(variable: xr.DataArray, name: str) -> pd.DataFrame:
+def parameter_labels(variable: xr.DataArray, name: str) -> pd.DataFrame:
+    """The ``variable`` and ``label`` of each free element, by its flat position."""
     indexes = [
         variable.get_index(d) for d in variable.dims if d not in ("chain", "draw")
     ]

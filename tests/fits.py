@@ -20,9 +20,9 @@ def quick_fit(responses, variant="2pno", **options):
         return irt_models.fit(responses, variant, progress=False, **settings | options)
 
 
-def result_from_draws(responses, variant="1pno", priors=None, **draws):
+def result_from_draws(responses, variant="1pno", priors=None, structure=None, **draws):
     """A result that holds the given (chain, draw, ...) arrays as its posterior."""
-    problem = make_problem(responses, variant, priors)
+    problem = make_problem(responses, variant, priors, structure)
     chains, length = draws["ability"].shape[:2]
     posterior = labelled(
         problem, draws, chain=np.arange(chains), draw=np.arange(length)
@@ -32,5 +32,5 @@ def result_from_draws(responses, variant="1pno", priors=None, **draws):
         {"posterior": posterior},
         sampler="metropolis",
         seed=0,
-        converge_on=draws,
+        converge_on=[name for name in draws if name != "cluster_luck"],
     )

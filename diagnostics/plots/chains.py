@@ -13,7 +13,7 @@ from diagnostics.plots import style
 from irt_models.exceptions import check_count
 from irt_models.parameters import ABILITY, DIFFICULTY
 from irt_models.results import posterior_draws
-from irt_models.stopping import Thresholds, mixing_table
+from irt_models.stopping import Thresholds, mixing_table, parameter_labels
 
 SHOWN = (ABILITY, DIFFICULTY)  # unless others are asked for
 MAX_PANELS = 60
@@ -159,8 +159,8 @@ def _mixing_of_chosen(
     parts = []
     for name in [var_names] if isinstance(var_names, str) else var_names:
         flat_draws(result, name)  # says why a variable is absent
-        variable, dim = posterior[[name]], str(posterior[name].dims[-1])
-        if dim in named:
+        variable = posterior[[name]]
+        if dim := next((d for d in named if d in posterior[name].dims), None):
             chosen = positions(variable.get_index(dim), named[dim], dim)
             parts.append(mixing_table(variable.isel({dim: chosen}), [name]))
         else:
@@ -179,17 +179,24 @@ def _titled_panels(
     for panel, row in zip(axes, table.itertuples(), strict=True):
         variable = result["posterior"][row.variable].transpose("chain", "draw", ...)
         dims = variable.dims[2:]
-        if len(dims) > 1:
-            raise ValueError(
-                f"{row.variable} has dimensions {dims}; plot it with ArviZ instead."
-            )
-        draws.append(variable.sel(dict.fromkeys(dims, row.label)).to_numpy())
+        at = _position(variable, row.variable, row.label)
+        draws.append(variable.to_numpy()[:, :, *at])
         title = style.labels([row.variable])[0]
         for dim in dims:
-            names = variable.get_index(dim)
             if dim not in short:
-                short[dim] = style.labels(names, 26)
-            title += f"[{short[dim][names.get_loc(row.label)]}]"
+                short[dim] = style.labels(variable.get_index(dim), 26)
+        if dims:
+            names = (short[dim][k] for dim, k in zip(dims, at, strict=True))
+            title += f"[{', '.join(names)}]"
         mixing = f"R-hat {row.rhat:.3f}, bulk ESS {row.ess_bulk:,.0f}"
         panel.set_title(f"{title}\n{mixing}", fontsize=9)
     return axes, draws
+
+
+def _position(variable: xr.DataArray, name: str, label: Hashable) -> tuple[Any, ...]:
+    """Where a mixing table's label stands along the axes after chain and draw."""
+    dims = variable.dims[2:]
+    if len(dims) < 2:
+        return tuple(variable.get_index(dim).get_loc(label) for dim in dims)
+    labels = parameter_labels(variable, name)["label"]
+    return np.unravel_index((labels == label).idxmax(), variable.shape[2:])

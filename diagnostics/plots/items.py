@@ -1,31 +1,27 @@
 """Plots of the items: their curves and their information."""
 
 from collections.abc import Hashable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from diagnostics.draws import (
-    abilities,
-    as_given,
-    constant_items,
-    estimate_of,
-    group_means,
-    tail_probabilities,
-    variant_of,
-)
+from diagnostics.abilities import all_abilities, dimension_code, dimensions, items_of
+from diagnostics.answers import item_bounds
+from diagnostics.draws import Parameters, as_given, constant_items, tail_probabilities
+from diagnostics.information import information_draws, luck_spread, summed_information
 from diagnostics.names import positions
 from diagnostics.plots import style
+from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped
 
 # It was released from this module.
 from diagnostics.plots.features import plot_difficulty_map  # noqa: F401
-from diagnostics.tables.items import information_draws, item_draws
-from irt_models.parameters import ABILITY, DIFFICULTY
-from irt_models.results import given_cells
-
-MAX_CURVES = 60
+from irt_models.families.base import Family
+from irt_models.results import fitted_problem
 
 
 def plot_item_curves(
@@ -37,7 +33,9 @@ def plot_item_curves(
 ) -> np.ndarray:
     """Draw item characteristic curves, with credible bands and the observed rates.
 
-    Each point is the mean response of a group of respondents of like ability.
+    Each point is the mean response of a group of respondents of like ability. With
+    trials the curve is that of one trial, and with clusters it is averaged over the
+    luck. With DIF each of up to seven groups has a curve.
 
     Parameters
     ----------
@@ -62,48 +60,113 @@ def plot_item_curves(
     >>> [ax.get_title() for ax in plot_item_curves(result, [0, 3])]
     ['0', '3']
     """
-    cells, tails = given_cells(result), tail_probabilities(prob)
-    constant = constant_items(result)
-    if items is None:
-        easiest_first = np.argsort(estimate_of(result, DIFFICULTY.name).to_numpy())
-        easiest_first = easiest_first[~constant[easiest_first]]
-        n = min(len(easiest_first), 6)
-        chosen = easiest_first[(2 * np.arange(n) + 1) * len(easiest_first) // (2 * n)]
-    else:
-        chosen = positions(cells.items, items, "item")
-    if len(chosen) > MAX_CURVES:
-        raise ValueError(f"{len(chosen)} items were named; name at most {MAX_CURVES}.")
-    ability, sets = abilities(result).to_numpy(), item_draws(result, 400)
-    grid, axes = _ability_grid(ability), style.panels(ax, len(chosen))
-    names = style.labels(cells.items, 32)[chosen]
-    for panel, j, name in zip(axes, chosen, names, strict=True):
-        if constant[j]:
-            name += "\nconstant, so no curve was fitted"
-        else:
-            draws = {key: values[:, j, None] for key, values in sets.items()}
-            curves = variant_of(result).family.mean({**draws, ABILITY.name: grid})
-            _curve_with_band(panel, grid, as_given(result, curves), tails)
-        own = cells.item_index == j
-        points = _grouped(ability[cells.respondent_index[own]], cells.response[own])
-        panel.plot(*points, "o", color=style.INK, ms=4)
-        panel.set_title(name, fontsize=9)
-        panel.set(xlabel="Ability", ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
-        panel.locator_params(axis="x", nbins=4)
+    tails, model = tail_probabilities(prob), ItemCurves(result, items)
+    axes, group = model.panels(ax), model.problem.design.group
+    least, most = item_bounds(model.problem)
+    n_groups = min(group.size, len(style.COLOURS))
+    names = style.labels(group.names, 14) if group else [None]
+    for panel, j in zip(axes, model.chosen, strict=True):
+        for g in range(n_groups):
+            if model.constant[j]:
+                panel.title.set_text(
+                    f"{panel.get_title()}\nconstant, so no curve was fitted"
+                )
+            else:
+                curves = as_given(result, model.at(j, model.family.mean, g))
+                curve_with_band(panel, model.grid(j), curves, tails, style.colour(g))
+            colour = style.colour(g) if group else style.INK
+            panel.plot(*grouped(*model.answers(j, g)), "o", color=colour, ms=4)
+        span = most[j] - least[j]
+        panel.set_ylim(least[j] - 0.05 * span, most[j] + 0.05 * span)
+        panel.set_yticks(np.linspace(least[j], most[j], max(int(span) + 1, 3)))
     for panel in axes[::3]:
         panel.set_ylabel("Expected response")
+    if group:
+        keys = [Line2D([], [], color=style.colour(g)) for g in range(n_groups)]
+        axes[0].legend(keys, list(names[:n_groups]), frameon=False, fontsize=8)
     return axes
+
+
+def plot_category_curves(
+    result: xr.DataTree,
+    items: Iterable[Hashable] | None = None,
+    *,
+    prob: float = 0.9,
+    ax: Any = None,
+) -> np.ndarray:
+    """Draw the chance of each level of ordered answers, with credible bands.
+
+    A level whose curve is never the highest could be merged with a neighbour. With
+    clusters the curves are averaged over the luck; with DIF they are the first group's.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit of ordered answers. Without draws of the items there are no bands.
+    items, prob, ax
+        As in :func:`plot_item_curves`.
+
+    Returns
+    -------
+    array of Axes of shape (item,)
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> responses = simulate("graded", 60, 4, threshold=[-1, 1], seed=0).responses
+    >>> result = fit(responses, "graded", seed=0, progress=False)
+    >>> [label.get_text() for label in plot_category_curves(result)[0].texts]
+    ['0', '1', '2']
+    """
+    tails, model = tail_probabilities(prob), ItemCurves(result, items)
+    if not model.family.ordered:
+        raise ValueError(
+            f"Variant {model.problem.variant.name!r} has no ordered levels; use "
+            "plot_item_curves, or refit with 'graded' or 'partial-credit'."
+        )
+    least, most = item_bounds(model.problem).astype(int)
+    levels = range(least.min(), most.max() + 1)
+    names = style.labels(model.problem.cells.levels or levels, 14)
+    colours = colormaps["viridis"](np.linspace(0, 0.8, len(levels)))
+    axes = model.panels(ax)
+    for panel, j in zip(axes, model.chosen, strict=True):
+        grid = model.grid(j)
+        for level in range(least[j], most[j] + 1):
+            k = levels.index(level)
+            chance = model.at(j, partial(_chance, model.family, level))
+            curve_with_band(panel, grid, chance, tails, colours[k])
+            peak = chance.mean(axis=0).argmax()
+            panel.annotate(
+                names[k],
+                (grid[peak], chance[:, peak].mean()),
+                xytext=(0, 3),
+                textcoords="offset points",
+                ha={0: "left", len(grid) - 1: "right"}.get(peak, "center"),
+                fontsize=8,
+            )
+        panel.set(ylim=(0, 1.12), yticks=[0, 0.5, 1])
+    for panel in axes[::3]:
+        panel.set_ylabel("Chance of level")
+    return axes
+
+
+def _chance(family: Family, level: int, at: Parameters) -> np.ndarray:
+    return np.exp(family.log_density(at, level))
 
 
 def plot_information(
     result: xr.DataTree,
     items: Iterable[Hashable] | None = None,
     *,
+    dimension: Hashable = None,
     prob: float = 0.9,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the test information: how precisely each level of ability is measured.
 
-    The standard error of an ability is about ``1 / sqrt(information)``.
+    The standard error of an ability is about ``1 / sqrt(information)``. An item
+    counts with its mean number of trials, and a cluster's items for less, since they
+    share their luck.
 
     Parameters
     ----------
@@ -112,6 +175,8 @@ def plot_information(
     items : list of names, optional
         The items that make up the test, such as those of ``select_items``; all by
         default.
+    dimension : name, optional
+        Which ability, in a fit that has several. By default each has a curve.
     prob : float
         Mass of the band.
     ax : Axes, optional
@@ -128,15 +193,29 @@ def plot_information(
     >>> plot_information(result, [0, 1]).get_ylabel()
     'Test information'
     """
-    ability, tails = abilities(result).to_numpy(), tail_probabilities(prob)
-    names = result["observed_data"]["item"].to_index()
+    problem, tails = fitted_problem(result), tail_probabilities(prob)
+    names, design = problem.cells.items, problem.design
     chosen = positions(names, names if items is None else items, "item")
-    chosen = chosen[~constant_items(result)[chosen]]
-    grid = _ability_grid(ability)
-    curves = [each.sum(axis=1) for each in information_draws(result, grid, chosen)]
-    ax = style.one_axes(ax, (7, 3.6))
-    band = f", with {prob:.0%} band" if len(curves) > 1 else ""
-    _curve_with_band(ax, grid, np.array(curves), tails, f"{len(chosen):,} items{band}")
+    wanted = items_of(result, problem, dimension) & ~constant_items(result)
+    chosen, ability = chosen[wanted[chosen]], all_abilities(result)
+    shown = range(design.dimension.size)
+    if dimension is not None:
+        shown = range(code := dimension_code(result, dimension), code + 1)
+    ability, spread = ability[:, shown].ravel(), luck_spread(result, problem)
+    grid, ax = ability_grid(ability), style.one_axes(ax, (7, 3.6))
+    titles = style.labels(dimensions(result), 20)
+    for code in shown:
+        own = chosen[design.dimension.codes[chosen] == code]
+        curves = [
+            summed_information(each, design.cluster.codes[own], spread)
+            for each in information_draws(result, problem, grid[:, np.newaxis], own)
+        ]
+        label = f"{len(own):,} items"
+        if design.dimension:
+            label += f" of {titles[code]}"
+        elif len(curves) > 1:
+            label += f", with {prob:.0%} band"
+        curve_with_band(ax, grid, np.array(curves), tails, style.colour(code), label)
     rug = np.sort(ability)[style.spread_rows(len(ability), 500)]
     ax.plot(
         rug,
@@ -150,30 +229,3 @@ def plot_information(
     ax.set(xlabel="Ability", ylabel="Test information", ylim=(0, None))
     style.legend_above(ax)
     return ax
-
-
-def _ability_grid(ability: np.ndarray) -> np.ndarray:
-    margin = max(0.15 * np.ptp(ability), 0.5)
-    return np.linspace(ability.min() - margin, ability.max() + margin, 50)
-
-
-def _curve_with_band(
-    ax: Axes,
-    grid: np.ndarray,
-    curves: np.ndarray,
-    tails: tuple[float, float],
-    label: str | None = None,
-) -> None:
-    """The mean of (draw, grid) curves, and their band if there are several."""
-    ax.plot(grid, curves.mean(axis=0), color=style.BLUE, label=label)
-    if len(curves) > 1:
-        lower, upper = np.quantile(curves, tails, axis=0)
-        ax.fill_between(grid, lower, upper, color=style.BLUE, alpha=0.2, lw=0)
-
-
-def _grouped(ability: np.ndarray, response: np.ndarray) -> list[np.ndarray]:
-    """Mean ability and mean response in up to eight groups of equal size."""
-    n = len(ability)
-    groups = min(n, int(np.clip(n // 10, 3, 8)))
-    group = ability.argsort().argsort() * groups // max(n, 1)
-    return [group_means(group, values, groups) for values in (ability, response)]

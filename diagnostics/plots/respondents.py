@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from diagnostics.draws import abilities, group_means
+from diagnostics.abilities import abilities, all_abilities, items_of
+from diagnostics.answers import item_bounds, per_trial
+from diagnostics.draws import group_means
 from diagnostics.names import positions
 from diagnostics.plots import style
-from diagnostics.tables.items import item_locations
+from diagnostics.tables.items import cut_locations, item_locations
 from diagnostics.tables.respondents import leaderboard
 from irt_models.parameters import ABILITY
-from irt_models.results import given_cells
+from irt_models.results import fitted_problem, given_cells
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600
@@ -29,6 +31,7 @@ def plot_abilities(
     result: xr.DataTree,
     respondents: Iterable[Hashable] | None = None,
     *,
+    dimension: Hashable = None,
     prob: float = 0.9,
     ax: Axes | None = None,
 ) -> Axes:
@@ -40,6 +43,8 @@ def plot_abilities(
         A fit. Point estimates are drawn without intervals.
     respondents : list of names, optional
         Whom to show; everyone by default. Of more than 30, only 30 are named.
+    dimension : name, optional
+        Which ability, in a fit that has several.
     prob : float
         Mass of the equal-tailed intervals.
     ax : Axes, optional
@@ -56,7 +61,7 @@ def plot_abilities(
     >>> len(plot_abilities(result).get_yticks())
     8
     """
-    board = leaderboard(result, prob=prob)
+    board = leaderboard(result, dimension=dimension, prob=prob)
     if respondents is not None:
         board = board.iloc[np.unique(positions(board.index, respondents, "respondent"))]
     return draw_abilities(board, prob, ax)
@@ -74,15 +79,20 @@ def draw_abilities(board: pd.DataFrame, prob: float, ax: Axes | None = None) -> 
     return ax
 
 
-def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
+def plot_person_item_map(
+    result: xr.DataTree, *, dimension: Hashable = None, ax: Axes | None = None
+) -> Axes:
     """Set the respondents' abilities against the items' locations, on one scale.
 
-    Where there are respondents but no items, the test cannot tell them apart.
+    Where there are respondents but no items, the test cannot tell them apart. An item
+    of ordered answers stands at each of its thresholds.
 
     Parameters
     ----------
     result : DataTree
         A fit.
+    dimension : name, optional
+        Which ability, in a fit that has several.
     ax : Axes, optional
 
     Returns
@@ -97,14 +107,16 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
     >>> plot_person_item_map(result).get_legend_handles_labels()[1][0]
     '8 respondents'
     """
-    ability, location = abilities(result).to_numpy(), item_locations(result)
+    ability, problem = abilities(result, dimension).to_numpy(), fitted_problem(result)
+    location = cut_locations(result)[items_of(result, problem, dimension)]
     location = location[~np.isnan(location)]
     # An item with hardly any discrimination lies absurdly far out.
     first, third = np.quantile(location, [0.25, 0.75])
     reach = 2 * max(third - first, np.ptp(ability), 0.5)
     shown = location.clip(first - reach, third + reach)
     edges = np.histogram_bin_edges(np.r_[ability, shown], 40)
-    items = f"{len(location):,} items"
+    noun = "thresholds" if problem.variant.family.ordered else "items"
+    items = f"{len(location):,} {noun}"
     if outside := (shown != location).sum():
         items += f" ({outside:,} further out, in the end bars)"
     ax = style.one_axes(ax, (7, 3.6))
@@ -126,7 +138,8 @@ def plot_person_item_map(result: xr.DataTree, *, ax: Axes | None = None) -> Axes
 def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     """Show the response matrix, ablest respondent on top and easiest item on the left.
 
-    One ability gives a clean diagonal border. Cells without an answer are white.
+    One ability gives a clean diagonal border. Cells without an answer are white. With
+    several dimensions, respondents are sorted by the mean of their abilities.
 
     Parameters
     ----------
@@ -146,21 +159,27 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     >>> plot_responses(result).images[0].get_array().shape
     (8, 5)
     """
-    cells, ability = given_cells(result), abilities(result).to_numpy()
-    n, m = cells.shape
+    cells, ability = given_cells(result), all_abilities(result).mean(axis=1)
+    (n, m), response = cells.shape, per_trial(cells, cells.response)
+    problem = fitted_problem(result)
+    least, most = (f(item_bounds(problem)) for f in (np.min, np.max))
+    ends, order = ["0 wrong", "1 right"], "most often solved"
+    if problem.variant.family.ordered:
+        levels = style.labels(cells.levels or (least, most), 14)
+        ends, order = [levels[0], levels[-1]], "highest mean response"
     best_first = np.argsort(-ability, kind="stable")
-    scores = group_means(cells.item_index, cells.response, m)
+    scores = group_means(cells.item_index, response, m)
     easiest_first = np.lexsort((item_locations(result), -scores))
     height, width = min(n, MAX_PIXELS), min(m, MAX_PIXELS)
     row = (best_first.argsort() * height // n)[cells.respondent_index]
     column = (easiest_first.argsort() * width // m)[cells.item_index]
-    pixels = group_means(row * width + column, cells.response, height * width)
+    pixels = group_means(row * width + column, response, height * width)
     ax = style.one_axes(ax, (8.5, 4.6))
     image = ax.imshow(
         pixels.reshape(height, width),
         cmap=_WRONG_TO_RIGHT,
-        vmin=0,
-        vmax=1,
+        vmin=least,
+        vmax=most,
         aspect="auto",
         interpolation="none",
         extent=(0.5, m + 0.5, n - 0.5, -0.5),
@@ -168,9 +187,7 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     named = style.spread_rows(n, 20)
     ax.set_yticks(named, style.labels(cells.respondents, 36)[best_first[named]], size=8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(
-        xlabel="Items, most often solved first", ylabel=f"{n:,} respondents, best first"
-    )
+    ax.set(xlabel=f"Items, {order} first", ylabel=f"{n:,} respondents, best first")
     bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02)
-    bar.set_ticks([0, 1], labels=["0 wrong", "1 right"])
+    bar.set_ticks([least, most], labels=ends)
     return ax

@@ -1,5 +1,6 @@
 """Compare the data with data that the prior or the posterior would generate."""
 
+import html
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from diagnostics.answers import per_trial
 from diagnostics.draws import Seed, group_means
+from diagnostics.predictive.advice import OVERDISPERSION, advise, explaining_columns
 from diagnostics.predictive.pairs import PairTally
 from diagnostics.predictive.replicates import (
     LEVEL,
@@ -22,6 +25,7 @@ from irt_models.exceptions import check_count
 from irt_models.prior_draws import draw_prior
 from irt_models.priors import Priors
 from irt_models.problem import make_problem, squeeze
+from irt_models.structure import Structure
 
 MAX_ITEMS = 500
 Kind = Literal["prior", "posterior"]
@@ -44,7 +48,8 @@ class PredictiveCheck:
         (one-sided). The last two are the largest eigenvalue and the largest entry of
         the matrix of standardised residual products, and expose a second dimension
         and duplicated items. They are computed at each draw's parameters; their
-        ``observed`` is the mean over the draws.
+        ``observed`` is the mean over the draws. With trials, a posterior check has
+        "overdispersion" too: the squared residuals over their variances (one-sided).
     pairs : DataFrame
         A row per pair of items: ``item_1``, ``item_2``, the ``observed`` and
         ``expected`` covariance, the ``excess`` of their residual products in standard
@@ -52,7 +57,15 @@ class PredictiveCheck:
     observed, replicated : Dataset
         Mean responses: ``respondent_score`` and ``item_score``. The replicated ones
         have a leading dimension ``replicate``. All are on the scale of the responses
-        as given. Constant items that a fit left out are left out here too.
+        as given. Constant items that a fit left out are left out here too. A cell
+        with trials counts once, as its share of successes.
+    item_columns : DataFrame or None
+        Where a posterior check of the pairs fails, a row per column of the items' data
+        that puts them in ``groups``: the mean excess of pairs ``within`` a group and
+        ``between`` groups, and the ``p_value`` of the difference, by shuffling the
+        items and allowing for the number of columns. The most telling is first.
+    advice : tuple of str
+        What to try next, where a posterior check fails.
     """
 
     kind: Kind
@@ -60,13 +73,17 @@ class PredictiveCheck:
     pairs: pd.DataFrame
     observed: xr.Dataset
     replicated: xr.Dataset
+    item_columns: pd.DataFrame | None = None
+    advice: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"{self._verdict()}\n{self.summary.to_string(float_format=_DIGITS)}"
+        table = self.summary.to_string(float_format=_DIGITS)
+        return "\n".join([self._verdict(), table, *self.advice])
 
     def _repr_html_(self) -> str:
         table = self.summary.to_html(float_format=_DIGITS)
-        return f"<p><strong>{self._verdict()}</strong></p>{table}"
+        advice = "".join(f"<p>{html.escape(line)}</p>" for line in self.advice)
+        return f"<p><strong>{self._verdict()}</strong></p>{table}{advice}"
 
     def _verdict(self) -> str:
         failed = ", ".join(self.summary.index[self.summary["misfit"]])
@@ -112,10 +129,9 @@ def posterior_predictive_check(
     >>> len(check.pairs), bool(check.summary.loc["mean response", "misfit"])
     (45, False)
     """
-    family, layout, draws = posterior_setting(result, n_draws)
-    squeezed = bool(result.attrs.get("squeezed"))
-    tally = CheckTally("posterior", layout, squeezed, max_items, seed)
-    count_draws(family, layout, draws, tally)
+    layout, draws = posterior_setting(result, n_draws)
+    tally = CheckTally("posterior", layout, max_items, seed)
+    count_draws(layout, draws, tally)
     return tally.check()
 
 
@@ -124,6 +140,7 @@ def prior_predictive_check(
     variant: str = "2pno",
     priors: Priors | str | None = None,
     *,
+    structure: Structure | None = None,
     n_draws: int = N_REPLICATES,
     max_items: int = MAX_ITEMS,
     seed: Seed = 0,
@@ -132,7 +149,7 @@ def prior_predictive_check(
 
     Parameters
     ----------
-    responses, variant, priors
+    responses, variant, priors, structure
         As in ``irt_models.fit``.
     n_draws, max_items, seed
         As in :func:`posterior_predictive_check`.
@@ -151,44 +168,48 @@ def prior_predictive_check(
     True
     """
     check_count("n_draws", n_draws, MIN_REPLICATES)
-    problem, rng = make_problem(responses, variant, priors), np.random.default_rng(seed)
-    layout = Layout(problem.cells)
-    tally = CheckTally("prior", layout, problem.squeezed, max_items, rng)
-    draws = (draw_prior(problem, rng) for _ in range(n_draws))
-    used = ({name: d[name] for name in problem.variant.parameters} for d in draws)
-    count_draws(problem.variant.family, layout, used, tally)
+    layout = Layout(make_problem(responses, variant, priors, structure))
+    rng = np.random.default_rng(seed)
+    tally = CheckTally("prior", layout, max_items, rng)
+    draws = (draw_prior(layout.problem, rng) for _ in range(n_draws))
+    count_draws(layout, draws, tally)
     return tally.check()
 
 
 class CheckTally:
     """The running totals of a predictive check."""
 
-    def __init__(
-        self, kind: Kind, layout: Layout, squeezed: bool, max_items: int, seed: Seed
-    ) -> None:
+    def __init__(self, kind: Kind, layout: Layout, max_items: int, seed: Seed) -> None:
         check_count("max_items", max_items, 2)
         self._kind, self._layout, cells = kind, layout, layout.cells
         self._rng = np.random.default_rng(seed)
         self._pairs = PairTally(cells, max_items, self._rng)
         self._totals = [self._sum(cells.response)]
-        self._of_pairs: list[dict[str, list[float]]] = []
+        self._one_sided: list[dict[str, list[float]]] = []
         ends = np.array([0.0, 1.0])
-        self._ends = squeeze(ends, cells.shape[0]) if squeezed else ends
+        self._ends = squeeze(ends, cells.shape[0]) if layout.problem.squeezed else ends
 
     def add(self, expected: Expectation) -> None:
         """Count one draw."""
         response = expected.replicate(self._rng)
         self._totals.append(self._sum(response))
+        cells, found = self._layout.cells, {}
         if self._kind == "posterior":
             residuals = [expected.residual, response - expected.mean]
             variances = [expected.variance]
+            if cells.trials is not None:
+                spread = expected.variance.sum()
+                found[OVERDISPERSION] = [r @ r / spread for r in residuals]
         else:
             # A draw from the prior says nothing about these items and respondents, so
             # there each data set is judged against its own item means.
-            both = self._layout.cells.response, response
+            both = [per_trial(cells, y) for y in (cells.response, response)]
             residuals = [y - self._item_means(y) for y in both]
             variances = [self._item_means(r * r) for r in residuals]
-        self._of_pairs.append(self._pairs.add(residuals, variances))
+            if cells.trials is not None:
+                residuals = [r * cells.trials for r in residuals]
+                variances = [v * cells.trials**2 for v in variances]
+        self._one_sided.append(self._pairs.add(residuals, variances) | found)
 
     def check(self) -> PredictiveCheck:
         """What the draws so far show."""
@@ -196,31 +217,40 @@ class CheckTally:
         statistics, scores = {}, {}
         for dim in cells.coords:
             totals = np.array([row[dim] for row in self._totals])
+            answered = self._layout.totals(np.ones(len(cells.response)), dim)
             with np.errstate(invalid="ignore"):
-                means = (totals / cells.totals(dim)[1] - low) / (high - low)
+                means = (totals / answered - low) / (high - low)
             scores[f"{dim}_score"] = ("replicate", dim), means
             overall = totals.sum(axis=1) / len(cells.response)
             statistics["mean response"] = (overall - low) / (high - low)
             statistics[f"spread of {dim} scores"] = np.nanstd(means, axis=1)
         rows = {name: _tail(s[:1], s[1:], True) for name, s in statistics.items()}
-        for name in self._of_pairs[0]:
-            observed, replicated = np.array([row[name] for row in self._of_pairs]).T
+        for name in self._one_sided[0]:
+            observed, replicated = np.array([row[name] for row in self._one_sided]).T
             rows[name] = _tail(observed, replicated, False)
         summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("statistic")
         coords = {dim: names.to_numpy() for dim, names in cells.coords.items()}
         stacked, pairs = xr.Dataset(scores, coords), self._pairs.table()
         pairs[["observed", "expected"]] /= float(high - low) ** 2
+        summary["misfit"] = summary["p_value"] < LEVEL
+        failed = summary.index[summary["misfit"] & (self._kind == "posterior")]
+        problem, columns = self._layout.problem, None
+        if any("pair" in name for name in failed):
+            columns = explaining_columns(cells, *self._pairs.excess(), self._rng)
         return PredictiveCheck(
             kind=self._kind,
-            summary=summary.assign(misfit=summary["p_value"] < LEVEL),
+            summary=summary,
             pairs=pairs,
             observed=stacked.isel(replicate=0),
             replicated=stacked.isel(replicate=slice(1, None)),
+            item_columns=columns,
+            advice=advise(problem, failed, pairs, columns),
         )
 
     def _sum(self, response: np.ndarray) -> dict[str, np.ndarray]:
-        dims = self._layout.cells.coords
-        return {dim: self._layout.totals(response, dim) for dim in dims}
+        cells = self._layout.cells
+        scores = per_trial(cells, response)
+        return {dim: self._layout.totals(scores, dim) for dim in cells.coords}
 
     def _item_means(self, values: np.ndarray) -> np.ndarray:
         cells = self._layout.cells

@@ -31,8 +31,9 @@ def item_fit(
 ) -> pd.DataFrame:
     """Check whether each item's answers follow its fitted curve.
 
-    Respondents are put in four groups by their drawn ability. The discrepancy is
-    the chi-square of observed against expected totals in those groups.
+    Respondents are put in four groups by their drawn ability, the one that the item
+    measures. The discrepancy is the chi-square of observed against expected totals in
+    those groups.
 
     Parameters
     ----------
@@ -135,11 +136,15 @@ class ItemTally(_MisfitTally):
     def _measure(
         self, expected: Expectation, *residuals: np.ndarray
     ) -> list[np.ndarray]:
-        ranks = expected.draw[ABILITY.name].argsort().argsort()
-        matrix = self._layout.matrix
-        groups = np.eye(N_ABILITY_GROUPS)[:, ranks * N_ABILITY_GROUPS // len(ranks)]
-        spread = groups @ matrix(expected.variance) + TINY_VARIANCE
-        return [((groups @ matrix(r)) ** 2 / spread).sum(axis=0) for r in residuals]
+        n = len(ability := expected.draw[ABILITY.name])
+        ranks = ability.reshape(n, -1).argsort(axis=0).argsort(axis=0)
+        spread, *totals = self._layout.group_totals(
+            ranks * N_ABILITY_GROUPS // n,
+            N_ABILITY_GROUPS,
+            expected.variance,
+            *residuals,
+        )
+        return [(total**2 / (spread + TINY_VARIANCE)).sum(axis=0) for total in totals]
 
 
 class RespondentTally(_MisfitTally):
@@ -170,7 +175,7 @@ class Replicator:
 def _check(
     kind: type[_MisfitTally], result: xr.DataTree, n_draws: int, seed: Seed
 ) -> pd.DataFrame:
-    family, layout, draws = posterior_setting(result, n_draws)
+    layout, draws = posterior_setting(result, n_draws)
     tally = kind(layout)
-    count_draws(family, layout, draws, Replicator(seed, tally))
+    count_draws(layout, draws, Replicator(seed, tally))
     return tally.table()

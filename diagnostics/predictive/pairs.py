@@ -38,7 +38,7 @@ class PairTally:
         self._answered = (self._cell >= 0).astype(np.float32)
         self._full = bool(self._answered.all())
         self._in_order = np.array_equal(self._cell.ravel(), np.arange(len(row)))
-        self._names = cells.items[items]
+        self._items, self._names = items, cells.items[items]
         shared = (self._answered.T @ self._answered).T
         self._valid = np.asfortranarray(np.triu(shared >= 2, 1), dtype=np.float32)
         self._shared = np.maximum(shared, 1)
@@ -100,6 +100,11 @@ class PairTally:
             "p_value": (self._exceeded[pairs].astype(float) + 1) / (self._count + 1),
         }
         return pd.DataFrame(columns)
+
+    def excess(self) -> tuple[np.ndarray, np.ndarray]:
+        """The chosen items' positions, and each pair's excess; NaN if unknown."""
+        valid, mean = self._valid + self._valid.T, self._excess / self._count
+        return self._items, np.where(valid, mean + mean.T, np.nan)
 
     def _dense(self, values: np.ndarray) -> np.ndarray:
         """The chosen cells' values as (respondent, item), with 0 in the gaps."""

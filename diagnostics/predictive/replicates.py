@@ -3,26 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
 from diagnostics import curves
-from diagnostics.draws import (
-    Parameters,
-    at_cells,
-    has_item_draws,
-    spaced_draws,
-    variant_of,
-)
-from irt_models.data.cells import Cells
+from diagnostics.draws import Parameters, has_item_draws, spaced_draws
 from irt_models.edits import check_likelihood, edited_likelihood
 from irt_models.exceptions import check_count
 from irt_models.families.base import Family
 from irt_models.mixing import keep_freed_memory
-from irt_models.results import observed_cells
+from irt_models.problem import Problem
+from irt_models.results import fitted_problem
 
 LEVEL = 0.05
 # With fewer replicates, no two-sided p-value could fall below the level.
@@ -33,8 +26,9 @@ N_REPLICATES = 200
 class Layout:
     """Where the cells lie. A full matrix needs no indices, which halves the time."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells, (n, m) = cells, cells.shape
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.cells = problem, problem.cells
+        cells, (n, m) = self.cells, self.cells.shape
         self._at = cells.respondent_index.astype(int), cells.item_index.astype(int)
         self.full = len(cells.response) == n * m and np.array_equal(
             self._at[0] * m + self._at[1], np.arange(n * m)
@@ -42,22 +36,32 @@ class Layout:
 
     def spread(self, draw: Parameters) -> Parameters:
         """Parameters that broadcast to the cells, once the result is flattened."""
-        rows, columns = (np.s_[:, None], np.s_[:]) if self.full else self._at
-        return at_cells(draw, rows, columns)
-
-    def matrix(self, values: np.ndarray) -> Any:
-        """A value for each cell as a (respondent, item) operand of ``@``."""
-        if self.full:
-            return values.reshape(self.cells.shape)
-        return sparse.coo_array((values, self._at), self.cells.shape)
+        (n, m), trials = self.cells.shape, self.cells.trials
+        at = (np.arange(n)[:, np.newaxis], np.arange(m)) if self.full else self._at
+        found = self.problem.at_cells(draw, *at)
+        if trials is not None:
+            found["trials"] = trials.reshape(n, m) if self.full else trials
+        return found
 
     def totals(self, values: np.ndarray, dim: str) -> np.ndarray:
         """The sum of the cells' values for each respondent, or for each item."""
         axis, shape = int(dim == "item"), self.cells.shape
         if not self.full:
             return np.bincount(self._at[axis], values, shape[axis])
-        matrix = self.matrix(values)
+        matrix = values.reshape(shape)
         return (matrix.T if axis else matrix) @ np.ones(shape[1 - axis])
+
+    def group_totals(
+        self, group: np.ndarray, size: int, *values: np.ndarray
+    ) -> list[np.ndarray]:
+        """Sums shaped (group, item). ``group`` is shaped (respondent, dimension)."""
+        n, m = self.cells.shape
+        if self.full and group.shape[1] == 1:
+            members = np.eye(size)[:, group[:, 0]]
+            return [members @ each.reshape(n, m) for each in values]
+        rows, columns = self._at
+        slot = group[rows, self.problem.design.dimension.codes[columns]] * m + columns
+        return [np.bincount(slot, each, size * m).reshape(size, m) for each in values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ class Expectation:
 
     @cached_property
     def variance(self) -> np.ndarray:
-        if self.family.discrete:
+        if self.family.binary:
             # The link is most of the cost, and for 0/1 data the mean gives the rest.
             return self.mean * (1 - self.mean)
         return self.family.variance(self._parameters).ravel()
@@ -90,7 +94,7 @@ class Expectation:
 
     def replicate(self, rng: np.random.Generator) -> np.ndarray:
         """A new response for each cell."""
-        if self.family.discrete:
+        if self.family.binary:
             return (rng.random(len(self.mean)) < self.mean).astype(float)
         return self.family.draw(self._parameters, rng).ravel()
 
@@ -102,30 +106,29 @@ class Tally(Protocol):
         """Count one draw."""
 
 
-def count_draws(
-    family: Family, layout: Layout, draws: Iterable[Parameters], *tallies: Tally
-) -> None:
+def count_draws(layout: Layout, draws: Iterable[Parameters], *tallies: Tally) -> None:
     """Show each draw to every tally, so that they share its means and variances."""
     keep_freed_memory()
     for draw in draws:
-        expected = Expectation(family, layout, draw)
+        expected = Expectation(layout.problem.variant.family, layout, draw)
         for tally in tallies:
             tally.add(expected)
 
 
 def posterior_setting(
     result: xr.DataTree, n_draws: int
-) -> tuple[Family, Layout, list[Parameters]]:
+) -> tuple[Layout, list[Parameters]]:
     """What ``count_draws`` needs, if there are enough draws for a check to fail."""
     check_count("n_draws", n_draws, MIN_REPLICATES)
-    draws = list(spaced_draws(result, n_draws))
+    problem = fitted_problem(result)
+    draws = list(spaced_draws(result, problem, n_draws))
     check_likelihood(result, "check it with pm.sample_posterior_predictive.")
     if len(draws) < MIN_REPLICATES:
         raise ValueError(
             f"The fit has {len(draws)} draws, too few for a predictive check; "
             f"refit with at least {MIN_REPLICATES}."
         )
-    return variant_of(result).family, Layout(observed_cells(result)), draws
+    return Layout(problem), draws
 
 
 def can_replicate(result: xr.DataTree) -> bool:

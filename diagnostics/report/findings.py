@@ -1,12 +1,14 @@
 """Run every check that a fit allows, and say what was found in plain sentences."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import pandas as pd
 import xarray as xr
 
+from diagnostics.abilities import dimensions
 from diagnostics.convergence import ConvergenceReport, check_convergence
-from diagnostics.draws import has_draws, variant_of
+from diagnostics.draws import has_draws
 from diagnostics.predictive.checks import MAX_ITEMS, CheckTally, PredictiveCheck
 from diagnostics.predictive.misfit import ItemTally, Replicator, RespondentTally
 from diagnostics.predictive.replicates import (
@@ -20,18 +22,25 @@ from diagnostics.tables.respondents import compare_respondents, leaderboard
 from irt_models.edits import edited_likelihood, edited_priors
 from irt_models.exceptions import name_some
 from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.problem import Problem
+from irt_models.results import fitted_problem, given_cells
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95
 PROB = 0.9
+MAX_BOARDS = 8  # the dimensions that get a leaderboard
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The tables of a report. The last two are None without draws of the items."""
+    """The tables of a report. The last two are None without draws of the items.
 
+    ``boards`` are the leaderboards by dimension, which is None where there is one.
+    """
+
+    problem: Problem
     convergence: ConvergenceReport
-    board: pd.DataFrame
+    boards: dict[Hashable, pd.DataFrame]
     items: pd.DataFrame
     check: PredictiveCheck | None
     respondent_fit: pd.DataFrame | None
@@ -39,27 +48,33 @@ class Findings:
 
 def examine(result: xr.DataTree) -> Findings:
     """Compute all that a report shows."""
-    convergence = check_convergence(result)
-    board, items = leaderboard(result, prob=PROB), describe_items(result)
+    boards = {
+        dimension: leaderboard(result, dimension=dimension, prob=PROB)
+        for dimension in dimensions(result)[:MAX_BOARDS]
+    }
+    always = fitted_problem(result), check_convergence(result), boards
+    items = describe_items(result)
     if not can_replicate(result):
-        return Findings(convergence, board, items, None, None)
+        return Findings(*always, items, None, None)
     # One pass over the draws gives what the three checks give by default.
-    family, layout, draws = posterior_setting(result, N_REPLICATES)
+    layout, draws = posterior_setting(result, N_REPLICATES)
     of_items, of_respondents = ItemTally(layout), RespondentTally(layout)
-    misfit = Replicator(0, of_items, of_respondents)
-    squeezed = bool(result.attrs.get("squeezed"))
-    overall = CheckTally("posterior", layout, squeezed, MAX_ITEMS, 0)
-    count_draws(family, layout, draws, misfit, overall)
+    overall = CheckTally("posterior", layout, MAX_ITEMS, 0)
+    count_draws(layout, draws, Replicator(0, of_items, of_respondents), overall)
     items = with_item_fit(items, of_items.table())
-    return Findings(convergence, board, items, overall.check(), of_respondents.table())
+    return Findings(*always, items, overall.check(), of_respondents.table())
 
 
-def summarise(result: xr.DataTree, found: Findings) -> list[str]:
+def summarise(
+    result: xr.DataTree, found: Findings, of_structure: list[str]
+) -> list[str]:
     """The sentences that open a report."""
-    sentences = [_data(result, found), *_cautions(result, found)]
-    if len(found.board) > 1:
-        sentences.append(_lead(result, found.board))
-    sentences.append(_flagged_items(found.items))
+    sentences = [_data(result, found), *_cautions(result, found), *of_structure]
+    for dimension, board in found.boards.items():
+        if len(board) > 1:
+            where = "" if dimension is None else f"In “{dimension}”, "
+            sentences.append(where + _lead(result, board, dimension))
+    sentences.append(_flagged_items(found))
     if found.check is not None:
         sentences.append(_misfit(found.check))
     if found.respondent_fit is not None and (n := found.respondent_fit["misfit"].sum()):
@@ -75,12 +90,18 @@ def _count(n: int, noun: str) -> str:
 
 
 def _data(result: xr.DataTree, found: Findings) -> str:
-    board, variant = found.board, variant_of(result)
-    n, m, answers = len(board), len(found.items), board["answered"].sum()
-    mean = (board["score"] * board["answered"]).sum() / answers
+    cells, variant = given_cells(result), found.problem.variant
+    (n, m), answers = cells.shape, len(cells.response)
+    mean = cells.response.mean()
     level = (
-        f"{mean:.1%} right" if variant.family.discrete else f"with a mean of {mean:.2f}"
+        f"{mean:.1%} right" if variant.family.binary else f"with a mean of {mean:.2f}"
     )
+    if cells.trials is not None:
+        trials = cells.trials.sum()
+        level = f"of {trials:,.0f} trials in all, {mean * answers / trials:.1%} right"
+    elif cells.levels is not None:
+        first, *rest = cells.levels
+        level += f" on a scale from 0 (“{first}”) to {len(rest)} (“{rest[-1]}”)"
     gaps = f"; {n * m - answers:,} cells were not answered" if answers < n * m else ""
     return (
         f"The {variant.name} model was fitted to {_count(n, 'respondent')} and "
@@ -111,7 +132,7 @@ def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
     return [sentence for sentence, applies in cautions.items() if applies]
 
 
-def _lead(result: xr.DataTree, board: pd.DataFrame) -> str:
+def _lead(result: xr.DataTree, board: pd.DataFrame, dimension: Hashable) -> str:
     first, second = board.index[:2]
     if not has_draws(result, ABILITY.name):
         return (
@@ -119,7 +140,7 @@ def _lead(result: xr.DataTree, board: pd.DataFrame) -> str:
             "Point estimates cannot say whether the lead is real."
         )
     best = board["p_best"].iloc[0]
-    ahead = compare_respondents(result, [first, second]).iloc[0, 1]
+    ahead = compare_respondents(result, [first, second], dimension=dimension).iloc[0, 1]
     verdict = "The lead is clear" if best >= CLEAR_LEAD else "The lead is not settled"
     return (
         f"“{first}” ranks first. {verdict}: it is the best with probability "
@@ -133,7 +154,7 @@ def _probability(p: float) -> str:
     return "over 99%" if p > 0.99 else "under 1%" if p < 0.01 else f"{p:.0%}"
 
 
-def _flagged_items(items: pd.DataFrame) -> str:
+def _flagged_items(found: Findings) -> str:
     phrases = {
         "all-wrong": "solved by nobody",
         "all-right": "solved by everybody",
@@ -142,7 +163,14 @@ def _flagged_items(items: pd.DataFrame) -> str:
         "misfit": "off the fitted curve (up to one in twenty can be by chance)",
         "unanswered": "never answered",
     }
-    counts = {text: items["flag"].str.contains(f).sum() for f, text in phrases.items()}
+    if found.problem.variant.family.ordered:
+        phrases |= {
+            "all-wrong": "always at the lowest level",
+            "all-right": "always at the highest level",
+            "reversed": "lower among abler respondents (perhaps keyed in reverse)",
+        }
+    flags = found.items["flag"]
+    counts = {text: flags.str.contains(f).sum() for f, text in phrases.items()}
     parts = [f"{count:,} {text}" for text, count in counts.items() if count]
     if not parts:
         return "No item is flagged as reversed, misfitting, or the same for everyone."
@@ -154,9 +182,4 @@ def _misfit(check: PredictiveCheck) -> str:
     if failed.empty:
         return "Data simulated from the fit resemble the real data in every check made."
     sentence = f"The model does not reproduce these features: {', '.join(failed)}."
-    if any("pair" in name for name in failed):
-        sentence += (
-            " Some items go together more than one ability explains (a second skill, "
-            "or near-duplicates), so the intervals are likely too narrow."
-        )
-    return sentence
+    return " ".join([sentence, *check.advice])

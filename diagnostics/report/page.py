@@ -14,6 +14,7 @@ from diagnostics.plots.ensemble import Weights
 from diagnostics.report import blocks
 from diagnostics.report.findings import examine, summarise
 from diagnostics.report.sections import ensemble_section, fit_sections
+from diagnostics.report.structure import structure_sections
 from diagnostics.report.svg import drawing_for_svg
 from irt_models.io.atomic import PathLike, atomic_path, check_output_path
 from irt_models.io.frames import as_pandas
@@ -80,13 +81,15 @@ def write_report(
         sections.append(("Ensemble", ensemble_section(weights, pruning)))
     found = examine(result)
     with drawing_for_svg():
+        parts = structure_sections(result, found.problem)
+        sections += [(part.heading, part.blocks) for part in parts]
         sections += fit_sections(result, found)
     page = _template().render(
         title=title or "Item response report",
         status=found.convergence.status,
         verdict=str(found.convergence).split("\n"),
         sentences=[
-            *summarise(result, found),
+            *summarise(result, found, [p.sentence for p in parts if p.sentence]),
             *([notes] if isinstance(notes, str) else notes),
         ],
         sections=[section for section in sections if section[1]],

@@ -1,12 +1,12 @@
 """What each section of a report shows."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import variant_of
+from diagnostics.abilities import dimensions
 from diagnostics.plots import chains as plots_chains
 from diagnostics.plots import checks as plots_checks
 from diagnostics.plots import ensemble as plots_ensemble
@@ -16,8 +16,10 @@ from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import PROB, Findings
 from diagnostics.tables.respondents import compare_respondents
 from irt_models.edits import edited_likelihood, edited_priors
+from irt_models.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.parameters import DIFFICULTY
-from irt_models.priors import priors_in_use, recorded_priors
+from irt_models.priors import priors_in_use
+from irt_models.problem import Problem
 
 N_COMPARED = 8
 _FLAG_MEANINGS = {
@@ -28,6 +30,11 @@ _FLAG_MEANINGS = {
     "constant": "everyone has the same score, so it has no estimates",
     "uninformative": "it hardly tells these respondents apart",
     "unanswered": "nobody answered it; its estimates are the prior",
+}
+_OF_LEVELS = {
+    "reversed": "abler respondents answer lower: check whether it is keyed in reverse",
+    "all-wrong": "everybody gave the lowest level",
+    "all-right": "everybody gave the highest level",
 }
 
 
@@ -65,47 +72,62 @@ def fit_sections(result: xr.DataTree, found: Findings) -> list[tuple[str, list[B
 
 
 def _respondents(result: xr.DataTree, found: Findings) -> list[Block]:
-    board = found.board.drop(columns="sd")
+    blocks: list[Block] = []
+    for dimension, board in found.boards.items():
+        blocks += _ranking(result, board, dimension)
+    if others := dimensions(result)[len(found.boards) :]:
+        blocks.append(
+            f"{len(others)} more dimensions are not ranked here; see "
+            f"leaderboard(result, dimension={others[0]!r})."
+        )
+    caption = "The sorted responses. White cells were not answered."
+    return [*blocks, picture(plots_respondents.plot_responses(result), caption)]
+
+
+def _in(dimension: Hashable) -> str:
+    return "" if dimension is None else f" in “{dimension}”"
+
+
+def _ranking(
+    result: xr.DataTree, board: pd.DataFrame, dimension: Hashable
+) -> list[Block]:
     blocks = tables(
-        board,
-        "The leaderboard. Intervals hold 90% of the posterior; the score is the mean "
-        "response."
+        board.drop(columns="sd"),
+        f"The leaderboard{_in(dimension)}. Intervals hold 90% of the posterior; the "
+        "score is the mean response."
         if "posterior" in result.children
         else "The leaderboard. The score is the mean response.",
     )
     blocks.append(
         picture(
-            plots_respondents.draw_abilities(found.board, PROB),
-            "Abilities, best first.",
+            plots_respondents.draw_abilities(board, PROB),
+            f"Abilities{_in(dimension)}, best first.",
         )
     )
     if "posterior" in result.children and len(board) > 1:
-        abler = compare_respondents(result, board.index[:N_COMPARED])
+        abler = compare_respondents(
+            result, board.index[:N_COMPARED], dimension=dimension
+        )
         abler.columns = [f"#{k + 1}" for k in range(len(abler))]
         abler.index = pd.Index(
             [f"#{k + 1} {name}" for k, name in enumerate(abler.index)],
             name="respondent",
         )
         blocks += tables(
-            abler, "The probability that the row is abler than the column."
+            abler,
+            f"The probability that the row is abler than the column{_in(dimension)}.",
         )
-    blocks.append(
-        picture(
-            plots_respondents.plot_responses(result),
-            "The sorted responses. White cells were not answered.",
-        )
-    )
     return blocks
 
 
 def _items(result: xr.DataTree, found: Findings) -> list[Block]:
-    items = found.items
+    items, ordered = found.items, found.problem.variant.family.ordered
     if items["answered"].nunique() == 1:
         items = items.drop(columns="answered")
     flags = pd.DataFrame(
         {
             "items": [items["flag"].str.contains(f).sum() for f in _FLAG_MEANINGS],
-            "meaning": _FLAG_MEANINGS.values(),
+            "meaning": (_FLAG_MEANINGS | (_OF_LEVELS if ordered else {})).values(),
         },
         index=pd.Index(_FLAG_MEANINGS, name="flag"),
     )
@@ -127,16 +149,24 @@ def _items(result: xr.DataTree, found: Findings) -> list[Block]:
             *blocks,
             "Curves and information need the likelihood, which was edited.",
         ]
-    return [
-        *blocks,
+    blocks.append(
         picture(
             plots_items.plot_item_curves(result),
             "Curves of items from easy to hard. Points are the mean responses of "
             "groups of respondents.",
-        ),
-        picture(
-            plots_respondents.plot_person_item_map(result),
-            "Respondents and items on one scale.",
+        )
+    )
+    if ordered:
+        caption = "The chance of each level, for the same items."
+        blocks.append(picture(plots_items.plot_category_curves(result), caption))
+    return [
+        *blocks,
+        *(
+            picture(
+                plots_respondents.plot_person_item_map(result, dimension=dimension),
+                f"Respondents and items{_in(dimension)} on one scale.",
+            )
+            for dimension in found.boards
         ),
         picture(
             plots_items.plot_information(result),
@@ -174,6 +204,11 @@ def _model_checks(result: xr.DataTree, found: Findings) -> list[Block]:
             "allows for that.",
         ),
         *tables(
+            pd.DataFrame(found.check.item_columns),
+            "The mean excess of pairs of items that share a column's value, and of the "
+            "other pairs. A small p-value means that the column explains some of it.",
+        ),
+        *tables(
             erratic.sort_values("infit", ascending=False),
             "Respondents whose answers are more erratic than the model expects.",
         ),
@@ -186,8 +221,7 @@ def _sampling(result: xr.DataTree, found: Findings) -> list[Block]:
     if table.empty:
         blocks.append("Point estimates have no chains, so there are no traces to show.")
     else:
-        shown = table[table["variable"].isin([row.name for row in plots_chains.SHOWN])]
-        worst = plots_chains.worst_mixing(shown if len(shown) else table, 3)
+        worst = _worst_mixing(table, found.problem)
         blocks += [
             *tables(found.convergence.summary(), "The worst value of each statistic."),
             picture(
@@ -200,18 +234,34 @@ def _sampling(result: xr.DataTree, found: Findings) -> list[Block]:
                 "chains agree.",
             ),
         ]
-    return [*blocks, *_settings(result)]
+    return [*blocks, *_settings(result, found.problem)]
 
 
-def _settings(result: xr.DataTree) -> list[Block]:
+def _worst_mixing(table: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    """Three abilities, three difficulties, and in a hierarchy three of all the rest."""
+    usual = table["variable"].isin([row.name for row in plots_chains.SHOWN])
+    if problem.is_hierarchical:
+        kinds = table.assign(variable=table["variable"].where(usual, ""))
+        return table.loc[plots_chains.worst_mixing(kinds, 3).index]
+    return plots_chains.worst_mixing(table[usual] if usual.any() else table, 3)
+
+
+def _settings(result: xr.DataTree, problem: Problem) -> list[Block]:
     settings = {name: result.attrs[name] for name in ("variant", "sampler", "seed")}
     if "posterior" in result.children:
         chains, draws = (result["posterior"].sizes[dim] for dim in ("chain", "draw"))
         settings["draws kept"] = f"{chains} chains of {draws:,}"
-    priors = recorded_priors(result)
-    for row, prior in priors_in_use(variant_of(result), priors).items():
+    if problem.structure:
+        settings["structure"] = repr(problem.structure)
+    priors = problem.priors
+    for row, prior in priors_in_use(problem.variant, priors).items():
         centred = row is DIFFICULTY and priors.centre_on_data
         settings[f"prior of {row.name}"] = f"{prior}{', centred on the data' * centred}"
+        if row in problem.pools:
+            settings[f"prior of {row.name}"] = "learned from the items"
+    further = [row for pool in problem.pools.values() for row in pool]
+    further += [row for row in (CLUSTER_SPREAD, DIF) if row.name in problem.dims]
+    settings |= {f"prior of {row.name}": row.prior for row in further}
     for name in edited_priors(result):
         settings[f"prior of {name}"] = "not known: the PyMC model was edited"
     frame = pd.Series(settings, dtype=str).rename_axis("setting").to_frame("value")

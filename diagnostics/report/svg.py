@@ -112,7 +112,7 @@ def _height(text: Text) -> float:
 def _headroom(ax: Axes) -> float:
     """The height of the title, or of the legend that stands in its place."""
     legend = ax.get_legend()
-    if legend is None:
+    if legend is None or ax.get_title():
         return _height(ax.title) + _GAP
     n_rows = -(-len(legend.get_texts()) // LEGEND_COLUMNS)
     return 1.3 * n_rows * _height(legend.get_texts()[0]) + _GAP

@@ -1,19 +1,17 @@
 """Which items matter: their parameters, their information and their faults."""
 
-from collections.abc import Callable, Iterator
-from operator import itemgetter
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import ndtr
 
-from diagnostics import curves
+from diagnostics.abilities import items_of
+from diagnostics.answers import describe_answers, per_trial
 from diagnostics.draws import (
     Parameters,
     Seed,
-    abilities,
-    answer_flags,
     by_columns,
     constant_items,
     estimate_of,
@@ -22,24 +20,28 @@ from diagnostics.draws import (
     has_item_draws,
     join_flags,
     quantiles,
-    spaced,
     tail_probabilities,
     variant_of,
 )
+from diagnostics.information import (
+    ability_points,
+    despite_luck,
+    for_items,
+    item_information,
+    luck_spread,
+)
 from diagnostics.predictive.misfit import item_fit
 from diagnostics.predictive.replicates import LEVEL, can_replicate
-from irt_models.data.cells import Cells
-from irt_models.edits import check_likelihood, edited_likelihood
+from irt_models.edits import edited_likelihood
 from irt_models.exceptions import check_count
 from irt_models.families.base import slope
-from irt_models.mixing import keep_freed_memory
-from irt_models.parameters import ABILITY, DIFFICULTY
-from irt_models.results import given_cells, observed_cells
+from irt_models.parameters import DIFFICULTY
+from irt_models.problem import Problem
+from irt_models.results import fitted_problem, given_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.
 UNINFORMATIVE_SHARE = 0.05
-N_ABILITY_POINTS = 25
 
 
 def item_table(
@@ -71,7 +73,9 @@ def item_table(
         "uninformative", "reversed" (abler respondents do worse, at one-sided level
         0.05) and "misfit". Without item draws the intervals and ``fit_p_value`` are
         NaN. A "constant" item, on which everyone in a Beta fit has the same score,
-        has no information and NaN for its parameters.
+        has no information and NaN for its parameters. Ordered answers have
+        ``threshold_1`` and so on, NaN past an item's last level. With dimensions, an
+        item's ``dimension`` comes first, and is the one that its columns refer to.
 
     Examples
     --------
@@ -90,19 +94,18 @@ def item_table(
 def describe_items(result: xr.DataTree, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     """An item table without the check of fit; without `tails` it has no intervals."""
     table = _parameter_columns(result, tails)
+    problem = fitted_problem(result)
     cells, constant = given_cells(result), constant_items(result)
     table.loc[constant] = np.nan
-    columns, m = cells.item_index, len(cells.items)
-    answered = np.bincount(columns, minlength=m)
-    table["score"] = group_means(columns, cells.response, m)
-    table["answered"] = answered
-    table["information"] = np.nan
+    if dimension := problem.design.dimension:
+        table.insert(0, "dimension", dimension.names[dimension.codes])
+    scores, flags = describe_answers(problem, cells, "item")
+    table, answered = table.assign(**scores, information=np.nan), scores["answered"]
     if not edited_likelihood(result):
-        table["information"] = item_information(result, ability_points(result)).mean(0)
-    table["rest_correlation"] = correlation = _rest_correlation(observed_cells(result))
+        table["information"] = item_information(result, problem).mean(axis=0)
+    table["rest_correlation"] = correlation = _rest_correlation(problem)
     table["fit_p_value"] = np.nan
 
-    flags = answer_flags(columns, cells.response, m)
     flags["constant"] = constant
     good = table["information"][~constant].quantile(0.9)
     faint = table["information"].to_numpy() < UNINFORMATIVE_SHARE * good
@@ -120,13 +123,16 @@ def with_item_fit(table: pd.DataFrame, fit: pd.DataFrame) -> pd.DataFrame:
     return table.assign(fit_p_value=fit["p_value"].to_numpy(), flag=flag)
 
 
-def select_items(result: xr.DataTree, k: int) -> pd.Index:
+def select_items(
+    result: xr.DataTree, k: int, *, dimension: Hashable = None
+) -> pd.Index:
     """Choose the `k` items that make the most informative short test.
 
     Items are added one at a time, each time the one that most lowers the error
     variance of an ability, averaged over the fitted respondents. So the test covers
     the whole range of abilities, where the `k` largest values of ``information``
-    would crowd its middle.
+    would crowd its middle. A further item of a cluster adds less, since it shares the
+    cluster's luck.
 
     Parameters
     ----------
@@ -134,6 +140,9 @@ def select_items(result: xr.DataTree, k: int) -> pd.Index:
         A fit.
     k : int
         Length of the test.
+    dimension : name, optional
+        Which ability to measure, in a fit that has several. By default all of them:
+        their error variances are added, each from its own items alone.
 
     Returns
     -------
@@ -148,33 +157,36 @@ def select_items(result: xr.DataTree, k: int) -> pd.Index:
     ['a', 'b']
     """
     check_count("k", k)
-    cells = given_cells(result)
+    problem, cells = fitted_problem(result), given_cells(result)
     # An unanswered item has the prior's information, which is evidence of nothing.
     available = np.bincount(cells.item_index, minlength=len(cells.items)) > 0
+    available &= items_of(result, problem, dimension)
     if k > available.sum():
         raise ValueError(
             f"k is {k}, but the fit has {available.sum()} answered items; lower k."
         )
-    points = ability_points(result)
-    gain = item_information(result, points)
+    points, information = ability_points(result), item_information(result, problem)
+    design, spread = problem.design, luck_spread(result, problem)
+    cluster = design.dimension.codes * design.cluster.size + design.cluster.codes
     # Before any item, all that is known of an ability is the spread of the group.
-    precision = np.full(len(points), 1 / max(points.var(), 1e-6))
+    precision = np.ones_like(points) / np.maximum(points.var(axis=0), 1e-6)
+    gain, taken = despite_luck(information, spread), np.zeros(len(available), bool)
     chosen, constant = [], constant_items(result)
     for _ in range(k):
-        error_variance = (1 / (precision[:, None] + gain)).mean(axis=0)
+        change = (1 / (for_items(problem, precision) + gain)).mean(axis=0)
+        change -= for_items(problem, (1 / precision).mean(axis=0))
         real = available & ~constant
         candidates = real if real.any() else available
-        best = int(np.where(candidates, error_variance, np.inf).argmin())
+        best = int(np.where(candidates, change, np.inf).argmin())
         chosen.append(best)
-        available[best] = False
-        precision += gain[:, best]
+        available[best], taken[best] = False, True
+        precision[:, design.dimension.codes[best]] += gain[:, best]
+        if spread:
+            alike = cluster == cluster[best]
+            held = information[:, alike & taken].sum(axis=1, keepdims=True)
+            gain[:, alike] = despite_luck(held + information[:, alike], spread)
+            gain[:, alike] -= despite_luck(held, spread)
     return pd.Index(cells.items, name="item")[chosen]
-
-
-def ability_points(result: xr.DataTree) -> np.ndarray:
-    """Equally likely abilities that stand for the fitted respondents."""
-    levels = (np.arange(N_ABILITY_POINTS) + 0.5) / N_ABILITY_POINTS
-    return np.quantile(abilities(result), levels)
 
 
 def item_locations(result: xr.DataTree) -> np.ndarray:
@@ -185,34 +197,12 @@ def item_locations(result: xr.DataTree) -> np.ndarray:
     return np.where(constant_items(result), np.nan, _location(_estimates(result)))
 
 
-def item_draws(result: xr.DataTree, n_draws: int) -> Parameters:
-    """Item parameters shaped (draw, item); their one estimate if no draws were kept."""
-    check_likelihood(result, "compute the items' curves from that model.")
-    names = variant_of(result).item_parameters
-    if has_item_draws(result):
-        return {name: spaced(flat_draws(result, name), n_draws) for name in names}
-    return {name: values[np.newaxis] for name, values in _estimates(result).items()}
-
-
-def information_draws(
-    result: xr.DataTree, ability: np.ndarray, items: np.ndarray | slice = np.s_[:]
-) -> Iterator[np.ndarray]:
-    """Each item's information under a hundred draws, shaped (ability, item)."""
-    family, draws = variant_of(result).family, item_draws(result, 100)
-    constant = constant_items(result)[items]
-    keep_freed_memory()
-    for k in range(len(draws[DIFFICULTY.name])):
-        at = {name: values[k, items] for name, values in draws.items()}
-        at[ABILITY.name] = ability[:, np.newaxis]
-        yield np.where(constant, 0, curves.information(family, at))
-
-
-def item_information(result: xr.DataTree, ability: np.ndarray) -> np.ndarray:
-    """Posterior mean information of each item, shaped (ability, item)."""
-    total, count = np.zeros(1), 0
-    for information in information_draws(result, ability):
-        total, count = total + information, count + 1
-    return total / count
+def cut_locations(result: xr.DataTree) -> np.ndarray:
+    """The same of each threshold, shaped (item, cut). Right or wrong has one cut."""
+    items = _estimates(result)
+    if "threshold" not in items:
+        return item_locations(result)[:, np.newaxis]
+    return (items["threshold"].T / slope(items)).T
 
 
 def _estimates(result: xr.DataTree) -> Parameters:
@@ -225,16 +215,25 @@ def _location(items: Parameters) -> np.ndarray:
     return items[DIFFICULTY.name] / slope(items)
 
 
+def _measures(items: Parameters, ndim: int) -> Parameters:
+    """A table's parameters. One with over `ndim` axes has a column for each cut."""
+    found = {DIFFICULTY.name: items[DIFFICULTY.name], "location": _location(items)}
+    for name, values in items.items():
+        if values.ndim == ndim:
+            found[name] = values
+        else:
+            cuts = enumerate(np.moveaxis(values, -1, 0), 1)
+            found |= {f"{name}_{k}": cut for k, cut in cuts}
+    return found
+
+
 def _parameter_columns(result: xr.DataTree, tails: tuple[float, ...]) -> pd.DataFrame:
     means = _estimates(result)
-    measures: dict[str, Callable[[Parameters], np.ndarray]] = {
-        name: _location if name == "location" else itemgetter(name)
-        for name in (DIFFICULTY.name, "location", *means)
-    }
+    measures = _measures(means, 1)
 
     def intervals(*block: np.ndarray) -> np.ndarray:
-        draws = dict(zip(means, block, strict=True))
-        return np.vstack([quantiles(of(draws), tails) for of in measures.values()])
+        draws = _measures(dict(zip(means, block, strict=True)), 2)
+        return np.vstack([quantiles(each, tails) for each in draws.values()])
 
     items = result["observed_data"]["item"].to_index()
     bounds = np.full((len(tails) * len(measures), len(items)), np.nan)
@@ -242,20 +241,25 @@ def _parameter_columns(result: xr.DataTree, tails: tuple[float, ...]) -> pd.Data
         bounds = by_columns(intervals, *(flat_draws(result, name) for name in means))
     columns = {}
     for name, ends in zip(measures, np.split(bounds, len(measures)), strict=True):
-        columns[name] = measures[name](means)
+        columns[name] = measures[name]
         columns.update(zip((f"{name}_lower", f"{name}_upper"), ends, strict=False))
     return pd.DataFrame(columns, index=items)
 
 
-def _rest_correlation(cells: Cells) -> np.ndarray:
-    """Correlate each item's responses with performance on the other items.
+def _rest_correlation(problem: Problem) -> np.ndarray:
+    """Correlate each item's responses with performance on its dimension's others.
 
     Discrimination is positive in the model, so a reversed item shows only in the
     data. The item is left out of the score, which it would otherwise pull its way.
     Responses are centred by item, so that answering easier items is no merit.
     """
-    rows, columns, m = cells.respondent_index, cells.item_index, len(cells.items)
-    centred = cells.response - group_means(columns, cells.response, m)[columns]
+    cells, dimension = problem.cells, problem.design.dimension
+    columns, m = cells.item_index, len(cells.items)
+    rows = (
+        cells.respondent_index.astype(int) * dimension.size + dimension.codes[columns]
+    )
+    response = per_trial(cells, cells.response)
+    centred = response - group_means(columns, response, m)[columns]
     others = np.bincount(rows)[rows] - 1
     rest = (np.bincount(rows, centred)[rows] - centred) / np.maximum(others, 1)
     rest -= group_means(columns, rest, m)[columns]

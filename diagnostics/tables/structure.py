@@ -20,6 +20,7 @@ from irt_models.results import fitted_problem
 # A difference counts from this many standard deviations of a response. For right or
 # wrong that is 0.4 on the logit scale and 0.25 on the probit scale.
 NOTABLE_DIF = 0.2
+CORRELATION = "ability_correlation"
 
 
 def effect_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
@@ -117,6 +118,24 @@ def dif_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     return table.assign(
         flag=is_real & (table[DIF.name].abs() * per_unit >= NOTABLE_DIF)
     )
+
+
+def most_notable_first(table: pd.DataFrame) -> pd.DataFrame:
+    """A ``dif_table`` with the flagged rows first, and otherwise by size."""
+    return table.iloc[np.lexsort((-table[DIF.name].abs(), ~table["flag"]))]
+
+
+def correlation_table(result: xr.DataTree, prob: float) -> pd.DataFrame:
+    """The ``correlation`` of each pair of dimensions, with its sd and interval."""
+    tails, dimension = tail_probabilities(prob), fitted_problem(result).design.dimension
+    if not dimension:
+        raise ValueError(
+            "This fit has one ability; refit with Structure(dimensions=...), naming a "
+            "column of the items."
+        )
+    table = summarise_draws(result, CORRELATION, tails)
+    above = np.tri(dimension.size, k=-1, dtype=bool).T.ravel()
+    return table[above].rename(columns={CORRELATION: "correlation"})
 
 
 def summarise_draws(

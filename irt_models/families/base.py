@@ -61,6 +61,8 @@ class Family(ABC):
 
     #: Whether a response is a whole number.
     discrete: ClassVar[bool]
+    #: Whether it is 0 or 1, so that its mean says all.
+    binary: ClassVar[bool] = False
     #: Whether it is one of several ordered levels, each with its ``chances``.
     ordered: ClassVar[bool] = False
     #: The rows that ``encode`` returns.

@@ -28,6 +28,7 @@ class Bernoulli(Family):
 
     link: Link
     discrete = True
+    binary = True
     single_precision = True
 
     def for_cells(self, cells: Cells, variant: str) -> Family:

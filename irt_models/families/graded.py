@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from scipy.special import expit
 
 from irt_models.distributions import Prior
-from irt_models.families.base import CellTerms
+from irt_models.families.base import CellTerms, Parameters
 from irt_models.families.ordered import FAR, Ordered, offsets
 from irt_models.parameters import POSITIVE, Parameter
 
@@ -39,6 +40,31 @@ class Graded(Ordered):
         ]
         ends = (_log_expit(xp, x) for x in (offsets[0] - eta, eta - offsets[-1]))
         return [next(ends), *between, next(ends)]
+
+    def chances(self, parameters: Parameters) -> list[np.ndarray]:
+        # Without logarithms this is several times as fast, and as exact.
+        eta, spaced = self._arguments(parameters)
+        with np.errstate(over="ignore", divide="ignore"):
+            odds = [np.exp(eta - offset) for offset in spaced]
+            above, below = [1 / (1 + 1 / x) for x in odds], [1 / (1 + x) for x in odds]
+        between = [
+            above[k] * below[k + 1] * -np.expm1(low - high)
+            for k, (low, high) in enumerate(pairwise(spaced))
+        ]
+        return [below[0], *between, above[-1]]
+
+    def log_density(self, parameters: Parameters, response: Any) -> np.ndarray:
+        # Only the two thresholds around the answer are needed.
+        eta, spaced = self._arguments(parameters)
+        level = np.asarray(response - parameters["lowest"])
+        at = [level == k for k in range(self.n_cuts + 1)]
+        low = np.select(at, [-np.inf, *spaced], np.inf)
+        high = np.select(at, [*spaced, np.inf], np.inf)
+        above, below = eta - low, high - eta
+        with np.errstate(invalid="ignore"):
+            within = np.where(low == high, 1, -np.expm1(low - high))
+        rest = within / ((1 + np.exp(-abs(above))) * (1 + np.exp(-abs(below))))
+        return np.minimum(above, 0) + np.minimum(below, 0) + np.log(rest)
 
     def scores(self, eta: Any, offsets: Sequence[Any]) -> list[Any]:
         passed = [1, *(expit(eta - offset) for offset in offsets), 0]

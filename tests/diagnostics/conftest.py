@@ -5,10 +5,7 @@ from irt_models.variants import VARIANTS
 from tests.fits import quick_fit
 
 
-@pytest.fixture(
-    scope="session",
-    params=[name for name, row in VARIANTS.items() if not row.family.ordered],
-)
+@pytest.fixture(scope="session", params=VARIANTS)
 def simulated_fit(request):
     """The truth and a fit, for each variant."""
     truth = irt_models.simulate(request.param, 60, 15, missing=0.1, seed=2)

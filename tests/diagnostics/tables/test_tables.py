@@ -165,7 +165,7 @@ def test_every_variant_has_tables_and_checks(simulated_fit):
     assert recovery.loc["ability", "correlation"] > 0.6
     assert recovery.loc["ability", "coverage"] > 0.75
     table = item_table(result)
-    assert set(recovery.index) - {"ability"} <= set(table)
+    assert set(recovery.index) - {"ability"} <= {c.removesuffix("_1") for c in table}
     assert table[["information", "fit_p_value"]].notna().all(axis=None)
     assert diagnostics.respondent_fit(result)["misfit"].mean() <= 0.05
     check = diagnostics.posterior_predictive_check(result, n_draws=100)

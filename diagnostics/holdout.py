@@ -1,0 +1,103 @@
+"""Score fits on cells that their refits did not see."""
+
+import json
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import irt_models
+from diagnostics.draws import Seed, flat_draws, parameter_draws
+from diagnostics.loo import Likelihood
+from irt_models.data.cells import Cells
+from irt_models.exceptions import DataWarning, unspoken
+from irt_models.hierarchy import CLUSTER_SPREAD
+from irt_models.problem import Problem
+from irt_models.results import estimates, fitted_problem, observed_cells
+from irt_models.stopping import thresholds_of
+
+
+def cross_validate(
+    fits: Mapping[Hashable, xr.DataTree],
+    orders: Mapping[Hashable, np.ndarray],
+    folds: int,
+    options: Mapping[str, Any],
+    seed: Seed,
+) -> tuple[np.ndarray, list[str]]:
+    """Held-out scores shaped (fit, cell), on shared folds, and each fit's verdict.
+
+    ``orders`` says where each cell of the first fit stands in each fit.
+    """
+    if edited := [name for name, fit in fits.items() if fit.attrs.get("edited")]:
+        raise ValueError(
+            f"{edited[0]!r} came from sample_model, and a refit would lose its edits; "
+            "compare with method='loo'."
+        )
+    cells, rng = observed_cells(next(iter(fits.values()))), np.random.default_rng(seed)
+    fold = _deal(cells, folds, rng)
+    options = {"seed": int(rng.integers(2**31)), **options}
+    scores, statuses = [], []
+    for name, result in fits.items():
+        elpd, status = _held_out(result, fold[orders[name].argsort()], options)
+        scores.append(elpd[orders[name]])
+        statuses.append(status)
+    return np.array(scores), statuses
+
+
+def _deal(cells: Cells, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each cell, with every item's cells spread evenly over the folds."""
+    if folds > (size := len(cells.response)):
+        raise ValueError(f"folds is {folds}, but there are {size} cells; lower folds.")
+    by_item = np.lexsort((rng.random(size), cells.item_index))
+    return by_item.argsort() % folds
+
+
+def _held_out(
+    result: xr.DataTree, fold: np.ndarray, options: Mapping[str, Any]
+) -> tuple[np.ndarray, str]:
+    """Each cell's log predictive density under a refit that did not see it."""
+    problem = fitted_problem(result)
+    settings = {
+        "structure": problem.structure,
+        "priors": irt_models.get_priors(result),
+        "sampler": result.attrs["sampler"],
+        "converge_on": json.loads(result.attrs["converge_on"]),
+        "thresholds": thresholds_of(result),
+        "progress": False,
+        **options,
+    }
+    elpd, statuses = np.empty(len(fold)), set()
+    for held in (fold == k for k in np.unique(fold)):
+        with unspoken(DataWarning):  # the gaps are of our making
+            cells = _with_room_for(held, problem)
+            refit = irt_models.fit(cells.take(~held), problem.variant.name, **settings)
+        statuses.add(refit.attrs["convergence"])
+        elpd[held] = log_predictive_density(refit, cells.take(held))
+    return elpd, min(statuses, key=["failed", "not-assessable", "passed"].index)
+
+
+def _with_room_for(held: np.ndarray, problem: Problem) -> Cells:
+    """The cells, with their levels listed if a refit would rule a held-out one out."""
+    cells, family = problem.cells, problem.variant.family
+    if not family.ordered:
+        return cells
+    least, most = family.bounds(family.constants(cells.take(~held)))
+    y, j = cells.response, cells.item_index
+    if ((least[j] <= y) & (y <= most[j])).all():
+        return cells
+    levels = tuple(range(int(y.min()), int(y.max()) + 1))
+    return replace(cells, response=y - levels[0], levels=levels)
+
+
+def log_predictive_density(result: xr.DataTree, cells: Cells) -> np.ndarray:
+    """That of each of some further cells, of the fit's own respondents and items."""
+    problem = fitted_problem(result)
+    if "posterior" in result.children:
+        draws = parameter_draws(result, problem)
+    else:
+        draws = {str(k): v.to_numpy()[None] for k, v in estimates(result).items()}
+    if problem.design.cluster:
+        draws[CLUSTER_SPREAD.name] = flat_draws(result, CLUSTER_SPREAD.name)
+    return Likelihood(problem, draws, cells).log_mean()

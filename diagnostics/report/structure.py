@@ -1,0 +1,170 @@
+"""The sections of a report on a structure, each with a sentence for the opening."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from diagnostics.draws import has_draws, tail_probabilities
+from diagnostics.plots.structure import plot_correlations, plot_dif, plot_effects
+from diagnostics.report.blocks import Block, picture, tables
+from diagnostics.report.findings import PROB
+from diagnostics.tables.structure import (
+    correlation_table,
+    dif_table,
+    effect_table,
+    most_notable_first,
+    summarise_draws,
+)
+from irt_models.exceptions import name_some
+from irt_models.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.parameters import ABILITY_SPREAD
+from irt_models.problem import Problem
+
+N_OPEN_ROWS = 15
+
+
+class Part(NamedTuple):
+    heading: str
+    sentence: str
+    blocks: list[Block]
+
+
+def structure_sections(result: xr.DataTree, problem: Problem) -> list[Part]:
+    """A section for each part of the structure that the fit has."""
+    design = problem.design
+    writers: dict[Callable[[xr.DataTree, Problem], Part], object] = {
+        _dimensions: design.dimension,
+        _clusters: design.cluster,
+        _effects: design.item_terms or design.respondent_terms,
+        _dif: design.group,
+        _population: problem.pools or (problem.structure and _spreads(problem)),
+    }
+    return [write(result, problem) for write, present in writers.items() if present]
+
+
+def _dimensions(result: xr.DataTree, problem: Problem) -> Part:
+    table, names = correlation_table(result, PROB), problem.design.dimension.names
+    lowest, highest = table["correlation"].agg(["min", "max"])
+    strength = f"from {lowest:z.2f} to {highest:z.2f}"
+    if len(table) == 1:
+        strength = f"at {lowest:z.2f} {_interval(table.iloc[0])}"
+    return Part(
+        "Dimensions",
+        f"Each of the {len(names)} values of “{problem.structure.dimensions}” has an "
+        f"ability of its own. They correlate {strength}.",
+        [
+            *tables(
+                table.rename_axis(["dimension", "with"]).reset_index("with"),
+                "Correlations of the abilities, free of measurement error, with 90% "
+                "intervals. Near 1, one ability would do.",
+                N_OPEN_ROWS,
+            ),
+            picture(plot_correlations(result, prob=PROB), "The correlations."),
+        ],
+    )
+
+
+def _clusters(result: xr.DataTree, problem: Problem) -> Part:
+    row, cluster = _summary(result, [CLUSTER_SPREAD.name]), problem.design.cluster
+    sizes = pd.Series(cluster.names[cluster.codes]).value_counts()
+    return Part(
+        "Clusters",
+        f"Items with the same “{problem.structure.clusters}” share a respondent's "
+        f"luck, whose standard deviation is {row['mean'].iloc[0]:.2f} "
+        f"{_interval(row.iloc[0])} on the ability scale. The intervals allow for it.",
+        [
+            *tables(row, "The standard deviation of the luck, with its 90% interval."),
+            *tables(
+                sizes.rename_axis("cluster").to_frame("items"),
+                "The clusters. However many items one has, its luck counts once.",
+            ),
+        ],
+    )
+
+
+def _effects(result: xr.DataTree, problem: Problem) -> Part:
+    table = effect_table(result, prob=PROB)
+    signs = {
+        "Harder": ("difficulty", table["lower"] > 0),
+        "Easier": ("difficulty", table["upper"] < 0),
+        "Abler": ("ability", table["lower"] > 0),
+        "Less able": ("ability", table["upper"] < 0),
+    }
+    found = [
+        f"{word}: {name_some(terms)}."
+        for word, (on, clear) in signs.items()
+        if len(terms := table.index[clear & (table["on"] == on)].unique())
+    ]
+    return Part(
+        "Effects",
+        " ".join(["These effects have a 90% interval that excludes zero.", *found])
+        if found
+        else "Every effect has a 90% interval that includes zero.",
+        [
+            *tables(
+                table,
+                "Effects, with 90% intervals. A positive one makes an item harder, or "
+                "a respondent abler. A level is set against its column's first, and a "
+                "number counts per unit.",
+                N_OPEN_ROWS,
+            ),
+            picture(plot_effects(result, prob=PROB), "The effects."),
+        ],
+    )
+
+
+def _dif(result: xr.DataTree, problem: Problem) -> Part:
+    heading, column = "Differences between groups", problem.structure.dif
+    if not has_draws(result, DIF.name):
+        return Part(
+            heading, "", ["DIF needs draws of the items, and this fit has none."]
+        )
+    table = most_notable_first(dif_table(result, prob=PROB)).reset_index("group")
+    flagged = table.index[table["flag"]].unique()
+    return Part(
+        heading,
+        f"At equal ability, these items are notably harder for one group of “{column}” "
+        f"than for another: {name_some(flagged, 8)}."
+        if len(flagged)
+        else f"No item is shown to be notably harder for one group of “{column}”.",
+        [
+            *tables(
+                table,
+                "Differential item functioning: how much harder an item is for a group "
+                f"than for “{problem.design.group.names[0]}”, at equal ability. A "
+                "flagged difference matters, and its 90% interval excludes zero.",
+                N_OPEN_ROWS,
+            ),
+            picture(plot_dif(result, prob=PROB), "The differences."),
+        ],
+    )
+
+
+def _population(result: xr.DataTree, problem: Problem) -> Part:
+    names = [row.name for pool in problem.pools.values() for row in pool]
+    caption = (
+        "The means and standard deviations that were learned for the priors, with 90% "
+        "intervals. Beside effects, a spread is what they leave unexplained."
+    )
+    table = _summary(result, _spreads(problem) + names)
+    return Part("Population", "", tables(table, caption, N_OPEN_ROWS))
+
+
+def _spreads(problem: Problem) -> list[str]:
+    return [ABILITY_SPREAD.name] * (ABILITY_SPREAD.name in problem.dims)
+
+
+def _summary(result: xr.DataTree, names: list[str]) -> pd.DataFrame:
+    parts = []
+    for name in names:
+        part = summarise_draws(result, name, tail_probabilities(PROB))
+        is_one = result["posterior"][name].ndim == 2
+        part.index = pd.Index([name if is_one else f"{name}[{k}]" for k in part.index])
+        parts.append(part.rename(columns={name: "mean"}))
+    return pd.concat(parts).rename_axis("parameter")
+
+
+def _interval(row: pd.Series) -> str:
+    return f"(90% interval {row['lower']:z.2f} to {row['upper']:z.2f})"
