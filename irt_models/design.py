@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api import types
 
 from irt_models.data.cells import Cells
-from irt_models.data.known import known_column
+from irt_models.data.known import check_no_stray_word, known_column
 from irt_models.exceptions import name_some
 from irt_models.structure import Structure
 
@@ -197,6 +197,8 @@ def _terms(
             columns.append(column.to_numpy(float))
             sigma.append(_EFFECT_SIGMA / columns[-1].std())
             continue
+        if name != as_levels:
+            check_no_stray_word(column, dim)
         factor = _factor(cells, dim, name)
         _check_count(factor, name, "terms in all", MAX_TERMS - len(sources) + 1)
         for code in range(1, factor.size):

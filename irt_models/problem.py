@@ -15,10 +15,13 @@ from scipy.sparse.csgraph import connected_components
 from irt_models import hierarchy
 from irt_models.data.arrays import as_cells, response_cells
 from irt_models.data.cells import Cells
+from irt_models.data.known import known_column
 from irt_models.design import Design, make_design
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.families.base import Parameters
 from irt_models.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
+from irt_models.io.frames import as_pandas
+from irt_models.io.table import warn_of_look_alikes
 from irt_models.limits import check_observed_cells
 from irt_models.parameters import Parameter
 from irt_models.priors import Priors, get_priors
@@ -183,7 +186,11 @@ def make_problem(
         if isinstance(responses, xr.DataArray) and "trials" in responses.coords:
             cells = as_cells(responses.drop_vars("trials"), trials=responses["trials"])
         elif structure or chosen.family.ordered:
-            cells = as_cells(responses)
+            # In a wide table, these would otherwise be read as answers.
+            table = as_pandas(responses)
+            header = table.columns if isinstance(table, pd.DataFrame) else ()
+            beside = [c for c in structure.columns("respondent") if c in header]
+            cells = as_cells(table, respondent_data=beside)
         else:  # repeated rows count once, as they do for as_responses
             cells = response_cells(responses)
     if not cells.response.size:
@@ -195,6 +202,10 @@ def make_problem(
     constants = family.constants(cells)
     chosen = replace(chosen, family=family.with_constants(constants))
     _warn_about_gaps(cells)
+    for dim in cells.coords:
+        for name in structure.columns(dim):
+            values = known_column(cells, dim, name).unique()
+            warn_of_look_alikes(values, name, f"The {dim}s' data")
     left_out = None
     if (uninformative := family.uninformative_items(cells)).any():
         dropped = uninformative[cells.item_index]

@@ -67,6 +67,12 @@ class Structure:
         parts = (f"{part}={names!r}" for part, names in asdict(self).items() if names)
         return f"Structure({', '.join(parts)})"
 
+    def columns(self, dim: str) -> list[str]:
+        """The columns that it names of each ``"respondent"``, or of each ``"item"``."""
+        of_items = [self.dimensions, self.clusters, *self.difficulty_on]
+        names = of_items if dim == "item" else [*self.ability_on, self.dif]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
     def to_json(self) -> str:
         """The structure as JSON text."""
         return json.dumps(asdict(self))

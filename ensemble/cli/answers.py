@@ -27,10 +27,8 @@ def read_answers(
     """The cells of files and folders, with the columns that the structure names."""
     trials, levels = options.get("trials"), listed(options.get("levels"))
     # A wide table's columns describe its rows, and would otherwise be read as answers.
-    wanted = {"respondent": [*structure.ability_on, structure.dif], "item": []}
-    if options.get("transpose"):
-        parts = [structure.dimensions, structure.clusters, *structure.difficulty_on]
-        wanted = {"respondent": [], "item": parts}
+    rows = "item" if options.get("transpose") else "respondent"
+    wanted = {dim: structure.columns(dim) if dim == rows else [] for dim in DIMS}
     chosen = Options(
         **given(options, *_LAYOUT),
         **vars(table_options(options)),
@@ -42,7 +40,16 @@ def read_answers(
         for_matrix=False,
         scores_only=not (trials or levels or variant.family.ordered),
     )
-    return files_cells(paths, chosen)
+    cells = files_cells(paths, chosen)
+    for name in listed(*options.get("text") or ()):
+        tables = (cells.respondent_data, cells.item_data)
+        if not (holding := [table for table in tables if name in table]):
+            raise ValueError(
+                f"--text {name!r} is no column of the respondents or of the items."
+            )
+        for table in holding:
+            table[name] = table[name].astype("category")
+    return cells
 
 
 def listed(*values: str | None) -> list[str]:
@@ -63,12 +70,12 @@ def _whole(text: str) -> int | str:
 
 
 def _known(
-    dim: str, options: dict[str, Any], wanted: Sequence[str | None]
+    dim: str, options: dict[str, Any], wanted: Sequence[str]
 ) -> Path | list[str]:
     """One file, or else columns of the responses' own table."""
     values = options.get(f"{dim}_data") or ()
     if not (files := [*filter(names_a_file, values)]):
-        return [*dict.fromkeys([*listed(*values), *filter(None, wanted)])]
+        return [*dict.fromkeys([*listed(*values), *wanted])]
     if len(values) > 1:
         raise ValueError(
             f"--{dim}-data names the file '{files[0]}' and more; give one file, or "

@@ -193,6 +193,9 @@ structure = together(
         "--ability-on", "COLUMN", "Explains the respondents' ability.", multiple=True
     ),
     _structure_option("--dif", "COLUMN", "Groups for which an item may be harder."),
+    _structure_option(
+        "--text", "COLUMN", "Its numbers are codes of categories.", multiple=True
+    ),
 )
 sampling = together(
     _running_option(

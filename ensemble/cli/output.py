@@ -214,7 +214,8 @@ def respell(message: str) -> str:
 
 
 def _for_each(flag: str, listed: str) -> str:
-    return " ".join(f"{flag} {v}" for v in re.findall(f"-?{_VALUE}", listed))
+    values = re.findall(f"-?{_VALUE}", listed)
+    return f"{flag} " + (f" {flag} " if flag == "--missing" else ",").join(values)
 
 
 def printable(text: str) -> str:

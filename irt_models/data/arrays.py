@@ -13,7 +13,7 @@ import xarray as xr
 from scipy import sparse
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.data.known import with_given_data
+from irt_models.data.known import warn_of_missing_codes, with_given_data
 from irt_models.data.layouts import beside_columns, table_cells
 from irt_models.data.levels import has_word_levels, read_scores, with_own_levels
 from irt_models.data.options import Options, Origin
@@ -175,6 +175,7 @@ def finished(cells: Cells, options: Options) -> Cells:
         changes[f"{dim}s"] = index
         changes[f"{dim}_data"] = getattr(cells, f"{dim}_data").set_axis(index)
     cells = with_given_data(replace(cells, **changes), options)
+    warn_of_missing_codes(cells, options)
     return replace(
         cells,
         respondents=cells.respondents.rename("respondent"),
@@ -270,7 +271,9 @@ def _as_frame(data: Any) -> pd.DataFrame:
             "holds the responses."
         )
     if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
-        raise ValueError(f"Got the path {data!r}; read the file with read_responses.")
+        raise ValueError(
+            f"Got the path {data!r}; read it with read_cells or read_responses."
+        )
     if isinstance(data, xr.DataArray):
         _check_matrix(data.shape)
         data = _oriented(data)

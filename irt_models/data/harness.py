@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ from irt_models.io.files import open_file
 from irt_models.io.json_lines import json_records
 from irt_models.io.table import Table, as_text, as_word, listing, log, option
 from irt_models.io.text import decode
+from irt_models.io.values import parse_number
 
 _FILE_NAME = re.compile(
     r"(?:samples_)?(?P<task>.+?)(?:_(?P<date>\d{4}-\d\d-\d\d[T\d:.-]*))?"
@@ -31,6 +33,10 @@ _FILE_NAME = re.compile(
 _NOT_METRICS = re.compile(
     r"doc(_id)?|target|arguments|(filtered_)?resps|filter|.*_hash"
 )
+
+# Of a model's arguments, these choose its weights, and these must stay out of names.
+_WEIGHTS = ("revision", "subfolder", "gguf_file")
+_SECRET = re.compile(r"(?i)(key|token|secret|password|auth\w*|headers?)$")
 
 
 class _Log(NamedTuple):
@@ -105,6 +111,9 @@ def _read_log(path: Path, documents: dict[Any, tuple[Any, Path]]) -> _Log:
         others = (key for key in record if not _NOT_METRICS.fullmatch(key))
         for metric in record.get("metrics") or others:
             value = record.get(metric)
+            # The harness writes NumPy's bool and float32 as text.
+            if isinstance(value, str) and not math.isnan(number := parse_number(value)):
+                value = number
             if value is None or isinstance(value, int | float):
                 answer = (line, document, value)
                 run.scores[metric, str(record.get("filter", nth))].append(answer)
@@ -138,9 +147,10 @@ def _choose_metric(runs: list[_Log], wanted: list[str]) -> tuple[str, str]:
             ",".join(k) if len({k[1] for k in offered}) > 1 else k[0]
             for k in found or offered
         ]
+        lack = f", and not {listing(wanted)}" if wanted else ", none from 0 to 1"
         raise ValueError(
             f"{runs[0].path}: task {task!r} has the metrics {listing(names)}"
-            f"{f', and not {listing(wanted)}' if wanted and not found else ''}; choose "
+            f"{'' if found else lack}; choose "
             f"one, as in {option('metric', names[0])}. For tasks with different "
             "metrics, list one of each."
         )
@@ -178,6 +188,12 @@ def _models(logs: list[_Log]) -> list[str]:
     for (name, _), runs in settings.items():
         keys = {key for arguments in runs for key in arguments}
         differing[name] |= {k for k in keys if len({run.get(k) for run in runs}) > 1}
+    # Other weights make another model, even where the runs share no task.
+    weights: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for (name, _), runs in settings.items():
+        for key in _WEIGHTS:
+            weights[name, key] |= {run.get(key, "main") for run in runs}
+            differing[name] |= {key} if len(weights[name, key]) > 1 else set()
     return [
         _with_arguments(name, arguments, sorted(differing[name]))
         for name, (_, arguments) in zip(names, described, strict=True)
@@ -197,6 +213,6 @@ def _results(run: _Log) -> tuple[str, dict[str, str]]:
             arguments = (results.get("config") or {}).get("model_args") or {}
             if isinstance(arguments, str):
                 arguments = dict(a.partition("=")[::2] for a in arguments.split(","))
-            texts = {key: str(value) for key, value in arguments.items()}
+            texts = {k: str(v) for k, v in arguments.items() if not _SECRET.search(k)}
             return str(results.get("model_name") or ""), texts
     return "", {}

@@ -14,11 +14,12 @@ import pandas as pd
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.options import Options
 from irt_models.data.roles import has_role
+from irt_models.exceptions import DataWarning, warn
 from irt_models.io.files import open_file, read_table
 from irt_models.io.frames import as_pandas
 from irt_models.io.header import is_unnamed
 from irt_models.io.table import Table, TableOptions, as_text, as_word, listing, quoted
-from irt_models.io.values import read_column
+from irt_models.io.values import loose_numbers, read_column
 
 # The key, in a data frame's attrs, of why each of a long table's columns is not in it.
 VARIES = "varies"
@@ -35,14 +36,16 @@ def known_column(cells: Cells, dim: str, name: str) -> pd.Series:
                 f"Column {name!r} describes the {other}s and varies within each {dim}; "
                 f"here a column of the {dim}s is needed."
             )
-        known = f"only {listing(data.columns)}" if data.columns.size else "nothing"
+        known = f"only {listing(data.columns)}" if data.columns.size else "no column"
         raise ValueError(
             data.attrs.get(VARIES, {}).get(name)
-            or f"There is no column {name!r}: {known} is known of the {dim}s. Pass it "
+            or f"There is no column {name!r}: the {dim}s have {known}. Pass it "
             f"to as_cells or read_cells in {dim}_data (--{dim}-data)."
         )
     column = data[name]
-    if (gaps := column.isna() | column.isin([np.inf, -np.inf])).any():
+    if pd.api.types.is_string_dtype(column.dtype):  # trimmed, as a file's text is
+        column = column.map(lambda x: as_word(x) if isinstance(x, str) else x)
+    if (gaps := column.isna() | column.isin([np.inf, -np.inf, ""])).any():
         raise ValueError(
             f"Column {name!r} has a missing or infinite value for {dim} "
             f"{listing(column.index[gaps], 3)}; fill it in, or leave those {dim}s out."
@@ -53,6 +56,45 @@ def known_column(cells: Cells, dim: str, name: str) -> pd.Series:
             "so it tells none apart; leave it out."
         )
     return column
+
+
+def check_no_stray_word(column: pd.Series, dim: str) -> None:
+    """Refuse numbers that a word such as "unknown" would turn into categories."""
+    if not pd.api.types.is_string_dtype(column.dtype):
+        return
+    values = column.astype(str).unique()
+    parsed = loose_numbers(values)
+    numbers, words = parsed[np.isfinite(parsed)], values[np.isnan(parsed)]
+    # A few whole numbers beside "65+" or "5more" are the labels of categories.
+    are_labels = len(numbers) < (13 if re.search(r"\d", "".join(words)) else 5)
+    if 0 < len(words) < len(numbers) and ((numbers % 1).any() or not are_labels):
+        owner = column.index[np.argmax(column.astype(str) == words[0])]
+        raise ValueError(
+            f"Column {column.name!r} holds numbers, but {words[0]!r} for {dim} "
+            f"{quoted(owner)}; put a number there, or leave that {dim} out. If each "
+            "value is a category, make the column a categorical (--text)."
+        )
+
+
+def warn_of_missing_codes(cells: Cells, options: Options) -> None:
+    """Point out the user's code for "not answered" where it would count as data."""
+    words = [as_text(as_word(code)) for code in options.missing]
+    for dim in DIMS if words else ():
+        for name, column in getattr(cells, f"{dim}_data").items():
+            if column.dtype.kind in "iuf":
+                is_code = column.isin(loose_numbers(words))
+                rest = column[~is_code]  # an age of 9 among others is no code
+                is_code &= (column < rest.min() - 1) | (column > rest.max() + 1)
+            else:
+                is_code = column.astype(str).isin(words)
+            if is_code.any():
+                warn(
+                    f"Column {name!r} has {quoted(column[is_code].iloc[0])} for {dim} "
+                    f"{listing(column.index[is_code], 3)}, which was kept as a value: "
+                    "the codes for missing apply to the responses alone. Mend it "
+                    "before a structure uses that column.",
+                    DataWarning,
+                )
 
 
 def constant_columns(

@@ -31,6 +31,8 @@ from irt_models.io.table import (
     warn_of_look_alikes,
 )
 
+_WITH_ZEROS = re.compile(r"^(-?\d+)(\.0+|,00?)$")
+
 
 def list_files(paths: Sequence[Any], options: Options) -> list[Path]:
     """The files, each once, with those in the folders in the order of their names."""
@@ -215,7 +217,7 @@ def _united(lists: Sequence[Any]) -> tuple[np.ndarray, list[np.ndarray]]:
         elsewhere = every - own if any(name[:1] == "0" for name in own) else set()
         padded += [n for n in names if n.isdigit() and n.lstrip("0") in elsewhere]
         for name in names:
-            plain = re.sub(r"^(-?\d+)\.0+$", r"\1", name) if name[-1:] == "0" else name
+            plain = _WITH_ZEROS.sub(r"\1", name) if name[-1:] == "0" else name
             respelt.append(plain if plain in every and plain not in own else name)
     if padded:  # a spreadsheet makes 7 of 007, but they may well be two names
         warn(

@@ -49,6 +49,11 @@ class Options(TableOptions):
             )
         if isinstance(self.trials, str) and TABLE_SUFFIX.search(self.trials):
             object.__setattr__(self, "trials", Path(self.trials))
+        if self.layout == "wide" and self.trials_column:
+            raise ValueError(
+                f"Only a long table has a column of trials, such as {self.trials!r}; "
+                "for a wide one, give one number, or a table like the responses'."
+            )
         if self.levels is not None:
             object.__setattr__(self, "levels", _checked_levels(self.levels))
 

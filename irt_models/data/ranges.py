@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from irt_models.data.levels import with_level_codes
 from irt_models.data.options import Options, Origin
 from irt_models.data.trials import checked_counts
 from irt_models.exceptions import DataWarning, warn
+from irt_models.families.levels import MAX_LEVELS
 from irt_models.io.table import as_text, listing, option, quoted
 from irt_models.io.values import TRUTH_VALUES
 
@@ -52,7 +54,9 @@ def checked(cells: Cells, origin: Origin, options: Options) -> Cells:
         if are_ratings and (response[~broken] > 1).any() and broken.sum() < bad.sum():
             bad, expected = broken, "a whole number, as other responses are"
     advice = _advice_on_lines(cells, bad, origin, options)
-    if not (options.takes_whole_numbers and advice):
+    # Where a few columns stand apart, their values say nothing of the answers.
+    spoilt = _by_line(replace(cells, response=bad), origin).any()
+    if not (advice and (options.takes_whole_numbers or spoilt.mean() < 0.5)):
         advice += _advice_on_values(response, bad, origin, options)
     raise origin.error(
         bad.argmax(), f"is not {expected}{_others(bad)}. {advice}".strip()
@@ -159,6 +163,8 @@ def _advice_on_values(
         has_numerals = any(text.lower() not in TRUTH_VALUES for text in valid)
         if has_numerals and (len(texts) == 1 or bad.mean() < 0.5):
             return as_code if len(texts) < 4 else ""
+        if len(texts) > MAX_LEVELS:
+            return ""
         return (
             f"The words {listing(texts + valid)} look like ordered answers or chosen "
             f"options. Give their order from low to high{reader} with "
@@ -177,9 +183,10 @@ def _advice_on_values(
         return as_code + (
             " If it means 'wrong', recode it as 0." if first == -1 else ""
         )
+    first_step = reader and f"pass them{reader} and "
     return (
         f"Values from {shown[0]} to {shown[1]} look like ordered answers, counts or "
-        f"percentages. {'Turn' + reader + '. ' if reader else ''}For ordered answers, "
+        f"percentages. For ordered answers, {first_step}"
         f"use variant 'graded'; for counts, {option('trials', ...)}; or rescale the "
         "values to run from 0 to 1 and use variant 'beta'."
     )

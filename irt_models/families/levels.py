@@ -69,9 +69,13 @@ def _mention_unchosen(
         f"{labels[k]!r} on item {name_some(cells.items[unchosen[:, k]], 3)}"
         for k in np.flatnonzero(unchosen.any(axis=0))
     ]
+    advice = ""
+    if cells.levels is None and not (used := counts.any(axis=0)).all():
+        chosen = (level + first)[used].tolist()
+        advice = f" If the scale has only {chosen}, give those as levels= (--levels)."
     if found:
         warn(
             f"Nobody chose level {'; or '.join(found)}. Each is kept as a rare level, "
-            "whose threshold leans on the prior.",
+            f"whose threshold leans on the prior.{advice}",
             DataWarning,
         )

@@ -64,6 +64,14 @@ def test_levels_choose_the_graded_model(fit):
     assert cells.response.tolist() == [0, 1, 2, 0, 1, 2]
 
 
+@pytest.mark.slow
+def test_codes_get_contrasts(fit, write):
+    rows = (f"p{k},{k % 2},{k // 3 % 2},{10 * (k % 3)}\n" for k in range(12))
+    write("id,x,y,dept\n" + "".join(rows))
+    run, cells = fit("data.csv", "--ability-on=dept", "--text=dept", "--variant=1pl")
+    assert cells.shape == (12, 2) and "dept[20]" in run.stdout
+
+
 def test_a_folder_and_a_file_make_one_table(fit, write, tmp_path):
     (tmp_path / "runs").mkdir()
     for name, scores in (("runs/a.csv", "10"), ("runs/b.csv", "01"), ("c.csv", "11")):
@@ -100,6 +108,7 @@ def test_evaluation_logs(fit, tmp_path):
         ("groups.csv", "keep them all with --respondent-data 'age'"),
         ("groups.csv --ability-on age", "value for respondent 'c'"),
         ("groups.csv --dif sex", "no column 'sex'"),
+        ("copies.csv --text id", "no column of the respondents or of the items"),
         ("copies.csv --clusters topic", "no column 'topic'"),
         ("copies.csv --item-data topics.csv", "no row for item 'y'"),
         ("copies.csv --item-data topcs.csv", "no file 'topcs.csv'"),

@@ -39,6 +39,7 @@ def answers(cells):
             "b.csv": "llm,task,correct\nbob,1,0\nbob,2,1\n",
         },
         {"a.csv": "id,1,2\nann,1,0\n", "b.csv": "id,2.0,1.0\nbob,1,0\n"},
+        {"a.csv": "id,1,2\nann,1,0\n", "b.csv": "id;2,0;1,0\nbob;1;0\n"},
         {"a.csv": "id,1\nann,1\nbob,0\n", "b.csv": "id,2\nbob,1\nann,0\n"},
         {
             "a.csv": "id,1,2\nann,1,0\n",
@@ -201,3 +202,25 @@ def test_checkpoints_are_respondents_and_reruns_are_trials(folder):
         [0, 0, 2, 1],
         [1, 1, 2, 2],
     )
+
+
+def test_checkpoints_stay_apart_on_different_tasks(folder):
+    path = folder(
+        run("a", "arc", acc(0, 0), arguments=",revision=1,batch_size=8")
+        | run("a", "gsm8k", acc(1, 0), day=2)
+    )
+    assert read_cells(path).respondents.tolist() == ["a (revision=1)", "a"]
+
+
+def test_no_secret_becomes_part_of_a_name(folder):
+    path = folder(
+        run("a", "arc", acc(0, 0), arguments=",api_key=old,temperature=0")
+        | run("a", "arc", acc(1, 0), arguments=",api_key=new,temperature=1", day=2)
+    )
+    names = read_cells(path).respondents.tolist()
+    assert names == ["a (temperature=0)", "a (temperature=1)"]
+
+
+def test_scores_that_the_harness_wrote_as_text_count(folder):
+    path = folder(run("a", "t", acc("True", "False")) | run("b", "t", acc(0.0, "0.5")))
+    assert read_cells(path).response.tolist() == [1, 0, 0, 0.5]

@@ -258,7 +258,7 @@ def test_data_beside_the_table_align_by_name(read, write):
     [
         ("item", "seconds", "'seconds' varies within item 'a'"),
         ("item", "age", "describes the respondents"),
-        ("item", "colour", "no column 'colour': only 'topic', 'term'"),
+        ("item", "colour", "no column 'colour': the items have only 'topic', 'term'"),
         ("respondent", "term", "constant: 'May'"),
         ("respondent", "height", "missing.*respondent 'bob'"),
     ],
