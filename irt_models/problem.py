@@ -16,6 +16,7 @@ from irt_models import hierarchy
 from irt_models.data.arrays import as_cells, response_cells
 from irt_models.data.cells import Cells
 from irt_models.data.known import known_column
+from irt_models.data.options import Options
 from irt_models.design import Design, make_design
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.families.base import Parameters
@@ -192,7 +193,8 @@ def make_problem(
             beside = [c for c in structure.columns("respondent") if c in header]
             cells = as_cells(table, respondent_data=beside)
         else:  # repeated rows count once, as they do for as_responses
-            cells = response_cells(responses)
+            options = Options(for_matrix=False, scores_only=True)
+            cells = response_cells(responses, options)
     if not cells.response.size:
         raise ValueError("Every response is missing; pass at least one answer.")
     check_observed_cells(cells.response.size)

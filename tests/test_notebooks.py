@@ -18,8 +18,9 @@ def pictures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
-def test_all_four_notebooks_are_there():
-    assert len(NOTEBOOKS) == 4
+def test_the_guide_lists_every_notebook():
+    guide = (NOTEBOOKS[0].parents[1] / "docs/guide/notebooks.md").read_text("utf-8")
+    assert [path.name for path in NOTEBOOKS if path.name not in guide] == []
 
 
 @each_notebook

@@ -32,6 +32,7 @@ _VALUE = r"""(?:\d+|'[^']*'|"[^"]*")"""
 _RESPELLINGS: tuple[tuple[str, Any], ...] = (
     (rf"\b\w+=(?:True|\.\.\.|{_VALUE}) \((--[\w-]+(?: {_VALUE})?)\)", r"\1"),
     (r"\b\w+=\[([^\]]*)\] \((--missing|--\w+-data)\)", lambda m: _for_each(m[2], m[1])),
+    (r" in as_cells or read_cells\b", ""),
     (r"\btrust=\[.*?\] \((--trust-class .*)\)", r"\1"),
     (r"\bitem_draws=False\b", "--no-item-draws"),
     (r"\bdraws=None\b", "no --draws"),

@@ -18,7 +18,15 @@ from irt_models.exceptions import DataWarning, warn
 from irt_models.io.files import open_file, read_table
 from irt_models.io.frames import as_pandas
 from irt_models.io.header import is_unnamed
-from irt_models.io.table import Table, TableOptions, as_text, as_word, listing, quoted
+from irt_models.io.table import (
+    Table,
+    TableOptions,
+    as_text,
+    as_word,
+    listing,
+    option,
+    quoted,
+)
 from irt_models.io.values import loose_numbers, read_column
 
 # The key, in a data frame's attrs, of why each of a long table's columns is not in it.
@@ -40,7 +48,7 @@ def known_column(cells: Cells, dim: str, name: str) -> pd.Series:
         raise ValueError(
             data.attrs.get(VARIES, {}).get(name)
             or f"There is no column {name!r}: the {dim}s have {known}. Pass it "
-            f"to as_cells or read_cells in {dim}_data (--{dim}-data)."
+            f"with {option(f'{dim}_data', ...)} in as_cells or read_cells."
         )
     column = data[name]
     if pd.api.types.is_string_dtype(column.dtype):  # trimmed, as a file's text is

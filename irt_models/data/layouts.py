@@ -216,7 +216,7 @@ def long_cells(table: Table, options: Options, index: pd.Index | None = None) ->
 
     origin = Origin(table.source, locate, None, index is None)
     if options.trials is False:
-        once = without_repeats(cells, options, table.source, place)
+        once = without_repeats(cells, table.source, place)
         cells, given = cells.take(once), given[once]
     if repeated(cells).size:
         # Each row is checked by itself, and those with no trial at all drop out.

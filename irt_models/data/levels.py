@@ -65,7 +65,8 @@ def with_level_codes(cells: Cells, options: Options) -> Cells:
 
 def with_own_levels(answers: Table, options: Options) -> Options:
     """The options, with the levels of any ordered categoricals among the columns."""
-    if options.for_matrix or options.levels is not None or answers.frame is None:
+    is_open = options.takes_whole_numbers and options.levels is None
+    if not is_open or answers.frame is None:
         return options
     orders = {
         tuple(dtype.categories): name

@@ -271,7 +271,7 @@ def _merged(parts: list[tuple[str, Cells]], options: Options, source: str) -> Ce
         return f"{as_text(float(merged.response[k]))} in {file}"
 
     if options.trials is False:
-        return merged.take(without_repeats(merged, options, source, place))
+        return merged.take(without_repeats(merged, source, place))
     counts = merged.response
     if (
         has_trials

@@ -152,7 +152,6 @@ def _advice_on_values(
         if origin.is_file or np.isinf(first)
         else f"missing={word} in as_responses"
     )
-    reader = " to read_cells or as_cells" if options.for_matrix else ""
     as_code = f"If it means 'not answered', use {code}."
     if np.isfinite(first) and (response[~bad] > 1).any():
         return "Round or correct such values, or rescale all to run from 0 to 1."
@@ -167,8 +166,9 @@ def _advice_on_values(
             return ""
         return (
             f"The words {listing(texts + valid)} look like ordered answers or chosen "
-            f"options. Give their order from low to high{reader} with "
-            f"{option('levels', ...)}, or score them as 1 for right and 0 for wrong."
+            "options. Give their order from low to high with "
+            f"{option('levels', ...)} in as_cells or read_cells, or score them as 1 "
+            "for right and 0 for wrong."
         )
     levels = np.unique(response[np.isfinite(response)])
     outside, (low, high) = levels[(levels < 0) | (levels > 1)], levels[[0, -1]]
@@ -183,10 +183,10 @@ def _advice_on_values(
         return as_code + (
             " If it means 'wrong', recode it as 0." if first == -1 else ""
         )
-    first_step = reader and f"pass them{reader} and "
+    first_step = "turn to read_cells or as_cells, and " if options.for_matrix else ""
     return (
         f"Values from {shown[0]} to {shown[1]} look like ordered answers, counts or "
         f"percentages. For ordered answers, {first_step}"
-        f"use variant 'graded'; for counts, {option('trials', ...)}; or rescale the "
-        "values to run from 0 to 1 and use variant 'beta'."
+        f"use variant 'graded'; for counts, {option('trials', ...)} in as_cells or "
+        "read_cells; or rescale the values to run from 0 to 1 and use variant 'beta'."
     )

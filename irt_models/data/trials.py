@@ -81,7 +81,7 @@ def repeated(cells: Cells) -> np.ndarray:
 
 
 def without_repeats(
-    cells: Cells, options: Options, source: str, place: Callable[[int], str]
+    cells: Cells, source: str, place: Callable[[int], str]
 ) -> np.ndarray:
     """The cells to keep, where a repeated answer counts once and so must agree."""
     again = repeated(cells)
@@ -94,7 +94,7 @@ def without_repeats(
         raise ValueError(
             f"{source}: respondent {who} has two answers to item {what}: {place(k)} "
             f"and {place(k + 1)}. Keep one of them; if they are trials, count them "
-            f"with {option('trials', 'rows')}{' in read_cells' * options.for_matrix}."
+            f"with {option('trials', 'rows')} in as_cells or read_cells."
         )
     if again.size:
         log.info("%d row(s) repeat an answer, which counts once.", again.size)

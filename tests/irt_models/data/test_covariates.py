@@ -73,3 +73,12 @@ def test_a_wide_table_has_no_column_of_trials(write):
 def test_a_scale_with_steps_is_pointed_out():
     with pytest.warns(DataWarning, match=r"only \[0, 2\], give those as levels="):
         make_problem(2 * WIDE.to_numpy(), "graded", None)
+
+
+def test_a_fit_without_a_structure_keeps_what_is_known():
+    topics = list("aabbcc")
+    matrix = as_cells(WIDE).to_matrix().assign_coords(topic=("item", topics))
+    long = matrix.to_dataframe().reset_index().rename(columns={"response": "resp"})
+    for responses in (matrix, long):
+        cells = make_problem(responses, "2pl", None).cells
+        assert cells.item_data["topic"].tolist() == topics
