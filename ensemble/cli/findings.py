@@ -84,7 +84,7 @@ def _show(title: str, table: pd.DataFrame, output: Output) -> None:
     columns = {n: ["" if pd.isna(x) else str(x) for x in top[n]] for n in labels}
     # The effect of a number is per unit, and so may be very small.
     largest = top[[lower, upper]].abs().max(axis=1)
-    patterns = ["z.2f" if size >= 0.2 else "z.2g" for size in largest]
+    patterns = ["z.2f" if size >= 0.1 else "z.2g" for size in largest]
     rows = list(zip(top[estimate], top[lower], top[upper], patterns, strict=True))
     columns[estimate] = [format(value, p) for value, _, _, p in rows]
     columns["90% interval"] = [f"{low:{p}} to {high:{p}}" for _, low, high, p in rows]
