@@ -8,14 +8,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import gen_batches
 
 from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.members import with_encoder
-from ensemble.pool.sized import Boosting, Neighbours, sample_of_rows
+from ensemble.pool.sized import Boosting, Neighbours, Network, sample_of_rows
 from irt_models.exceptions import check_count
 
 # Kernel machines cost the square of their rows, so they see a sample of a large table.
@@ -80,7 +79,7 @@ def _models() -> dict[str, BaseEstimator]:
         "neighbours_5": Neighbours(5),
         "extra_trees": ExtraTreesClassifier(60),
         "boosting": Boosting(),
-        "network": MLPClassifier((48,), solver="lbfgs", alpha=1.0, max_iter=80),
+        "network": Network(),
         "forest": RandomForestClassifier(60),
         "discriminant": LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1),
         "svm_quadratic": KernelMachine(C=30.0, kernel="poly"),

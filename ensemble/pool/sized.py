@@ -6,11 +6,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 
-# From here on a tenth of the rows is enough to say when boosting should stop.
+from ensemble.pool.encoding import MAX_DENSE_COLUMNS
+from ensemble.pool.routing import with_weights
+
+# From here on a tenth of the rows is enough to say when training should stop.
 ROWS_TO_STOP_EARLY = 2_400
 # A round grows a tree for each class, so many classes get fewer, longer steps.
 MOST_TREES, FEWEST_ROUNDS, MOST_ROUNDS = 1_000, 30, 500
+# A network passes over about this many rows in all.
+ROWS_IN_ALL_EPOCHS, FEWEST_EPOCHS, MOST_EPOCHS = 600_000, 5, 60
 # A search compares with every stored value, so more would make it quadratic.
 MOST_STORED_VALUES = 500_000
 FEWEST_STORED_ROWS = 5_000
@@ -22,6 +28,12 @@ def sample_of_rows(y: np.ndarray, most: int, seed: Any) -> Any:
         return slice(None)
     drawn = np.random.default_rng(seed).choice(len(y), most, replace=False)
     return np.union1d(drawn, np.unique(y, return_index=True)[1])
+
+
+def _can_stop_early(y: np.ndarray) -> bool:
+    """The rows that stop training are drawn by class, which needs a few of each."""
+    counts = np.unique(y, return_counts=True)[1]
+    return bool(counts.min() > 1 and len(counts) < len(y) / 10)
 
 
 class _Sized(ClassifierMixin, BaseEstimator):
@@ -63,10 +75,8 @@ class Boosting(_Sized):
             random_state=self.random_state,
         )
         if len(y) >= ROWS_TO_STOP_EARLY:
-            counts = np.unique(y, return_counts=True)[1]
-            # The rows that stop it are drawn by class, which needs a few of each.
-            can_stop = bool(counts.min() > 1 and len(counts) < len(y) / 10)
-            trees_in_round = 1 if len(counts) == 2 else len(counts)
+            n_classes, can_stop = len(np.unique(y)), _can_stop_early(y)
+            trees_in_round = 1 if n_classes == 2 else n_classes
             rounds = min(max(MOST_TREES // trees_in_round, FEWEST_ROUNDS), MOST_ROUNDS)
             model.set_params(
                 learning_rate=min(max(20 / rounds, 0.1), 0.3),
@@ -78,6 +88,33 @@ class Boosting(_Sized):
                 tol=1e-4,
             )
         self.model_ = model.fit(X, y, sample_weight=sample_weight)
+        return self
+
+
+class Network(_Sized):
+    """A small neural network, or on a large table a deeper one trained in batches."""
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> Self:
+        """Choose the settings, and train."""
+        model = MLPClassifier((48,), solver="lbfgs", alpha=1.0, max_iter=80)
+        # Each batch updates every weight, however few of the columns it touches.
+        if len(y) >= ROWS_TO_STOP_EARLY and X.shape[1] <= MAX_DENSE_COLUMNS:
+            epochs = max(ROWS_IN_ALL_EPOCHS // len(y), FEWEST_EPOCHS)
+            model = MLPClassifier(
+                (128, 128),
+                alpha=0.01,
+                learning_rate_init=0.003,
+                max_iter=min(epochs, MOST_EPOCHS),
+            )
+            X = X.astype(np.float32)
+        # Before scikit-learn 1.7 a network takes no weights.
+        X, y, params = with_weights(model, X, np.asarray(y), sample_weight, None)
+        stops = model.solver == "adam" and _can_stop_early(y)
+        model.set_params(early_stopping=stops, random_state=self.random_state)
+        self.model_ = model.fit(X, y, **params)
         return self
 
 

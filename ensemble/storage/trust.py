@@ -27,7 +27,7 @@ _KNOWN = {
     "ensemble.pool.encoding": "TableEncoder",
     "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",
-    "ensemble.pool.sized": "Boosting|Neighbours",
+    "ensemble.pool.sized": "Boosting|Neighbours|Network",
     "ensemble.pool.text": "TextFeatures",
     # The parts of scikit-learn's classifiers, and of the usual pipelines.
     "sklearn.calibration": (

@@ -4,6 +4,7 @@ from itertools import product
 from typing import TypedDict
 
 import numpy as np
+from scipy import optimize
 
 from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from ensemble.votes.metric import Metric, is_clear_gain, rarity, smoothed_best
@@ -42,6 +43,24 @@ def finish(
     if factors is not None:
         shares = shares * factors
     return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def at_best_power(
+    shares: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """A quick stand-in for calibration. `truth` is one-hot, and shaped as `shares`."""
+
+    shares = shares + SMALLEST_PROBABILITY  # a row may have no votes
+
+    def raised(log_power: float) -> np.ndarray:
+        return finish(shares, Calibration(power=np.exp(log_power), floor=0.0), None)
+
+    def brier(log_power: float) -> float:
+        return weights @ ((raised(log_power) - truth) ** 2).sum(axis=1)
+
+    bounds = np.log(POWERS[[0, -1]])
+    best = optimize.minimize_scalar(brier, bounds=bounds, options={"xatol": 0.01})
+    return raised(best.x)
 
 
 def choose_calibration(grades: Grades, shares: np.ndarray) -> Calibration | None:

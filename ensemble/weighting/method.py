@@ -17,7 +17,8 @@ from ensemble.weighting.temperature import WeightsAt, choose_temperature
 class Evidence:
     """The graded votes as they will be cast, and the members' merit by them.
 
-    `temperature` is None if the method is to choose one.
+    `temperature` is None if the method is to choose one. `calibrated` says that
+    calibration will be tried on its vote.
     """
 
     grades: Grades
@@ -26,6 +27,7 @@ class Evidence:
     temperature: float | None
     seed: int
     n_jobs: int | None = None
+    calibrated: bool = False
 
     def temperature_for(self, weights_at: WeightsAt, spread: float) -> float:
         """The temperature that was asked for, or else the best one."""
@@ -35,7 +37,12 @@ class Evidence:
         # Alike by construction, or for all that the samples show.
         alike = self.grades.bagged or tells_apart(draws) is False
         return choose_temperature(
-            self.grades, weights_at, spread, cautious=alike, metric=self.metric
+            self.grades,
+            weights_at,
+            spread,
+            cautious=alike,
+            metric=self.metric,
+            calibrated=self.calibrated,
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ensemble.votes.grades import Grades, part_of_sample
 from ensemble.votes.metric import Metric, is_clear_gain, smoothed_best
+from ensemble.weighting.calibration import at_best_power
 from ensemble.weighting.weights import SUMMARIES
 
 # As multiples of the abilities' spread, from equal votes to nearly a single member.
@@ -14,6 +15,8 @@ RELATIVE_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(3, -4.5, -0.5))
 SCORER_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(2, -7.5, -0.75))
 # Three rather than two, because the best of many temperatures is tested.
 CAUTIOUS_STANDARD_ERRORS = 3.0
+# With fewer samples, a search of temperature and calibration together fits noise.
+SAMPLES_FOR_JOINT_SEARCH = 1_500
 
 WeightsAt = Callable[[float], np.ndarray]
 """Gives the weights, shaped (sample, member), at a temperature."""
@@ -26,12 +29,14 @@ def choose_temperature(
     *,
     cautious: bool = False,
     metric: Metric | None = None,
+    calibrated: bool = False,
 ) -> float:
     """Return the temperature whose vote does best, the highest if tied.
 
     That is by the `metric`'s scorer, or else by the Brier score. Only held-out cells
     vote. A `cautious` search leaves equal votes only for a gain that is too large to
-    be luck.
+    be luck. A vote that will be `calibrated` is judged as that would leave it, or an
+    accurate but timid member would lose its weight to bold ones.
     """
     if not spread > 0:
         return np.inf
@@ -39,11 +44,14 @@ def choose_temperature(
     if metric is not None and metric.scorer is not None:
         candidates = spread * SCORER_TEMPERATURES
         return _by_scorer(grades, weights_at, candidates, metric, cautious)
-    truth = grades.truth[:, None] == np.arange(grades.votes.shape[2])
+    truth = grades.truth[rows, None] == np.arange(grades.votes.shape[2])
+    importance = grades.importance[rows]
 
     def brier_scores(temperature: float) -> np.ndarray:
-        errors = grades.shares(weights_at(temperature)) - truth
-        return (grades.importance * (errors**2).sum(axis=1))[rows]
+        shares = grades.shares(weights_at(temperature))[rows]
+        if calibrated and len(shares) >= SAMPLES_FOR_JOINT_SEARCH:
+            shares = at_best_power(shares, truth, importance)
+        return importance * ((shares - truth) ** 2).sum(axis=1)
 
     candidates = spread * RELATIVE_TEMPERATURES
     scores = np.array([brier_scores(temperature) for temperature in candidates])

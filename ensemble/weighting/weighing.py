@@ -214,16 +214,17 @@ def learn_rule(
         has_aim = metric.scorer is not None or factors is not None
         scores = member_scores(grades, metric, cull=has_aim and temperature != np.inf)
     merit, method = Merit(result, scores), WEIGHT_METHODS[settings.weight_method]
+    calibrated = settings.tries_calibration and grades.classes is not None
     weights = method.learn(
-        Evidence(grades, merit, metric, temperature, seed, settings.n_jobs)
+        Evidence(grades, merit, metric, temperature, seed, settings.n_jobs, calibrated)
     )
     calibration = None
     if weights.held_out is not None and grades.classes is not None:
-        if settings.tries_calibration:
+        if calibrated:
             calibration = choose_calibration(grades, weights.held_out)
         if metric.scorer is not None and factors is None:
-            calibrated = finish(weights.held_out + 1e-30, calibration, None)
-            factors = choose_factors(grades, metric, calibrated)
+            finished = finish(weights.held_out + 1e-30, calibration, None)
+            factors = choose_factors(grades, metric, finished)
     return Rule(method, weights, merit, calibration, factors)
 
 

@@ -77,6 +77,20 @@ def test_boosting_takes_the_rounds_that_it_needs():
     assert sized.Boosting(0).fit(X, lone).classes_.tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
+def test_a_large_table_gets_a_deeper_network_that_can_be_saved(quick, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 2))
+    y = np.where(X[:, 0] * X[:, 1] > 0, "same", "opposite")
+    members = dict(mixed_pool())
+    pool = [(name, members[name]) for name in ("network", "boosting")]
+    model = quick(pool, cv=2).fit(X, y, sample_weight=1 + rng.random(2500))
+    network = model.estimators_[0]
+    assert len(network[-1].model_.coefs_) == 3 and network.score(X, y) > 0.95
+    save_ensemble(model, tmp_path)
+    assert (load_ensemble(tmp_path).predict_proba(X) == model.predict_proba(X)).all()
+
+
 def test_neighbours_keep_a_limited_number_of_rows():
     X, y = np.zeros((9000, 100)), np.append(1, np.zeros(8999, int))
     model = sized.Neighbours(5, 0).fit(X, y)

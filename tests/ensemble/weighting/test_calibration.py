@@ -27,6 +27,19 @@ def test_the_distortion_is_undone_and_no_prediction_changes(power):
     assert (weighing.predict(new) == new["a"].argmax(axis=1)).all()
 
 
+def test_an_accurate_but_timid_member_keeps_its_weight():
+    told, y = forecasts(0.3, 0, 2000)
+    noise = np.random.default_rng(1).lognormal(0, 1.0, told["a"].shape)
+    bold = told["a"] ** (1 / 0.3) * noise
+    members = {"timid": told["a"], "bold": bold / bold.sum(axis=1, keepdims=True)}
+    plain, joint = (
+        weigh_predictions(members, y, calibrate=calibrate, **SHORT).weights["timid"]
+        for calibrate in (False, "auto")
+    )
+    # Its cube is the true chance, on which no mixture can improve.
+    assert joint > 0.8 > plain
+
+
 def test_true_chances_are_left_alone():
     weighing = weigh_predictions(*forecasts(1.0, 0), **SHORT)
     assert weighing.calibration is None
