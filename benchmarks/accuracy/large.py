@@ -11,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.accuracy.trials import DEFAULT, Row, load_sampler
@@ -22,6 +23,8 @@ from ensemble.data.columns import is_free_text
 FOREST, BOOSTING = "random forest", "gradient boosting"
 # A table is also run for balanced accuracy if its rarest class is below this share.
 RARE = 0.03
+# The default grid, of even steps, is too coarse for so rare a class.
+THRESHOLDS = np.geomspace(1e-4, 0.9, 100)
 
 
 def aims(dataset: Dataset) -> list[str]:
@@ -51,22 +54,38 @@ def large_trial(dataset: Dataset, split: int, aim: str) -> Iterator[Row]:
     yield _scores(FOREST, RandomForestClassifier(**options), *numbers, y, y_test)
     boosting = HistGradientBoostingClassifier(**options)
     yield _scores(BOOSTING, boosting, *numbers, y, y_test)
+    if not is_plain and len(np.unique(y)) == 2:
+        plain = HistGradientBoostingClassifier(random_state=split)
+        tuned = TunedThresholdClassifierCV(plain, scoring=aim, thresholds=THRESHOLDS)
+        yield _scores("boosting, tuned threshold", tuned, *numbers, y, y_test)
 
 
 def growth_trial(dataset: Dataset, times: int) -> Iterator[Row]:
-    """Time a fit on the training rows repeated, with noise so that none is a copy.
+    """Fit the training rows, then `times` as many, with noise so that none is a copy.
 
-    The memory is the peak of the process, so each size needs a run of its own.
+    The memory is the rise in the peak of the process, so this trial has to run first.
     """
-    X, _, y, _ = dataset.split(0)
-    X, rng = pd.concat([X] * times, ignore_index=True), np.random.default_rng(0)
-    for name in X.select_dtypes("number"):
-        X[name] = X[name] + rng.normal(0, 0.05 * X[name].std(), len(X))
+    table, _, y, _ = dataset.split(0)
     load_sampler()
-    before, start = _peak_megabytes(), time.process_time()
-    IRTEnsembleClassifier(random_state=0).fit(X, np.tile(y, times))
-    seconds = time.process_time() - start
-    yield {"rows": len(X), "CPU s": seconds, "added MB": _peak_megabytes() - before}
+    before, rng = _peak_megabytes(), np.random.default_rng(0)
+    for repeats in (1, times):
+        X = pd.concat([table] * repeats, ignore_index=True)
+        for name in X.select_dtypes("number"):
+            X[name] = X[name] + rng.normal(0, 0.05 * X[name].std(), len(X))
+        start = time.process_time()
+        model = IRTEnsembleClassifier(random_state=0).fit(X, np.tile(y, repeats))
+        yield {
+            "rows": len(X),
+            "CPU s": time.process_time() - start,
+            "added MB": _peak_megabytes() - before,
+            "members": " ".join(model.member_names_),
+        }
+        del model
+
+
+def growth_report(rows: pd.DataFrame) -> list[str]:
+    """The time and memory at each size."""
+    return ["## Growth", markdown(rows.drop(columns="times").set_index("dataset"), 1)]
 
 
 def report(rows: pd.DataFrame) -> list[str]:
@@ -90,7 +109,13 @@ def report(rows: pd.DataFrame) -> list[str]:
         if aim == "accuracy" and FOREST in wide[aim]:
             leads[name] = pd.DataFrame(gains)
     table = pd.DataFrame(table).T.rename_axis(["dataset", "aim"])
-    parts = ["## Larger tables", markdown(means, 3), markdown(table)]
+    converged = rows.loc[rows["method"] == DEFAULT, "converged"]
+    parts = [
+        "## Larger tables",
+        f"{converged.sum():.0f} of the ensemble's {len(converged)} fits converged.",
+        markdown(means, 3),
+        markdown(table),
+    ]
     if leads:
         both = pd.concat(leads, names=["dataset"])
         lead, loss = (
@@ -109,8 +134,7 @@ def _scores(method: str, model: Any, X: Any, X_test: Any, y: Any, y_test: Any) -
     start = time.process_time()
     model.fit(X, y)
     seconds = time.process_time() - start
-    shares = model.predict_proba(X_test)
-    predicted = model.classes_[shares.argmax(axis=1)]
+    shares, predicted = model.predict_proba(X_test), model.predict(X_test)
     return {
         "method": method,
         "accuracy": 100 * np.mean(predicted == y_test),

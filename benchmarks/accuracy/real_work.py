@@ -35,20 +35,25 @@ def read_folder(runner: Runner, folder: str) -> list[Dataset]:
 
 @click.command(help=__doc__)
 @runner_options
-@click.option("--splits", type=click.IntRange(min=1), default=3, show_default=True)
-@click.option("--vote-splits", type=click.IntRange(min=1), default=8, show_default=True)
+@click.option("--splits", type=click.IntRange(min=1), default=4, show_default=True)
+@click.option(
+    "--vote-splits", type=click.IntRange(min=1), default=16, show_default=True
+)
 @click.option(
     "--times",
     type=click.IntRange(min=1),
-    help="Only time a fit of each larger table, with its rows repeated so often.",
+    default=10,
+    show_default=True,
+    help="Also time a fit of the longest table with so many times its rows; 1 skips it.",
 )
-def main(runner: Runner, splits: int, vote_splits: int, times: int | None) -> None:
+def main(runner: Runner, splits: int, vote_splits: int, times: int) -> None:
     tables = read_folder(runner, "large")
-    if times is not None:
-        trials = [{"dataset": dataset, "times": times} for dataset in tables]
-        rows = runner.run(STUDY, large.growth_trial, trials)
-        click.echo(markdown(rows.set_index("dataset"), 1))
-        return
+    longest = sorted(tables, key=lambda dataset: len(dataset.y))[-1:]
+    growth_trials = [
+        {"dataset": dataset, "times": 2 if runner.quick else times}
+        for dataset in longest
+        if times > 1
+    ]
     large_trials = [
         {"dataset": dataset, "split": split, "aim": aim}
         for split in range(1 if runner.quick else splits)
@@ -68,11 +73,17 @@ def main(runner: Runner, splits: int, vote_splits: int, times: int | None) -> No
         "docs/results/accuracy.md has the method. A positive lead is the ensemble's.",
     ]
     for function, trials, report in (
+        (large.growth_trial, growth_trials, large.growth_report),
         (large.large_trial, large_trials, large.report),
         (votes.vote_trial, vote_trials, votes.report),
     ):
         if len(rows := runner.run(STUDY, function, trials)):
             parts += report(rows)
+            rows.to_csv(
+                runner.folder(STUDY) / f"{function.__name__}s.csv",
+                index=False,
+                float_format="%.6g",
+            )
     text = "\n\n".join(parts) + "\n"
     (runner.folder(STUDY) / "real-work.md").write_text(text, encoding="utf-8")
     click.echo(text)

@@ -31,10 +31,14 @@ DEVELOPMENT = frozenset(
     }
 )
 PARTS = ("mixed", "peers", "trees", "forest", "variants")
+# The weights of a bag hardly differ from equal ones, which few splits show.
+MOST_SPLITS_OF_A_BAG = 3
 
 
 def run_part(runner: Runner, part: str, n_splits: int) -> pd.DataFrame:
     """Run or read back one part, as rows with a column `pool`."""
+    if part in ("trees", "forest"):
+        n_splits = min(n_splits, MOST_SPLITS_OF_A_BAG)
     datasets = list(runner.datasets().values())[: 1 if runner.quick else None]
     trials = [{"dataset": d, "split": k} for k in range(n_splits) for d in datasets]
     cache = {"cache": str(runner.folder("accuracy") / "pools")}

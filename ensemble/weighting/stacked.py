@@ -29,7 +29,7 @@ N_FOLDS = N_PARTS // 2
 REGRESSION_SD = 4.0
 BY_MEMBER = [(w, 0.0, 0.0) for w in (0.0, 0.2, 1.0)]
 BY_CLASS = [(w, u, 0.0) for w, u in product((0.0, 0.2, 1.0), (0.2, 0.6, 2.0))]
-BY_CONFUSION = [(0.2, 0.2, 0.2), (0.2, 0.6, 0.6), (0.2, 0.6, 2.0)]
+BY_CONFUSION = [(0.1, 0.1, 0.1), (0.2, 0.2, 0.2), (0.2, 0.6, 0.6), (0.2, 0.6, 2.0)]
 # Confusions grow with the square of the classes, and of two say nothing that u cannot.
 CONFUSED_CLASSES = range(3, 31)
 

@@ -10,10 +10,12 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.accuracy import pools as accuracy_pools
+from benchmarks.accuracy import real_work
 from benchmarks.accuracy import rivals as accuracy_rivals
 from benchmarks.accuracy import run as accuracy
 from benchmarks.accuracy.trials import DEFAULT, SAME_FIT
 from benchmarks.datasets import Dataset, load_datasets
+from ensemble import weigh_predictions
 
 MEMBERS = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
 
@@ -74,3 +76,30 @@ def test_greedy_selection_finds_the_best_mixture_of_two(small_pool):
     expected = accuracy_rivals.vote(trained, np.array([share, 1 - share]))
     found = accuracy_rivals.greedy_selection(trained, by="brier")
     assert found == pytest.approx(expected, abs=1 / accuracy_rivals.GREEDY_STEPS)
+
+
+@pytest.mark.slow
+def test_real_work_scores_what_a_weighing_predicts(tmp_path):
+    X, y = make_classification(500, 4, flip_y=0.2, random_state=0)
+    table = pd.DataFrame(X[:60]).assign(target=y[:60])
+    wrong = np.random.default_rng(0).random((500, 3)) < [0.1, 0.2, 0.3]
+    saved = pd.DataFrame(y[:, None] ^ wrong, columns=list("abc"))
+    for kind, frame in {"large": table, "votes": saved.assign(truth=y)}.items():
+        (tmp_path / kind).mkdir()
+        frame.to_csv(tmp_path / kind / "toy.csv", index=False)
+    options = ["--quick", "--jobs", "1", "--times", "1", "--data", str(tmp_path)]
+    arguments = [*options, "--out", str(tmp_path)]
+    run = CliRunner().invoke(real_work.main, arguments, catch_exceptions=False)
+    assert "times the forest's CPU time" in run.stdout
+
+    labelled, rest = np.split(np.random.default_rng(0).permutation(500), [400])
+    labelled.sort()
+    weighing = weigh_predictions(
+        saved.iloc[labelled], y[labelled], weight_method="stacked", seed=0
+    )
+    rows = pd.read_csv(tmp_path / "real-work-quick" / "vote_trials.csv")
+    found = rows.set_index(["labelled", "method"])["accuracy"][400]
+    right = weighing.predict(saved.iloc[rest]) == y[rest]
+    assert found["stacked"] == pytest.approx(100 * right.mean())
+    majority = (saved.iloc[rest].sum(axis=1) > 1) == y[rest]
+    assert found["majority vote"] == pytest.approx(100 * majority.mean())
