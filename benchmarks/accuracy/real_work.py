@@ -11,7 +11,6 @@ import pandas as pd
 from benchmarks.accuracy import large, votes
 from benchmarks.datasets import Dataset
 from benchmarks.runner import Runner, runner_options
-from benchmarks.summaries import markdown
 
 STUDY = "real-work"
 NOT_FEATURES = ["target", "truth", "sample", "category"]
@@ -44,7 +43,7 @@ def read_folder(runner: Runner, folder: str) -> list[Dataset]:
     type=click.IntRange(min=1),
     default=10,
     show_default=True,
-    help="Also time a fit of the longest table with so many times its rows; 1 skips it.",
+    help="Also time the longest table with so many times its rows; 1 skips that.",
 )
 def main(runner: Runner, splits: int, vote_splits: int, times: int) -> None:
     tables = read_folder(runner, "large")

@@ -79,6 +79,7 @@ def test_greedy_selection_finds_the_best_mixture_of_two(small_pool):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::ensemble.AlikeMembersWarning")
 def test_real_work_scores_what_a_weighing_predicts(tmp_path):
     X, y = make_classification(500, 4, flip_y=0.2, random_state=0)
     table = pd.DataFrame(X[:60]).assign(target=y[:60])
