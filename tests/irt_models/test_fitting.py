@@ -86,7 +86,9 @@ def test_thinning_keeps_every_kth_sweep():
 
 
 def test_dropped_item_draws_leave_their_moments():
-    full, lean = quick(draws=60), quick(draws=60, item_draws=False)
+    # What is checked sets the steps of a sweep, so both fits check the same.
+    full = quick(draws=60, converge_on=["ability"])
+    lean = quick(draws=60, item_draws=False)
     assert list(lean["posterior"].data_vars) == ["ability"]
     xr.testing.assert_allclose(estimates(lean), estimates(full))
     np.testing.assert_allclose(
