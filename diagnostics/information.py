@@ -37,13 +37,26 @@ def for_items(problem: Problem, values: np.ndarray) -> np.ndarray:
     return values[..., dimension.codes] if dimension else values
 
 
-def item_draws(result: xr.DataTree, problem: Problem, n_draws: int) -> Parameters:
-    """Draws of the items' variables; their one estimate if no draws were kept."""
+def item_draws(
+    result: xr.DataTree, problem: Problem, n_draws: int, items: np.ndarray | slice
+) -> Parameters:
+    """What the family needs of some items, shaped (draw, item), and any "dif".
+
+    Their one estimate stands for the draws if none were kept.
+    """
     check_likelihood(result, "compute the items' curves from that model.")
-    names = [*problem.variant.item_parameters, *{DIF.name} & problem.dims.keys()]
-    if has_item_draws(result):
-        return {name: spaced(flat_draws(result, name), n_draws) for name in names}
-    return {name: estimate_of(result, name).to_numpy()[np.newaxis] for name in names}
+
+    def of(name: str) -> np.ndarray:
+        if has_item_draws(result):
+            return spaced(flat_draws(result, name)[:, items], n_draws)
+        return estimate_of(result, name).to_numpy()[np.newaxis, items]
+
+    found = problem.at_items(
+        {name: of(name) for name in problem.variant.item_parameters}
+    )
+    for name, values in problem.constants.items():
+        found[name] = np.broadcast_to(values[items], found[DIFFICULTY.name].shape)
+    return found | ({DIF.name: of(DIF.name)} if problem.design.group else {})
 
 
 def information_draws(
@@ -57,14 +70,14 @@ def information_draws(
     ``ability`` broadcasts to that shape. An item has its mean number of trials.
     """
     family, cells = problem.variant.family, problem.cells
-    draws = problem.at_items(item_draws(result, problem, 100))
+    draws = item_draws(result, problem, 100, items)
     constant, trials = constant_items(result)[items], None
     if cells.trials is not None:
         trials = group_means(cells.item_index, cells.trials, len(cells.items))
         trials = np.nan_to_num(trials, nan=1)[items]
     keep_freed_memory()
     for k in range(len(draws[DIFFICULTY.name])):
-        at = {name: (x[k] if x.ndim > 1 else x)[items] for name, x in draws.items()}
+        at = {name: values[k] for name, values in draws.items()}
         information = curves.information(family, at | {ABILITY.name: ability})
         yield np.where(
             constant, 0, information if trials is None else trials * information

@@ -40,12 +40,14 @@ class Terms:
     """The columns of a regression, less their means, and each one's prior sigma.
 
     ``sources`` has each term's column, and its level or None for a number.
+    ``baselines`` has the level that each column's others are set against.
     """
 
     sources: list[tuple[str, Any]]
     matrix: np.ndarray
     means: np.ndarray
     sigma: np.ndarray
+    baselines: dict[str, Any]
 
     def __bool__(self) -> bool:
         return bool(self.sources)
@@ -184,7 +186,7 @@ def _terms(
     cells: Cells, dim: str, names: Sequence[str], as_levels: str | None = None
 ) -> Terms:
     sources: list[tuple[str, Any]] = []
-    columns, sigma = [], []
+    columns, sigma, baselines = [], [], {}
     for name in names:
         column = known_column(cells, dim, name).infer_objects()
         if column.dtype.kind in "mM" and name != as_levels:
@@ -201,13 +203,14 @@ def _terms(
             check_no_stray_word(column, dim)
         factor = _factor(cells, dim, name)
         _check_count(factor, name, "terms in all", MAX_TERMS - len(sources) + 1)
+        baselines[name] = factor.names[0]
         for code in range(1, factor.size):
             sources.append((name, factor.names[code]))
             columns.append(factor.codes == code)
             sigma.append(_EFFECT_SIGMA)
     matrix = np.array(columns, float).reshape(len(columns), len(cells.coords[dim])).T
     means = matrix.mean(axis=0)
-    terms = Terms(sources, matrix - means, means, np.array(sigma))
+    terms = Terms(sources, matrix - means, means, np.array(sigma), baselines)
     if terms:
         _check_rank(terms, dim)
     return terms

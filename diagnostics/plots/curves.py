@@ -38,8 +38,7 @@ class ItemCurves:
         if (n := len(self.chosen)) > MAX_CURVES:
             raise ValueError(f"{n} items were named; name at most {MAX_CURVES}.")
         self._ability = all_abilities(result)
-        self._draws = item_draws(result, self.problem, 400)
-        self._items = self.problem.at_items(self._draws)
+        self._draws = item_draws(result, self.problem, 400, self.chosen)
         self._spread = luck_spread(result, self.problem)
 
     def panels(self, ax: Any) -> np.ndarray:
@@ -63,10 +62,10 @@ class ItemCurves:
         self, j: int, function: Callable[[Parameters], np.ndarray], group: int = 0
     ) -> np.ndarray:
         """A function of an item's parameters, shaped (draw, grid); luck is averaged."""
-        at = {name: values[..., j, np.newaxis] for name, values in self._items.items()}
+        k = np.argmax(self.chosen == j)
+        at = {name: values[:, k, np.newaxis] for name, values in self._draws.items()}
         if group:
-            harder = self._draws[DIF.name][:, j, group - 1, np.newaxis]
-            at[DIFFICULTY.name] = at[DIFFICULTY.name] + harder
+            at[DIFFICULTY.name] = at[DIFFICULTY.name] + at[DIF.name][..., group - 1]
         luck, weights = hermegauss(N_LUCK_POINTS if self._spread else 1)
         grid = self.grid(j)
         curves = [function(at | {ABILITY.name: grid + self._spread * z}) for z in luck]

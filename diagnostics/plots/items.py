@@ -63,8 +63,9 @@ def plot_item_curves(
     tails, model = tail_probabilities(prob), ItemCurves(result, items)
     axes, group = model.panels(ax), model.problem.design.group
     least, most = item_bounds(model.problem)
+    column = model.problem.structure.dif
     n_groups = min(group.size, len(style.COLOURS))
-    names = style.labels(group.names, 14) if group else [None]
+    names = style.labels((f"{column} {name}" for name in group.names), 20)
     for panel, j in zip(axes, model.chosen, strict=True):
         for g in range(n_groups):
             if model.constant[j]:
@@ -126,8 +127,10 @@ def plot_category_curves(
         )
     least, most = item_bounds(model.problem).astype(int)
     levels = range(least.min(), most.max() + 1)
-    names = style.labels(model.problem.cells.levels or levels, 14)
-    colours = colormaps["viridis"](np.linspace(0, 0.8, len(levels)))
+    names = style.labels(
+        model.problem.cells.levels or levels, max(32 // len(levels), 3)
+    )
+    colours = colormaps["viridis"](np.linspace(0, 0.75, len(levels)))
     axes = model.panels(ax)
     for panel, j in zip(axes, model.chosen, strict=True):
         grid = model.grid(j)
@@ -135,16 +138,19 @@ def plot_category_curves(
             k = levels.index(level)
             chance = model.at(j, partial(_chance, model.family, level))
             curve_with_band(panel, grid, chance, tails, colours[k])
-            peak = chance.mean(axis=0).argmax()
-            panel.annotate(
+            # The names stand in a row above the curves, in their colours.
+            panel.text(
+                (k + 0.5) / len(levels),
+                0.99,
                 names[k],
-                (grid[peak], chance[:, peak].mean()),
-                xytext=(0, 3),
-                textcoords="offset points",
-                ha={0: "left", len(grid) - 1: "right"}.get(peak, "center"),
+                color=colours[k],
+                transform=panel.transAxes,
+                ha="center",
+                va="top",
                 fontsize=8,
+                fontweight="bold",
             )
-        panel.set(ylim=(0, 1.12), yticks=[0, 0.5, 1])
+        panel.set(ylim=(0, 1.15), yticks=[0, 0.5, 1])
     for panel in axes[::3]:
         panel.set_ylabel("Chance of level")
     return axes

@@ -60,8 +60,14 @@ def advise(
     pairs: pd.DataFrame,
     columns: pd.DataFrame | None,
 ) -> tuple[str, ...]:
-    """Sentences on the statistics that failed."""
+    """Sentences on the statistics that failed, the most pressing first."""
     advice = []
+    if OVERDISPERSION in failed:
+        advice.append(
+            "The trials of a cell agree more than independent ones would, so they are "
+            "worth less than the model holds. Give the items a column with a value of "
+            "its own for each, and name it in Structure(clusters=...)."
+        )
     if columns is not None:
         advice += [*_on_columns(problem, columns), *_on_slopes(problem)]
     if "strongest pair" in failed:
@@ -69,12 +75,6 @@ def advise(
         advice.append(
             f"Items {first!r} and {second!r} go together most; if they ask the same, "
             "drop one or put them in one cluster."
-        )
-    if OVERDISPERSION in failed:
-        advice.append(
-            "The trials of a cell agree more than independent ones would, so they are "
-            "worth less than the model holds. Give the items a column with a value of "
-            "its own for each, and name it in Structure(clusters=...)."
         )
     return tuple(advice)
 

@@ -182,4 +182,4 @@ def _misfit(check: PredictiveCheck) -> str:
     if failed.empty:
         return "Data simulated from the fit resemble the real data in every check made."
     sentence = f"The model does not reproduce these features: {', '.join(failed)}."
-    return " ".join([sentence, *check.advice])
+    return " ".join([sentence, *check.advice[:1]])

@@ -197,6 +197,7 @@ def _model_checks(result: xr.DataTree, found: Findings) -> list[Block]:
             "Posterior predictive checks. A small p-value means that the model does "
             "not reproduce that feature of the data.",
         ),
+        *found.check.advice,
         *tables(
             found.check.pairs.head(5).set_index("item_1"),
             "The pairs of items that go together most beyond what ability explains. "

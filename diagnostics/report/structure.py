@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from diagnostics.draws import has_draws, tail_probabilities
+from diagnostics.plots.items import plot_item_curves
 from diagnostics.plots.structure import plot_correlations, plot_dif, plot_effects
 from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import PROB
@@ -17,6 +18,7 @@ from diagnostics.tables.structure import (
     most_notable_first,
     summarise_draws,
 )
+from irt_models.edits import edited_likelihood
 from irt_models.exceptions import name_some
 from irt_models.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.parameters import ABILITY_SPREAD
@@ -86,6 +88,12 @@ def _clusters(result: xr.DataTree, problem: Problem) -> Part:
 
 def _effects(result: xr.DataTree, problem: Problem) -> Part:
     table = effect_table(result, prob=PROB)
+    against = {
+        name: str(terms.baselines.get(column, ""))
+        for terms in (problem.design.item_terms, problem.design.respondent_terms)
+        for name, (column, _) in zip(terms.names, terms.sources, strict=True)
+    }
+    table.insert(0, "against", table.index.map(against))
     signs = {
         "Harder": ("difficulty", table["lower"] > 0),
         "Easier": ("difficulty", table["upper"] < 0),
@@ -106,8 +114,7 @@ def _effects(result: xr.DataTree, problem: Problem) -> Part:
             *tables(
                 table,
                 "Effects, with 90% intervals. A positive one makes an item harder, or "
-                "a respondent abler. A level is set against its column's first, and a "
-                "number counts per unit.",
+                "a respondent abler. That of a number is per unit.",
                 N_OPEN_ROWS,
             ),
             picture(plot_effects(result, prob=PROB), "The effects."),
@@ -122,7 +129,10 @@ def _dif(result: xr.DataTree, problem: Problem) -> Part:
             heading, "", ["DIF needs draws of the items, and this fit has none."]
         )
     table = most_notable_first(dif_table(result, prob=PROB)).reset_index("group")
-    flagged = table.index[table["flag"]].unique()
+    flagged, curves = table.index[table["flag"]].unique(), []
+    if len(flagged) and not edited_likelihood(result):
+        caption = "Each group's curve, for the items that differ most."
+        curves.append(picture(plot_item_curves(result, flagged[:3]), caption))
     return Part(
         heading,
         f"At equal ability, these items are notably harder for one group of “{column}” "
@@ -138,6 +148,7 @@ def _dif(result: xr.DataTree, problem: Problem) -> Part:
                 N_OPEN_ROWS,
             ),
             picture(plot_dif(result, prob=PROB), "The differences."),
+            *curves,
         ],
     )
 

@@ -1,12 +1,17 @@
 """Tables, checks and the report work from the cells, and never need the grid."""
 
+import tracemalloc
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
 
 import diagnostics
-from irt_models import Cells
+from irt_models import Cells, Structure
+from irt_models.prior_draws import draw_prior
+from irt_models.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 
@@ -46,4 +51,30 @@ def test_a_grid_of_80_gigabytes_gets_its_tables_and_report(result_from_draws, tm
     np.testing.assert_allclose(board["lower"], lower, atol=1e-12)
     page = diagnostics.write_report(result, tmp_path / "r.html")
     assert "100,000 respondents and 100,000 items" in page.read_text("utf-8")
+    assert page.stat().st_size < 5e6
+
+
+@pytest.mark.slow
+def test_no_part_of_a_structure_meets_the_grid(result_from_draws, tmp_path):
+    n, rng = 20_000, np.random.default_rng(0)
+    k = np.arange(n)
+    cells = replace(
+        sparse_fit(result_from_draws, n)[0],
+        item_data=pd.DataFrame({"topic": k % 2, "text": k // 3, "size": np.cos(k)}),
+        respondent_data=pd.DataFrame({"form": k % 2}),
+    )
+    cells = replace(cells, response=rng.integers(3, size=len(cells.response)) * 1.0)
+    parts = {"dimensions": "topic", "clusters": "text", "dif": "form"}
+    model = cells, "graded", None, Structure(**parts, difficulty_on="size")
+    problem = make_problem(*model)
+    drawn = [draw_prior(problem, rng) for _ in range(100)]
+    draws = {name: np.array([[d[name] for d in drawn]]) for name in problem.dims}
+    result = result_from_draws(*model, **draws)
+    tracemalloc.start()
+    assert len(diagnostics.pointwise_loo(result)) == len(cells.response)
+    assert len(diagnostics.select_items(result, 3)) == 3
+    page = diagnostics.write_report(result, tmp_path / "r.html")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n * n  # the grid would take that with one byte a cell
     assert page.stat().st_size < 5e6

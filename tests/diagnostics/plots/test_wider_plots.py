@@ -62,7 +62,10 @@ def test_item_curves_follow_each_group_and_average_over_luck():
         cluster_spread=0.75,
     )
     (panel,) = diagnostics.plot_item_curves(result, [0])
-    assert [text.get_text() for text in panel.get_legend().texts] == ["new", "old"]
+    assert [text.get_text() for text in panel.get_legend().texts] == [
+        "form new",
+        "form old",
+    ]
     for harder, (curve, points) in enumerate(np.reshape(panel.lines, (2, 2))):
         x, y = curve.get_data()
         np.testing.assert_allclose(
@@ -145,6 +148,7 @@ def test_the_report_has_a_section_for_each_part_and_keeps_names_as_text(tmp_path
         "Differences between groups",
         "Population",
     ]
+    assert '"row">form[b]</th><td>a</td>' in page  # the level that it is set against
     assert "<script" not in page and ">nan<" not in page
     opening = html.unescape(page.split("<nav>")[0])
     assert "harder for one group of “school” than for another: '0'." in opening

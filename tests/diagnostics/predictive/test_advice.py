@@ -62,7 +62,7 @@ def test_a_sound_model_gets_no_advice():
 def test_trials_that_agree_too_well_are_caught():
     check = check_without_luck(J, trials=5)
     assert check.summary.loc["overdispersion", "misfit"]
-    assert "trials of a cell agree" in check.advice[-1]
+    assert "trials of a cell agree" in check.advice[0]
 
 
 @pytest.mark.slow
