@@ -130,7 +130,9 @@ def plot_category_curves(
     names = style.labels(
         model.problem.cells.levels or levels, max(32 // len(levels), 3)
     )
-    colours = colormaps["viridis"](np.linspace(0, 0.75, len(levels)))
+    colours: Any = style.COLOURS
+    if len(levels) > len(colours):
+        colours = colormaps["viridis"](np.linspace(0, 0.75, len(levels)))
     axes = model.panels(ax)
     for panel, j in zip(axes, model.chosen, strict=True):
         grid = model.grid(j)

@@ -76,6 +76,11 @@ def advise(
             f"Items {first!r} and {second!r} go together most; if they ask the same, "
             "drop one or put them in one cluster."
         )
+    if "spread of item scores" in failed and not problem.priors.learned:
+        advice.append(
+            "The items differ more or less than their priors allow; try "
+            "priors='learned'."
+        )
     return tuple(advice)
 
 

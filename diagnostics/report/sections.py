@@ -122,6 +122,8 @@ def _ranking(
 
 def _items(result: xr.DataTree, found: Findings) -> list[Block]:
     items, ordered = found.items, found.problem.variant.family.ordered
+    # Short headings keep the flags in sight.
+    items = items.rename(columns=lambda name: name.replace("threshold_", "cut "))
     if items["answered"].nunique() == 1:
         items = items.drop(columns="answered")
     flags = pd.DataFrame(
