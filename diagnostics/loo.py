@@ -131,7 +131,7 @@ class Likelihood:
         rows, columns = cells.respondent_index[chosen], cells.item_index[chosen]
         if not np.ptp(columns):
             columns = columns[:1]
-        found = problem.at_cells(self._draws, rows, columns, self._items)
+        found = problem.at_cells(self._draws, rows, columns, items=self._items)
         at = {name: x.T if x.ndim > 1 else x[:, None] for name, x in found.items()}
         if cells.trials is not None:
             at["trials"] = cells.trials[chosen, None]

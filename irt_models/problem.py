@@ -146,6 +146,7 @@ class Problem:
         values: Parameters,
         rows: Any = None,
         columns: Any = None,
+        *,
         items: Parameters | None = None,
     ) -> dict[str, Any]:
         """What the family needs of some cells; by default, of the observed ones.

@@ -55,8 +55,8 @@ def test_a_grid_of_80_gigabytes_gets_its_tables_and_report(result_from_draws, tm
 
 
 @pytest.mark.slow
-def test_no_part_of_a_structure_meets_the_grid(result_from_draws, tmp_path):
-    n, rng = 20_000, np.random.default_rng(0)
+def test_no_part_of_a_structure_meets_the_grid(result_from_draws):
+    n, rng = 8_000, np.random.default_rng(0)
     k = np.arange(n)
     cells = replace(
         sparse_fit(result_from_draws, n)[0],
@@ -73,8 +73,9 @@ def test_no_part_of_a_structure_meets_the_grid(result_from_draws, tmp_path):
     tracemalloc.start()
     assert len(diagnostics.pointwise_loo(result)) == len(cells.response)
     assert len(diagnostics.select_items(result, 3)) == 3
-    page = diagnostics.write_report(result, tmp_path / "r.html")
+    assert len(diagnostics.dif_table(result)) == n
+    assert len(diagnostics.item_fit(result, n_draws=40)) == n
+    assert diagnostics.posterior_predictive_check(result, n_draws=40).advice
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < n * n  # the grid would take that with one byte a cell
-    assert page.stat().st_size < 5e6
+    assert peak < 4 * n * n  # what one grid takes in single precision

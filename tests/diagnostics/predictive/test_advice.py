@@ -54,6 +54,15 @@ def test_without_a_telling_column_the_advice_says_what_to_bring():
     assert "holds no column" in text and "discrimination" not in text
 
 
+def test_items_more_alike_than_their_estimates_call_for_learned_priors():
+    model = {"variant": "1pl", "priors": None}
+    data = simulate("1pl", 100, 24, difficulty=0, seed=0)
+    scattered = data.assign(difficulty=data.difficulty + np.cos(J))
+    assert "priors='learned'" in repr(
+        posterior_predictive_check(at_truth(scattered, model))
+    )
+
+
 def test_a_sound_model_gets_no_advice():
     check = check_without_luck(J // 3, cluster_spread=1e-6)
     assert check.advice == () and check.item_columns is None
