@@ -75,7 +75,9 @@ def test_no_part_of_a_structure_meets_the_grid(result_from_draws):
     assert len(diagnostics.select_items(result, 3)) == 3
     assert len(diagnostics.dif_table(result)) == n
     assert len(diagnostics.item_fit(result, n_draws=40)) == n
-    assert diagnostics.posterior_predictive_check(result, n_draws=40).advice
+    check = diagnostics.posterior_predictive_check(result, n_draws=40)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    means = pd.Series(cells.response).groupby(cells.respondent_index).mean()
+    np.testing.assert_allclose(check.observed["respondent_score"], means)
     assert peak < 4 * n * n  # what one grid takes in single precision
