@@ -184,7 +184,7 @@ def plot_information(
         The items that make up the test, such as those of ``select_items``; all by
         default.
     dimension : name, optional
-        Which ability, in a fit that has several. By default each has a curve.
+        Which ability, in a fit that has several. By default the first seven.
     prob : float
         Mass of the band.
     ax : Axes, optional
@@ -206,7 +206,7 @@ def plot_information(
     chosen = positions(names, names if items is None else items, "item")
     wanted = items_of(result, problem, dimension) & ~constant_items(result)
     chosen, ability = chosen[wanted[chosen]], all_abilities(result)
-    shown = range(design.dimension.size)
+    shown = range(min(design.dimension.size, len(style.COLOURS)))
     if dimension is not None:
         shown = range(code := dimension_code(result, dimension), code + 1)
     ability, spread = ability[:, shown].ravel(), luck_spread(result, problem)
@@ -235,5 +235,7 @@ def plot_information(
         label="respondents",
     )
     ax.set(xlabel="Ability", ylabel="Test information", ylim=(0, None))
+    if 1 < len(shown) < design.dimension.size:
+        ax.set_xlabel(f"Ability, in {len(shown)} of {design.dimension.size} dimensions")
     style.legend_above(ax)
     return ax

@@ -119,6 +119,7 @@ def test_many_dimensions_make_a_matrix():
     data, result = known("1pl", 9, 18, {"dimensions": "topic"}, item_data=topics)
     image = diagnostics.plot_correlations(result).images[0]
     np.testing.assert_allclose(image.get_array(), data.ability_correlation)
+    assert "7 of 9 dimensions" in diagnostics.plot_information(result).get_xlabel()
 
 
 def test_traces_find_an_element_of_a_matrix():
