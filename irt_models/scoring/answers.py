@@ -1,0 +1,178 @@
+"""Newcomers' answers, matched to the items of a fit and checked against them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from irt_models.data.arrays import as_cells, response_cells
+from irt_models.data.cells import Cells
+from irt_models.data.levels import has_word_levels, level_codes
+from irt_models.data.options import Options
+from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.families.base import refuse_response
+from irt_models.io.frames import as_pandas
+from irt_models.problem import Problem, squeeze
+from irt_models.scoring.bank import Bank
+
+
+def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
+    """The answers as cells of all the fit's items, and the items that were named."""
+    problem, items = bank.problem, bank.problem.cells.items
+    if isinstance(responses, xr.DataArray) and responses.dims == ("item",):
+        responses = responses.expand_dims("respondent")
+    if isinstance(responses, pd.Series):
+        if responses.empty:
+            responses = pd.Series(np.nan, items[:1], name=responses.name)
+        responses = responses.to_frame().T.infer_objects()
+    cells = _as_positions(_read(responses, problem), problem)
+    # As text, because a file keeps the name 7 as "7".
+    given = cells.items.astype(str)
+    if _names_items(responses, given, items):
+        asked = item_positions(items, given, "Rename or drop those columns.")
+    elif len(given) == len(items):
+        asked = np.arange(len(items))
+    else:
+        raise ValueError(
+            f"responses has {len(given)} unnamed columns and the fit "
+            f"{len(items)} items; pass a DataFrame whose columns name the items."
+        )
+    cells = replace(
+        cells, item_index=asked[cells.item_index], items=items, item_data=pd.DataFrame()
+    )
+    cells = cells.take(np.lexsort((cells.item_index, cells.respondent_index)))
+    _check_range(bank, cells)
+    return cells, asked
+
+
+def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
+    """Where one name or several stand among the fit's items."""
+    given = pd.Index(list(names) if pd.api.types.is_list_like(names) else [names])
+    given = pd.Index([str(np.asarray(name)) for name in given], dtype=object)
+    found = items.astype(str).get_indexer(given)
+    if (found < 0).any():
+        raise ValueError(
+            f"The fit has no item {name_some(given[found < 0])}; its items are "
+            f"{name_some(items, 3)}. {advice}"
+        )
+    return found
+
+
+def as_evidence(bank: Bank, answers: Cells) -> Cells:
+    """The answers as the fit's likelihood would have read them."""
+    # The fit learned nothing of the items that it left out.
+    answers = answers.take(np.isnan(bank.settled)[answers.item_index])
+    squeezed = squeeze(answers.response, len(bank.problem.cells.respondents))
+    if bank.problem.squeezed:
+        return replace(answers, response=squeezed)
+    at_bounds = bank.family_of(answers).needs_squeezing(answers.response)
+    if at_bounds.any():
+        warn(
+            f"{at_bounds.sum()} responses are exactly 0 or 1, where the density is "
+            "undefined; they are moved inwards.",
+            DataWarning,
+        )
+    return replace(answers, response=np.where(at_bounds, squeezed, answers.response))
+
+
+def mention_silent(answers: Cells) -> None:
+    """Warn of respondents with no answers."""
+    if len(silent := answers.respondents[answers.totals("respondent")[1] == 0]):
+        warn(
+            f"No answers for respondent {name_some(silent)}; each gets the prior.",
+            DataWarning,
+        )
+
+
+def some_respondents(cells: Cells, rows: Any) -> Cells:
+    """The cells of a slice or a sorted array of respondents, numbered from 0."""
+    names = cells.respondents[rows]
+    if len(names) == len(cells.respondents):
+        return cells
+    number = np.full(len(cells.respondents), -1)
+    number[rows] = np.arange(len(names))
+    cells = cells.take(number[cells.respondent_index] >= 0)
+    index = number[cells.respondent_index]
+    return replace(cells, respondent_index=index, respondents=names)
+
+
+def _read(responses: Any, problem: Problem) -> Cells:
+    if isinstance(responses, Cells):
+        return responses
+    if isinstance(responses, xr.DataArray) and "trials" in responses.coords:
+        return as_cells(responses.drop_vars("trials"), trials=responses["trials"])
+    levels = problem.cells.levels
+    if not (problem.structure or problem.known or levels):
+        return response_cells(responses)  # as in fit, repeated rows count once
+    frame, options = as_pandas(responses), dict[str, Any]()
+    if isinstance(frame, pd.DataFrame):
+        columns = dict.fromkeys(c for c, _ in problem.design.respondent_terms.sources)
+        if beside := [column for column in columns if column in frame.columns]:
+            options["respondent_data"] = beside
+        has_words = frame.drop(columns=beside).isin(levels or ()).to_numpy().any()
+    else:
+        has_words = False
+    if levels and (has_words or not has_word_levels(Options(levels=levels))):
+        return as_cells(responses, levels=levels, **options)
+    try:
+        return as_cells(responses, **options)
+    except ValueError:
+        if not levels:
+            raise
+    # Words in another case are levels too; otherwise this names the stray one.
+    return as_cells(responses, levels=levels, **options)
+
+
+def _as_positions(cells: Cells, problem: Problem) -> Cells:
+    """Number the answers as the fit did. Words may be given as their positions."""
+    levels = problem.cells.levels
+    if not levels or cells.levels == levels or cells.trials is not None:
+        return cells
+    if cells.levels is None:
+        are_words = has_word_levels(Options(levels=levels))
+        return cells if are_words else as_cells(cells, levels=levels)
+    labels = np.array(cells.levels, object)[cells.response.astype(int)]
+    codes = level_codes(cells.levels, levels)[cells.response.astype(int)]
+    if np.isinf(codes).any():
+        raise ValueError(
+            f"The answer {name_some(set(labels[np.isinf(codes)]))} is not among the "
+            f"fit's levels, {name_some(levels, 12)}; recode it, or mark it missing."
+        )
+    return replace(cells, response=codes, levels=levels)
+
+
+def _check_range(bank: Bank, cells: Cells) -> None:
+    family, name = bank.family_of(cells), bank.problem.variant.name
+    family.check(cells, name)
+    known = {key: x[cells.item_index] for key, x in bank.problem.constants.items()}
+    if cells.trials is not None:
+        known["trials"] = cells.trials
+    least, most, _ = np.broadcast_arrays(*family.bounds(known), cells.response)
+    if (outside := (cells.response < least) | (cells.response > most)).any():
+        k = outside.argmax()
+        advice = "correct it, or refit with levels= that list every possible answer."
+        if not family.ordered:
+            advice = "correct it, or give as_cells its trials."
+        needed = f"an answer from {least[k]:g} to {most[k]:g} here"
+        refuse_response(cells, outside, name, needed, advice)
+
+
+def _names_items(responses: Any, given: pd.Index, items: pd.Index) -> bool:
+    """Whether the columns, called ``given``, are to be matched by name."""
+    if isinstance(responses, Cells | pd.DataFrame):
+        return True
+    if isinstance(responses, xr.DataArray):
+        dim = "item" if "item" in responses.dims else responses.dims[-1]
+        return dim in responses.indexes
+    frame = nw.from_native(responses, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        return False
+    # Other libraries' columns must have names, even where the items have none.
+    made_up = list(given) == [f"column_{k}" for k in range(len(given))]
+    nameless = made_up or items.equals(pd.RangeIndex(len(items)))
+    return not nameless or bool(given.isin(items.astype(str)).any())
