@@ -44,6 +44,7 @@ if TYPE_CHECKING:
         compare_respondents as compare_respondents,
     )
     from diagnostics.tables.respondents import leaderboard as leaderboard
+    from diagnostics.tables.scores import predict_scores as predict_scores
     from diagnostics.tables.structure import dif_table as dif_table
     from diagnostics.tables.structure import effect_table as effect_table
 
@@ -74,6 +75,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "recovery": ["parameter_recovery", "recovery_measures"],
         "report.page": ["write_report"],
         "tables.respondents": ["compare_respondents", "leaderboard"],
+        "tables.scores": ["predict_scores"],
         "tables.structure": ["dif_table", "effect_table"],
     },
 )

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from irt_models.priors import Prior as Prior
     from irt_models.priors import Priors as Priors
     from irt_models.priors import get_priors as get_priors
+    from irt_models.scoring.adaptive import next_items as next_items
     from irt_models.scoring.newcomers import score_respondents as score_respondents
+    from irt_models.scoring.responses import predict_responses as predict_responses
     from irt_models.simulation import simulate as simulate
     from irt_models.stopping import Thresholds as Thresholds
     from irt_models.storage import load as load
@@ -43,7 +45,9 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "data.files": ["read_cells", "read_responses"],
         "data.arrays": ["as_cells", "as_responses"],
         "data.cells": ["Cells"],
+        "scoring.adaptive": ["next_items"],
         "scoring.newcomers": ["score_respondents"],
+        "scoring.responses": ["predict_responses"],
         "simulation": ["simulate"],
         "stopping": ["Thresholds"],
         "storage": ["load", "save"],

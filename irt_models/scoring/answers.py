@@ -27,9 +27,18 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     if isinstance(responses, xr.DataArray) and responses.dims == ("item",):
         responses = responses.expand_dims("respondent")
     if isinstance(responses, pd.Series):
+        if responses.index.has_duplicates:
+            again = responses.index[responses.index.duplicated()].unique()
+            raise ValueError(
+                f"There are several answers to item {name_some(again)}; keep one of "
+                "each, or give as_cells their trials."
+            )
         if responses.empty:
             responses = pd.Series(np.nan, items[:1], name=responses.name)
-        responses = responses.to_frame().T.infer_objects()
+        name = 0 if responses.name is None else responses.name
+        row = pd.Index([name], name="respondent", tupleize_cols=False)
+        frame = pd.DataFrame([responses.to_numpy()], row, responses.index)
+        responses = frame.infer_objects()
     cells = _as_positions(_read(responses, problem), problem)
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str)
@@ -60,6 +69,16 @@ def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
             f"The fit has no item {name_some(given[found < 0])}; its items are "
             f"{name_some(items, 3)}. {advice}"
         )
+    return found
+
+
+def chosen_items(items: pd.Index, names: Any) -> np.ndarray:
+    """The positions of the argument ``items``, each once; None means all."""
+    if names is None:
+        return np.arange(len(items))
+    found = pd.unique(item_positions(items, names, "Take it out of items."))
+    if not len(found):
+        raise ValueError("items is empty; name at least one, or leave it out for all.")
     return found
 
 

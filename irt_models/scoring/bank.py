@@ -14,7 +14,7 @@ from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood
 from irt_models.families.base import Family
 from irt_models.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.problem import Problem
+from irt_models.problem import Problem, unsqueeze
 from irt_models.results import fitted_problem, given_cells, joint_draws, left_out_items
 
 REFIT = "add the newcomers to the responses, and sample the edited model again."
@@ -25,24 +25,27 @@ _CHUNK = 2_000_000  # values in an array that is made for several draws at once
 class Latents:
     """Draws of what the model does not observe of some respondents.
 
-    ``ability`` is (draw, respondent, dimension), and with DIF ``group`` is (draw,
-    respondent). ``luck`` is (draw, pair), with ``pairs`` as in ``Design``.
+    ``ability`` is (draw, respondent, dimension). ``luck`` is (draw, pair), with
+    ``pairs`` as in ``Design``.
     """
 
     ability: np.ndarray
-    group: np.ndarray | None = None
     pairs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     luck: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """``values`` are the posterior's variables at the chains and draws of ``coords``."""
+    """``values`` are the posterior's variables at the chains and draws of ``coords``.
+
+    ``items`` are what the family needs of the items, each shaped (draw, item).
+    """
 
     result: xr.DataTree
     problem: Problem
     values: dict[str, np.ndarray]
     coords: dict[str, np.ndarray]
+    items: dict[str, np.ndarray]
 
     @property
     def n_draws(self) -> int:
@@ -68,10 +71,33 @@ class Bank:
         return np.where(left_out, settled, np.nan)
 
     @cached_property
-    def _items(self) -> dict[str, np.ndarray]:
-        shape = self.values["difficulty"].shape
-        items = self.problem.at_items(self.values)
-        return {name: np.broadcast_to(x, shape) for name, x in items.items()}
+    def measured(self) -> np.ndarray:
+        """Which of the fitted respondents answered anything."""
+        return self.problem.cells.totals("respondent")[1] > 0
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The least and greatest response to one trial, shaped (2, item)."""
+        ends = self.problem.variant.family.bounds(self.problem.constants)
+        return np.array([np.broadcast_to(x, len(self.settled)) for x in ends], float)
+
+    @property
+    def stretch(self) -> float:
+        """A difference of responses as given, over one as the likelihood read it."""
+        n = max(len(self.problem.cells.respondents), 2)
+        return n / (n - 1) if self.problem.squeezed else 1.0
+
+    def as_given(self, response: np.ndarray) -> np.ndarray:
+        """Responses or their means, taken from the likelihood's scale to the user's."""
+        if not self.problem.squeezed:
+            return response
+        return unsqueeze(response, len(self.problem.cells.respondents))
+
+    def steepness(self, columns: Any = slice(None)) -> float:
+        """A discrimination that few of these items exceed."""
+        slopes = self.items.get("discrimination", np.ones((1, len(self.settled))))
+        slopes = abs(slopes[:32, columns])
+        return float(np.quantile(slopes, 0.95)) if slopes.size else 1.0
 
     def family_of(self, cells: Cells) -> Family:
         """The family of these answers, which may have trials where the fit had none."""
@@ -83,7 +109,7 @@ class Bank:
 
         With DIF, ``group`` broadcasts with that; None is the first group.
         """
-        found = {name: x[draws][..., columns] for name, x in self._items.items()}
+        found = {name: x[draws][..., columns] for name, x in self.items.items()}
         if group is not None:
             dif = self.values[DIF.name][draws]
             each = np.arange(len(dif)).reshape(-1, *[1] * np.ndim(columns))
@@ -91,49 +117,35 @@ class Bank:
             found["difficulty"] = found["difficulty"] + harder
         return found
 
-    def ability_at(
-        self, who: Latents, draws: slice, rows: Any, columns: Any, rng: Any
-    ) -> np.ndarray:
-        """The ability with which respondents meet items, luck included.
-
-        ``rows`` and ``columns`` are positions that broadcast, with as many axes each.
-        In a cluster with no answers, luck is drawn afresh.
-        """
-        design = self.problem.design
-        ability = who.ability[draws][:, rows, design.dimension.codes[columns]]
-        if not design.cluster:
-            return ability
-        size = who.ability.shape[1] * design.cluster.size
-        luck = rng.standard_normal((len(ability), size)) * self.luck_spread[draws, None]
-        if who.luck is not None:
-            luck[:, who.pairs] = who.luck[draws]
-        first = np.asarray(rows, np.int64) * design.cluster.size
-        return ability + luck[:, first + design.cluster.codes[columns]]
-
-    def at_cells(
-        self, who: Latents, draws: slice, rows: Any, columns: Any, rng: Any
-    ) -> dict[str, Any]:
-        """All the family's parameters at those cells, for one trial."""
-        group = None if who.group is None else who.group[draws][:, rows]
-        ability = self.ability_at(who, draws, rows, columns, rng)
-        return self.at_items(draws, columns, group) | {"ability": ability}
-
 
 def open_bank(result: xr.DataTree, max_draws: int) -> Bank:
-    """At most so many draws, evenly spaced, and at least one of each chain."""
+    """The bank of at most so many draws."""
     posterior = joint_draws(result)
     check_likelihood(result, REFIT)
     problem = fitted_problem(result)
+    values, coords = spaced_draws(posterior, problem.dims, max_draws)
+    items = {
+        name: np.broadcast_to(x, values["difficulty"].shape)
+        for name, x in problem.at_items(values).items()
+    }
+    return Bank(result, problem, values, coords, items)
+
+
+def spaced_draws(
+    posterior: xr.Dataset, dims: dict[str, tuple[str, ...]], max_draws: int
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Some variables at evenly spaced draws, at least one of each chain; and the
+    coordinates of those draws.
+    """
     n_chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
-    kept = np.linspace(0, length - 1, np.clip(max_draws // n_chains, 1, length))
-    posterior = posterior.isel(draw=kept.round().astype(int))
-    values = {}
-    for name, dims in problem.dims.items():
-        if name in posterior:
-            array = posterior[name].variable.transpose("chain", "draw", *dims).values
-            values[name] = array.reshape(n_chains * len(kept), *array.shape[2:])
-    coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
-    return Bank(result, problem, values, coords)
+    spaced = np.linspace(0, length - 1, np.clip(max_draws // n_chains, 1, length))
+    kept, values = spaced.round().astype(int), {}
+    for name in filter(posterior.__contains__, dims):
+        variable = posterior[name].variable.transpose("chain", "draw", *dims[name])
+        array = variable.values[:, kept]
+        values[name] = array.reshape(n_chains * len(kept), *array.shape[2:])
+    chain, draw = (posterior[dim].to_numpy() for dim in ("chain", "draw"))
+    return values, {"chain": chain, "draw": draw[kept]}
 
 
 def chunks(length: int, size_of_each: int) -> Iterator[slice]:

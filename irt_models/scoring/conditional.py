@@ -1,4 +1,4 @@
-"""Draw newcomers' abilities and luck, under a normal prior, given draws of the items.
+"""Draw newcomers' abilities and luck, under a normal or a Student prior.
 
 Every newcomer has a short Markov chain in every draw, and all of them move at once. A
 chain starts at the normal approximation about its mode. In the coordinates that make
@@ -60,10 +60,16 @@ class _Target:
             self.strands.by_cluster(self.curves(self.met(ability, luck))) - luck**2 / 2
         )
 
-    def __call__(self, ability: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    def distance(self, ability: np.ndarray) -> np.ndarray:
+        """The squared distance from the prior's mean, in its standard deviations."""
         away = ability - self.prior.mean
-        prior = (away * _times(self.precision, away)).sum(-1) / 2
-        return self.of_clusters(ability, luck).sum(-1) - prior
+        return (away * _times(self.precision, away)).sum(-1)
+
+    def __call__(self, ability: np.ndarray, luck: np.ndarray) -> np.ndarray:
+        cost, nu = self.distance(ability), self.prior.nu
+        if np.isfinite(nu):
+            cost = (nu + ability.shape[-1]) * np.log1p(cost / nu)
+        return self.of_clusters(ability, luck).sum(-1) - cost / 2
 
     def newton(self, ability: np.ndarray, luck: np.ndarray) -> Peak:
         """The peak of the quadratic that touches the target here."""
@@ -74,47 +80,64 @@ class _Target:
         luck_precision = 1 + self.spread**2 * by_cluster(curvature)
         luck_slope = self.spread * by_cluster(slope) - luck
         follow = -cross / luck_precision[..., None]
+        pull, nu = self.precision, self.prior.nu
+        if np.isfinite(nu):  # the normal whose slope here is the Student's
+            weight = (nu + ability.shape[-1]) / (nu + self.distance(ability))
+            pull = pull * weight[..., None, None]
         # The clusters are independent given the ability, so they drop out one by one.
-        precision = self.precision + (curvature @ loads)[..., None] * identity
+        precision = pull + (curvature @ loads)[..., None] * identity
         covariance = _inverse(precision + cross.mT @ follow)
-        slope = slope @ loads - _times(self.precision, ability - self.prior.mean)
+        slope = slope @ loads - _times(pull, ability - self.prior.mean)
         move = _times(covariance, slope + _times(follow.mT, luck_slope))
         luck = luck + luck_slope / luck_precision + _times(follow, move)
         return Peak(ability + move, covariance, luck, luck_precision, follow)
 
 
 def draw_latents(
-    bank: Bank, answers: Cells, prior: Belief, rng: np.random.Generator
+    bank: Bank,
+    answers: Cells,
+    prior: Belief,
+    rng: np.random.Generator,
+    n_averaged: int = 0,
 ) -> Latents:
-    """One ability, and luck in each cluster with answers, for each draw."""
-    design, ability = bank.problem.design, np.empty(prior.mean.shape)
+    """One ability, and luck in each cluster with answers, for each draw of the items.
+
+    Or else ``n_averaged`` of them, under an averaged prior and the items' mean curves.
+    """
+    design, length = bank.problem.design, n_averaged or bank.n_draws
+    ability = np.empty((length, *prior.mean.shape[1:]))
     pairs, lucks = [], []
     for start in range(0, ability.shape[1], _BLOCK):
         rows = slice(start, start + _BLOCK)
-        block = some_respondents(answers, rows)
+        block, belief = some_respondents(answers, rows), prior.part(slice(None), rows)
         strands = strands_of(design, block.item_index)
         cluster = strands.cluster[strands.of_item[block.item_index]]
         row, cluster = np.unique([block.respondent_index, cluster], axis=1)
-        luck = np.empty((bank.n_draws, len(row)), np.float32)
-        n_curves = len(block.respondents) * len(strands)
-        for draws in chunks(bank.n_draws, 50 * max(n_curves, block.response.size // 8)):
-            target, peak = _summit(bank, draws, block, prior.part(draws, rows), strands)
-            ability[draws, rows], standard = _sample(target, peak, rng)
+        luck = np.empty((length, len(row)), np.float32)
+        size = len(block.respondents) * len(strands)
+        if n_averaged:
+            target, peak = _summit(bank, None, block, belief, strands)
+        for draws in chunks(
+            length, size if n_averaged else 50 * max(size, block.response.size // 8)
+        ):
+            if not n_averaged:
+                own = belief.part(draws, slice(None))
+                target, peak = _summit(bank, draws, block, own, strands)
+            exact = n_averaged and not (design.dimension or design.cluster)
+            ability[draws, rows], standard = (_invert if exact else _sample)(
+                target, peak, draws.stop - draws.start, rng
+            )
             luck[draws] = (target.spread * standard)[:, row, cluster]
         pairs.append((start + row) * design.cluster.size + strands.clusters[cluster])
         lucks.append(luck)
-    return Latents(ability, prior.group, np.concatenate(pairs), np.hstack(lucks))
-
-
-def approximate(bank: Bank, answers: Cells, prior: Belief, strands: Strands) -> Peak:
-    """The normal approximation in every draw."""
-    return _summit(bank, slice(None), answers, prior, strands)[1]
+    return Latents(ability, np.concatenate(pairs), np.hstack(lucks))
 
 
 def _summit(
-    bank: Bank, draws: slice, answers: Cells, prior: Belief, strands: Strands
+    bank: Bank, draws: slice | None, answers: Cells, prior: Belief, strands: Strands
 ) -> tuple[_Target, Peak]:
-    spread = bank.luck_spread[draws, None, None]
+    spread = bank.luck_spread[:, None, None]
+    spread = spread[draws] if draws else np.sqrt((spread**2).mean(0, keepdims=True))
     sd = np.sqrt(np.diagonal(prior.covariance, 0, -2, -1) + spread**2)
     low, high = np.min(prior.mean - _REACH * sd), np.max(prior.mean + _REACH * sd)
     while True:  # answers can place someone far outside the prior
@@ -148,8 +171,23 @@ def _climb(target: _Target) -> Peak:
     return Peak(ability, peak.covariance, luck, peak.luck_precision, peak.follow)
 
 
+def _invert(
+    target: _Target, peak: Peak, length: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced quantiles of a single ability, which carry no Monte Carlo error."""
+    position = np.linspace(-4.5, 4.5, 181)[:, None, None]
+    grid = peak.ability + np.sqrt(peak.covariance[..., 0]) * np.sinh(position)
+    height = target(grid, peak.luck) + np.log(np.cosh(position[:, 0]))
+    mass = np.exp(height - height.max(axis=0))
+    below = (mass.cumsum(axis=0) - mass / 2) / mass.sum(axis=0)
+    levels = (np.arange(length) + 0.5) / length
+    pairs = zip(below.T, grid[..., 0].T, strict=True)
+    ability = np.transpose([np.interp(levels, *pair) for pair in pairs])[..., None]
+    return ability, np.zeros_like(ability)
+
+
 def _sample(
-    target: _Target, peak: Peak, rng: np.random.Generator
+    target: _Target, peak: Peak, length: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     root, luck_sd = np.linalg.cholesky(peak.covariance), peak.luck_precision**-0.5
 
@@ -158,8 +196,8 @@ def _sample(
         luck = peak.luck + _times(peak.follow, move) + luck_sd * v[..., 0]
         return peak.ability + move, luck
 
-    u = rng.standard_normal(peak.ability.shape)
-    v = rng.standard_normal((*peak.luck.shape, 1))
+    u = rng.standard_normal((length, *peak.ability.shape[1:]))
+    v = rng.standard_normal((length, *peak.luck.shape[1:], 1))
     for _ in range(_SWEEPS + u.shape[-1]):
         u = _update(u, lambda u, v=v: target(*unfold(u, v)), rng)
         if target.spread.any():

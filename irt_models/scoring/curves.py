@@ -7,8 +7,8 @@ on the scale 1 / discrimination, so a spline through a few values stands for it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from scipy import sparse
 from irt_models.data.cells import Cells
 from irt_models.design import Design
 from irt_models.families.base import Family, Parameters
-from irt_models.scoring.bank import Bank
+from irt_models.scoring.bank import Bank, chunks
 
 _MOST_KNOTS = 600
 _MARGIN = 2  # knots at each end that only shape the spline
@@ -57,36 +57,42 @@ def strands_of(design: Design, columns: np.ndarray) -> Strands:
     return Strands(dimension, cluster, clusters, of_item, columns[first])
 
 
-def summed_likelihood(
-    family: Family, answers: Cells, owner: np.ndarray, n_owners: int, group: Any = 0
-) -> tuple[np.ndarray, Callable[[Parameters], np.ndarray]]:
-    """One cell of each kind, and a function from those cells' parameters (..., kind)
-    to the log-likelihood summed over each owner's cells (owner, ...).
+class Kinds:
+    """Equal answers to an item have one density, which is computed once.
 
-    Equal answers to an item have one density, which is computed once.
+    ``first`` is one cell of each kind. Each cell has an owner, whose densities add up.
     """
-    trials = 1 if answers.trials is None else answers.trials
-    keys = np.broadcast_arrays(answers.item_index, answers.response, trials, group)
-    _, first, kind = np.unique(keys, axis=1, return_index=True, return_inverse=True)
-    counts = sparse.csr_array(
-        (np.ones(len(owner)), (owner, kind.ravel())), shape=(n_owners, len(first))
-    )
-    known = {} if answers.trials is None else {"trials": answers.trials[first]}
 
-    def summed(parameters: Parameters) -> np.ndarray:
+    def __init__(
+        self, family: Family, answers: Cells, owner: Any, n_owners: int, group: Any = 0
+    ) -> None:
+        trials = 1 if answers.trials is None else answers.trials
+        keys = np.broadcast_arrays(answers.item_index, answers.response, trials, group)
+        _, first, kind = np.unique(keys, axis=1, return_index=True, return_inverse=True)
+        self.first, self._family, self._cells = first, family, answers.take(first)
+        self._counts = sparse.csr_array(
+            (np.ones(len(owner)), (owner, kind.ravel())), shape=(n_owners, len(first))
+        )
+
+    def log_density(self, parameters: Parameters) -> np.ndarray:
+        """That of each kind, from parameters shaped (..., kind)."""
+        if self._cells.trials is not None:
+            parameters = {**parameters, "trials": self._cells.trials}
         with np.errstate(all="ignore"):  # far out, any huge value rules a point out
-            terms = family.log_density({**parameters, **known}, answers.response[first])
-        terms, shape = np.fmax(terms, -1e200), terms.shape[:-1]
-        return (counts @ terms.reshape(np.prod(shape), -1).T).reshape(-1, *shape)
+            terms = self._family.log_density(parameters, self._cells.response)
+        return np.fmax(terms, -1e200)
 
-    return first, summed
+    def summed(self, terms: np.ndarray) -> np.ndarray:
+        """From (..., kind) to (owner, ...)."""
+        shape = terms.shape[:-1]
+        return (self._counts @ terms.reshape(np.prod(shape), -1).T).reshape(-1, *shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Curves:
     """Cubic splines (draw, respondent, strand, knot), straight beyond their ends.
 
-    ``bends`` are the second derivatives in units of a step.
+    ``bends`` are the second derivatives in units of a step. One draw serves many.
     """
 
     knots: np.ndarray
@@ -97,7 +103,8 @@ class Curves:
         size = len(self.knots)
         position = (ability - self.knots[0]) / (self.knots[1] - self.knots[0])
         left = position.clip(0, size - 2).astype(np.int64)
-        at = np.arange(0, self.values.size, size).reshape(ability.shape) + left
+        at = np.arange(0, self.values.size, size).reshape(self.values.shape[:-1])
+        at = at + left
         ends = (x.take(at + k) for x in (self.values, self.bends) for k in (0, 1))
         return position - left, *ends
 
@@ -118,11 +125,8 @@ class Curves:
 
 def knots_for(bank: Bank, answers: Cells, low: float, high: float) -> np.ndarray:
     """Knots so close that a spline's error is small beside the posterior's width."""
-    steepest = 1.0
-    if "discrimination" in bank.values and answers.response.size:
-        slopes = bank.values["discrimination"][:, np.unique(answers.item_index)]
-        steepest = np.quantile(abs(slopes), 0.95)
-    # The error in a slope grows as answers * step^3, and the width as 1 / sqrt(answers).
+    steepest = bank.steepness(np.unique(answers.item_index))
+    # The error in a slope goes as answers * step^3, the width as 1 / sqrt(answers).
     most = answers.totals("respondent")[1].max(initial=1)
     per_unit = steepest * max(1, most ** (1 / 6) / 2.2)
     return np.linspace(
@@ -132,32 +136,45 @@ def knots_for(bank: Bank, answers: Cells, low: float, high: float) -> np.ndarray
 
 def tabulate(
     bank: Bank,
-    draws: slice,
+    draws: slice | None,
     answers: Cells,
     group: np.ndarray | None,
     strands: Strands,
     knots: np.ndarray,
 ) -> Curves:
-    """The curves of these draws, in which the respondents are of the ``group``s."""
+    """The curves of these draws, in which the respondents are of the ``group``s.
+
+    With None there is one set of curves, of each answer's mean density over the draws.
+    """
     rows, n = answers.respondent_index, len(answers.respondents)
     owner = rows.astype(np.int64) * len(strands) + strands.of_item[answers.item_index]
     # Respondents whose groups agree in every draw can share their densities.
     alike = 0 if group is None else np.unique(group, axis=1, return_inverse=True)[1]
-    first, summed = summed_likelihood(
-        bank.family_of(answers),
-        answers,
-        owner,
-        n * len(strands),
-        np.broadcast_to(np.ravel(alike), n)[rows],
-    )
-    groups = None if group is None else group[:, rows[first]]
-    items = bank.at_items(draws, answers.item_index[first], groups)
+    alike = np.broadcast_to(np.ravel(alike), n)[rows]
+    kinds = Kinds(bank.family_of(answers), answers, owner, n * len(strands), alike)
+    groups = None if group is None else group[:, rows[kinds.first]]
+    items = bank.at_items(draws or slice(None), answers.item_index[kinds.first], groups)
     steps = np.arange(-_MARGIN, len(knots) + _MARGIN)
-    ability = (knots[0] + steps * (knots[1] - knots[0]))[:, None]
-    values = summed({k: x[:, None] for k, x in items.items()} | {"ability": ability})
-    values = np.moveaxis(values.reshape(n, len(strands), -1, len(steps)), 2, 0)
+    ability = {"ability": (knots[0] + steps * (knots[1] - knots[0]))[:, None]}
+
+    def log_density(part: slice) -> np.ndarray:
+        return kinds.log_density({k: x[part, None] for k, x in items.items()} | ability)
+
+    if draws is None:
+        parts = chunks(bank.n_draws, len(steps) * len(kinds.first))
+        terms = reduce(np.logaddexp, (_log_sum(log_density(part)) for part in parts))
+    else:
+        terms = log_density(slice(None))
+    values = kinds.summed(terms).reshape(n, len(strands), -1, len(steps))
+    values = np.moveaxis(values, 2, 0)
     # A spline's second derivatives, to fourth order, with no system to solve.
     second = np.diff(values, 2)
     bends = second[..., 1:-1] - np.diff(second, 2) / 6
     inner = values[..., _MARGIN:-_MARGIN]
     return Curves(knots, np.ascontiguousarray(inner), np.ascontiguousarray(bends))
+
+
+def _log_sum(logs: np.ndarray) -> np.ndarray:
+    """``scipy.special.logsumexp`` over the first axis, at a third of its cost."""
+    top = logs.max(axis=0, keepdims=True)
+    return top + np.log(np.exp(logs - top).sum(axis=0))

@@ -12,7 +12,7 @@ from irt_models.families.base import Parameters
 from irt_models.priors import Priors
 from irt_models.scoring.answers import some_respondents
 from irt_models.scoring.bank import Bank
-from irt_models.scoring.curves import summed_likelihood
+from irt_models.scoring.curves import Kinds
 
 # Abilities whose density is below exp(-14) of the peak are left off the grid.
 _NEGLIGIBLE = 14.0
@@ -59,9 +59,12 @@ def _summed(
         values = np.full((n, len(asked)), np.nan)
         values[answers.respondent_index, columns] = answers.response
         return family.summed_log_density(values)
-    first, summed = summed_likelihood(family, answers, answers.respondent_index, n)
-    return lambda given: summed(
-        {k: x if k == "ability" else x[columns[first]] for k, x in given.items()}
+    kinds = Kinds(family, answers, answers.respondent_index, n)
+    own = columns[kinds.first]
+    return lambda given: kinds.summed(
+        kinds.log_density(
+            {k: x if k == "ability" else x[own] for k, x in given.items()}
+        )
     )
 
 

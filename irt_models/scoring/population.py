@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 
 from irt_models.data.cells import Cells
 from irt_models.data.levels import level_codes
@@ -17,16 +19,29 @@ from irt_models.scoring.bank import Bank
 class Belief:
     """A normal ability in each draw: ``mean`` is (draw, respondent, dimension), and
     ``covariance`` has one more dimension. With DIF, ``group`` is (draw, respondent).
+
+    With a finite ``nu`` it is Student's distribution, and ``covariance`` its scale.
     """
 
     mean: np.ndarray
     covariance: np.ndarray
     group: np.ndarray | None
+    nu: float = np.inf
 
-    def part(self, draws: slice, rows: slice) -> Belief:
+    def part(self, draws: slice, rows: Any) -> Belief:
         """That of some draws and respondents."""
         group = None if self.group is None else self.group[draws, rows]
-        return Belief(self.mean[draws, rows], self.covariance[draws, rows], group)
+        mean, covariance = self.mean[draws, rows], self.covariance[draws, rows]
+        return Belief(mean, covariance, group, self.nu)
+
+    def averaged(self, nu: float = np.inf) -> Belief:
+        """One belief for all the draws, with the same 90% interval whatever ``nu``."""
+        mean = self.mean.mean(axis=0, keepdims=True)
+        away = self.mean - mean
+        between = np.einsum("sia,sib->iab", away, away) / len(away)
+        covariance = self.covariance.mean(axis=0, keepdims=True) + between
+        scale = ndtri(0.95) / stdtrit(nu, 0.95) if np.isfinite(nu) else 1
+        return Belief(mean, covariance * scale**2, self.group, nu)
 
 
 def _of_model(bank: Bank, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +54,7 @@ def _of_model(bank: Bank, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _of_population(bank: Bank, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     residual = bank.ability - bank.problem.design.respondent_terms.matrix @ effect
-    residual = residual[:, bank.problem.cells.totals("respondent")[1] > 0]
+    residual = residual[:, bank.measured]
     mean, (n, size) = residual.mean(axis=1), residual.shape[1:]
     centred = residual - mean[:, None]
     # One standard respondent more keeps the covariance of a handful from collapsing.
@@ -55,7 +70,7 @@ def newcomers_prior(
     bank: Bank, answers: Cells, prior: str, rng: np.random.Generator
 ) -> Belief:
     """The prior of each newcomer, at their own covariates where those are known."""
-    design, n = bank.problem.design, len(answers.respondents)
+    design = bank.problem.design
     terms, size = design.respondent_terms, design.dimension.size
     shape = (bank.n_draws, len(terms.sources), size)
     effect = bank.values["ability_effect"].reshape(shape) if terms else np.zeros(shape)
@@ -72,7 +87,7 @@ def newcomers_prior(
     if design.group:
         own = values[:, [column == design.structure.dif for column, _ in terms.sources]]
         codes = own @ np.arange(1, design.group.size)
-        guessed = rng.choice(design.group.codes, (bank.n_draws, n))
+        guessed = rng.choice(design.group.codes, (bank.n_draws, 1))
         group = np.where(np.isnan(codes), guessed, codes).astype(np.int64)
     return Belief(mean, np.broadcast_to(covariance, (*mean.shape, size)), group)
 

@@ -1,0 +1,71 @@
+"""Scores in points, with intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from diagnostics.draws import Seed, tail_probabilities
+from irt_models.scoring.forecast import Method, open_sitting
+from irt_models.scoring.points import parts_of, score_table
+
+
+def predict_scores(
+    result: xr.DataTree,
+    responses: Any = None,
+    *,
+    items: Any = None,
+    by: str | pd.Series | None = None,
+    prob: float = 0.9,
+    seed: Seed = 0,
+) -> pd.DataFrame:
+    """Predict the mean response that a full run of the items would show.
+
+    Answered cells count as they are and the rest are predicted, so someone who
+    answered everything gets their own mean, with no width. A newcomer's prior is the
+    fitted population. Where the fit's residuals show that items are not independent,
+    the prediction uses their patterns and the interval widens.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit with item draws.
+    responses : optional
+        Newcomers' answers, as for ``score_respondents``. By default the scores are
+        those of the fitted respondents.
+    items : list of names, optional
+        The items to score; by default all. Answers to the others still inform.
+    by : str or Series, optional
+        A column of the fit's item data, or a Series by item: one score for each value.
+    prob : float
+        Mass of the equal-tailed intervals.
+    seed : int or Generator, optional
+
+    Returns
+    -------
+    DataFrame indexed by respondent, and by ``by``
+        ``score``, ``lower``, ``upper``: in the units of a response, so 0.71 is 71%
+        right. A cell with trials counts as its share of successes. ``answered``: how
+        many of the scored items were answered. ``flag``: "beyond" (probably abler or
+        weaker than everyone fitted), "misfit" (answers that the model would rarely
+        give), "unanswered" or "". A fitted respondent with nothing left to predict has
+        no flag.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the fit did not pass its check.
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> answers = simulate("1pno", 41, 20, seed=0).responses.to_pandas()
+    >>> result = fit(answers[:40], "1pno", seed=0, progress=False)
+    >>> row = predict_scores(result, answers.iloc[40, :8]).iloc[0]
+    >>> int(row["answered"]), bool(row["lower"] < row["score"] < row["upper"])
+    (8, True)
+    """
+    tails = tail_probabilities(prob)
+    parts = parts_of(open_sitting(result, responses, Method()), items, by)
+    return score_table(parts, tails, np.random.default_rng(seed))

@@ -1,0 +1,123 @@
+"""What the model leaves unexplained in the fitted respondents' answers.
+
+On real data items are not independent given the ability: models of one family share
+their blind spots. A newcomer's residuals are taken to resemble those of the fitted
+respondents of like ability, as far as the fit's residuals show any dependence at all.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from irt_models.scoring.answers import some_respondents
+from irt_models.scoring.bank import Bank, chunks
+
+_MOST_RESPONDENTS, _FEWEST_RESPONDENTS, _MOST_CELLS = 256, 32, 4_000_000
+# Dependence starts to count at the first of these z-scores, and fully at the second.
+_EVIDENCE = (3.0, 8.0)
+# These two were chosen on the development sets of benchmarks/measurement/points.py.
+_SHARE = 0.3  # of the fitted residuals' covariance that a newcomer is expected to have
+_BANDWIDTH = 0.75  # of "like ability", in standard deviations of the fitted group
+_COPY_CORRELATION, _FEWEST_FOR_COPIES = 0.9, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """The ``answers`` (NaN if none) and ``residuals`` of the fitted ``rows``, by item.
+
+    ``strength`` runs from 0, where the residuals look independent, to 1.
+    """
+
+    rows: np.ndarray
+    ability: np.ndarray
+    answers: np.ndarray
+    residuals: np.ndarray
+    strength: float
+
+    def loadings(self, ability: np.ndarray, own_row: int | None) -> np.ndarray:
+        """Rows whose sum, with standard normal weights, is the patterned residual of
+        someone whose ability has these draws.
+        """
+        others = self.rows != own_row
+        if not self.strength or not others.any():
+            return self.residuals[:0]
+        width = _BANDWIDTH**2 * self.ability.var(axis=0) + ability.var(axis=0) + 1e-9
+        distance = ((self.ability - ability.mean(axis=0)) ** 2 / width).mean(axis=1)
+        distance[~others] = np.inf
+        weight = np.exp((distance.min() - distance) / 2)
+        weight /= weight.sum()
+        # One neighbour alone is no pattern.
+        share = _SHARE * self.strength * max(1 - weight @ weight, 0)
+        near = weight > 1e-3 * weight.max()
+        return np.sqrt(share * weight[near, None]) * self.residuals[near]
+
+    @cached_property
+    def _standardised(self) -> np.ndarray:
+        given = ~np.isnan(self.answers)
+        count, values = given.sum(axis=0), np.nan_to_num(self.answers)
+        centred = (values - values.sum(axis=0) / count.clip(1)) * given
+        length = np.linalg.norm(centred, axis=0)
+        telling = (count >= _FEWEST_FOR_COPIES) & (length > 1e-9)
+        return (centred * telling / np.where(telling, length, 1)).astype(np.float32)
+
+    def copies_of(self, columns: np.ndarray) -> np.ndarray:
+        """Which items the fitted respondents answered almost as one of these."""
+        unit = self._standardised
+        found = np.zeros(unit.shape[1], bool)
+        for part in chunks(len(columns), len(found)):
+            found |= (unit[:, columns[part]].T @ unit).max(axis=0) >= _COPY_CORRELATION
+        return found
+
+
+def find_patterns(bank: Bank) -> Patterns:
+    """The patterns of those who answered most, spread over the range of abilities."""
+    problem, ability = bank.problem, bank.ability.mean(axis=0)
+    rows = _reference_rows(bank, ability.mean(axis=1))
+    cells = some_respondents(problem.cells, rows)
+    at, answers = (
+        (cells.respondent_index, cells.item_index),
+        np.full(cells.shape, np.nan),
+    )
+    trials = 1 if cells.trials is None else cells.trials
+    answers[at] = bank.as_given(cells.response / trials)
+
+    def residuals(values: dict[str, np.ndarray]) -> np.ndarray:
+        grid = problem.at_cells(values, rows[:, None], np.arange(cells.shape[1]))
+        expected = bank.as_given(problem.variant.family.mean(grid))
+        return np.where(np.isnan(answers), 0, answers - expected)
+
+    # Under the model a draw is as good as the truth, so its residuals are independent.
+    # Those of an estimate are not.
+    z = dependence(residuals({name: x[-1] for name, x in bank.values.items()}))
+    strength = float(np.interp(z, _EVIDENCE, (0, 1)))
+    means = {name: x.mean(axis=0) for name, x in bank.values.items()}
+    return Patterns(rows, ability[rows], answers, residuals(means), strength)
+
+
+def dependence(residuals: np.ndarray) -> float:
+    """The z-score of the summed squared covariances between different items.
+
+    It is computed from pairs of respondents, of whom there are fewer.
+    """
+    squares = residuals**2
+    chance = squares @ squares.T
+    excess = (residuals @ residuals.T) ** 2 - chance
+    variance = 2 * (chance**2 - (fourth := squares**2) @ fourth.T)
+    pairs = np.triu_indices(len(residuals), 1)
+    return excess[pairs].sum() / np.sqrt(max(variance[pairs].sum(), 1e-300))
+
+
+def _reference_rows(bank: Bank, ability: np.ndarray) -> np.ndarray:
+    cells = bank.problem.cells
+    answered = np.bincount(cells.respondent_index, minlength=len(ability))
+    most = np.clip(
+        _MOST_CELLS // len(cells.items), _FEWEST_RESPONDENTS, _MOST_RESPONDENTS
+    )
+    enough = max(np.sort(answered)[-most:][0], 1)
+    rows = np.flatnonzero(answered >= enough)
+    rows = rows[np.argsort(ability[rows], kind="stable")]
+    spaced = np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)
+    return np.sort(rows[spaced])

@@ -1,0 +1,69 @@
+"""The expected response of each respondent to each item."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from irt_models.data.cells import DIMS
+from irt_models.limits import check_grid
+from irt_models.scoring.answers import chosen_items, mention_silent
+from irt_models.scoring.forecast import Method, forecasts, open_sitting
+
+
+def predict_responses(
+    result: xr.DataTree,
+    responses: Any = None,
+    *,
+    items: Any = None,
+    seed: int | np.random.Generator | None = None,
+) -> xr.DataArray:
+    """Predict the response of fitted respondents or of newcomers to each item.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit with item draws.
+    responses : optional
+        Newcomers' answers, as for `score_respondents`. By default the fitted
+        respondents are predicted.
+    items : list of names, optional
+        The items to predict, in this order; by default all.
+    seed : int or Generator, optional
+
+    Returns
+    -------
+    DataArray of shape (respondent, item)
+        The chance of success in one trial, the mean share for ``"beta"``, or the mean
+        of ordered answers (of their positions from 0, where the fit has ``levels``).
+        An answered cell holds its expectation too; ``diagnostics.predict_scores``
+        counts the answer in its place.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the fit did not pass its check.
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> responses = simulate("1pno", 30, 8, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
+    >>> newcomers = pd.DataFrame({2: [1, 0], 5: [1, 0]}, index=["new", "old"])
+    >>> chance = predict_responses(result, newcomers, items=[0, 1], seed=0)
+    >>> (chance.sel(respondent="new") > chance.sel(respondent="old")).values.tolist()
+    [True, True]
+    """
+    sitting = open_sitting(result, responses, Method())
+    answers = sitting.answers
+    columns = chosen_items(answers.items, items)
+    check_grid(answers.shape[0], len(columns), "name fewer items, or ")
+    if not sitting.fitted:
+        mention_silent(answers)
+    expected = np.empty((answers.shape[0], len(columns)))
+    for forecast in forecasts(sitting, np.random.default_rng(seed)):
+        expected[forecast.row] = forecast.mean[columns]
+    coords = [answers.respondents.to_numpy(), answers.items[columns].to_numpy()]
+    return xr.DataArray(expected, coords, DIMS, name="response")
