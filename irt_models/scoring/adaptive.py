@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -63,9 +62,7 @@ def next_items(
     ([3], [1])
     """
     check_count("k", k)
-    if answers is None or isinstance(answers, Mapping):
-        answers = pd.Series(answers)
-    sitting = open_sitting(result, answers, CHOOSING)
+    sitting = open_sitting(result, {} if answers is None else answers, CHOOSING)
     n, items = len(sitting.answers.respondents), sitting.answers.items
     if n != 1:
         raise ValueError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,19 +27,10 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     problem, items = bank.problem, bank.problem.cells.items
     if isinstance(responses, xr.DataArray) and responses.dims == ("item",):
         responses = responses.expand_dims("respondent")
+    if isinstance(responses, Mapping):
+        responses = pd.Series(responses)
     if isinstance(responses, pd.Series):
-        if responses.index.has_duplicates:
-            again = responses.index[responses.index.duplicated()].unique()
-            raise ValueError(
-                f"There are several answers to item {name_some(again)}; keep one of "
-                "each, or give as_cells their trials."
-            )
-        if responses.empty:
-            responses = pd.Series(np.nan, items[:1], name=responses.name)
-        name = 0 if responses.name is None else responses.name
-        row = pd.Index([name], name="respondent", tupleize_cols=False)
-        frame = pd.DataFrame([responses.to_numpy()], row, responses.index)
-        responses = frame.infer_objects()
+        responses = _one_respondent(responses)
     cells = _as_positions(_read(responses, problem), problem)
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str)
@@ -61,8 +53,9 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
 
 def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
     """Where one name or several stand among the fit's items."""
-    given = pd.Index(list(names) if pd.api.types.is_list_like(names) else [names])
-    given = pd.Index([str(np.asarray(name)) for name in given], dtype=object)
+    names = names.values if isinstance(names, xr.DataArray) else names
+    names = names if pd.api.types.is_list_like(names) else [names]
+    given = pd.Index([str(name) for name in names], dtype=object)
     found = items.astype(str).get_indexer(given)
     if (found < 0).any():
         raise ValueError(
@@ -118,6 +111,21 @@ def some_respondents(cells: Cells, rows: Any) -> Cells:
     cells = cells.take(number[cells.respondent_index] >= 0)
     index = number[cells.respondent_index]
     return replace(cells, respondent_index=index, respondents=names)
+
+
+def _one_respondent(answers: pd.Series) -> Cells | pd.DataFrame:
+    if answers.index.has_duplicates:
+        again = answers.index[answers.index.duplicated()].unique()
+        raise ValueError(
+            f"There are several answers to item {name_some(again)}; keep one of each, "
+            "or give as_cells their trials."
+        )
+    name = 0 if answers.name is None else answers.name
+    row = pd.Index([name], name="respondent", tupleize_cols=False)
+    if answers.empty:
+        return Cells.from_grid(np.zeros((1, 0)), row, answers.index)
+    values = answers.infer_objects().to_numpy()[np.newaxis]
+    return pd.DataFrame(values, row, answers.index).infer_objects()
 
 
 def _read(responses: Any, problem: Problem) -> Cells:

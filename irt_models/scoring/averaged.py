@@ -82,7 +82,8 @@ def tabulate_items(bank: Bank, group: np.ndarray | None, knots: np.ndarray) -> T
         at = {k: x[..., None] for k, x in items.items()} | {"ability": knots}
         drawn = family.mean(at)
         mean[part], doubt[part] = drawn.mean(axis=0), drawn.var(axis=0)
-        noise[part] = family.variance(at).mean(axis=0)
+        spread = drawn * (1 - drawn) if family.binary else family.variance(at)
+        noise[part] = spread.mean(axis=0)
     is_open = np.isnan(bank.settled)[:, None]
     mean = np.where(is_open, bank.as_given(mean), bank.settled[:, None])
     noise, doubt = (x * is_open * bank.stretch**2 for x in (noise, doubt))
