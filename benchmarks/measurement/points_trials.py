@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import irt_models
 from benchmarks.runner import Row
 from diagnostics import predict_scores
 from irt_models.exceptions import DataWarning, unspoken
-from irt_models.scoring.adaptive import choose
+from irt_models.scoring.adaptive import CHOOSING, choose
 from irt_models.scoring.forecast import Method, forecasts, open_sitting
 from irt_models.scoring.points import parts_of, score_table
 
@@ -156,7 +157,9 @@ def ablation(
 ) -> dict[int, pd.DataFrame]:
     """The adaptive test with a part of the method changed, for everyone at once."""
     rng = np.random.default_rng(0)
-    coarse = Method(64, 200, 24, 0.02, method.prior, method.patterns)
+    coarse = replace(
+        CHOOSING, most_knots=20, prior=method.prior, patterns=method.patterns
+    )
 
     def ask_all(asked: np.ndarray, k: int) -> None:
         for forecast in forecasts(open_sitting(result, held.where(asked), coarse), rng):

@@ -47,10 +47,10 @@ def predict_scores(
     DataFrame indexed by respondent, and by ``by``
         ``score``, ``lower``, ``upper``: in the units of a response, so 0.71 is 71%
         right. A cell with trials counts as its share of successes. ``answered``: how
-        many of the scored items were answered. ``flag``: "beyond" (probably abler or
-        weaker than everyone fitted), "misfit" (answers that the model would rarely
-        give), "unanswered" or "". A fitted respondent with nothing left to predict has
-        no flag.
+        many of the scored items were answered. ``flag``: "beyond" (a chance of a
+        quarter or more that the full score is above, or below, everyone fitted),
+        "misfit" (answers that the model would rarely give), "unanswered" or "". A
+        fitted respondent with nothing left to predict has no flag.
 
     Warns
     -----

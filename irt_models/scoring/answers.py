@@ -101,18 +101,6 @@ def mention_silent(answers: Cells) -> None:
         )
 
 
-def some_respondents(cells: Cells, rows: Any) -> Cells:
-    """The cells of a slice or a sorted array of respondents, numbered from 0."""
-    names = cells.respondents[rows]
-    if len(names) == len(cells.respondents):
-        return cells
-    number = np.full(len(cells.respondents), -1)
-    number[rows] = np.arange(len(names))
-    cells = cells.take(number[cells.respondent_index] >= 0)
-    index = number[cells.respondent_index]
-    return replace(cells, respondent_index=index, respondents=names)
-
-
 def _one_respondent(answers: pd.Series) -> Cells | pd.DataFrame:
     if answers.index.has_duplicates:
         again = answers.index[answers.index.duplicated()].unique()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -99,6 +99,26 @@ class Bank:
         slopes = abs(slopes[:32, columns])
         return float(np.quantile(slopes, 0.95)) if slopes.size else 1.0
 
+    @cached_property
+    def estimates(self) -> dict[str, np.ndarray]:
+        """The mean of each variable."""
+        return {name: x.mean(axis=0) for name, x in self.values.items()}
+
+    def expected(self, values: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """Some fitted respondents' mean response to every item, given one draw."""
+        grid = self.problem.at_cells(
+            values, rows[:, None], np.arange(len(self.settled))
+        )
+        mean = self.as_given(self.problem.variant.family.mean(grid))
+        return np.where(np.isnan(self.settled), mean, self.settled)
+
+    def answers_of(self, rows: np.ndarray) -> np.ndarray:
+        """Their responses to one trial of every item; NaN where they gave none."""
+        cells = some_respondents(self.problem.cells, rows)
+        grid = np.full(cells.shape, np.nan)
+        grid[cells.respondent_index, cells.item_index] = self.as_given(shares(cells))
+        return grid
+
     def family_of(self, cells: Cells) -> Family:
         """The family of these answers, which may have trials where the fit had none."""
         variant = self.problem.variant
@@ -146,6 +166,23 @@ def spaced_draws(
         values[name] = array.reshape(n_chains * len(kept), *array.shape[2:])
     chain, draw = (posterior[dim].to_numpy() for dim in ("chain", "draw"))
     return values, {"chain": chain, "draw": draw[kept]}
+
+
+def some_respondents(cells: Cells, rows: Any) -> Cells:
+    """The cells of a slice or a sorted array of respondents, numbered from 0."""
+    names = cells.respondents[rows]
+    if len(names) == len(cells.respondents):
+        return cells
+    number = np.full(len(cells.respondents), -1)
+    number[rows] = np.arange(len(names))
+    cells = cells.take(number[cells.respondent_index] >= 0)
+    index = number[cells.respondent_index]
+    return replace(cells, respondent_index=index, respondents=names)
+
+
+def shares(cells: Cells) -> np.ndarray:
+    """Each response, divided by its trials if there are any."""
+    return cells.response if cells.trials is None else cells.response / cells.trials
 
 
 def chunks(length: int, size_of_each: int) -> Iterator[slice]:

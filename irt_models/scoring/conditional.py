@@ -14,8 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from irt_models.data.cells import Cells
-from irt_models.scoring.answers import some_respondents
-from irt_models.scoring.bank import Bank, Latents, chunks
+from irt_models.scoring.bank import Bank, Latents, chunks, some_respondents
 from irt_models.scoring.curves import Curves, Strands, knots_for, strands_of, tabulate
 from irt_models.scoring.population import Belief
 

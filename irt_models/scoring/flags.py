@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from irt_models.scoring.bank import Bank
 from irt_models.scoring.forecast import Forecast
 
+#: The chance of a full score outside the fitted range that makes a newcomer "beyond".
+#: It is below a half, because such a score is predicted too close to the others.
+BEYOND_CHANCE = 0.25
+_CANDIDATES = 5  # for each end of that range, by ability and by raw score
 _MISFIT_LEVEL = 0.01
 _REPLICATES = 300
 # Thousands of real answers all depart a little from any model. So many show only a
@@ -13,22 +18,27 @@ _REPLICATES = 300
 _MOST_ANSWERS = 200
 
 
-def flag_of(forecast: Forecast, rng: np.random.Generator) -> str:
+def flag_of(forecast: Forecast, beyond: bool, rng: np.random.Generator) -> str:
     """The names of the flags that are raised, separated by commas."""
     if not len(forecast.answered):
         return "unanswered"
     raised = {
-        "beyond": not forecast.sitting.fitted and _is_beyond(forecast),
+        "beyond": beyond,
         "misfit": _misfit_p_value(forecast, rng) < _MISFIT_LEVEL,
     }
     return ", ".join(filter(raised.__getitem__, raised))
 
 
-def _is_beyond(forecast: Forecast) -> bool:
-    """Whether an ability is more likely than not outside the range of the fitted."""
-    least, most = forecast.sitting.fitted_range
-    median = np.median(forecast.ability, axis=0)
-    return bool(((median < least) | (median > most)).any())
+def fitted_range(bank: Bank) -> tuple[float, float]:
+    """The lowest and the highest full score among the fitted respondents."""
+    rows, cells = np.flatnonzero(bank.measured), bank.problem.cells
+    total, trials = cells.totals("respondent")
+    merits = bank.ability.mean(axis=(0, 2))[rows], total[rows] / trials[rows]
+    ranked = rows[np.argsort(merits, axis=1)]
+    rows = np.union1d(ranked[:, :_CANDIDATES], ranked[:, -_CANDIDATES:])
+    answers = bank.answers_of(rows)
+    filled = np.where(np.isnan(answers), bank.expected(bank.estimates, rows), answers)
+    return filled.mean(axis=1).min() - 1e-9, filled.mean(axis=1).max() + 1e-9
 
 
 def _misfit_p_value(forecast: Forecast, rng: np.random.Generator) -> float:

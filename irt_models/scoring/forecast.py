@@ -14,9 +14,16 @@ from irt_models.data.cells import Cells
 from irt_models.exceptions import ConvergenceWarning, warn
 from irt_models.hierarchy import LUCK
 from irt_models.results import given_cells, joint_draws
-from irt_models.scoring.answers import as_evidence, matched, some_respondents
+from irt_models.scoring.answers import as_evidence, matched
 from irt_models.scoring.averaged import Table, aligned, aligned_ability, tabulate_items
-from irt_models.scoring.bank import Bank, Latents, open_bank, spaced_draws
+from irt_models.scoring.bank import (
+    Bank,
+    Latents,
+    open_bank,
+    shares,
+    some_respondents,
+    spaced_draws,
+)
 from irt_models.scoring.conditional import draw_latents
 from irt_models.scoring.curves import Strands, strands_of
 from irt_models.scoring.linear import Linear
@@ -24,7 +31,7 @@ from irt_models.scoring.patterns import Patterns, find_patterns
 from irt_models.scoring.population import Belief, newcomers_prior
 
 # The population's tails are Student's, since newcomers are often better than the rest.
-_NU = {"population": 5.0, "model": np.inf}
+_NU = {"population": 4.0, "model": np.inf}
 _MOST_LATENTS, _FEWEST_LATENT_DRAWS = 20_000_000, 200
 _STEP = 0.3  # between knots, in units of the predictor of a steep item
 _FEWEST_KNOTS = 9
@@ -66,12 +73,6 @@ class Sitting:
     @cached_property
     def luck_spread(self) -> float:
         return float(np.sqrt(np.mean(self.bank.luck_spread**2)))
-
-    @cached_property
-    def fitted_range(self) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and the highest fitted ability in each dimension."""
-        ability = self.bank.ability.mean(axis=0)[self.bank.measured]
-        return ability.min(axis=0), ability.max(axis=0)
 
     @cached_property
     def usual_trials(self) -> float:
@@ -207,10 +208,11 @@ def forecasts(
         return
     answers = some_respondents(sitting.answers, rows)
     prior = newcomers_prior(bank, answers, method.prior, rng)
-    who = _latents(sitting, answers, rows, prior.averaged(_NU[method.prior]), rng)
-    knots, covariance = _knots(sitting, who), prior.averaged().covariance[0]
+    prior = prior.averaged(_NU[method.prior])
+    who = _latents(sitting, answers, rows, prior, rng)
+    knots, covariance = _knots(sitting, who), prior.covariance[0]
     starts = np.searchsorted(answers.respondent_index, np.arange(len(rows) + 1))
-    shares = answers.response / (1 if answers.trials is None else answers.trials)
+    response = shares(answers)
     for group, members in _groups(prior, len(rows)):
         table = tabulate_items(bank, group, knots)
         for k in members:
@@ -220,7 +222,7 @@ def forecasts(
                 table,
                 rows[k],
                 answers.item_index[own],
-                shares[own],
+                response[own],
                 None if answers.trials is None else answers.trials[own],
                 who.ability[:, k],
                 who.ability[:, k, sitting.strands.dimension]

@@ -10,8 +10,7 @@ from scipy.interpolate import CubicSpline
 from irt_models.data.cells import Cells
 from irt_models.families.base import Parameters
 from irt_models.priors import Priors
-from irt_models.scoring.answers import some_respondents
-from irt_models.scoring.bank import Bank
+from irt_models.scoring.bank import Bank, some_respondents
 from irt_models.scoring.curves import Kinds
 
 # Abilities whose density is below exp(-14) of the peak are left off the grid.

@@ -12,7 +12,6 @@ from functools import cached_property
 
 import numpy as np
 
-from irt_models.scoring.answers import some_respondents
 from irt_models.scoring.bank import Bank, chunks
 
 _MOST_RESPONDENTS, _FEWEST_RESPONDENTS, _MOST_CELLS = 256, 32, 4_000_000
@@ -74,27 +73,18 @@ class Patterns:
 
 def find_patterns(bank: Bank) -> Patterns:
     """The patterns of those who answered most, spread over the range of abilities."""
-    problem, ability = bank.problem, bank.ability.mean(axis=0)
+    ability = bank.ability.mean(axis=0)
     rows = _reference_rows(bank, ability.mean(axis=1))
-    cells = some_respondents(problem.cells, rows)
-    at, answers = (
-        (cells.respondent_index, cells.item_index),
-        np.full(cells.shape, np.nan),
-    )
-    trials = 1 if cells.trials is None else cells.trials
-    answers[at] = bank.as_given(cells.response / trials)
+    answers = bank.answers_of(rows)
 
     def residuals(values: dict[str, np.ndarray]) -> np.ndarray:
-        grid = problem.at_cells(values, rows[:, None], np.arange(cells.shape[1]))
-        expected = bank.as_given(problem.variant.family.mean(grid))
-        return np.where(np.isnan(answers), 0, answers - expected)
+        return np.where(np.isnan(answers), 0, answers - bank.expected(values, rows))
 
     # Under the model a draw is as good as the truth, so its residuals are independent.
     # Those of an estimate are not.
     z = dependence(residuals({name: x[-1] for name, x in bank.values.items()}))
     strength = float(np.interp(z, _EVIDENCE, (0, 1)))
-    means = {name: x.mean(axis=0) for name, x in bank.values.items()}
-    return Patterns(rows, ability[rows], answers, residuals(means), strength)
+    return Patterns(rows, ability[rows], answers, residuals(bank.estimates), strength)
 
 
 def dependence(residuals: np.ndarray) -> float:

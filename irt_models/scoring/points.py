@@ -14,7 +14,8 @@ from scipy.special import ndtri
 from irt_models.data.cells import Cells
 from irt_models.exceptions import name_some
 from irt_models.scoring.answers import chosen_items
-from irt_models.scoring.flags import flag_of
+from irt_models.scoring.bank import shares
+from irt_models.scoring.flags import BEYOND_CHANCE, fitted_range, flag_of
 from irt_models.scoring.forecast import Forecast, Sitting, forecasts
 
 MAX_PREDICTED_CELLS = 1_000_000_000
@@ -107,20 +108,26 @@ def score_table(
             f"{MAX_PREDICTED_CELLS:,} cells to predict; pass the answers of fewer "
             "respondents at a time."
         )
-    shares = answers.response / (1 if answers.trials is None else answers.trials)
     at = (answers.respondent_index, answers.item_index)
     given, answered = (
         (sparse.csr_array((x, at), (n, m))[rows] @ parts.sums.T).toarray()
-        for x in (shares, np.ones(len(shares)))
+        for x in (shares(answers), np.ones_like(answers.response))
     )
     sizes = np.bincount(parts.codes)
     totals, flags = np.stack([given] * 3), np.full(len(rows), "", object)
     # Newcomers are judged even where nothing is left to predict.
     needed = (answered < sizes).any(axis=1) | (not sitting.fitted)
+    whole, likely = parts_of(sitting, None, None), (BEYOND_CHANCE, 1 - BEYOND_CHANCE)
+    least, most = fitted_range(sitting.drawn)
     for forecast in forecasts(sitting, rng, rows[needed]):
         k = np.searchsorted(rows, forecast.row)
         totals[:, k] += _open_totals(forecast, parts, tails, rng)
-        flags[k] = flag_of(forecast, rng)
+        beyond = False
+        if not sitting.fitted:
+            low, high = _open_totals(forecast, whole, likely, rng)[1:, 0]
+            low, high = (np.array([low, high]) + forecast.response.sum()) / m
+            beyond = low < least or high > most
+        flags[k] = flag_of(forecast, beyond, rng)
     index = answers.respondents[rows].rename("respondent")
     if parts.names is not None:
         index = pd.MultiIndex.from_product([index, parts.names])

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
 from irt_models.data.cells import Cells
 from irt_models.data.levels import level_codes
@@ -35,13 +34,12 @@ class Belief:
         return Belief(mean, covariance, group, self.nu)
 
     def averaged(self, nu: float = np.inf) -> Belief:
-        """One belief for all the draws, with the same 90% interval whatever ``nu``."""
+        """One belief for all the draws."""
         mean = self.mean.mean(axis=0, keepdims=True)
         away = self.mean - mean
         between = np.einsum("sia,sib->iab", away, away) / len(away)
         covariance = self.covariance.mean(axis=0, keepdims=True) + between
-        scale = ndtri(0.95) / stdtrit(nu, 0.95) if np.isfinite(nu) else 1
-        return Belief(mean, covariance * scale**2, self.group, nu)
+        return Belief(mean, covariance, self.group, nu)
 
 
 def _of_model(bank: Bank, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
