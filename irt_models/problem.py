@@ -187,7 +187,7 @@ def make_problem(
     if not isinstance(cells, Cells):
         if isinstance(responses, xr.DataArray) and "trials" in responses.coords:
             cells = as_cells(responses.drop_vars("trials"), trials=responses["trials"])
-        elif structure or chosen.family.ordered:
+        elif structure or chosen.family.ordered or _has_known_data(responses):
             # In a wide table, these would otherwise be read as answers.
             table = as_pandas(responses)
             header = table.columns if isinstance(table, pd.DataFrame) else ()
@@ -228,6 +228,14 @@ def make_problem(
     if squeezed:
         cells = replace(cells, response=squeeze(cells.response, len(cells.respondents)))
     return Problem(cells, chosen, resolved, squeezed, left_out, structure, constants)
+
+
+def _has_known_data(responses: Any) -> bool:
+    """Whether it is a DataArray with further coordinates of respondents or items."""
+    return isinstance(responses, xr.DataArray) and any(
+        x.ndim == 1 and name not in responses.dims
+        for name, x in responses.coords.items()
+    )
 
 
 def squeeze(response: np.ndarray, n_respondents: int) -> np.ndarray:

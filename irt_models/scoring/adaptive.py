@@ -111,18 +111,14 @@ def choose(forecast: Forecast, k: int, allowed: np.ndarray | bool = True) -> np.
 
 
 def _bends(forecast: Forecast) -> np.ndarray:
-    """Loadings on the second and third Hermite polynomials of each ability.
+    """Loadings, one for each dimension and knot, for the curves' departure from a line.
 
     While the posterior is wide, they tell items of unlike difficulty apart, so that a
     batch covers the range.
     """
-    table, weights, sitting = forecast.table, forecast.weights, forecast.sitting
-    away = table.knots - weights @ table.knots[:, None]
-    z = away / np.sqrt((weights * away**2).sum(axis=1, keepdims=True) + 1e-12)
-    away, z = away[sitting.strands.of_item], z[sitting.strands.of_item]
-    bent = table.mean - forecast.plain_mean[:, None]
-    bent -= away * forecast.linear.slope[:, None]
-    dimension = sitting.bank.problem.design.dimension
-    own = dimension.codes == np.arange(dimension.size)[:, None]
-    polynomials = (z**2 - 1) / 2**0.5, z * (z**2 - 3) / 6**0.5
-    return np.vstack([own * forecast.expect(bent * each) for each in polynomials])
+    strand = forecast.sitting.strands.of_item
+    bent = forecast.table.mean - forecast.plain_mean[:, None]
+    bent -= forecast.away[strand] * forecast.slope[:, None]
+    bent *= np.sqrt(forecast.weights[strand])
+    dimension = forecast.sitting.bank.problem.design.dimension
+    return np.vstack([bent.T * (dimension.codes == k) for k in range(dimension.size)])

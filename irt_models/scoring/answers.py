@@ -19,7 +19,7 @@ from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.families.base import refuse_response
 from irt_models.io.frames import as_pandas
 from irt_models.problem import Problem, squeeze
-from irt_models.scoring.bank import Bank
+from irt_models.scoring.bank import Bank, shares
 
 
 def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
@@ -79,6 +79,7 @@ def as_evidence(bank: Bank, answers: Cells) -> Cells:
     """The answers as the fit's likelihood would have read them."""
     # The fit learned nothing of the items that it left out.
     answers = answers.take(np.isnan(bank.settled)[answers.item_index])
+    answers = _within_own_levels(bank, answers)
     squeezed = squeeze(answers.response, len(bank.problem.cells.respondents))
     if bank.problem.squeezed:
         return replace(answers, response=squeezed)
@@ -164,17 +165,27 @@ def _as_positions(cells: Cells, problem: Problem) -> Cells:
 def _check_range(bank: Bank, cells: Cells) -> None:
     family, name = bank.family_of(cells), bank.problem.variant.name
     family.check(cells, name)
-    known = {key: x[cells.item_index] for key, x in bank.problem.constants.items()}
-    if cells.trials is not None:
-        known["trials"] = cells.trials
-    least, most, _ = np.broadcast_arrays(*family.bounds(known), cells.response)
-    if (outside := (cells.response < least) | (cells.response > most)).any():
-        k = outside.argmax()
+    # A newcomer may be the first to reach a level that the fit has on other items.
+    least, most = bank.bounds[0].min(), bank.bounds[1].max()
+    outside = (shares(cells) < least) | (shares(cells) > most)
+    advice = "correct it, or give as_cells its trials."
+    if family.ordered:
         advice = "correct it, or refit with levels= that list every possible answer."
-        if not family.ordered:
-            advice = "correct it, or give as_cells its trials."
-        needed = f"an answer from {least[k]:g} to {most[k]:g} here"
-        refuse_response(cells, outside, name, needed, advice)
+    refuse_response(cells, outside, name, f"answers from {least:g} to {most:g}", advice)
+
+
+def _within_own_levels(bank: Bank, answers: Cells) -> Cells:
+    least, most = bank.bounds[:, answers.item_index]
+    if not (novel := (shares(answers) < least) | (shares(answers) > most)).any():
+        return answers
+    names = name_some(answers.items[np.unique(answers.item_index[novel])])
+    warn(
+        f"An answer to item {names} is at a level that no fitted respondent reached "
+        "there, so it tells of ability as the nearest level does. If it is no mistake, "
+        "refit with levels= that list every possible answer.",
+        DataWarning,
+    )
+    return replace(answers, response=answers.response.clip(least, most))
 
 
 def _names_items(responses: Any, given: pd.Index, items: pd.Index) -> bool:

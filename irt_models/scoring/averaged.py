@@ -57,7 +57,6 @@ class Table:
 
     knots: np.ndarray
     mean: np.ndarray
-    slope: np.ndarray
     noise: np.ndarray
     doubt: np.ndarray
 
@@ -87,5 +86,4 @@ def tabulate_items(bank: Bank, group: np.ndarray | None, knots: np.ndarray) -> T
     is_open = np.isnan(bank.settled)[:, None]
     mean = np.where(is_open, bank.as_given(mean), bank.settled[:, None])
     noise, doubt = (x * is_open * bank.stretch**2 for x in (noise, doubt))
-    slope = np.gradient(mean, knots[1] - knots[0], axis=1)
-    return Table(knots, mean, slope, noise, doubt)
+    return Table(knots, mean, noise, doubt)

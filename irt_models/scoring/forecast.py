@@ -143,9 +143,12 @@ class Forecast:
 
     def expect(self, curves: np.ndarray) -> np.ndarray:
         """The posterior mean of each item's curve (item, knot)."""
-        if len(self.weights) == 1:
-            return curves @ self.weights[0]
-        return np.einsum("jk,jk->j", curves, self.weights[self.sitting.strands.of_item])
+        return self._summed(curves, self.weights)
+
+    def _summed(self, curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if len(weights) == 1:
+            return curves @ weights[0]
+        return np.einsum("jk,jk->j", curves, weights[self.sitting.strands.of_item])
 
     def at_draws(
         self, curves: np.ndarray, strand: np.ndarray, draws: Any
@@ -159,6 +162,19 @@ class Forecast:
     def plain_mean(self) -> np.ndarray:
         """The expected response to each item under the model alone."""
         return self.expect(self.table.mean)
+
+    @cached_property
+    def away(self) -> np.ndarray:
+        """Each knot's distance from each strand's posterior mean."""
+        return self.table.knots - self.weights @ self.table.knots[:, None]
+
+    @cached_property
+    def slope(self) -> np.ndarray:
+        """That of each item's regression on its strand's ability, in the posterior."""
+        variance = (self.weights * self.away**2).sum(axis=1, keepdims=True)
+        return self._summed(
+            self.table.mean, self.weights * self.away / (variance + 1e-12)
+        )
 
     @cached_property
     def variance(self) -> np.ndarray:
@@ -180,7 +196,7 @@ class Forecast:
             patterns = sitting.patterns.loadings(self.ability, own_row)
         return Linear(
             sitting.bank.problem.design,
-            self.expect(self.table.slope),
+            self.slope,
             self.variance,
             patterns,
             self.answered,

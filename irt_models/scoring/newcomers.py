@@ -66,6 +66,7 @@ def score_respondents(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> from irt_models import fit, simulate
     >>> responses = simulate("1pno", 30, 8, seed=0).responses
     >>> result = fit(responses, "1pno", seed=0, progress=False)

@@ -86,9 +86,16 @@ def test_a_batch_spreads_over_the_structure(known_fit, part):
     )
     slopes = np.repeat([1.6, 1.5, 1.5, 1.5], 10)
     truth = simulate(
-        "2pl", N, M, structure=structure, item_data=items, seed=0,
-        difficulty=0.0, discrimination=slopes, **fixed,
-    )  # fmt: skip
+        "2pl",
+        N,
+        M,
+        structure=structure,
+        item_data=items,
+        seed=0,
+        difficulty=0.0,
+        discrimination=slopes,
+        **fixed,
+    )
     assert set(next_items(known_fit(truth, structure, length=4), None, 4) // 10) == {
         0,
         1,

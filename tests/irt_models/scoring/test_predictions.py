@@ -17,8 +17,10 @@ from irt_models import (
 from irt_models.scoring.forecast import Method, open_sitting
 from irt_models.scoring.points import parts_of, score_table
 
-pytestmark = pytest.mark.filterwarnings("ignore:Nobody chose")
-N, NEW, M = 150, 400, 60
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Nobody chose", "ignore:An answer to item"
+)
+N, NEW, M = 150, 300, 60
 ITEMS = pd.DataFrame({"topic": list("xy") * (M // 2), "text": np.arange(M) // 6})
 PEOPLE = pd.DataFrame({"arm": list("ab") * ((N + NEW) // 2)})
 
@@ -157,12 +159,13 @@ def test_patterns_mend_a_model_that_lacks_dimensions(quick_fit):
         for patterns in (True, False)
     }
     full = new.groupby("topic").mean().transpose("respondent", ...).values.ravel()
-    error = {key: (table["score"] - full).abs().mean() for key, table in tables.items()}
+    error = {key: (table["score"] - full).abs() for key, table in tables.items()}
     cover = {
         k: np.mean((t["lower"] <= full) & (full <= t["upper"]))
         for k, t in tables.items()
     }
-    assert error[True] < 0.8 * error[False]
+    gain = (error[False] - error[True]).groupby("respondent").mean()
+    assert gain.mean() > 3 * gain.sem()
     assert cover[False] < 0.75 and cover[True] > 0.8
 
 

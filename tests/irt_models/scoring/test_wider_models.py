@@ -199,11 +199,18 @@ def test_ordered_answers_take_the_fits_labels(known_fit, levels):
         score_respondents(result, pd.Series({0: "never"}))
 
 
+def test_a_level_new_to_its_item_counts_as_the_nearest(known_fit):
+    result = known_fit(simulated("graded", levels=[2] * 6 + [4] * 6), length=5)
+    with pytest.warns(DataWarning, match="item '3' is at a level that no fitted"):
+        drawn = score_respondents(result, {3: 2}, seed=0)
+    np.testing.assert_allclose(drawn, score_respondents(result, {3: 1}, seed=0))
+
+
 def test_bad_input_is_named(known_fit):
     graded = known_fit(simulated("graded", levels=3), length=2)
     counted = known_fit(simulated("2pl", trials=3), length=2)
     for result, responses, message in (
-        (graded, pd.Series({5: 3}), r"from 0 to 2 here.* has 3 on item '5'"),
+        (graded, pd.Series({5: 3}), r"from 0 to 2, .* has 3 on item '5'"),
         (graded, pd.Series({5: 0.5}), "whole numbers"),
         (graded, as_cells([[1] * M], trials=2), "successes in trials"),
         (counted, pd.Series({5: 2}), "give as_cells the trials"),
