@@ -107,7 +107,8 @@ class Priors:
         """Read what ``to_json`` wrote."""
         stored = json.loads(text)
         flags = {key: stored.pop(key, False) for key in ("centre_on_data", "learned")}
-        return cls(**{name: Prior(**prior) for name, prior in stored.items()} | flags)
+        priors: dict[str, Any] = {name: Prior(**row) for name, row in stored.items()}
+        return cls(**priors, **flags)
 
 
 PRESETS = {
