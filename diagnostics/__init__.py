@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         plot_person_item_map as plot_person_item_map,
     )
     from diagnostics.plots.respondents import plot_responses as plot_responses
+    from diagnostics.plots.scores import plot_score_path as plot_score_path
     from diagnostics.plots.structure import plot_correlations as plot_correlations
     from diagnostics.plots.structure import plot_dif as plot_dif
     from diagnostics.plots.structure import plot_effects as plot_effects
@@ -67,6 +68,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
             "plot_responses",
         ],
         "plots.structure": ["plot_correlations", "plot_dif", "plot_effects"],
+        "plots.scores": ["plot_score_path"],
         "predictive.checks": [
             "PredictiveCheck",
             "posterior_predictive_check",

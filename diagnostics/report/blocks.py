@@ -54,7 +54,9 @@ def picture(axes: Any, caption: str) -> Picture:
     return Picture(caption, base64.b64encode(to_svg(np.ravel(axes)[0].figure)).decode())
 
 
-def tables(frame: pd.DataFrame, caption: str, first: int = N_OPEN_ROWS) -> list[Block]:
+def tables(
+    frame: pd.DataFrame, caption: str, first: int = N_OPEN_ROWS, decimals: int = 3
+) -> list[Block]:
     """A table's first rows, and the rest folded away, without empty columns."""
     if frame.empty:
         return []
@@ -65,7 +67,7 @@ def tables(frame: pd.DataFrame, caption: str, first: int = N_OPEN_ROWS) -> list[
     ]
     columns = [
         [str(name) for name in shown.index],
-        *(_texts(c) for _, c in shown.items()),
+        *(_texts(c, decimals) for _, c in shown.items()),
     ]
     rows = [list(row) for row in zip(*columns, strict=True)]
     numeric = [False, *(dtype.kind in "iuf" for dtype in shown.dtypes)]
@@ -76,11 +78,11 @@ def tables(frame: pd.DataFrame, caption: str, first: int = N_OPEN_ROWS) -> list[
     return blocks
 
 
-def _texts(column: pd.Series) -> list[str]:
+def _texts(column: pd.Series, decimals: int) -> list[str]:
     if column.dtype.kind == "b":
         column = column.map({True: "yes", False: "no"})
     pattern = "{}"
     if column.dtype.kind == "f":
-        pattern = "{:z,.0f}" if column.name in _COUNTS else "{:z.3f}"
+        pattern = "{:z,.0f}" if column.name in _COUNTS else f"{{:z.{decimals}f}}"
     values = zip(column.tolist(), column.isna().tolist(), strict=True)
     return ["" if absent else pattern.format(value) for value, absent in values]

@@ -14,6 +14,7 @@ from diagnostics.plots import items as plots_items
 from diagnostics.plots import respondents as plots_respondents
 from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import PROB, Findings
+from diagnostics.report.points import scores_in_points
 from diagnostics.tables.respondents import compare_respondents
 from irt_models.edits import edited_likelihood, edited_priors
 from irt_models.hierarchy import CLUSTER_SPREAD, DIF
@@ -80,6 +81,7 @@ def _respondents(result: xr.DataTree, found: Findings) -> list[Block]:
             f"{len(others)} more dimensions are not ranked here; see "
             f"leaderboard(result, dimension={others[0]!r})."
         )
+    blocks += scores_in_points(result, found)
     caption = "The sorted responses. White cells were not answered."
     return [*blocks, picture(plots_respondents.plot_responses(result), caption)]
 

@@ -186,12 +186,7 @@ def predict(folder: Path, data: Path, **options: Any) -> int:
 @model_option("--converge-on", "NAME", "Check only this variable.", multiple=True)
 @shared.answers
 @shared.structure
-@reading_option("--transpose", None, "Swap respondents and items.")
-@reading_option("--layout", ("auto", "wide", "long"), "Long has a row for each answer.")
-@reading_option("--respondent", "COLUMN", "The column of names.")
-@reading_option("--item", "COLUMN", "The item column of a long table.")
-@reading_option("--response", "COLUMN", "The response column of a long table.")
-@reading_option("--absent", ("missing", "wrong"), "A sparse matrix's absent cells.")
+@shared.layout
 @shared.table
 @shared.sampling
 @shared.running
@@ -224,6 +219,34 @@ def report(saved: Path, **options: Any) -> int:
     from ensemble.cli.fit import run_report
 
     return run_report(saved, _output(options), options)
+
+
+@main.command()
+@click.argument("saved", metavar="FIT.nc", type=PATH)
+@click.argument("answers", type=PATH, nargs=-1)
+@option(
+    "--next",
+    "K",
+    "Also choose so many items to ask each respondent next.",
+    type=click.IntRange(min=1),
+)
+@option("--exclude", "ITEM", "An item that --next may not choose.", multiple=True)
+@option("--by", "COLUMN", "A score for each value of this item column.")
+@option("--out", "FILE", "Also write the table (csv, tsv, xlsx, parquet).")
+@shared.answers
+@shared.layout
+@shared.table
+@shared.running
+def score(saved: Path, answers: tuple[Path, ...], **options: Any) -> int:
+    """Predict newcomers' full scores from their answers to a few items.
+
+    FIT.nc was written by 'fit'. ANSWERS is anything that 'fit' reads, with any of the
+    fit's items. Without ANSWERS, --next gives the first items to ask; with neither, the
+    fitted respondents are scored.
+    """
+    from ensemble.cli.score import run_score
+
+    return run_score(saved, answers, _output(options), options)
 
 
 def _output(options: dict[str, Any]) -> Output:

@@ -154,6 +154,16 @@ table = together(
     ),
     reading_option("--sheet", "NAME", "The sheet of a workbook."),
 )
+layout = together(
+    reading_option("--transpose", None, "Swap respondents and items."),
+    reading_option(
+        "--layout", ("auto", "wide", "long"), "Long has a row for each answer."
+    ),
+    reading_option("--respondent", "COLUMN", "The column of names."),
+    reading_option("--item", "COLUMN", "The item column of a long table."),
+    reading_option("--response", "COLUMN", "The response column of a long table."),
+    reading_option("--absent", ("missing", "wrong"), "A sparse matrix's absent cells."),
+)
 aim = together(
     option("--scoring", "NAME", "A scikit-learn scorer, such as balanced_accuracy."),
     option("--sample-weight", "COLUMN", "How much each row counts."),

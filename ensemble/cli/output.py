@@ -35,6 +35,7 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
     (r" in as_cells or read_cells\b", ""),
     (r"\btrust=\[.*?\] \((--trust-class .*)\)", r"\1"),
     (r"\bitem_draws=False\b", "--no-item-draws"),
+    (r"\bwith item_draws=True\b", "without --no-item-draws"),
     (r"\bdraws=None\b", "no --draws"),
     (r"\b(sampler|priors|pool|responses|variant|scoring)='([\w-]+)'", r"--\1 \2"),
     (r"\buse variant '([\w-]+)'", r"use --variant \1"),

@@ -13,6 +13,7 @@ import xarray as xr
 
 from irt_models.data.arrays import as_cells, response_cells
 from irt_models.data.cells import Cells
+from irt_models.data.known import positions
 from irt_models.data.levels import has_word_levels, level_codes
 from irt_models.data.options import Options
 from irt_models.exceptions import DataWarning, name_some, warn
@@ -35,7 +36,7 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str)
     if _names_items(responses, given, items):
-        asked = item_positions(items, given, "Rename or drop those columns.")
+        asked = item_positions(items, given, "Rename or drop those columns or rows.")
     elif len(given) == len(items):
         asked = np.arange(len(items))
     else:
@@ -57,6 +58,8 @@ def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
     names = names if pd.api.types.is_list_like(names) else [names]
     given = pd.Index([str(name) for name in names], dtype=object)
     found = items.astype(str).get_indexer(given)
+    if (found < 0).any():  # a spreadsheet may have turned 007 into 7, or 7 into 7.0
+        found = positions(items, given)
     if (found < 0).any():
         raise ValueError(
             f"The fit has no item {name_some(given[found < 0])}; its items are "

@@ -33,6 +33,7 @@ from irt_models.scoring.population import Belief, newcomers_prior
 # The population's tails are Student's, since newcomers are often better than the rest.
 _NU = {"population": 4.0, "model": np.inf}
 _MOST_LATENTS, _FEWEST_LATENT_DRAWS = 20_000_000, 200
+_MOST_ITEM_VALUES = 2_000_000  # of one parameter, over the draws
 _STEP = 0.3  # between knots, in units of the predictor of a steep item
 _FEWEST_KNOTS = 9
 
@@ -81,7 +82,8 @@ class Sitting:
 
 def open_sitting(result: xr.DataTree, responses: Any, method: Method) -> Sitting:
     """Check a fit and the answers. Warns if the fit has not converged."""
-    bank = open_bank(result, method.item_draws)
+    affordable = max(_MOST_ITEM_VALUES // joint_draws(result).sizes["item"], 32)
+    bank = open_bank(result, min(method.item_draws, affordable))
     if responses is None:
         answers = given_cells(result)
         answers = answers.take(np.argsort(answers.respondent_index, kind="stable"))

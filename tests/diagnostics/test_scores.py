@@ -1,0 +1,41 @@
+"""Scores in points, in the plot and in the report."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+from diagnostics import plot_score_path, predict_scores
+from diagnostics.report.findings import examine
+from diagnostics.report.points import scores_in_points
+from irt_models import simulate
+
+pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return simulate("2pno", 31, 20, seed=0).responses.to_pandas()
+
+
+def test_the_path_follows_the_order_of_asking(quick_fit, frame):
+    result, answers = quick_fit(frame[:30], draws=40), frame.iloc[30, ::-1]
+    ax = plot_score_path(result, answers)
+    predicted, raw = (line.get_ydata() for line in ax.lines[:2])
+    after_five = predict_scores(result, answers[:5])["score"].item()
+    assert predicted[5] == pytest.approx(after_five, abs=0.003)
+    assert predicted[-1] == pytest.approx(answers.mean())
+    np.testing.assert_allclose(raw, answers.expanding().mean())
+    plt.close(ax.figure)
+    with pytest.raises(ValueError, match="holds 2 respondents"):
+        plot_score_path(result, frame[:2])
+
+
+def test_the_report_predicts_what_was_not_answered(quick_fit, frame):
+    gaps = frame.copy()
+    gaps.iloc[:10, :8] = np.nan
+    result = quick_fit(gaps, draws=40)
+    blocks = scores_in_points(result, examine(result))
+    assert blocks[0].header[:5] == ["respondent", "score", "lower", "upper", "answered"]
+    shown = {int(row[0]): float(row[1]) for block in blocks for row in block.rows}
+    expected = 100 * predict_scores(result)["score"]
+    assert shown == pytest.approx(expected.to_dict(), abs=0.051)

@@ -1,0 +1,142 @@
+"""``score`` gives what the library gives, from whatever ``fit`` reads."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import irt_models
+from diagnostics import predict_scores
+from irt_models import Structure, as_cells, next_items, simulate
+
+NAMES = [f"arc/{k}" for k in range(12)]
+ITEMS = pd.DataFrame({"topic": ["=x", "y"] * 6}, NAMES)
+ANSWERS = pd.DataFrame([[1, 0, 1], [0, 0, 1]], ["=a", "b"], ["arc/7", "arc/2", "arc/4"])
+WIDE = "model,arc/7,arc/2,arc/4\n=a,1,0,1\nb,0,0,1\n"
+
+
+def saved(result, path, convergence="passed"):
+    result.attrs["convergence"] = convergence
+    irt_models.save(result, path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def result(quick_fit):
+    responses = simulate("2pno", 40, 12, item_data=ITEMS, seed=0).responses
+    return quick_fit(responses, draws=20, tune=40)
+
+
+@pytest.fixture(scope="module")
+def fit(result, tmp_path_factory):
+    return saved(result, tmp_path_factory.mktemp("score") / "fit.nc")
+
+
+def scores(cli, *arguments):
+    return pd.DataFrame(json.loads(cli("score", *arguments, "--json").stdout)["scores"])
+
+
+def test_scores_and_next_items_are_shown_and_written(cli, fit, result, write, tmp_path):
+    out = tmp_path / "scores.csv"
+    run = cli(
+        "score", fit, write(WIDE), "--next", 2, "--exclude", "arc/0", "--out", out
+    )
+    expected, written = predict_scores(result, ANSWERS), pd.read_csv(out)
+    np.testing.assert_allclose(written[list(expected)[:4]], expected.iloc[:, :4])
+    chosen = next_items(result, ANSWERS.loc["b"], 2, exclude=["arc/0"]).tolist()
+    assert written.loc[1, ["next_1", "next_2"]].tolist() == chosen
+    assert written["respondent"].tolist() == ["'=a", "b"]
+    assert f"{expected.loc['b', 'score']:.1%}" in run.stdout and not run.stderr
+    assert f"b: {', '.join(chosen)}" in run.stdout
+    assert "exists" in cli("score", fit, write(WIDE), "--out", out, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id;item;correct\nb;arc/4;yes\nb;arc/7;no\nb;arc/2;no\n",
+        "item,correct\narc/7,0\narc/2,0\narc/4,1\n",
+        "model,arc/4,arc/2,arc/9,arc/7\nb,1,0,,0\n",
+    ],
+)
+def test_any_layout_gives_the_same_score(cli, fit, result, write, text):
+    expected = predict_scores(result, ANSWERS[1:])["score"].item()
+    assert scores(cli, fit, write(text))["score"].item() == pytest.approx(expected)
+
+
+def test_evaluation_logs(cli, fit, result, tmp_path):
+    lines = (
+        json.dumps(
+            {
+                "doc_id": int(item[4:]),
+                "doc": {},
+                "resps": [],
+                "filtered_resps": [],
+                "metrics": ["acc"],
+                "acc": x,
+            }
+        )
+        for item, x in ANSWERS.loc["b"].items()
+    )
+    (folder := tmp_path / "b").mkdir()
+    (folder / "samples_arc_2025-01-01T10-00-00.5.jsonl").write_text("\n".join(lines))
+    row = scores(cli, fit, tmp_path).iloc[0]
+    expected = predict_scores(result, ANSWERS[1:])["score"].item()
+    assert (row["respondent"], row["score"]) == ("b", pytest.approx(expected))
+
+
+def test_by_a_column_of_the_fit_or_of_a_file(cli, fit, result, write):
+    expected = predict_scores(result, ANSWERS, by="topic")["score"]
+    table = write(ITEMS.rename(columns={"topic": "area"}).to_csv(), "items.csv")
+    for options in (["--by", "topic"], ["--by", "area", "--item-data", table]):
+        np.testing.assert_allclose(
+            scores(cli, fit, write(WIDE), *options)["score"], expected
+        )
+
+
+def test_without_answers(cli, fit, result):
+    document = json.loads(cli("score", fit, "--next", 99, "--json").stdout)
+    assert document["next"] == {"newcomer": next_items(result, None, 12).tolist()}
+    assert scores(cli, fit)["answered"].tolist() == [12] * 40
+
+
+@pytest.mark.slow
+def test_the_fits_levels_and_covariates_need_no_option(cli, quick_fit, write, tmp_path):
+    levels = ["no", "so, so", "yes"]
+    codes = simulate("graded", 40, 4, levels=3, seed=0).responses.to_pandas()
+    frame = codes.astype(int).map(levels.__getitem__).set_axis(list("pqrs"), axis=1)
+    cells = as_cells(
+        frame.assign(age=range(40)), levels=levels, respondent_data=["age"]
+    )
+    result = quick_fit(cells, "graded", structure=Structure(ability_on="age"), draws=20)
+    fit = saved(result, tmp_path / "fit.nc")
+    new = pd.DataFrame({"q": ["so, so"], "age": [30], "s": ["yes"]}, ["a"])
+    row = scores(cli, fit, write(new.to_csv())).iloc[0]
+    assert row["score"] == pytest.approx(predict_scores(result, new)["score"].item())
+    run = cli("score", fit, write("id,q\na,yes\n"), "--next", 1)
+    assert run.stderr.count("'age' is not known") == 1
+    assert "'never'" in cli("score", fit, write("id,q\na,never\n"), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ("id,arc/1,q9\na,1,0\n", [], "no item 'q9'"),
+        ("id,arc/1,arc/2\na,1,7\n", [], "7"),
+        ("id,arc/1,arc/2\na,1,0.5\n", [], "responses of 0 or 1"),
+        (WIDE, ["--by", "area"], "no item column 'area'; it has 'topic'"),
+        (WIDE, ["--next", 1, "--exclude", "q9"], "out of --exclude"),
+        (WIDE, ["--exclude", "arc/1"], "add --next"),
+    ],
+)
+def test_bad_input(cli, fit, write, text, options, words):
+    assert words in cli("score", fit, write(text), *options, status=2).stderr
+
+
+def test_fits_that_cannot_serve_say_so(cli, fits, result, write, tmp_path):
+    irt_models.save(fits["no item draws"], path := tmp_path / "lean.nc")
+    assert "without --no-item-draws" in cli("score", path, write(WIDE), status=2).stderr
+    path = saved(result.copy(), tmp_path / "short.nc", "failed")
+    run = cli("score", path, write(WIDE), "--next", 1, status=3)
+    assert run.stderr.count("has not converged") == 1 and "Ask next" in run.stdout
