@@ -158,7 +158,7 @@ def test_trials_have_the_posterior_of_one_row_a_trial(shared_data):
     assert np.ptp(np.diff(totals)) < 1e-6  # they differ by the binomial coefficients
 
 
-def test_longer_fixes_are_harder_and_clusters_widen_the_leads(shared_data):
+def test_longer_fixes_are_harder(shared_data):
     folder = shared_data / "responses"
     cells = read_cells(
         folder / "swebench_verified.csv",
