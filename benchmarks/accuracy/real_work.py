@@ -34,10 +34,8 @@ def read_folder(runner: Runner, folder: str) -> list[Dataset]:
 
 @click.command(help=__doc__)
 @runner_options
-@click.option("--splits", type=click.IntRange(min=1), default=4, show_default=True)
-@click.option(
-    "--vote-splits", type=click.IntRange(min=1), default=16, show_default=True
-)
+@click.option("--splits", type=click.IntRange(min=1), default=3, show_default=True)
+@click.option("--vote-splits", type=click.IntRange(min=1), default=8, show_default=True)
 @click.option(
     "--times",
     type=click.IntRange(min=1),

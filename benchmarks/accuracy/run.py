@@ -32,7 +32,7 @@ DEVELOPMENT = frozenset(
 )
 PARTS = ("mixed", "peers", "trees", "forest", "variants")
 # The weights of a bag hardly differ from equal ones, which few splits show.
-MOST_SPLITS_OF_A_BAG = 3
+MOST_SPLITS_OF_A_BAG = 2
 
 
 def run_part(runner: Runner, part: str, n_splits: int) -> pd.DataFrame:
@@ -127,7 +127,7 @@ def report(results: pd.DataFrame) -> str:
 
 @click.command(help=__doc__)
 @runner_options
-@click.option("--splits", type=click.IntRange(min=1), default=10, show_default=True)
+@click.option("--splits", type=click.IntRange(min=1), default=5, show_default=True)
 @click.option(
     "--part",
     "parts",

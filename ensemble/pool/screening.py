@@ -23,6 +23,8 @@ LATE_BLOOMERS = (("boosting",), ("extra_trees", "forest"))
 
 # Enough rows to grade on, enough of them outside the commonest class, and the most.
 ENOUGH_ROWS, ENOUGH_UNCOMMON_ROWS, MOST_ROWS = 1_500, 150, 10_000
+# A forest's cost outgrows its rows, so only the members that are kept see more.
+MOST_TRAINING_ROWS = 50_000
 
 
 def screen(
@@ -85,6 +87,7 @@ def enough_folds(
         # The more rows, the longer the IRT fit; but rare rows are too few to spare.
         if is_uncommon[test].mean() * MOST_ROWS >= ENOUGH_UNCOMMON_ROWS:
             test = test[sample_of_rows(y[test], MOST_ROWS, rng)]
+            train = train[sample_of_rows(y[train], MOST_TRAINING_ROWS, rng)]
         chosen.append((train, test))
         n_rows, n_uncommon = n_rows + len(test), n_uncommon + is_uncommon[test].sum()
         if n_rows >= ENOUGH_ROWS and n_uncommon >= ENOUGH_UNCOMMON_ROWS:

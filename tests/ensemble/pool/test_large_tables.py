@@ -65,6 +65,7 @@ def test_folds_are_added_until_there_is_enough_to_grade_on(n_rows, rare, sizes):
     y, rng = np.arange(n_rows) % rare == 0, np.random.default_rng(0)
     folds = screening.enough_folds(list(KFold(5).split(y)), y, rng)
     assert [len(test) for _, test in folds] == pytest.approx(sizes, abs=2)
+    assert len(folds[0][0]) == pytest.approx(min(0.8 * n_rows, 50_000), abs=2)
 
 
 def test_boosting_takes_the_rounds_that_it_needs():
