@@ -127,7 +127,7 @@ def report(results: pd.DataFrame) -> str:
 
 @click.command(help=__doc__)
 @runner_options
-@click.option("--splits", type=click.IntRange(min=1), default=5, show_default=True)
+@click.option("--splits", type=click.IntRange(min=1), default=10, show_default=True)
 @click.option(
     "--part",
     "parts",
