@@ -125,17 +125,18 @@ def _as_list_of_items(
     """One newcomer's columns "item" and "correct" are a long table with no names."""
     if options["layout"] or options["respondent"]:
         return None
-    with suppress(ValueError):
-        wide = options | {"layout": "wide"}
-        cells = read_answers(paths, wide, problem.variant, Structure())
-        if cells.shape[1] == 1 and _rows_are_items(cells, problem.cells.items):
-            return cells
+    for column in ("item", None):
+        wide = options | {"layout": "wide", "respondent": column}
+        with suppress(ValueError):
+            cells = read_answers(paths, wide, problem.variant, Structure())
+            if cells.shape[1] == 1 and _rows_are_items(cells, problem.cells.items):
+                return cells
     return None
 
 
 def _rows_are_items(cells: Cells, items: pd.Index) -> bool:
     by_row, by_column = (positions(items, x) >= 0 for x in cells.coords.values())
-    return bool(by_row.all() and not by_column.any())
+    return bool(by_row.any() and not by_column.any())
 
 
 def _turned(cells: Cells) -> Cells:

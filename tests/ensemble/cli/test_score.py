@@ -57,6 +57,7 @@ def test_scores_and_next_items_are_shown_and_written(cli, fit, result, write, tm
     [
         "id;item;correct\nb;arc/4;yes\nb;arc/7;no\nb;arc/2;no\n",
         "item,correct\narc/7,0\narc/2,0\narc/4,1\n",
+        "correct,item\n0,arc/7\n0,arc/2\n1,arc/4\n",
         "model,arc/4,arc/2,arc/9,arc/7\nb,1,0,,0\n",
     ],
 )
@@ -123,6 +124,7 @@ def test_the_fits_levels_and_covariates_need_no_option(cli, quick_fit, write, tm
     ("text", "options", "words"),
     [
         ("id,arc/1,q9\na,1,0\n", [], "no item 'q9'"),
+        ("item,correct\narc/1,1\nq9,0\n", [], "no item 'q9'"),
         ("id,arc/1,arc/2\na,1,7\n", [], "7"),
         ("id,arc/1,arc/2\na,1,0.5\n", [], "responses of 0 or 1"),
         (WIDE, ["--by", "area"], "no item column 'area'; it has 'topic'"),
