@@ -277,7 +277,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, xr.DataArray):
         _check_matrix(data.shape)
         data = _oriented(data)
-        index, columns = (data.get_index(dim) for dim in data.dims)
+        index, columns = (data.get_index(dim).to_flat_index() for dim in data.dims)
         return pd.DataFrame(data.to_numpy(), index, columns, copy=False).rename_axis(
             index="respondent"
         )

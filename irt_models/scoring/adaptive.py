@@ -62,7 +62,9 @@ def next_items(
     ([3], [1])
     """
     check_count("k", k)
-    sitting = open_sitting(result, {} if answers is None else answers, CHOOSING)
+    if answers is None or (isinstance(answers, list | tuple) and not answers):
+        answers = {}
+    sitting = open_sitting(result, answers, CHOOSING)
     n, items = len(sitting.answers.respondents), sitting.answers.items
     if n != 1:
         raise ValueError(

@@ -233,7 +233,7 @@ def forecasts(
     response = shares(answers)
     for group, members in _groups(prior, len(rows)):
         table = tabulate_items(bank, group, knots)
-        for k in members:
+        for k in members.tolist():
             own, place = slice(*starts[k : k + 2]), rows[k] if sitting.fitted else k
             yield Forecast(
                 sitting,

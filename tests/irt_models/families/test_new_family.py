@@ -99,6 +99,14 @@ def test_it_is_tabulated(truth, result):
     assert "noise" in diagnostics.parameter_recovery(result, truth).index
 
 
+def test_a_newcomer_is_asked_and_scored(truth, result):
+    answers = truth.responses[0].to_pandas().dropna()
+    asked = irt_models.next_items(result, answers[:3], 20)
+    assert sorted([*answers.index[:3], *asked]) == list(range(12))
+    row = diagnostics.predict_scores(result, answers[:3], items=answers.index).iloc[0]
+    assert abs(row["score"] - answers.mean()) < row["upper"] - row["lower"] < 0.5
+
+
 def test_a_newcomer_gets_the_conjugate_posterior(result):
     answers = pd.Series({0: 0.8, 3: 0.3, 5: 0.6})
     drawn = irt_models.score_respondents(result, answers, seed=0).squeeze(drop=True)

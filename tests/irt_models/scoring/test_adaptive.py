@@ -52,7 +52,7 @@ def test_what_is_left_is_returned_once(truth, exact):
 
 def test_no_answers_may_be_said_in_any_way(exact):
     first = next_items(exact, None, 4)
-    for nothing in ({}, pd.Series(dtype=float), pd.Series(np.nan, range(M))):
+    for nothing in ({}, [], pd.Series(dtype=float), pd.Series(np.nan, range(M))):
         assert next_items(exact, nothing, 4, exclude=[]).equals(first)
 
 

@@ -220,6 +220,12 @@ def test_answers_match_by_name_in_any_order(truth, exact):
         )
 
 
+def test_respondents_may_be_named_by_several_coordinates(truth, exact):
+    stacked = truth.responses[:2].rename(respondent="model").expand_dims(run=["a"])
+    stacked = stacked.stack(respondent=["model", "run"])
+    assert predict_scores(exact, stacked).index.tolist() == ["0/a", "1/a"]
+
+
 def test_flags(known_fit):
     difficulty = np.linspace(-4, 4, M)
     truth = simulate("2pl", N, M, difficulty=difficulty, discrimination=1.0, seed=0)
