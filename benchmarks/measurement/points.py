@@ -77,6 +77,24 @@ def held_out_sections(table: pd.DataFrame) -> Sections:
     return sections
 
 
+def _further_sections(runner: Runner, source: dict) -> Sections:
+    """Unequal tests, and the time of a call."""
+    sections: Sections = {}
+    designs = [source | {"repetition": k} for k in range(1 if runner.quick else 10)]
+    if not (table := runner.run(NAME, unequal_tests, designs)).empty:
+        by_method = table.groupby("method", sort=False)
+        means = by_method[["Spearman", "error", "covered"]].mean()
+        ends = by_method["Spearman"].agg(["min", "max"]).add_prefix("Spearman ")
+        heading = f"Unequal tests on {source['data']}, {len(designs)} designs"
+        sections[heading] = means.join(ends).map("{:.3f}".format).replace("nan", "")
+    sizes = [source | {"copies": k} for k in ((1,) if runner.quick else (1, 4, 16))]
+    if not (table := runner.run(NAME, timing, sizes)).empty:
+        times = table.pivot_table("ms", "items", "call", sort=False)
+        heading = "CPU milliseconds of one call of next_items"
+        sections[heading] = times.map("{:.0f}".format)
+    return sections
+
+
 @click.command()
 @runner_options
 def main(runner: Runner) -> None:
@@ -101,21 +119,8 @@ def main(runner: Runner) -> None:
         "Sets": f"The method was chosen on {', '.join(DEVELOPMENT)}.",
         **held_out_sections(table),
     }
-    first = {"data": names[0], "folder": folder}
-    designs = [first | {"repetition": k} for k in range(1 if runner.quick else 10)]
-    if not (table := runner.run(NAME, unequal_tests, designs)).empty:
-        by_method = table.groupby("method", sort=False)
-        means = by_method[["Spearman", "error", "covered"]].mean()
-        ends = by_method["Spearman"].agg(["min", "max"]).add_prefix("Spearman ")
-        sections[f"Unequal tests on {names[0]}, {len(designs)} designs"] = (
-            means.join(ends).map("{:.3f}".format).replace("nan", "")
-        )
-    sizes = [first | {"copies": k} for k in ((1,) if runner.quick else (1, 4, 16))]
-    if not (table := runner.run(NAME, timing, sizes)).empty:
-        times = table.pivot_table("ms", "items", "call", sort=False)
-        sections["CPU milliseconds of one call of next_items"] = times.map(
-            "{:.0f}".format
-        )
+    if names[0] in (MAIN_SETS[0], "simulated"):
+        sections |= _further_sections(runner, {"data": names[0], "folder": folder})
     publish(runner, NAME, Findings(sections))
 
 
