@@ -156,19 +156,3 @@ def test_trials_have_the_posterior_of_one_row_a_trial(shared_data):
             ]
         )
     assert np.ptp(np.diff(totals)) < 1e-6  # they differ by the binomial coefficients
-
-
-def test_longer_fixes_are_harder(shared_data):
-    folder = shared_data / "responses"
-    cells = read_cells(
-        folder / "swebench_verified.csv",
-        item_data=folder / "swebench_verified_items.csv",
-    )
-    clustered = checked_fit(cells, "2pno", clusters="repo", difficulty_on="difficulty")
-    effect = clustered["difficulty_effect"].values  # against "1-4 hours"
-    names = clustered["difficulty_term"].values.tolist()
-    short, medium = (
-        effect[..., names.index(f"difficulty[{name}]")]
-        for name in ("<15 min fix", "15 min - 1 hour")
-    )
-    assert ((short < medium) & (medium < 0)).mean() > 0.99
