@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,15 @@ class Factor:
     names: pd.Index
 
     def __bool__(self) -> bool:
-        return len(self.names) > 0
+        return self._n_names > 0
 
     @property
     def size(self) -> int:
-        return max(len(self.names), 1)
+        return max(self._n_names, 1)
+
+    @cached_property
+    def _n_names(self) -> int:  # every sweep asks, and an Index is slow to say
+        return len(self.names)
 
 
 @dataclass(frozen=True, eq=False)

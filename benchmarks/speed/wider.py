@@ -62,7 +62,9 @@ def hand_written_model(name: str, data: Any) -> Any:
             ability += (pm.HalfNormal("spread") * z)[:, data.passage.to_numpy()]
         if name in ("ability_on", "dif"):
             column = _centred(data.school if name == "dif" else data.age)
-            ability += pm.Normal("effect", 0, 2.5) * column[:, None]
+            # Centred, since each ability is well measured: Normal(effect * column, 1).
+            mean = pm.Normal("effect", 0, 2.5) * column
+            pm.Potential("regression", (mean * (ability[:, 0] - mean / 2)).sum())
         eta = ability * slope - difficulty
         if name == "dif":
             eta -= data.school.to_numpy()[:, None] * pm.StudentT(

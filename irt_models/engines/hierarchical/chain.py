@@ -27,7 +27,7 @@ from irt_models.problem import Problem
 from irt_models.stopping import StoppingRule
 
 # A non-centred move with a shorter step adds little to the centred one, and is rare.
-_USEFUL_STEP, _RARELY = 1.0, 0.1
+_USEFUL_STEP, _RARELY, _RARELY_WHILE_ADAPTING = 1.0, 0.05, 0.25
 _ACCEPTANCE = 0.35
 
 
@@ -217,7 +217,7 @@ class HierarchicalChain(TunedChain):
     @np.errstate(all="ignore")  # a proposal that overflows is refused
     def try_noncentred(self, adapting: bool) -> None:
         """Each costs a pass over the cells that it changes."""
-        rng = self.rng
+        rng, rarely = self.rng, _RARELY_WHILE_ADAPTING if adapting else _RARELY
         current: dict[int, float] = {}
 
         def log_likelihoods(
@@ -227,8 +227,7 @@ class HierarchicalChain(TunedChain):
             return {d: self.wholes[d].log_likelihood(*tables) for d in dimensions}
 
         for move in self.moves:
-            useful = adapting or move.step >= _USEFUL_STEP
-            if rng.random() > (move.chance if useful else _RARELY):
+            if rng.random() > (move.chance if move.step >= _USEFUL_STEP else rarely):
                 continue
             changed = [
                 d for d in range(len(self.wholes)) if move.dimension in (d, None)
