@@ -8,7 +8,7 @@ import xarray as xr
 
 from diagnostics.draws import estimate_of, flat_draws
 from irt_models.exceptions import name_some
-from irt_models.parameters import ABILITY
+from irt_models.parts.parameters import ABILITY
 from irt_models.problem import Problem
 from irt_models.results import check_result
 

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from irt_models.exceptions import check_choice, check_count
-from irt_models.hierarchy import DIF, LUCK
 from irt_models.mixing import blocks, keep_freed_memory
-from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.parts.hierarchy import DIF, LUCK
+from irt_models.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.problem import Problem, unsqueeze
 from irt_models.results import (
     check_result,

@@ -17,9 +17,9 @@ from diagnostics.draws import (
     spaced,
 )
 from irt_models.edits import check_likelihood
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.mixing import keep_freed_memory
-from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.problem import Problem
 
 N_ABILITY_POINTS = 25

@@ -9,9 +9,9 @@ from diagnostics import curves, psis
 from diagnostics.draws import Parameters, as_given, parameter_draws
 from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood
-from irt_models.hierarchy import CLUSTER_SPREAD
 from irt_models.mixing import keep_freed_memory
-from irt_models.parameters import ABILITY
+from irt_models.parts.hierarchy import CLUSTER_SPREAD
+from irt_models.parts.parameters import ABILITY
 from irt_models.problem import Problem
 from irt_models.results import fitted_problem
 

@@ -12,7 +12,7 @@ from irt_models import compat
 from irt_models.engines import ENGINES, choose_engine
 from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
-from irt_models.hierarchy import LUCK
+from irt_models.parts.hierarchy import LUCK
 from irt_models.priors import Priors
 from irt_models.problem import Problem, make_problem
 from irt_models.results import assemble

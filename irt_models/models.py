@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pytensor.tensor as pt
 
-from irt_models import compat, hierarchy
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF, LUCK
-from irt_models.parameters import DIFFICULTY
+from irt_models import compat
+from irt_models.parts import hierarchy
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK
+from irt_models.parts.parameters import DIFFICULTY
 from irt_models.priors import Prior, Priors, priors_in_use
 from irt_models.problem import Problem, make_problem
 from irt_models.structure import Structure

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from irt_models import parameters as rows
-from irt_models.distributions import Prior
 from irt_models.edits import edited_priors
 from irt_models.exceptions import check_choice, name_some, warn
-from irt_models.parameters import PARAMETERS, Parameter
+from irt_models.parts import parameters as rows
+from irt_models.parts.distributions import Prior
+from irt_models.parts.parameters import PARAMETERS, Parameter
 from irt_models.variants import Variant
 
 

@@ -12,19 +12,19 @@ import xarray as xr
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from irt_models import hierarchy
 from irt_models.data.arrays import as_cells, response_cells
 from irt_models.data.cells import Cells
 from irt_models.data.known import known_column
 from irt_models.data.options import Options
-from irt_models.design import Design, make_design
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.families.base import Parameters
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
 from irt_models.io.frames import as_pandas
 from irt_models.io.table import warn_of_look_alikes
 from irt_models.limits import check_observed_cells
-from irt_models.parameters import Parameter
+from irt_models.parts import hierarchy
+from irt_models.parts.design import Design, make_design
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
+from irt_models.parts.parameters import Parameter
 from irt_models.priors import Priors, get_priors
 from irt_models.structure import Structure, get_structure
 from irt_models.variants import Variant, get_variant

@@ -14,7 +14,7 @@ import xarray as xr
 
 from irt_models import known_data
 from irt_models.data.cells import Cells
-from irt_models.hierarchy import LUCK
+from irt_models.parts.hierarchy import LUCK
 from irt_models.priors import recorded_priors
 from irt_models.problem import Problem, unsqueeze
 from irt_models.structure import Structure

@@ -10,10 +10,10 @@ import xarray as xr
 from irt_models.data.cells import DIMS, Cells
 from irt_models.exceptions import check_choice, check_count, name_some
 from irt_models.families.levels import MAX_LEVELS
-from irt_models.hierarchy import priors_for
 from irt_models.io.frames import as_pandas
-from irt_models.parameters import PARAMETERS, UNIT
-from irt_models.prior_draws import draw_prior
+from irt_models.parts.hierarchy import priors_for
+from irt_models.parts.parameters import PARAMETERS, UNIT
+from irt_models.parts.prior_draws import draw_prior
 from irt_models.priors import Priors, get_priors
 from irt_models.problem import Problem
 from irt_models.results import labelled

@@ -10,7 +10,7 @@ from irt_models.families.graded import Graded
 from irt_models.families.guessing import Guessing
 from irt_models.families.links import LOGIT, PROBIT
 from irt_models.families.partial_credit import PartialCredit
-from irt_models.parameters import DIFFICULTY, DISCRIMINATION, Parameter
+from irt_models.parts.parameters import DIFFICULTY, DISCRIMINATION, Parameter
 
 
 @dataclass(frozen=True)

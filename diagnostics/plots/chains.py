@@ -11,7 +11,7 @@ from diagnostics.draws import flat_draws
 from diagnostics.names import positions
 from diagnostics.plots import style
 from irt_models.exceptions import check_count
-from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.results import posterior_draws
 from irt_models.stopping import Thresholds, mixing_table, parameter_labels
 

@@ -14,8 +14,8 @@ from diagnostics.draws import Parameters, constant_items, estimate_of, group_mea
 from diagnostics.information import item_draws, luck_spread
 from diagnostics.names import positions
 from diagnostics.plots import style
-from irt_models.hierarchy import DIF
-from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.parts.hierarchy import DIF
+from irt_models.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.results import fitted_problem, given_cells
 
 MAX_CURVES = 60

@@ -21,7 +21,7 @@ from diagnostics.tables.items import describe_items, with_item_fit
 from diagnostics.tables.respondents import compare_respondents, leaderboard
 from irt_models.edits import edited_likelihood, edited_priors
 from irt_models.exceptions import name_some
-from irt_models.parameters import ABILITY, DIFFICULTY
+from irt_models.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.problem import Problem
 from irt_models.results import fitted_problem, given_cells
 

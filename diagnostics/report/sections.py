@@ -17,8 +17,8 @@ from diagnostics.report.findings import PROB, Findings
 from diagnostics.report.points import scores_in_points
 from diagnostics.tables.respondents import compare_respondents
 from irt_models.edits import edited_likelihood, edited_priors
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.parameters import DIFFICULTY
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.parts.parameters import DIFFICULTY
 from irt_models.priors import priors_in_use
 from irt_models.problem import Problem
 

@@ -20,8 +20,8 @@ from diagnostics.tables.structure import (
 )
 from irt_models.edits import edited_likelihood
 from irt_models.exceptions import name_some
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.parameters import ABILITY_SPREAD
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.parts.parameters import ABILITY_SPREAD
 from irt_models.problem import Problem
 
 N_OPEN_ROWS = 15

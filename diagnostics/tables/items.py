@@ -35,7 +35,7 @@ from diagnostics.predictive.replicates import LEVEL, can_replicate
 from irt_models.edits import edited_likelihood
 from irt_models.exceptions import check_count
 from irt_models.families.base import slope
-from irt_models.parameters import DIFFICULTY
+from irt_models.parts.parameters import DIFFICULTY
 from irt_models.problem import Problem
 from irt_models.results import fitted_problem, given_cells
 

@@ -16,7 +16,7 @@ from diagnostics.draws import (
     tail_probabilities,
 )
 from diagnostics.names import positions
-from irt_models.parameters import ABILITY
+from irt_models.parts.parameters import ABILITY
 from irt_models.results import fitted_problem, given_cells
 
 MAX_COMPARED = 5_000

@@ -12,8 +12,8 @@ from diagnostics.draws import (
     quantiles,
     tail_probabilities,
 )
-from irt_models.hierarchy import DIF
-from irt_models.parameters import ABILITY, DIFFICULTY, DISCRIMINATION
+from irt_models.parts.hierarchy import DIF
+from irt_models.parts.parameters import ABILITY, DIFFICULTY, DISCRIMINATION
 from irt_models.problem import Problem
 from irt_models.results import fitted_problem
 

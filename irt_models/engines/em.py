@@ -29,7 +29,7 @@ from irt_models.engines.kernels.state import (
 from irt_models.engines.run import Outcome, Settings
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.families.beta import LatentBeta
-from irt_models.parameters import LOG_PRECISION
+from irt_models.parts.parameters import LOG_PRECISION
 from irt_models.problem import Problem
 from irt_models.results import labelled
 from irt_models.stopping import StoppingRule

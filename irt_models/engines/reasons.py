@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-from irt_models import parameters as rows
-from irt_models.distributions import Prior, is_standard
 from irt_models.families.base import Family
 from irt_models.families.binomial import Binomial
-from irt_models.parameters import Parameter, Scale
+from irt_models.parts import parameters as rows
+from irt_models.parts.distributions import Prior, is_standard
+from irt_models.parts.parameters import Parameter, Scale
 from irt_models.priors import Priors, priors_in_use
 from irt_models.structure import Structure
 from irt_models.variants import VARIANTS, Variant

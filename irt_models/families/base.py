@@ -10,7 +10,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
-    from irt_models.parameters import Parameter
+    from irt_models.parts.parameters import Parameter
 
 #: "ability", "difficulty" and the other item parameters, as arrays that broadcast.
 Parameters = Mapping[str, Any]

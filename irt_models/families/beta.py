@@ -20,7 +20,7 @@ from irt_models.families.base import (
     predictor,
     refuse_response,
 )
-from irt_models.parameters import LOG_PRECISION
+from irt_models.parts.parameters import LOG_PRECISION
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells

@@ -14,7 +14,7 @@ from irt_models.families.base import CellTerms, Family, Parameters
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
     from irt_models.families.bernoulli import Bernoulli
-    from irt_models.parameters import Parameter
+    from irt_models.parts.parameters import Parameter
 
 
 def _trials(parameters: Parameters) -> Any:

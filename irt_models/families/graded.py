@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from irt_models.distributions import Prior
 from irt_models.families.base import CellTerms, Parameters
 from irt_models.families.ordered import FAR, Ordered, offsets
-from irt_models.parameters import POSITIVE, Parameter
+from irt_models.parts.distributions import Prior
+from irt_models.parts.parameters import POSITIVE, Parameter
 
 
 def _log_expit(xp: Any, x: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from irt_models.families.base import CellTerms, Parameters
 from irt_models.families.bernoulli import Bernoulli
-from irt_models.parameters import GUESSING
+from irt_models.parts.parameters import GUESSING
 
 
 @dataclass(frozen=True)

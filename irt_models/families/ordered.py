@@ -19,7 +19,7 @@ from irt_models.families.levels import item_levels
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
-    from irt_models.parameters import Parameter
+    from irt_models.parts.parameters import Parameter
 
 FAR = 1e3  # a threshold that no one passes, and whose arithmetic stays finite
 

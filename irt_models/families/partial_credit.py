@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from irt_models.distributions import Prior
 from irt_models.families.base import CellTerms
 from irt_models.families.ordered import FAR, Ordered, offsets
-from irt_models.parameters import Parameter
+from irt_models.parts.distributions import Prior
+from irt_models.parts.parameters import Parameter
 
 
 def _logits(eta: Any, offsets: Sequence[Any]) -> list[Any]:

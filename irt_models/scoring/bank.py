@@ -13,7 +13,7 @@ import xarray as xr
 from irt_models.data.cells import Cells
 from irt_models.edits import check_likelihood
 from irt_models.families.base import Family
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.problem import Problem, unsqueeze
 from irt_models.results import fitted_problem, given_cells, joint_draws, left_out_items
 

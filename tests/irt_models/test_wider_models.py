@@ -6,13 +6,14 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from irt_models import DataWarning, as_cells, build_model, hierarchy, simulate
+from irt_models import DataWarning, as_cells, build_model, simulate
 from irt_models.compat import pymc
 from irt_models.engines.kernels import state
 from irt_models.engines.kernels.conditionals import block_terms
 from irt_models.engines.kernels.sides import Items
 from irt_models.models import problem_of
-from irt_models.prior_draws import draw_prior
+from irt_models.parts import hierarchy
+from irt_models.parts.prior_draws import draw_prior
 from irt_models.problem import make_problem
 from tests.fits import quick_fit
 from tests.irt_models import wider

@@ -22,7 +22,7 @@ from irt_models.engines.kernels.sides import LinkedItems
 from irt_models.engines.kernels.state import DIFFICULTY, FIRST, SECOND, State, item_rows
 from irt_models.engines.metropolis.proposals import Plan
 from irt_models.engines.metropolis.warm_up import TunedChain, most_steps
-from irt_models.hierarchy import DIF
+from irt_models.parts.hierarchy import DIF
 from irt_models.problem import Problem
 from irt_models.stopping import StoppingRule
 

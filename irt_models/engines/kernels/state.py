@@ -10,7 +10,7 @@ import numpy as np
 
 from irt_models.engines.kernels.compiled import inlined
 from irt_models.engines.kernels.lanes import LANES
-from irt_models.parameters import ABILITY, ABILITY_SPREAD, Parameter
+from irt_models.parts.parameters import ABILITY, ABILITY_SPREAD, Parameter
 from irt_models.priors import priors_in_use
 from irt_models.problem import Problem
 from irt_models.variants import Variant

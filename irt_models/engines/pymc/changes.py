@@ -17,7 +17,7 @@ from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
 from irt_models.models import declare
-from irt_models.prior_draws import draw_prior
+from irt_models.parts.prior_draws import draw_prior
 from irt_models.problem import Problem
 from irt_models.results import labelled
 

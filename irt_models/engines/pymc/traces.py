@@ -10,7 +10,7 @@ import xarray as xr
 
 from irt_models import compat
 from irt_models.exceptions import name_some
-from irt_models.parameters import PARAMETERS
+from irt_models.parts.parameters import PARAMETERS
 from irt_models.problem import Problem
 from irt_models.results import with_names
 

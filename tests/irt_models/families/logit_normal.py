@@ -7,7 +7,7 @@ from scipy.special import expit, logit, roots_hermitenorm
 
 from irt_models import Prior
 from irt_models.families.base import CellTerms, Family, predictor
-from irt_models.parameters import POSITIVE, Parameter
+from irt_models.parts.parameters import POSITIVE, Parameter
 
 NOISE = Parameter("noise", ("item",), Prior("LogNormal", mu=-0.5, sigma=0.5), POSITIVE)
 NODES, WEIGHTS = roots_hermitenorm(32)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from irt_models import parameters as rows
-from irt_models.distributions import Prior, is_standard
-from irt_models.parameters import POSITIVE, Parameter
+from irt_models.parts import parameters as rows
+from irt_models.parts.distributions import Prior, is_standard
+from irt_models.parts.parameters import POSITIVE, Parameter
 from irt_models.priors import Priors
 from irt_models.structure import Structure
 from irt_models.variants import Variant

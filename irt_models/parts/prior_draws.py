@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from irt_models import hierarchy
-from irt_models.distributions import Prior
-from irt_models.hierarchy import CLUSTER_SPREAD, DIF, LUCK
-from irt_models.parameters import DIFFICULTY
+from irt_models.parts import hierarchy
+from irt_models.parts.distributions import Prior
+from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK
+from irt_models.parts.parameters import DIFFICULTY
 from irt_models.priors import priors_in_use
 from irt_models.problem import Problem
 

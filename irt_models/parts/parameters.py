@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from irt_models.distributions import Prior
+from irt_models.parts.distributions import Prior
 
 
 @dataclass(frozen=True)
