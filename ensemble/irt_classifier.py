@@ -21,8 +21,8 @@ from ensemble.pool.training import Progress
 from ensemble.votes.grading import GradedPool
 from ensemble.weighting.intervals import vote_interval, win_probability
 from ensemble.weighting.merit import Merit
-from ensemble.weighting.method import WeightMethod, Weights
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.base import WeightMethod, Weights
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.rule import Rule
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.softmax import softmax

@@ -15,7 +15,7 @@ from ensemble import IRTEnsembleClassifier
 from ensemble.votes.metric import Metric
 from ensemble.votes.saved import grade_labels
 from ensemble.weighting.abilities import fit_abilities
-from ensemble.weighting.stacked import N_FOLDS, fit_stack, stacked_shares
+from ensemble.weighting.methods.stacked import N_FOLDS, fit_stack, stacked_shares
 from ensemble.weighting.weighing import learn_rule
 
 LABELLED = (50, 400)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ensemble.pruning.selection import Selection
 from ensemble.storage.json_values import decode, decode_labels, encode, encode_labels
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.weighing import Weighing
 
 # The fields that have a place of their own in the folder.

@@ -10,7 +10,7 @@ from ensemble.data.sample_weights import relative
 from ensemble.inputs import as_generator
 from ensemble.pool.pools import MAX_SEED
 from ensemble.votes.saved import grade_predictions, probability_tables
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.weighing import Weighing, weigh
 from irt_models.exceptions import check_choice

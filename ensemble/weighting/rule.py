@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from ensemble.weighting.calibration import Calibration, finish
 from ensemble.weighting.merit import Merit
-from ensemble.weighting.method import WeightMethod, Weights
+from ensemble.weighting.methods.base import WeightMethod, Weights
 from ensemble.weighting.weights import require_draws
 
 # The most values of (sample, draw, class or member) that are held at once.

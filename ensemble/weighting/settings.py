@@ -10,7 +10,7 @@ import numpy as np
 from ensemble.pruning.selection import check_pruning
 from ensemble.votes.metric import check_class_weight
 from ensemble.votes.scorers import as_scorer, check_scorer
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.weights import check_temperature
 from irt_models import fit
 from irt_models.engines import choose_engine

@@ -23,8 +23,8 @@ from ensemble.weighting.calibration import (
     finish,
 )
 from ensemble.weighting.merit import Merit, member_scores
-from ensemble.weighting.method import Evidence, Weights
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.base import Evidence, Weights
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.rule import Rule
 from ensemble.weighting.settings import Settings
 from irt_models.exceptions import DataWarning, warn

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ensemble.weighting.plug_in import PLUG_IN
-from ensemble.weighting.posterior_mean import POSTERIOR_MEAN
+from ensemble.weighting.methods.plug_in import PLUG_IN
+from ensemble.weighting.methods.posterior_mean import POSTERIOR_MEAN
 from ensemble.weighting.softmax import softmax
 from irt_models.exceptions import check_choice
 from irt_models.io.frames import as_pandas, column_labels

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from ensemble import MarginPrunedClassifier, save_ensemble
-from ensemble.cli import train
 from ensemble.cli.output import command
+from ensemble.cli.runs import train
 from ensemble.votes.voting import add_votes
 
 

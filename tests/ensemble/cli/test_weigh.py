@@ -12,7 +12,7 @@ from ensemble import IRTEnsembleClassifier, load_ensemble, weigh_predictions
 from ensemble.cli import options
 from ensemble.cli.trial import held_out_rows
 from ensemble.cli.votes import read_predictions
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 from irt_models.io.table import TableOptions
 
 MODELS = ["big", "mid", "small"]

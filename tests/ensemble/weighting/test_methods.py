@@ -6,8 +6,8 @@ from sklearn.model_selection import cross_val_score
 
 from ensemble import load_ensemble, save_ensemble, weigh_predictions
 from ensemble.weighting import abilities
-from ensemble.weighting.method import WeightMethod, Weights
-from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.methods.base import WeightMethod, Weights
+from ensemble.weighting.methods.table import WEIGHT_METHODS
 
 
 def learn_recall(evidence):

@@ -1,8 +1,8 @@
 """The table of weight methods."""
 
-from ensemble.weighting.constant import constant_method
-from ensemble.weighting.per_sample import PER_SAMPLE
-from ensemble.weighting.stacked import STACKED
+from ensemble.weighting.methods.constant import constant_method
+from ensemble.weighting.methods.per_sample import PER_SAMPLE
+from ensemble.weighting.methods.stacked import STACKED
 
 WEIGHT_METHODS = {
     "posterior-mean": constant_method("posterior-mean"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble.votes.voting import add_votes
 from ensemble.weighting.merit import Merit
-from ensemble.weighting.method import Evidence, WeightMethod, Weights
+from ensemble.weighting.methods.base import Evidence, WeightMethod, Weights
 from ensemble.weighting.softmax import softmax
 from ensemble.weighting.temperature import cross_fitted_weights
 from ensemble.weighting.weights import SUMMARIES

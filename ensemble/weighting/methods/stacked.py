@@ -18,10 +18,10 @@ from scipy import optimize, special
 from ensemble.pool.threads import one_thread
 from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from ensemble.votes.metric import class_shares
-from ensemble.weighting.constant import learn_constant
 from ensemble.weighting.merit import Merit
-from ensemble.weighting.method import Evidence, WeightMethod, Weights
-from ensemble.weighting.posterior_mean import POSTERIOR_MEAN
+from ensemble.weighting.methods.base import Evidence, WeightMethod, Weights
+from ensemble.weighting.methods.constant import learn_constant
+from ensemble.weighting.methods.posterior_mean import POSTERIOR_MEAN
 
 N_FOLDS = N_PARTS // 2
 # Prior standard deviations, in logits. First of a term of the regression, whose size

@@ -13,7 +13,7 @@ from ensemble.pool.encoding import TableEncoder
 from ensemble.votes.grades import part_of_sample
 from ensemble.votes.voting import add_votes
 from ensemble.weighting.merit import Merit
-from ensemble.weighting.method import Evidence, WeightMethod, Weights
+from ensemble.weighting.methods.base import Evidence, WeightMethod, Weights
 from ensemble.weighting.softmax import softmax
 from irt_models.results import estimates
 from irt_models.variants import get_variant
