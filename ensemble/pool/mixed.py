@@ -62,7 +62,13 @@ def mixed_pool(n_estimators: int | None = None) -> list[tuple[str, Any]]:
 
 def word_member() -> Any:
     """The member that joins the pool if the table has free text."""
-    return with_encoder(LogisticRegression(C=30.0), TableEncoder(words=True))
+    return with_encoder(_logistic(C=30.0), TableEncoder(words=True))
+
+
+def _logistic(C: float) -> LogisticRegression:
+    # scikit-learn 1.10 replaces C by its inverse.
+    has_alpha = "alpha" in LogisticRegression().get_params()
+    return LogisticRegression(**({"alpha": 1 / C} if has_alpha else {"C": C}))
 
 
 def _models() -> dict[str, BaseEstimator]:
@@ -73,7 +79,7 @@ def _models() -> dict[str, BaseEstimator]:
     alternates families: the first few are a small mixed pool of their own.
     """
     return {
-        "logistic": LogisticRegression(C=1.0),
+        "logistic": _logistic(C=1.0),
         "svm": KernelMachine(C=10.0),
         "tree": DecisionTreeClassifier(criterion="entropy"),
         "neighbours_5": Neighbours(5),
@@ -86,8 +92,8 @@ def _models() -> dict[str, BaseEstimator]:
         "extra_trees_greedy": ExtraTreesClassifier(40, max_features=0.7),
         "naive_bayes": GaussianNB(var_smoothing=0.01),
         "svm_smooth": KernelMachine(C=1.0),
-        "logistic_shrunk": LogisticRegression(C=0.05),
-        "logistic_loose": LogisticRegression(C=100.0),
+        "logistic_shrunk": _logistic(C=0.05),
+        "logistic_loose": _logistic(C=100.0),
         "tree_shallow": DecisionTreeClassifier(max_depth=3, min_samples_leaf=2),
         "neighbours_1": Neighbours(1),
         "neighbours_15": Neighbours(15),
