@@ -26,7 +26,7 @@ CAPPED = """
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
-def test_under_a_memory_cap_a_huge_grid_and_too_many_draws_are_refused(python, write):
+def test_under_a_memory_cap_a_huge_file_is_read_and_its_draws_refused(python, write):
     k = np.arange(1_000_000)
     long = {"id": k % 100_000, "item": (k + k // 100_000) % 100_000, "resp": k % 2}
     run = python(
@@ -36,10 +36,10 @@ def test_under_a_memory_cap_a_huge_grid_and_too_many_draws_are_refused(python, w
         # Arrow's own allocator reserves a gigabyte of addresses and never uses them.
         ARROW_DEFAULT_MEMORY_POOL="system",
     )
-    grid, grid_status, draws, draws_status = run.stderr.splitlines()
-    assert grid_status == draws_status == "2"
-    assert "10,000,000,000 cells, past the limit" in grid
-    assert "--no-item-draws" in draws
+    long, long_status, wide, wide_status = run.stderr.splitlines()
+    assert long_status == wide_status == "2"
+    assert "The draws would take 89.4 GiB" in long  # 4 x 10,000 x 300,000 x 8 bytes
+    assert "--no-item-draws" in wide
 
 
 @pytest.mark.slow

@@ -61,7 +61,7 @@ def statistics(problem, values, y):
     ]
 
 
-def drift(name, n_replicates=400, n_sweeps=5):
+def drift(name, n_replicates=1600, n_sweeps=5):
     """The largest |z| of the statistics, as a share of what chance allows."""
     rng, problem = np.random.default_rng(0), problem_for(name)
     engine = chain.HierarchicalChain if problem.is_hierarchical else MetropolisChain
@@ -98,7 +98,7 @@ def test_sweeps_keep_the_joint_distribution(name):
         ("learned", scaling.Scaling, "add_widened", "[V] -= count", "[V] -= 0"),
         ("dimensions", correlations.Row, "log_prior", "-(len(v) + 2) / 2", "0"),
         ("dimensions", correlations, "_walk", "(n - size - 2) / 2", "n / 2"),
-        ("ability_on", shifts.JointShift, "__call__", "-self._prior *", "0 *"),
+        ("ability_on", shifts.JointShift, "__call__", "pull[:first] -=", "_ ="),
         ("difficulty_on", shifts.JointShift, "__call__", "unit * (gaps", "0 * (gaps"),
         ("dif", chain.HierarchicalChain, "update_dif", "(nu + 1) / 2", "nu / 2"),
     ],

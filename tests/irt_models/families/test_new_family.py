@@ -80,7 +80,10 @@ def test_the_checks_pass_it_and_find_a_planted_fault(truth, result, quick_fit):
     ):
         assert check.summary["p_value"].min() > 0.01
     noisiest = int(truth.noise.argmax("item"))
-    copied = truth.responses.to_pandas().assign(copy=lambda frame: frame[noisiest])
+    # An exact copy would be explained: the ability becomes that item, with no noise.
+    copied = truth.responses.to_pandas()
+    blur = np.random.default_rng(1).normal(0, 0.7, len(copied))  # 0 drew the abilities
+    copied["copy"] = special.expit(special.logit(copied[noisiest]) + blur)
     pairs = diagnostics.posterior_predictive_check(quick_fit(copied, NAME)).pairs
     assert set(pairs.iloc[0][["item_1", "item_2"]]) == {str(noisiest), "copy"}
 
