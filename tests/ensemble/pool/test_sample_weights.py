@@ -167,8 +167,10 @@ def test_metadata_reaches_the_members_that_ask(make, data):
         peer.fit(X[kept], y[kept], sample_weight=WEIGHTS[kept])
         assert fitted["search"].best_estimator_.coef_ == pytest.approx(peer.coef_)
 
+        # Since 1.10, scikit-learn's own estimators ask for weights by default.
+        undecided = GaussianNB().set_fit_request(sample_weight=None)
         with pytest.raises(UnsetMetadataPassedError, match="GaussianNB"):
-            make([GaussianNB()]).fit(X, y, sample_weight=WEIGHTS)
+            make([undecided]).fit(X, y, sample_weight=WEIGHTS)
         with pytest.raises(TypeError, match="tags"):
             make([GaussianNB()]).fit(X, y, tags=X[:, 0])
     with pytest.raises(TypeError, match="enable_metadata_routing"):

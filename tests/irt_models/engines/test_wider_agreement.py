@@ -39,8 +39,10 @@ def comparable(result):
 )
 def test_the_tuned_sampler_agrees_with_nuts(name):
     """With spreads away from 0, where NUTS would diverge in the funnel."""
-    _, parts, priors, _ = wider.CASES[name]
+    variant, parts, priors, _ = wider.CASES[name]
     truth = {"difficulty": 1.5 * np.sin(np.arange(12) * 2.4)}
+    if variant == "1pl":  # which learns the spread
+        truth["ability_spread"] = 1.2
     if "dimensions" in parts:
         truth["ability_correlation"] = 0.3
     if priors == "learned":
