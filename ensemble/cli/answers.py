@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ensemble.cli.options import given, table_options
 from irt_models import Cells, Structure
 from irt_models.data.cells import DIMS
@@ -23,6 +25,7 @@ def read_answers(
     options: dict[str, Any],
     variant: Variant,
     structure: Structure,
+    fitted_items: pd.Index | None = None,
 ) -> Cells:
     """The cells of files and folders, with the columns that the structure names."""
     trials, levels = options.get("trials"), listed(options.get("levels"))
@@ -39,6 +42,7 @@ def read_answers(
         item_data=_known("item", options, wanted["item"]),
         for_matrix=False,
         scores_only=not (trials or levels or variant.family.ordered),
+        fitted_items=fitted_items,
     )
     cells = files_cells(paths, chosen)
     for name in listed(*options.get("text") or ()):

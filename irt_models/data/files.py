@@ -18,7 +18,7 @@ from irt_models.data import harness
 from irt_models.data.arrays import finished, response_cells
 from irt_models.data.cells import Cells
 from irt_models.data.layouts import long_cells, table_cells
-from irt_models.data.merging import list_files, tables_cells
+from irt_models.data.merging import list_files, tables_cells, with_file_names
 from irt_models.data.options import Options
 from irt_models.data.roles import is_header
 from irt_models.exceptions import DataWarning, check_choice, warn
@@ -163,7 +163,11 @@ def _file_cells(file: File, options: Options) -> Cells:
         with unless_damaged(file.source, "npz"):
             matrix = sparse.load_npz(io.BytesIO(file.content))
         return response_cells(matrix.T if options.transpose else matrix, options)
-    return _finished(table_cells(_table(file, options), options), options, file.source)
+    table = _table(file, options)
+    # One newcomer's answers need no column of names, as a fit's would.
+    if options.fitted_items is not None:
+        (table,), options = with_file_names([table], options) or ([table], options)
+    return _finished(table_cells(table, options), options, file.source)
 
 
 def _log_cells(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.data.known import constant_columns
+from irt_models.data.known import constant_columns, positions
 from irt_models.data.levels import read_scores, with_own_levels
 from irt_models.data.options import Options, Origin
 from irt_models.data.ranges import checked
@@ -72,6 +72,9 @@ def _from_wide(table: Table, options: Options, index: pd.Index | None) -> Cells:
         raise table.error(
             f"there are names but no responses; check {option('separator', ...)}."
         )
+    if j is not None and _rows_are_fitted_items(names, table.columns, options):
+        log.info("The rows are items of the fit, so each column is a respondent.")
+        return _from_wide(whole, replace(options, transpose=True), index)
     items = pd.RangeIndex(len(table.columns))
     items = items if table.columns == list(map(str, items)) else pd.Index(table.columns)
     options = with_own_levels(table, options)
@@ -107,6 +110,18 @@ def _from_wide(table: Table, options: Options, index: pd.Index | None) -> Cells:
     )
     changes: dict[str, Any] = {f"{along_rows}_data": data}
     return replace(cells, **changes)
+
+
+def _rows_are_fitted_items(
+    rows: pd.Index, columns: list[str], options: Options
+) -> bool:
+    if options.fitted_items is None or options.transpose:
+        return False
+    by_row, by_column = (
+        (positions(options.fitted_items, pd.Index(names)) >= 0).any()
+        for names in (rows, columns)
+    )
+    return (by_row or has_role(rows.name, "item")) and not by_column
 
 
 def beside_columns(options: Options, along_rows: str) -> list[Any]:

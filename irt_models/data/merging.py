@@ -68,7 +68,7 @@ def list_files(paths: Sequence[Any], options: Options) -> list[Path]:
 
 def tables_cells(tables: list[Table], options: Options, source: str) -> Cells:
     """Stack the long tables that have the same columns, and merge all by name."""
-    if options.layout != "wide" and (completed := _with_file_names(tables, options)):
+    if completed := with_file_names(tables, options):
         tables, options = completed
     parts, alike = [], defaultdict(list)
     for table in tables:
@@ -92,10 +92,12 @@ def _real(path: Any) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _with_file_names(
+def with_file_names(
     tables: list[Table], options: Options
 ) -> tuple[list[Table], Options] | None:
     """Where each file holds one respondent or one item, a column that says which."""
+    if options.layout == "wide":
+        return None
     first = tables[0]
     roles = {
         role: options.named.get(role)
@@ -115,6 +117,8 @@ def _with_file_names(
         if all(n != first.columns[first.find(g)] for g in given)
     ]
     spare = [name for name in spare if name not in (options.trials_column, "trials")]
+    if len(tables) == 1 and (spare or role == "item"):
+        return None  # a column may name the respondents, or the table is wide
     if role == "item" and spare and options.response is None:
         return None  # a wide table, one of whose items is called "score"
     if spare and any(len(t.levels(t.find(key))[0]) < len(t.rows) for t in tables):

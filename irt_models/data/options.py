@@ -38,6 +38,8 @@ class Options(TableOptions):
     for_matrix: bool = True
     # Cells for a variant that takes no whole numbers, where a 9 is a stray code.
     scores_only: bool = False
+    # For newcomers' answers: the names of the fit's items, which show the layout.
+    fitted_items: pd.Index | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

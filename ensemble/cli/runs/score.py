@@ -5,8 +5,6 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +26,10 @@ from ensemble.cli.output import (
     records,
 )
 from irt_models import Cells, ConvergenceWarning, DataWarning, Structure
-from irt_models.data.known import by_name, positions
+from irt_models.data.known import by_name
 from irt_models.data.options import names_a_file
 from irt_models.exceptions import unspoken
 from irt_models.io.output import check_table_path, write_table
-from irt_models.io.table import log
 from irt_models.problem import Problem
 from irt_models.results import fitted_problem, joint_draws
 from irt_models.scoring.answers import item_positions
@@ -107,50 +104,12 @@ def _newcomers(
         options = options | {"levels": line.getvalue().rstrip("\r\n")}
     wanted = Structure(ability_on=problem.structure.columns("respondent"))
     try:
-        cells = read_answers(paths, options, problem.variant, wanted)
+        return read_answers(paths, options, problem.variant, wanted, items)
     except ValueError as error:
-        # A newcomer's covariates need not be known, and a warning says so.
-        if any(repr(name) in str(error) for name in wanted.ability_on):
-            cells = read_answers(paths, options, problem.variant, Structure())
-        elif listed_items := _as_list_of_items(paths, options, problem):
-            cells = listed_items
-        else:
+        if not any(repr(name) in str(error) for name in wanted.ability_on):
             raise
-    return _turned(cells) if _rows_are_items(cells, items) else cells
-
-
-def _as_list_of_items(
-    paths: Sequence[Path], options: dict[str, Any], problem: Problem
-) -> Cells | None:
-    """One newcomer's columns "item" and "correct" are a long table with no names."""
-    if options["layout"] or options["respondent"]:
-        return None
-    for column in ("item", None):
-        wide = options | {"layout": "wide", "respondent": column}
-        with suppress(ValueError):
-            cells = read_answers(paths, wide, problem.variant, Structure())
-            if cells.shape[1] == 1 and _rows_are_items(cells, problem.cells.items):
-                return cells
-    return None
-
-
-def _rows_are_items(cells: Cells, items: pd.Index) -> bool:
-    by_row, by_column = (positions(items, x) >= 0 for x in cells.coords.values())
-    return bool(by_row.any() and not by_column.any())
-
-
-def _turned(cells: Cells) -> Cells:
-    log.info("The rows are items of the fit, so each column is read as a respondent.")
-    turned = replace(
-        cells,
-        respondent_index=cells.item_index,
-        item_index=cells.respondent_index,
-        respondents=cells.items,
-        items=cells.respondents,
-        respondent_data=pd.DataFrame(),
-        item_data=pd.DataFrame(),
-    )
-    return turned.take(np.lexsort((turned.item_index, turned.respondent_index)))
+    # A newcomer's covariates need not be known, and a warning says so.
+    return read_answers(paths, options, problem.variant, Structure(), items)
 
 
 def _by(options: dict[str, Any], problem: Problem) -> str | pd.Series | None:

@@ -59,11 +59,23 @@ def test_scores_and_next_items_are_shown_and_written(cli, fit, result, write, tm
         "item,correct\narc/7,0\narc/2,0\narc/4,1\n",
         "correct,item\n0,arc/7\n0,arc/2\n1,arc/4\n",
         "model,arc/4,arc/2,arc/9,arc/7\nb,1,0,,0\n",
+        "item,b\narc/7,0\narc/2,0\narc/4,1\n",
+        "Aufgabe;gelöst\narc/7;0\narc/2;0\narc/4;1\n",
+        "item,correct\narc/7,0\narc/2,0\narc/4,1\narc/4,1\n",
     ],
 )
 def test_any_layout_gives_the_same_score(cli, fit, result, write, text):
     expected = predict_scores(result, ANSWERS[1:])["score"].item()
-    assert scores(cli, fit, write(text))["score"].item() == pytest.approx(expected)
+    run = cli("score", fit, write(text), "--json")
+    (row,) = json.loads(run.stdout)["scores"]
+    assert row["score"] == pytest.approx(expected) and not run.stderr
+
+
+def test_rows_of_items_name_their_newcomers(cli, fit, write):
+    path = write("item,correct\narc/7,0\narc/2,0\n")
+    assert scores(cli, fit, path)["respondent"].tolist() == [path.stem]
+    for text in ("item,a,b\narc/7,0,1\n", "item,correct,by\narc/7,0,a\narc/2,1,b\n"):
+        assert scores(cli, fit, write(text))["respondent"].tolist() == ["a", "b"]
 
 
 def test_evaluation_logs(cli, fit, result, tmp_path):
@@ -125,6 +137,9 @@ def test_the_fits_levels_and_covariates_need_no_option(cli, quick_fit, write, tm
     [
         ("id,arc/1,q9\na,1,0\n", [], "no item 'q9'"),
         ("item,correct\narc/1,1\nq9,0\n", [], "no item 'q9'"),
+        ("item,correct\nq8,1\nq9,0\n", [], "no item 'q8', 'q9'"),
+        ("item,correct\narc/1,1\narc/2,oops\n", [], "'oops' in row 3"),
+        ("item,correct\narc/1,1\narc/1,0\n", [], "two answers to item 'arc/1'"),
         ("id,arc/1,arc/2\na,1,7\n", [], "7"),
         ("id,arc/1,arc/2\na,1,0.5\n", [], "responses of 0 or 1"),
         (WIDE, ["--by", "area"], "no item column 'area'; it has 'topic'"),
