@@ -1,6 +1,5 @@
 """Which fit predicts unseen responses best."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -13,7 +12,7 @@ from diagnostics.draws import Seed, has_item_draws
 from diagnostics.holdout import cross_validate
 from diagnostics.loo import pointwise_loo
 from irt_models.data.cells import Cells
-from irt_models.exceptions import check_choice, check_count
+from irt_models.exceptions import check_choice, check_count, warn
 from irt_models.results import fitted_problem, observed_cells
 
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
@@ -160,7 +159,7 @@ def _try_loo(
     refitting = "comparing on held-out cells instead, which refits every model."
     lacking = [name for name, fit in fits.items() if not has_item_draws(fit)]
     if lacking and not insist:
-        warnings.warn(f"{lacking[0]!r} has no item draws; {refitting}", stacklevel=3)
+        warn(f"{lacking[0]!r} has no item draws; {refitting}")
         return None
     loo = {}
     for name, result in fits.items():
@@ -171,11 +170,8 @@ def _try_loo(
             f"of {name!r} (Pareto k up to {cells['pareto_k'].max():.2f})"
         )
         if not insist and unreliable.mean() > MAX_UNRELIABLE_SHARE:
-            warnings.warn(f"{problem}; {refitting}", stacklevel=3)
+            warn(f"{problem}; {refitting}")
             return None
         if unreliable.any():
-            warnings.warn(
-                f"{problem}; confirm a close result with method='holdout'.",
-                stacklevel=3,
-            )
+            warn(f"{problem}; confirm a close result with method='holdout'.")
     return loo

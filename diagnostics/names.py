@@ -1,6 +1,5 @@
 """Find respondents and items by name, and pair labelled data by label."""
 
-import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models.exceptions import DataWarning
+from irt_models.exceptions import DataWarning, warn
 from irt_models.io.frames import as_pandas, counts_from_zero, row_labels, row_order
 
 
@@ -50,12 +49,11 @@ def matching_rows(
         return given.get_indexer(wanted) if has_all and not is_default(wanted) else None
     rows = row_order(given, name, wanted, owner)
     if rows is not None and (is_default(given) or is_default(wanted)):
-        warnings.warn(
+        warn(
             f"{name} and {owner} hold the same labels in another order, and one order "
             "is 0, 1, 2, ..., as after a reset. They were matched by label; pass "
             f"{name} as a plain array to go by position.",
             DataWarning,
-            stacklevel=3,
         )
     return rows
 

@@ -1,6 +1,7 @@
 """Warning classes, and the checks of arguments that several modules share."""
 
 import inspect
+import os
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,10 @@ class DataWarning(UserWarning):
     """The responses can be fitted, but say less than the result suggests."""
 
 
+_OURS = tuple(
+    f"{Path(__file__).parents[1] / package}{os.sep}"
+    for package in ("irt_models", "diagnostics", "ensemble")
+)
 _unspoken: ContextVar[tuple[type[Warning], ...]] = ContextVar("unspoken", default=())
 
 
@@ -31,13 +36,12 @@ def unspoken(*categories: type[Warning]) -> Iterator[None]:
         _unspoken.reset(token)
 
 
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the line of the first caller outside this package."""
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line of the first caller outside our three packages."""
     if issubclass(category, _unspoken.get()):
         return
-    package = str(Path(__file__).parent)
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(_OURS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from diagnostics.answers import per_trial
 from diagnostics.plots import style
 from diagnostics.tables.scores import predict_scores
+from irt_models.exceptions import ConvergenceWarning, DataWarning, unspoken
 from irt_models.scoring.answers import matched
 from irt_models.scoring.bank import open_bank
 
@@ -63,7 +64,9 @@ def plot_score_path(
         respondents=pd.Index(steps),
         respondent_data=cells.respondent_data.iloc[0 * steps].set_axis(steps),
     )
-    table = predict_scores(result, prefixes, prob=prob)
+    predict_scores(result, cells)  # warns of the newcomer once, and not of each step
+    with unspoken(ConvergenceWarning, DataWarning):
+        table = predict_scores(result, prefixes, prob=prob)
     running = per_trial(cells, cells.response)[turn.argsort()].cumsum()
 
     ax = style.one_axes(ax)

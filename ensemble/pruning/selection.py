@@ -1,6 +1,5 @@
 """Prune a graded pool."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from ensemble.pruning.search import first_best, pruning_curve, pruning_order
 from ensemble.votes.grades import Grades
 from ensemble.votes.metric import Metric, rarity
-from irt_models.exceptions import check_choice
+from irt_models.exceptions import check_choice, warn
 
 PRUNING_OPTIONS = ("measure", "direction", "inclusive", "mm_constant")
 
@@ -59,10 +58,9 @@ def select_members(
     if isinstance(size, str):
         size = first_best(curve) + 1
     if size > len(order):
-        warnings.warn(
+        warn(
             f"Asked to keep {size} members of a pool of {len(order)}, so nothing is "
-            "pruned; pass a smaller size, or 'auto'.",
-            stacklevel=3,
+            "pruned; pass a smaller size, or 'auto'."
         )
     return Selection(order, curve, order[:size])
 

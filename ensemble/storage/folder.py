@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -29,6 +28,7 @@ from ensemble.storage.weighings import (
     restore_weighing,
 )
 from ensemble.weighting.weighing import Weighing
+from irt_models.exceptions import warn
 from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
 from irt_models.io.binary import unless_damaged
 from irt_models.storage import check_format_version, load, save
@@ -133,13 +133,12 @@ def load_ensemble(
 
     same_version = trained_with == sklearn.__version__
     if not same_version:
-        warnings.warn(
+        warn(
             InconsistentVersionWarning(
                 estimator_name=type(estimator).__name__,
                 current_sklearn_version=sklearn.__version__,
                 original_sklearn_version=trained_with,
-            ),
-            stacklevel=2,
+            )
         )
     file = _verified(folder / MEMBERS, checksums)
     try:
@@ -149,7 +148,7 @@ def load_ensemble(
         if same_version:
             raise
         reason = f"{error} Install scikit-learn {trained_with}, or train again"
-        warnings.warn(f"The ensemble cannot predict: {reason}.", stacklevel=2)
+        warn(f"The ensemble cannot predict: {reason}.")
         return _without_members(estimator, reason)
     for name in ("estimators_", *manifest["settings"], *manifest["fitted"]):
         if name in objects:

@@ -1,6 +1,5 @@
 """Train a pool, and grade its members on labelled samples."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +19,7 @@ from ensemble.pool.pools import Pool, resolve_pool
 from ensemble.pool.screening import LARGE_ROWS, enough_folds, screen
 from ensemble.pool.training import Exam, Progress, Sitting, train_pool
 from ensemble.votes.grades import Grades
-from irt_models.exceptions import check_choice, name_some
+from irt_models.exceptions import check_choice, name_some, warn
 
 RESPONSES = ("auto", "cv", "holdout", "oob", "train")
 # With more copies than this share, few rows have none of theirs in a bag.
@@ -239,7 +238,7 @@ def _failures(sittings: list[Sitting], may_fail: set[str]) -> dict[str, str]:
             kind = TypeError if isinstance(errors[name], TypeError) else ValueError
             raise kind(message) from errors[name]
         message = f"Member {name!r} is left out: it failed with {description}"
-        warnings.warn(message, DroppedMemberWarning, stacklevel=4)
+        warn(message, DroppedMemberWarning)
     return described
 
 

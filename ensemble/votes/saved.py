@@ -13,7 +13,7 @@ from ensemble.inputs import as_labels, sample_names
 from ensemble.pool.members import label_positions
 from ensemble.votes.ballots import read_ballots, read_mask, renumber_within_rows
 from ensemble.votes.grades import Grades
-from irt_models.exceptions import name_some
+from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.io.frames import as_pandas, column_labels, counts_from_zero, row_labels
 
 # More labels than this, or than half the samples, are answers rather than classes.
@@ -51,25 +51,50 @@ def grade_labels(
     rows = Rows(predictions, "predictions")
     ballots = read_ballots(predictions, y, mask, rows)
     codes, truth, classes = ballots.codes, ballots.truth, None
+    names = column_labels(predictions)
+    names = pd.RangeIndex(codes.shape[1]) if names is None else distinct(names)
+    target = getattr(y, "name", None)
+    if target in names and (codes[:, names.get_loc(target)] == truth).all():
+        warn(
+            f"Column {target!r} of predictions is y itself, and was weighed as a "
+            "model; drop it.",
+            DataWarning,
+        )
     most = min(MOST_CLASSES, max(len(truth) // 2, 20), MOST_CELLS // codes.size)
     if len(ballots.classes) <= max(most, 2):
         classes = pd.Index(ballots.classes.tolist(), tupleize_cols=False).to_numpy()
         width = len(classes)
     else:
+        _warn_of_strays(codes, truth, names, most)
         # Numbered within each sample, free text needs no more slots than members.
         slots = renumber_within_rows(np.column_stack([codes, truth]))
         codes, truth, width = slots[:, :-1], slots[:, -1], int(slots.max()) + 1
-    names = column_labels(predictions)
     return Grades(
         codes[..., None] == np.arange(width),
         truth,
         codes >= 0,
         codes >= 0,
         sample_names(predictions, len(truth)),
-        pd.RangeIndex(codes.shape[1]) if names is None else distinct(names),
+        names,
         classes=classes,
         weights=_weights(sample_weight, rows, len(truth)),
     )
+
+
+def _warn_of_strays(
+    codes: np.ndarray, truth: np.ndarray, names: pd.Index, most: int
+) -> None:
+    """Point out what hides the classes of `y`, such as a column that names the rows."""
+    known = np.unique(truth)
+    if len(known) <= min(most, len(truth) / 5):
+        strays = [len(np.setdiff1d(column[column >= 0], known)) for column in codes.T]
+        warn(
+            f"y has {len(known)} classes, but predictions holds so many other labels "
+            f"({max(strays):,} in column {name_some(names[[np.argmax(strays)]])}) that "
+            "they count as free answers, with no weights by class and no calibration. "
+            "Drop any column that is not a model, and mask cells that name no class.",
+            DataWarning,
+        )
 
 
 def _weights(sample_weight: Any, rows: Rows, n_samples: int) -> np.ndarray | None:

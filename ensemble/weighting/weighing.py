@@ -1,6 +1,5 @@
 """From graded votes to a rule: prune, fit the abilities, weigh, and calibrate."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -180,12 +179,11 @@ def weigh(grades: Grades, settings: Settings, seed: int) -> Weighing:
     rule = learn_rule(answered, settings, metric, result, seed)
     distinguishable = rule.merit.distinguishable
     if distinguishable is False and len(grades.members) > 1:
-        warnings.warn(
+        warn(
             f"The posterior cannot tell the {len(grades.members)} members apart on "
             f"{len(answered.truth)} samples, so weights have little to gain over equal "
             "votes. Less alike members, or more samples, would change that.",
             AlikeMembersWarning,
-            stacklevel=3,
         )
     table = pd.Series(rule.weights.by_member, grades.members, name="weight")
     return Weighing(
@@ -238,9 +236,8 @@ def _fixed_temperature(grades: Grades, settings: Settings) -> float | None:
         return float(settings.temperature)
     if grades.held_out.any():
         return None
-    warnings.warn(
+    warn(
         "With responses='train' no prediction is held out to choose a temperature, so "
-        "it is 1; pass a number as temperature, or responses='auto'.",
-        stacklevel=5,
+        "it is 1; pass a number as temperature, or responses='auto'."
     )
     return 1.0

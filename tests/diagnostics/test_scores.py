@@ -2,12 +2,13 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 from diagnostics import plot_score_path, predict_scores
 from diagnostics.report.findings import examine
 from diagnostics.report.points import scores_in_points
-from irt_models import simulate
+from irt_models import DataWarning, Structure, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 
@@ -39,3 +40,14 @@ def test_the_report_predicts_what_was_not_answered(quick_fit, frame):
     shown = {int(row[0]): float(row[1]) for block in blocks for row in block.rows}
     expected = 100 * predict_scores(result)["score"]
     assert shown == pytest.approx(expected.to_dict(), abs=0.051)
+
+
+def test_the_path_warns_of_the_newcomer_once(quick_fit):
+    ages = pd.DataFrame({"age": np.arange(30.0)})
+    responses = simulate("1pl", 30, 6, respondent_data=ages, seed=0).responses
+    structure = Structure(ability_on="age")
+    result = quick_fit(responses, "1pl", structure=structure, draws=20, tune=20)
+    result.attrs["convergence"] = "passed"
+    with pytest.warns(DataWarning, match="respondent 'new', so") as caught:
+        plot_score_path(result, pd.Series({0: 1, 3: 0}, name="new"))
+    assert [warning.filename for warning in caught] == [__file__]

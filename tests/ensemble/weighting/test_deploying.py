@@ -73,6 +73,16 @@ def test_free_answers_are_voted_on_row_by_row(method):
     assert weighing.predict_proba(new).idxmax(axis=1).tolist() == ["z", "b", "c"]
 
 
+def test_columns_that_are_no_models_are_named(saved):
+    table, y = saved
+    with pytest.warns(DataWarning, match="in column 'row'.*free answers") as caught:
+        weigh_predictions(table.assign(row=np.arange(len(table))), y, **SHORT)
+    assert caught[0].filename == __file__
+    table = table.assign(truth=y)
+    with pytest.warns(DataWarning, match="'truth' of predictions is y itself"):
+        weigh_predictions(table, table["truth"], **SHORT)
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"weight_method": "stacked", "scoring": "balanced_accuracy"}, {"prune_to": 2}],
