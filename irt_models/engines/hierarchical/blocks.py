@@ -16,6 +16,7 @@ import numpy as np
 
 from irt_models.engines.hierarchical.position import Model, Position
 from irt_models.engines.kernels.compiled import kernel
+from irt_models.engines.kernels.conditionals import make_table
 from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.sides import LinkedItems, Scalars, ScalarState
 from irt_models.engines.kernels.state import DIFFICULTY, FIRST_OWN, Layout
@@ -130,7 +131,7 @@ class Blocks:
         rows = np.pad(cells.encoded, ((0, side.n_per_cell), (0, 0)))
         self._layout = Layout(cells.start, cells.column, np.ascontiguousarray(rows))
         self._links = self._layout.response[len(cells.encoded) :]
-        self._no_table: np.ndarray = np.zeros((1, 1), side.dtype)
+        self._table = make_table(side, self._layout, n_others=0)
         self._kernel = _update_kernel(side)
         self.follow(tuning.first_plan(self.n_cells, side.size))
         #: The blocks' positions after their last update, which the warm-up learns from.
@@ -148,7 +149,7 @@ class Blocks:
             rng.random(out=self._noise[:N_UNIFORM])
             rng.standard_normal(out=self._noise[N_UNIFORM:])
         n_steps = 0 if rng is None else self._noise.shape[1]
-        given = self._layout, self._no_table, self.plan, self._noise, n_steps, climbing
+        given = self._layout, self._table, self.plan, self._noise, n_steps, climbing
         return self._kernel((target, state, *given))
 
     def update_items(

@@ -1,7 +1,8 @@
 """Log-density, gradient and information of LANES blocks at a time, as traced code.
 
 The sums over a block's cells take LANES cells at a time. What is left to do for each
-block (its prior, its proposal) then takes a *group* of LANES blocks at a time.
+block (its prior, its proposal) then takes a *group* of LANES blocks at a time. Short
+blocks would leave lanes empty, so their sums run *abreast*: a block in each lane.
 """
 
 from __future__ import annotations
@@ -20,13 +21,19 @@ from irt_models.engines.kernels.sides import Context, Side, Terms, Values
 from irt_models.engines.kernels.state import Layout, State, Target
 
 _COPIED_AT_ONCE = 8
+_LONGEST_ABREAST = 96  # cells; their copies stay in the processor's nearest caches
+_COST_OF_A_SUM = 16  # adding up a block's lanes takes as long as this many cells
+
+#: LANES cells: what the other side shares, their own rows, and which lanes hold one.
+_Run = tuple[Values, Values, Value]
 
 
 def make_table(side: Side, cells: Layout, n_others: int) -> np.ndarray:
     """Room for what the other side shares, and for a group's cells' copies of it."""
     counts = np.diff(cells.start)
     copied = np.sort(counts[counts < n_others])[-LANES:].sum()
-    return np.zeros((side.n_shared, n_others + copied + LANES), side.dtype)
+    width = n_others + max(copied, _LONGEST_ABREAST * LANES) + LANES
+    return np.zeros((side.n_shared + len(cells.response), width), side.dtype)
 
 
 class Group:
@@ -50,17 +57,49 @@ class Group:
         for lane in loop(self.count):
             for row, x in enumerate(side.read(at, self._block(lane))):
                 numbers[row, lane] = x
+        self._n_rows = side.variant.family.n_encoded + side.n_per_cell
+        self._measure()
+        with lanes.when(self._abreast):
+            self._lay_abreast()
         if side.n_shared:
             self._gather()
         read = [numbers[row, :] for row in range(n_numbers)]
         self.position = side.recentred(at, read[: side.size], -1)
         self._prior_input = read[side.size :]
 
+    def _measure(self) -> None:
+        """Choose the quicker way to sum the cells."""
+        self._lengths = lanes.local_rows(1, lanes.INT32)
+        longest, cost = (Variable(lanes.constant(0, lanes.INT64)) for _ in range(2))
+        for lane in loop(self.count):
+            self._lengths[0, lane] = length = self._extent(lane)[1]
+            longest.value = lanes.maximum(longest.value, length)
+            cost.value += ((length + LANES - 1) & -LANES) + _COST_OF_A_SUM
+        self._longest = longest.value
+        most = lanes.minimum(cost.value, _LONGEST_ABREAST * LANES)
+        self._abreast = self._longest * LANES <= most
+        self._n_apart = lanes.where(self._abreast, 0, self.count)
+
+    def _abreast_at(self, k: Value) -> Value:
+        """Where the table holds each block's cell k. They are at its end."""
+        return self.table.shape[1] - (k + 1) * LANES
+
+    def _lay_abreast(self) -> None:
+        n_shared = self.side.n_shared
+        for lane in loop(self.count):
+            start, length = self._extent(lane)
+            for k in loop(length):
+                other = self.cells.other[start + k]
+                shared = [self.table[row, other] for row in range(n_shared)]
+                own = [self.cells.response[r, start + k] for r in range(self._n_rows)]
+                for row, x in enumerate(shared + own):
+                    self.table[row, self._abreast_at(k) + lane] = x
+
     def _gather(self) -> None:
         state = self.at.state
         n_others = (state.ability if self.side.dim == "item" else state.items).shape[-1]
         free = Variable(n_others)
-        for lane in loop(self.count):
+        for lane in loop(self._n_apart):
             start, length = self._extent(lane)
             # A block that met everyone on the other side reads the table as it stands.
             with lanes.when(length < n_others):
@@ -89,29 +128,44 @@ class Group:
             inputs[row, :] = x
         n_shaping = side.size * (side.size + 3) // 2
         value, shaping = lanes.local_rows(1), lanes.local_rows(n_shaping, inputs.kind)
-        for lane in loop(self.count):
-            block = [inputs[row, lane] for row in range(len(natural))]
-            value[0, lane], *sums = self._sums(lane, block, n_shaping)
+        with lanes.when(self._abreast):
+            blocks = [inputs[row, :] for row in range(len(natural))]
+            value[0, :], *sums = self._sums(blocks, self._runs_abreast(), n_shaping)
             for row, x in enumerate(sums):
-                shaping[row, lane] = x
+                shaping[row, :] = x
+        for lane in loop(self._n_apart):
+            block = [inputs[row, lane] for row in range(len(natural))]
+            first, *sums = self._sums(block, self._runs_of(lane), n_shaping)
+            value[0, lane] = first.sum()
+            for row, x in enumerate(sums):
+                shaping[row, lane] = x.sum()
         flat = [value[0, :], *(shaping[row, :].to(DOUBLE) for row in range(n_shaping))]
         likelihood = Terms.of(flat, side.size)
         return side.add_prior(self.at, position, self._prior_input, likelihood)
 
-    def _sums(self, lane: Value, block: Values, n_shaping: int) -> Values:
-        side, family = self.side, self.side.variant.family
+    def _runs_of(self, lane: Value) -> Iterator[_Run]:
         (start, length), source = self._extent(lane), self._source[0, lane]
-        n_encoded, n_rows = family.n_encoded, family.n_encoded + side.n_per_cell
+        for k in loop(length, LANES):
+            shared = [self.table[r, source + k :] for r in range(self.side.n_shared)]
+            own = [self.cells.response[r, start + k :] for r in range(self._n_rows)]
+            yield shared, own, lanes.first_lanes(length - k)
+
+    def _runs_abreast(self) -> Iterator[_Run]:
+        n_shared, lengths = self.side.n_shared, self._lengths[0, :]
+        for k in loop(self._longest):
+            at = self._abreast_at(k)
+            rows = [self.table[row, at:] for row in range(n_shared + self._n_rows)]
+            yield rows[:n_shared], rows[n_shared:], lengths > k.to(lanes.INT32)
+
+    def _sums(self, block: Values, runs: Iterator[_Run], n_shaping: int) -> Values:
+        """The cells' terms, summed within each lane."""
+        side, family = self.side, self.side.variant.family
         kinds = [DOUBLE] + [self.table.kind] * n_shaping
         sums = [Variable(lanes.constant(0, kind).in_lanes()) for kind in kinds]
-        for k in loop(length, LANES):
-            shared = [self.table[row, source + k :] for row in range(side.n_shared)]
-            rows = [self.cells.response[row, start + k :] for row in range(n_rows)]
-            eta, own, paths = side.cell(block, shared + rows[n_encoded:])
-            terms = family.cell_terms(xp, rows[:n_encoded], eta, *own)
-            live = functools.partial(
-                lanes.where, lanes.first_lanes(length - k), if_false=0
-            )
+        for shared, rows, is_cell in runs:
+            eta, own, paths = side.cell(block, shared + rows[family.n_encoded :])
+            terms = family.cell_terms(xp, rows[: family.n_encoded], eta, *own)
+            live = functools.partial(lanes.where, is_cell, if_false=0)
             # The chain rule. Information is sum(w J J'), which is never indefinite.
             chained = Terms(
                 live(terms.value).to(DOUBLE),
@@ -126,7 +180,7 @@ class Group:
             )
             for total, x in zip(sums, chained.flat(), strict=True):
                 total.value += x
-        return [total.value.sum() for total in sums]
+        return [total.value for total in sums]
 
     def for_each(self, values: Values, use: Callable[[Value, Values], None]) -> None:
         """Call ``use(block, numbers)`` with each block's lane of ``values``."""
