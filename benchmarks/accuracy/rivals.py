@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.accuracy.pools import TrainedPool
 from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
+from ensemble.weighting.calibration import choose_calibration, finish
 from ensemble.weighting.softmax import softmax
 from ensemble.weighting.temperature import choose_temperature, cross_fitted_weights
 
@@ -63,7 +64,7 @@ def greedy_selection(pool: TrainedPool, by: str) -> np.ndarray:
 
 
 def softmax_of_score(pool: TrainedPool, by: str) -> np.ndarray:
-    """The estimator's softmax and temperature search, on a plain score."""
+    """The estimator's softmax, temperature search and calibration, on a plain score."""
     right, brier = _scores(pool.grades.votes, pool.grades)
     scores = -brier if by == "brier" else right
     ability, parts = scores.mean(axis=0), part_of_sample(len(scores))
@@ -71,8 +72,11 @@ def softmax_of_score(pool: TrainedPool, by: str) -> np.ndarray:
     weights_at = cross_fitted_weights(
         len(parts), ability[None], shifts - ability, "plug-in"
     )
-    temperature = choose_temperature(pool.grades, weights_at, ability.std())
-    return vote(pool, softmax(ability, temperature))
+    grades = pool.grades
+    temperature = choose_temperature(grades, weights_at, ability.std(), calibrated=True)
+    calibration = choose_calibration(grades, grades.shares(weights_at(temperature)))
+    with np.errstate(invalid="ignore"):  # a row without votes
+        return finish(vote(pool, softmax(ability, temperature)), calibration, None)
 
 
 def _scores(votes: np.ndarray, grades: Grades) -> tuple[np.ndarray, np.ndarray]:

@@ -15,8 +15,9 @@ RELATIVE_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(3, -4.5, -0.5))
 SCORER_TEMPERATURES = np.append(np.inf, 2.0 ** np.arange(2, -7.5, -0.75))
 # Three rather than two, because the best of many temperatures is tested.
 CAUTIOUS_STANDARD_ERRORS = 3.0
-# With fewer samples, a search of temperature and calibration together fits noise.
-SAMPLES_FOR_JOINT_SEARCH = 1_500
+# A normal prior on log2 of the relative temperature, without which the search fits
+# noise on few samples. Equal votes count as one doubling past the highest.
+PRIOR_MEAN, PRIOR_SD = 0.5, 1.0
 
 WeightsAt = Callable[[float], np.ndarray]
 """Gives the weights, shaped (sample, member), at a temperature."""
@@ -31,12 +32,12 @@ def choose_temperature(
     metric: Metric | None = None,
     calibrated: bool = False,
 ) -> float:
-    """Return the temperature whose vote does best, the highest if tied.
+    """Return the temperature whose vote does best on the held-out cells.
 
-    That is by the `metric`'s scorer, or else by the Brier score. Only held-out cells
-    vote. A `cautious` search leaves equal votes only for a gain that is too large to
-    be luck. A vote that will be `calibrated` is judged as that would leave it, or an
-    accurate but timid member would lose its weight to bold ones.
+    That is by the `metric`'s scorer, or else by the Brier score and a prior.
+    A `cautious` search leaves equal votes only for a gain that is too large to be luck.
+    A vote that will be `calibrated` is judged as that would leave it, or an accurate
+    but timid member would lose its weight to bold ones.
     """
     if not spread > 0:
         return np.inf
@@ -49,17 +50,34 @@ def choose_temperature(
 
     def brier_scores(temperature: float) -> np.ndarray:
         shares = grades.shares(weights_at(temperature))[rows]
-        if calibrated and len(shares) >= SAMPLES_FOR_JOINT_SEARCH:
+        if calibrated:
             shares = at_best_power(shares, truth, importance)
         return importance * ((shares - truth) ** 2).sum(axis=1)
 
     candidates = spread * RELATIVE_TEMPERATURES
     scores = np.array([brier_scores(temperature) for temperature in candidates])
+    return float(
+        candidates[_clear_gain(scores) if cautious else _most_probable(scores)]
+    )
+
+
+def _most_probable(scores: np.ndarray) -> int:
+    """The posterior mode, given Brier scores shaped (temperature, sample).
+
+    They count as squared normal errors of unknown size. One error is added, so that a
+    vote without any is not infinitely better.
+    """
+    likelihood = -scores.shape[1] / 2 * np.log1p(scores.sum(axis=1))
+    doublings = np.log2(RELATIVE_TEMPERATURES.clip(max=2 * RELATIVE_TEMPERATURES[1]))
+    return int(np.argmax(likelihood - ((doublings - PRIOR_MEAN) / PRIOR_SD) ** 2 / 2))
+
+
+def _clear_gain(scores: np.ndarray) -> int:
+    """The temperature that surely gains most over equal votes; the highest if tied."""
     gains = scores[0] - scores
-    gain = gains.mean(axis=1)
-    if cautious:
-        gain -= CAUTIOUS_STANDARD_ERRORS * gains.std(axis=1) / np.sqrt(rows.sum())
-    return float(candidates[np.argmax(gain >= gain.max() - 1e-9)])
+    error = gains.std(axis=1) / np.sqrt(scores.shape[1])
+    gain = gains.mean(axis=1) - CAUTIOUS_STANDARD_ERRORS * error
+    return int(np.argmax(gain >= gain.max() - 1e-9))
 
 
 def cross_fitted_weights(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from ensemble import (
     AlikeMembersWarning,
@@ -86,19 +86,33 @@ def test_the_search_equals_a_loop_over_held_out_votes(noisy_copies):
     mask = np.random.default_rng(0).random(table.shape) < 0.6
     ability = np.array([1.5, 1.0, 0.5, 0.0])
 
-    def brier(temperature):
+    def log_posterior(temperature):
         errors = []
         for row, counts, label in zip(table, mask, y, strict=True):
             if counts.any():
                 share = special.softmax(ability[counts] / temperature) @ row[counts]
                 errors.append(2 * (share - label) ** 2)
-        return np.mean(errors)
+        size = np.sqrt((sum(errors) + 1) / len(errors))
+        prior = stats.norm(0.5, 1).logpdf(np.log2(min(temperature, 16)))
+        return len(errors) * stats.norm(0, size).logpdf(size) + prior
 
     found = choose_temperature(
         grade_labels(table, y, mask), lambda t: special.softmax(ability / t), 1.0
     )
     assert np.isfinite(found)
-    assert found == min(RELATIVE_TEMPERATURES, key=brier)
+    assert found == max(RELATIVE_TEMPERATURES, key=log_posterior)
+
+
+def test_samples_outweigh_the_prior_of_the_temperature(noisy_copies):
+    ability = np.linspace(1, 0, 21)
+
+    def chosen(n_samples):
+        grades = grade_labels(*noisy_copies([0.02] + [0.4] * 20, n_samples), None)
+        return choose_temperature(
+            grades, lambda t: special.softmax(ability / t), ability.std()
+        )
+
+    assert chosen(2000) <= ability.std() / 8 < ability.std() / 2 < chosen(3)
 
 
 def test_luck_among_equal_members_is_not_rewarded(noisy_copies):
