@@ -201,13 +201,18 @@ def by_name(
 
 
 def positions(given: pd.Index, names: pd.Index) -> np.ndarray:
-    """Where each name is among those given, or -1. Failing "007", 7 will do."""
+    """Where each name is among those given, or -1.
+
+    Failing "007", 7 will do, and failing "q1", "Q1": if only one name is like it.
+    """
     ours, theirs = _texts(names), _texts(given)
     exact = dict(zip(theirs, range(len(theirs)), strict=True))
     found = np.array([exact.get(text, -1) for text in ours], dtype=np.intp)
     if (lost := np.flatnonzero(found < 0)).size:
-        taken = set(ours)
-        spare = {_plain(text): k for text, k in exact.items() if text not in taken}
+        taken, spare = set(ours), dict[str, int]()
+        for text, k in exact.items():
+            if text not in taken:
+                spare[_plain(text)] = -1 if _plain(text) in spare else k
         found[lost] = [spare.pop(_plain(ours[i]), -1) for i in lost]
     return found
 
@@ -220,7 +225,7 @@ def _texts(names: pd.Index) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return match[1] if (match := _WHOLE.fullmatch(text)) else text
+    return match[1] if (match := _WHOLE.fullmatch(text)) else text.casefold()
 
 
 def _is_empty_list(given: Any) -> bool:

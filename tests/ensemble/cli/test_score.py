@@ -59,6 +59,7 @@ def test_scores_and_next_items_are_shown_and_written(cli, fit, result, write, tm
         "item,correct\narc/7,0\narc/2,0\narc/4,1\n",
         "correct,item\n0,arc/7\n0,arc/2\n1,arc/4\n",
         "model,arc/4,arc/2,arc/9,arc/7\nb,1,0,,0\n",
+        "MODEL,ARC/4,ARC/2,Arc/7\nb,1,0,0\n",
         "item,b\narc/7,0\narc/2,0\narc/4,1\n",
         "Aufgabe;gelöst\narc/7;0\narc/2;0\narc/4;1\n",
         "item,correct\narc/7,0\narc/2,0\narc/4,1\narc/4,1\n",

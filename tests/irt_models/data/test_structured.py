@@ -310,3 +310,15 @@ def test_the_real_structured_files(shared_data):
     items = pd.read_csv(folder / "swebench_verified_items.csv")
     bugs = read_cells(folder / "swebench_verified.csv", item_data=items)
     assert bugs.item_data["repo"].nunique() == 12
+
+
+def test_a_name_in_another_case_matches_unless_two_are_like_it():
+    def topics(names):
+        table = pd.DataFrame({"topic": range(len(names))}, names)
+        responses = pd.DataFrame({"ab": [0, 1], "cd": [1, 0]})
+        return as_cells(responses, item_data=table).item_data["topic"].tolist()
+
+    assert topics(["CD", "AB"]) == [1, 0]
+    assert topics(["AB", "ab", "cd"]) == [1, 2]
+    with pytest.raises(ValueError, match="'ab'"):
+        topics(["AB", "Ab", "cd"])
