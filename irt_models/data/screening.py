@@ -13,6 +13,7 @@ from irt_models.data.cells import Cells
 from irt_models.data.levels import has_word_levels
 from irt_models.data.options import Options, Origin
 from irt_models.data.ranges import checked
+from irt_models.data.subtotals import find_subtotals
 from irt_models.data.summaries import Summary, find_summaries
 from irt_models.data.trials import with_trials
 from irt_models.exceptions import DataWarning, warn
@@ -38,6 +39,14 @@ def screen(
     for dim, summaries in found.items():
         kept[dim][[summary.line for summary in summaries if summary.sure]] = False
         messages += _accounts(summaries, cells.coords[dim], _noun(dim, origin))
+    for dim in found:
+        for line, kind, first, last in list(find_subtotals(cells, dim, kept)):
+            kept[dim][line] = False
+            names = [quoted(cells.coords[dim][j]) for j in (line, first, last)]
+            messages.append(
+                f"left out {_noun(dim, origin)} {names[0]}, which is the {kind} of "
+                f"{names[1]} to {names[2]}."
+            )
     rows, columns = kept.values()
     if rows.all() and columns.all():
         cells = checked(cells, origin, options)

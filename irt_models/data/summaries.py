@@ -18,15 +18,15 @@ from irt_models.data.cells import DIMS, Cells
 from irt_models.io.header import is_called_total
 
 # A line is a summary if real answers would match so well less often than this.
-_UNLIKELY = 1e-3
+UNLIKELY = 1e-3
 # Past this, a few cells that were corrected by hand do not save it.
 _IMPOSSIBLE = 1e-12
 # Where a summary row crosses a summary column, the cell may follow either rule.
 _MOST_MISSES = 3
 # Among more lines than this, some line matches by chance, and that is no news.
 _FEW_LINES = 12
-_SAMPLE = 200
-_EXACT = 1e-6  # float32 and "%f" keep this much
+SAMPLE = 200
+EXACT = 1e-6  # float32 and "%f" keep this much
 
 
 class Summary(NamedTuple):
@@ -58,7 +58,7 @@ class _Lines(NamedTuple):
 
     def sample(self, cells: np.ndarray) -> _Lines:
         """Those of these cells that lie at a few evenly spaced places."""
-        stride = self.n_places // _SAMPLE + 1
+        stride = self.n_places // SAMPLE + 1
         part = self.take(cells & (np.arange(self.n_places) % stride == 0)[self.place])
         return part._replace(
             place=part.place // stride, n_places=-(-self.n_places // stride)
@@ -168,7 +168,7 @@ def _matches(
             continue
         stated, n_alike = own[j][1, at], np.count_nonzero(binary == binary[j])
         # 0 or 1 for the rounded mean is a majority vote, which is a respondent.
-        rounding = np.zeros(2) if binary[j] else _rounding(stated)
+        rounding = np.zeros(2) if binary[j] else rounding_of(stated)
         others = [k for k in shortlist if k != j and not (binary[j] and binary[k])]
         sizes = range(min(len(others), lines.n_lines - 3, 4) + 1)
         for skipped in chain.from_iterable(combinations(others, k) for k in sizes):
@@ -186,9 +186,9 @@ def _matches(
                     )
 
 
-def _rounding(values: np.ndarray) -> np.ndarray:
+def rounding_of(values: np.ndarray) -> np.ndarray:
     """Half of the last decimal: of the longest value, and of the usual one."""
-    decimals = np.sum([np.abs(values - values.round(d)) > _EXACT for d in range(6)], 0)
+    decimals = np.sum([np.abs(values - values.round(d)) > EXACT for d in range(6)], 0)
     lengths = np.quantile(decimals, [1, 0.5], method="higher")
     return 0.5 * 10.0 ** -lengths.clip(int(values.max() <= 1))
 
@@ -216,23 +216,23 @@ def _fits(
     formulas = [("sum", np.ones(len(count))), *(("mean", mean) for mean in means)]
     formulas += [("percentage", 100 * mean) for mean in means if stated.max() > 1]
     # Answers that are not whole may have been rounded, like the line, after the sum.
-    drift = min(rounding[0], 0.005) * np.sqrt(2 * count) * (total - squares > _EXACT)
+    drift = min(rounding[0], 0.005) * np.sqrt(2 * count) * (total - squares > EXACT)
     for kind, factor in formulas:
-        error = np.abs(stated - factor * total) - _EXACT
+        error = np.abs(stated - factor * total) - EXACT
         near, far = rounding.clip(max=0.05 if kind == "mean" else 0.5)
         if np.count_nonzero(error > 2 * far + factor * drift) > _MOST_MISSES:
             continue
-        cut_off = [max(2 * half - 2 * _EXACT, 0) for half in (near, far)]
+        cut_off = [max(2 * half - 2 * EXACT, 0) for half in (near, far)]
         tolerances = near, near + factor * drift, far, *cut_off
         for k, tolerance in enumerate(tolerances):
             hits = error <= tolerance
             if (~hits).sum() > min(_MOST_MISSES, hits.sum() - 1):
                 continue
-            is_scored = np.mean(squares[hits] <= total[hits] + _EXACT) > 0.5
+            is_scored = np.mean(squares[hits] <= total[hits] + EXACT) > 0.5
             yield _Fit(
                 kind,
                 hits,
-                np.broadcast_to(tolerance + _EXACT, hits.shape),
+                np.broadcast_to(tolerance + EXACT, hits.shape),
                 np.where(spread > 1e-4, spread * factor * count, 0),
                 is_loose=k > 0,
                 is_exact=bool((error[hits] <= 0).all()),
@@ -272,7 +272,7 @@ def _verdict(
 ) -> bool | None:
     """True for a summary, False for what may be one, and None for real answers."""
     is_binary = bool(np.isin(stated, (0, 1)).all())
-    if chance < _UNLIKELY or fit.stands_out:
+    if chance < UNLIKELY or fit.stands_out:
         return True
     if fit.is_loose:
         return None

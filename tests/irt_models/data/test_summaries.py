@@ -248,3 +248,27 @@ def test_pandas_polars_and_pyarrow_agree(convert):
             xr.testing.assert_identical(ours[0], theirs[0])
             assert ours[1] == theirs[1]
             assert theirs[0]["item"].values.tolist() == list(wide)[1:]
+
+
+@pytest.mark.parametrize("formula", ["sum", "mean to two decimals", "whole per cent"])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize("turn", [lambda t: t, lambda t: t.T], ids=["column", "row"])
+def test_a_summary_of_neighbours_is_left_out(formula, gaps, turn):
+    table = answers(np.random.default_rng(0), 60, 14, gaps=gaps)
+    given = with_column(table, "A", FORMULAS[formula](table.iloc[:, :6]), 6)
+    given["B"] = FORMULAS[formula](table.iloc[:, 6:13])
+    with pytest.warns(DataWarning) as caught:
+        found = as_responses(turn(given))
+    np.testing.assert_array_equal(found, turn(table))
+    first, second = (str(warning.message) for warning in caught)
+    assert "'A'" in first and "of 'q0' to 'q5'" in first and "'q6' to 'q12'" in second
+
+
+def test_items_of_partial_credit_are_no_summaries_of_neighbours():
+    rng = np.random.default_rng(0)
+    for n in (8, 15, 30, 100) * 25:
+        table = answers(rng, n, 20)
+        for j in range(3):  # as near to a mean of neighbours as real answers get
+            chance = table.iloc[:, 4 * j : 4 * j + 4].mean(axis=1)
+            table[f"essay{j}"] = rng.binomial(4, 0.1 + 0.8 * chance) / 4
+        assert as_responses(table).shape == table.shape
