@@ -16,7 +16,7 @@ from irt_models.data.options import Options
 from irt_models.data.roles import has_role
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io.files import open_file, read_table
-from irt_models.io.frames import as_pandas
+from irt_models.io.frames import as_pandas, counts_from_zero
 from irt_models.io.header import is_unnamed
 from irt_models.io.table import (
     Table,
@@ -264,7 +264,25 @@ def _key_column(frame: pd.DataFrame, names: pd.Index, dim: str) -> int | None:
     likely: list[int | None] = [*called] if is_numbered else [None, *called]
     if likely and matches(best := max(likely, key=matches)):
         return best
-    return max([None, *range(frame.shape[1])], key=matches)
+    best = max([None, *range(frame.shape[1])], key=matches)
+    if best is not None or not is_numbered:
+        return best
+    # The row numbers match, and a column of the real names may do so too.
+    rivals = [j for j in range(frame.shape[1]) if matches(j) == len(names)]
+    rivals = [
+        j for j in rivals if _texts(pd.Index(frame.iloc[:, j])) != _texts(frame.index)
+    ]
+    if not rivals or not counts_from_zero(frame.index.sort_values()):
+        return None
+    if len(rivals) == 1 and "0" not in _texts(names):
+        return rivals[0]
+    if len(names) < 3:  # any 0/1 column matches the names 0 and 1
+        return None
+    column = frame.columns[rivals[0]]
+    raise ValueError(
+        f"Both the row numbers of {dim}_data and its column {column!r} could name the "
+        f"{dim}s; say which, with .set_index({column!r}) or .rename_axis({dim!r})."
+    )
 
 
 def _with_each_name_once(frame: pd.DataFrame, dim: str, argument: str) -> pd.DataFrame:

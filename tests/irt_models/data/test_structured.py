@@ -322,3 +322,18 @@ def test_a_name_in_another_case_matches_unless_two_are_like_it():
     assert topics(["AB", "ab", "cd"]) == [1, 2]
     with pytest.raises(ValueError, match="'ab'"):
         topics(["AB", "Ab", "cd"])
+
+
+def test_row_numbers_do_not_beat_a_column_of_the_names():
+    responses = pd.DataFrame([[1, 0, 1], [0, 0, 1]], columns=[1, 2, 3])
+    table = pd.DataFrame({"qid": [1, 2, 3, 4], "topic": list("abcd")})
+    assert list(as_cells(responses, item_data=table).item_data["topic"]) == list("abc")
+    table = pd.DataFrame({"qid": [2, 0, 1], "topic": list("cab")})
+    with pytest.raises(ValueError, match=r"set_index\('qid'\)"):
+        as_cells(responses.to_numpy(), item_data=table)
+    for said, topics in (
+        (table.set_index("qid"), "abc"),
+        (table.rename_axis("item"), "cab"),
+    ):
+        found = as_cells(responses.to_numpy(), item_data=said).item_data["topic"]
+        assert list(found) == list(topics)
