@@ -55,6 +55,8 @@ def assemble(
         settings["levels"] = json.dumps(
             np.array(cells.levels, object).tolist(), default=str
         )
+    if cells._logs:
+        settings["logs"] = cells._logs
     # netCDF attributes hold text and numbers only.
     attrs = {
         "format_version": 2 if is_wider else 1,

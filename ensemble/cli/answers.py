@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ensemble.cli.options import given, table_options
 from irt_models import Cells, Structure
 from irt_models.data.cells import DIMS
@@ -25,7 +23,7 @@ def read_answers(
     options: dict[str, Any],
     variant: Variant,
     structure: Structure,
-    fitted_items: pd.Index | None = None,
+    fitted: Cells | None = None,
 ) -> Cells:
     """The cells of files and folders, with the columns that the structure names."""
     trials, levels = options.get("trials"), listed(options.get("levels"))
@@ -42,7 +40,8 @@ def read_answers(
         item_data=_known("item", options, wanted["item"]),
         for_matrix=False,
         scores_only=not (trials or levels or variant.family.ordered),
-        fitted_items=fitted_items,
+        fitted_items=None if fitted is None else fitted.items,
+        fitted_trials=fitted is not None and fitted.trials is not None,
     )
     cells = files_cells(paths, chosen)
     for name in listed(*options.get("text") or ()):

@@ -58,6 +58,8 @@ class Cells:
     item_data: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     trials: np.ndarray | None = field(default=None, kw_only=True)
     levels: tuple[Any, ...] | None = field(default=None, kw_only=True)
+    # Of cells from evaluation logs: what tells their test from another version of it.
+    _logs: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         for dim, names in self.coords.items():

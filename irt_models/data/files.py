@@ -180,9 +180,9 @@ def _log_cells(
             "lm-evaluation-harness were read.",
             DataWarning,
         )
-    table = harness.logs_table(logs, options.metric or options.response, source)
+    table, marks = harness.logs_table(logs, options.metric or options.response, source)
     options = replace(options, respondent="model", item="item", response="score")
-    cells = long_cells(table, options)
+    cells = replace(long_cells(table, options), _logs=marks)
     # With one task, that column is constant for each model too.
     return _finished(replace(cells, respondent_data=pd.DataFrame()), options, source)
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from irt_models.exceptions import DataWarning, warn
 from irt_models.io.binary import unless_damaged
 from irt_models.io.files import open_file
 from irt_models.io.json_lines import json_records
@@ -57,8 +58,12 @@ def is_log(path: Path) -> bool:
     return bool(line and b'"doc_id"' in line[1] and re.search(keys, line[1]))
 
 
-def logs_table(paths: Sequence[Path], metric: Any, source: str) -> Table:
-    """A long table with the columns ``model``, ``item``, ``task`` and ``score``."""
+def logs_table(paths: Sequence[Path], metric: Any, source: str) -> tuple[Table, str]:
+    """A long table with the columns ``model``, ``item``, ``task`` and ``score``.
+
+    With it comes what `check_same_test` compares: each task's metric, and a short
+    hash of each document.
+    """
     documents: dict[tuple[str, str, str], tuple[Any, Path]] = {}
     logs = [_read_log(path, documents) for path in paths]
     wanted = [metric] if isinstance(metric, str) else list(metric or ())
@@ -78,7 +83,31 @@ def logs_table(paths: Sequence[Path], metric: Any, source: str) -> Table:
     ]
     columns = ["line", "model", "item", "task", "score"]
     frame = pd.DataFrame(rows, columns=columns, dtype=object).set_index("line")
-    return Table.from_frame(frame, source, frame.index)
+    marks: dict[str, dict[str, str]] = defaultdict(dict)
+    marks["metric"] = {task: _spelt(key) for task, key in chosen.items()}
+    for (task, document, key), (mark, _) in documents.items():
+        marks[key][f"{task}/{document}"] = mark[:4].hex()
+    return Table.from_frame(frame, source, frame.index), json.dumps(marks)
+
+
+def check_same_test(fitted: str | None, given: str | None) -> None:
+    """Refuse a newcomer's logs of other documents than a fit's; name another metric."""
+    theirs, ours = (json.loads(marks or "{}") for marks in (fitted, given))
+    for key in sorted(theirs.keys() & ours.keys()):
+        other = [k for k, x in ours[key].items() if theirs[key].get(k, x) != x]
+        if other and key != "metric":
+            raise ValueError(
+                f"In these logs, item {listing(other, 3)} is a different document than "
+                f"in the fit's, as its {key!r} shows; run the newcomer on the same "
+                "version and order of the data."
+            )
+        if other:
+            metric = theirs[key][other[0]]
+            warn(
+                f"Task {other[0]!r} is scored by {ours[key][other[0]]!r}, but in the "
+                f"fit by {metric!r}; to match it, use {option('metric', metric)}.",
+                DataWarning,
+            )
 
 
 def _read_log(path: Path, documents: dict[Any, tuple[Any, Path]]) -> _Log:

@@ -40,6 +40,8 @@ class Options(TableOptions):
     scores_only: bool = False
     # For newcomers' answers: the names of the fit's items, which show the layout.
     fitted_items: pd.Index | None = None
+    # And whether the fit has trials, so that a 0 or 1 beside "trials" is a count too.
+    fitted_trials: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

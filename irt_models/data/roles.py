@@ -125,7 +125,8 @@ def trials_column(table: Table, score: int, options: Options) -> int | None:
     if not is_open or options.levels is not None or len(called) != 1:
         return None
     is_called = re.fullmatch(_SUCCESSES, table.columns[score], re.IGNORECASE)
-    is_count = is_called or (loose_numbers(table.levels(score)[0]) > 1).any()
+    is_large = (loose_numbers(table.levels(score)[0]) > 1).any()
+    is_count = is_called or is_large or options.fitted_trials
     return called[0] if is_count and called[0] != score else None
 
 

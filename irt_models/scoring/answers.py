@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ import xarray as xr
 
 from irt_models.data.arrays import as_cells, response_cells
 from irt_models.data.cells import Cells
+from irt_models.data.harness import check_same_test
 from irt_models.data.known import positions
 from irt_models.data.levels import has_word_levels, level_codes
 from irt_models.data.options import Options
@@ -33,10 +34,12 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     if isinstance(responses, pd.Series):
         responses = _one_respondent(responses)
     cells = _as_positions(_read(responses, problem), problem)
+    check_same_test(bank.result.attrs.get("logs"), cells._logs)
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str)
     if _names_items(responses, given, items):
-        asked = item_positions(items, given, "Rename or drop those columns or rows.")
+        advice = "Rename them, or drop those columns, rows or files."
+        asked = item_positions(items, given, advice)
     elif len(given) == len(items):
         asked = np.arange(len(items))
     else:
@@ -136,20 +139,24 @@ def _read(responses: Any, problem: Problem) -> Cells:
         has_words = frame.drop(columns=beside).isin(levels or ()).to_numpy().any()
     else:
         has_words = False
+    has_trials = problem.cells.trials is not None
+    plain = Options(**options, trials=None, for_matrix=False, fitted_trials=has_trials)
     if levels and (has_words or not has_word_levels(Options(levels=levels))):
-        return as_cells(responses, levels=levels, **options)
+        return response_cells(responses, replace(plain, levels=levels))
     try:
-        return as_cells(responses, **options)
+        return response_cells(responses, plain)
     except ValueError:
         if not levels:
             raise
     # Words in another case are levels too; otherwise this names the stray one.
-    return as_cells(responses, levels=levels, **options)
+    return response_cells(responses, replace(plain, levels=levels))
 
 
 def _as_positions(cells: Cells, problem: Problem) -> Cells:
     """Number the answers as the fit did. Words may be given as their positions."""
     levels = problem.cells.levels
+    if not levels and cells.levels and problem.variant.family.ordered:
+        return _as_fitted_numbers(cells, cells.levels, problem.cells.response)
     if not levels or cells.levels == levels or cells.trials is not None:
         return cells
     if cells.levels is None:
@@ -163,6 +170,22 @@ def _as_positions(cells: Cells, problem: Problem) -> Cells:
             f"fit's levels, {name_some(levels, 12)}; recode it, or mark it missing."
         )
     return replace(cells, response=codes, levels=levels)
+
+
+def _as_fitted_numbers(
+    cells: Cells, levels: Sequence[Any], fitted: np.ndarray
+) -> Cells:
+    """Give levels the numbers of a fit that had plain ratings, such as 1 to 4."""
+    numbers = np.arange(fitted.min(), fitted.max() + 1)
+    if len(levels) != len(numbers):
+        if has_word_levels(Options(levels=levels)):
+            raise ValueError(
+                f"The answers have the levels {name_some(levels, 12)}, but the fit has "
+                f"the numbers {numbers[0]:g} to {numbers[-1]:g}; give those numbers, "
+                "or as many levels."
+            )
+        numbers = np.array(levels, float)
+    return replace(cells, response=numbers[cells.response.astype(int)], levels=None)
 
 
 def _check_range(bank: Bank, cells: Cells) -> None:

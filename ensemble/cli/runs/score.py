@@ -104,12 +104,14 @@ def _newcomers(
         options = options | {"levels": line.getvalue().rstrip("\r\n")}
     wanted = Structure(ability_on=problem.structure.columns("respondent"))
     try:
-        return read_answers(paths, options, problem.variant, wanted, items)
+        return read_answers(paths, options, problem.variant, wanted, problem.cells)
     except ValueError as error:
+        if "no rows of data" in str(error):
+            raise ValueError(f"{error} With no answers yet, give no file.") from None
         if not any(repr(name) in str(error) for name in wanted.ability_on):
             raise
     # A newcomer's covariates need not be known, and a warning says so.
-    return read_answers(paths, options, problem.variant, Structure(), items)
+    return read_answers(paths, options, problem.variant, Structure(), problem.cells)
 
 
 def _by(options: dict[str, Any], problem: Problem) -> str | pd.Series | None:

@@ -158,3 +158,54 @@ def test_fits_that_cannot_serve_say_so(cli, fits, result, write, tmp_path):
     path = saved(result.copy(), tmp_path / "short.nc", "failed")
     run = cli("score", path, write(WIDE), "--next", 1, status=3)
     assert run.stderr.count("has not converged") == 1 and "Ask next" in run.stdout
+
+
+def test_a_newcomers_logs_are_held_against_the_fits(cli, quick_fit, tmp_path):
+    def logs(folder, answers, version=1):
+        (tmp_path / folder).mkdir(parents=True)
+        lines = (
+            {
+                "doc_id": j,
+                "doc": {"q": [j, version]},
+                "resps": [],
+                "acc": x,
+                "f1": 1 - x,
+            }
+            for j, x in enumerate(answers)
+        )
+        text = "\n".join(map(json.dumps, lines))
+        (tmp_path / folder / "samples_arc.jsonl").write_text(text)
+        return tmp_path / folder
+
+    for name, answers in {"a": [1, 1, 0], "b": [0, 1, 0], "c": [1, 0, 1]}.items():
+        logs(f"past/{name}", answers)
+    cells = irt_models.read_cells(tmp_path / "past", metric="acc")
+    fit = saved(quick_fit(cells, draws=20, tune=40), tmp_path / "fit.nc")
+    same, revised = logs("same", [1, 0]), logs("revised", [1, 0], version=2)
+    assert not cli("score", fit, same, "--metric", "acc").stderr
+    assert "in the fit by 'acc'" in cli("score", fit, same, "--metric", "f1").stderr
+    refusal = cli("score", fit, revised, "--metric", "acc", status=2)
+    assert "different document" in refusal.stderr
+
+
+@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
+def test_counts_of_0_and_1_keep_their_trials(cli, quick_fit, write, tmp_path):
+    result = quick_fit(simulate("2pl", 30, 4, trials=5, seed=0).responses, "2pl")
+    new = pd.DataFrame({"id": "n", "item": range(4), "resp": [1, 0] * 2, "trials": 5})
+    assert predict_scores(result, new)["score"].item() == pytest.approx(0.1)
+    fit = saved(result, tmp_path / "fit.nc")
+    shell = scores(cli, fit, write(new.to_csv(index=False)))
+    assert shell["score"].item() == pytest.approx(0.1)
+
+
+@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
+def test_levels_meet_a_fit_of_plain_ratings(quick_fit):
+    ratings = np.random.default_rng(0).integers(1, 5, size=(40, 3))
+    result, new = quick_fit(ratings, "graded", draws=20), pd.DataFrame([[1, 3, 2]])
+    words = new.map(lambda k: "wxyz"[k - 1])
+    for table, levels in ((new, [1, 2, 3, 4]), (new, range(6)), (words, [*"wxyz"])):
+        assert (
+            predict_scores(result, as_cells(table, levels=levels))["score"].item() == 2
+        )
+    with pytest.raises(ValueError, match="the numbers 1 to 4"):
+        predict_scores(result, as_cells(words, levels=[*"wxy"]))
