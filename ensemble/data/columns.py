@@ -11,8 +11,11 @@ from pandas.api import types
 # Rarer values share one column, so that a column of identifiers cannot fill memory.
 MAX_CATEGORIES = 64
 FEWEST_WORDS = 3
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}
+_TIME_KINDS = {"date": "dates", "datetime": "dates", "timedelta": "durations"}
 # Three zeros after the mark may be a thousand.
 _WHOLE_NUMBER = re.compile(r"([-+]?\d{1,18})(?:[.,](?:0{1,2}|0{4,}))?")
 
@@ -21,8 +24,16 @@ def is_text(column: pd.Series) -> bool:
     """Whether a column holds words or categories, not numbers or times."""
     if column.dtype == object:
         present = column.dropna()
-        return len(present) > 0 and types.infer_dtype(present) not in _NUMBER_KINDS
+        kind = types.infer_dtype(present)
+        return len(present) > 0 and kind not in {*_NUMBER_KINDS, *_TIME_KINDS}
     return not (types.is_numeric_dtype(column) or column.dtype.kind in "mM")
+
+
+def time_kind(column: pd.Series) -> str | None:
+    """Whether a column holds "dates" or "durations", in an array or as objects."""
+    if column.dtype == object:
+        return _TIME_KINDS.get(types.infer_dtype(column.dropna()))
+    return {"M": "dates", "m": "durations"}.get(column.dtype.kind)
 
 
 def is_free_text(column: pd.Series) -> bool:
@@ -31,7 +42,10 @@ def is_free_text(column: pd.Series) -> bool:
         return False
     codes, values = value_codes(column)
     is_varied = len(values) > max(min((codes >= 0).sum() / 2, MAX_CATEGORIES), 10)
-    n_words = [len(str(value).split()) for value in values[:1000]]
+    n_words = [
+        max(len(text.split()), len(re.findall(f"[{UNSPACED}]", text)) / 2)
+        for text in map(str, values[:1000])
+    ]
     return bool(is_varied and np.mean(n_words) >= FEWEST_WORDS)
 
 

@@ -9,6 +9,9 @@ from scipy import sparse
 
 from ensemble.data.columns import as_table, value_codes
 
+# The counts of so many different rows share no factor by chance.
+FEWEST_REPEATED = 12
+
 
 def equal_rows(X: Any) -> np.ndarray:
     """Number the rows so that equal ones share a number, in order of appearance."""
@@ -24,11 +27,13 @@ def find_copies(X: Any) -> np.ndarray:
     """As `equal_rows`, but rows that are equal by chance keep numbers of their own.
 
     In a table of a few categories every row recurs, and will recur in new data too.
-    A row is a copy only if independent columns would not be expected to give it once.
+    A row is a copy only if independent columns would not be expected to give it once,
+    or if the whole table is there several times.
     """
     numbers = equal_rows(X)
     n, sizes = len(numbers), np.bincount(numbers)[numbers]
-    if sizes.max() == 1:
+    is_repeated = np.gcd.reduce(sizes) > 1 and numbers.max() + 1 >= FEWEST_REPEATED
+    if sizes.max() == 1 or is_repeated:
         return numbers
     expected = np.full(n, float(n))
     for codes in _columns(X):

@@ -12,6 +12,7 @@ from ensemble.data.columns import (
     is_free_text,
     is_text,
     spelling,
+    time_kind,
     value_codes,
 )
 from irt_models.exceptions import DataWarning, name_some, warn
@@ -24,8 +25,6 @@ UNLIKELY = 1e-3
 MANY_GAPS = 0.25
 MANY_COLUMNS = 3
 MOST_FINDINGS = 5
-
-_TIMES = {"M": "dates", "m": "durations"}
 
 
 class Column(TypedDict):
@@ -108,7 +107,7 @@ def rows_of(count: int, n_rows: int) -> str:
 
 
 def _kind(column: pd.Series) -> str:
-    return "text" if is_text(column) else _TIMES.get(column.dtype.kind, "numbers")
+    return "text" if is_text(column) else time_kind(column) or "numbers"
 
 
 def _note_values(column: pd.Series, entry: Column) -> None:

@@ -16,6 +16,7 @@ FEWEST_ROWS = 20
 TELLING_REPEATS = 7.0
 # The mean step from one value to the next, if the numbers were handed out in turn.
 WIDEST_STEP = 3.0
+EVENNESS = 3.5  # in standard errors
 
 Verdict = Literal["certain", "likely"] | None
 
@@ -24,10 +25,11 @@ def serial_verdict(values: np.ndarray) -> Verdict:
     """Whether numbers, in the order of the rows, look like serial numbers.
 
     "certain": whole numbers that lie close together and yet hardly repeat.
-    "likely": different whole numbers in order, as a sorted measurement could be too.
+    "likely": those that lie further apart, at steps more even than chance leaves, or
+    in order, as a sorted measurement could be too.
     """
     present = values[np.isfinite(values)]
-    if len(present) < max(FEWEST_ROWS, 0.9 * len(values)):
+    if len(present) < max(FEWEST_ROWS, len(values) / 2):
         return None
     if (present != present.round()).any() or np.abs(present).max() >= 2**62:
         return None
@@ -39,9 +41,12 @@ def serial_verdict(values: np.ndarray) -> Verdict:
     step = steps[: int(0.9 * len(steps))].mean() / np.gcd.reduce(steps)
     slots = step * len(distinct)
     by_chance = n - slots * (1 - (1 - 1 / slots) ** n)
-    are_close = step <= WIDEST_STEP and by_chance >= TELLING_REPEATS
-    if are_close and n - len(distinct) <= by_chance / 5:
-        return "certain"
+    if by_chance >= TELLING_REPEATS and n - len(distinct) <= by_chance / 5:
+        return "certain" if step <= WIDEST_STEP else "likely"
+    # The steps between measurements are exponential, or vary even more.
+    spacing = np.diff(np.sort(present))
+    if spacing.std() < (1 - EVENNESS / np.sqrt(n)) * spacing.mean():
+        return "likely"
     moves = np.diff(present)
     return "likely" if max((moves >= 0).mean(), (moves <= 0).mean()) >= 0.95 else None
 

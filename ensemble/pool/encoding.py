@@ -11,7 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 from sklearn.utils import check_array
 
-from ensemble.data.columns import MAX_CATEGORIES, is_free_text, is_text, spelling
+from ensemble.data.columns import (
+    MAX_CATEGORIES,
+    is_free_text,
+    is_text,
+    spelling,
+    time_kind,
+)
 from ensemble.pool.text import TextFeatures
 
 # A sparse matrix within both limits is made dense, which every member accepts.
@@ -152,10 +158,13 @@ def _as_number(column: pd.Series) -> np.ndarray:
             f"Complex data not supported; split column {column.name!r} into its real "
             "and imaginary parts."
         )
+    if column.dtype == object and time_kind(column) == "dates":
+        # One by one, since a nanosecond array cannot hold the year 9999.
+        column = column.map(lambda d: pd.Timestamp(d).timestamp(), na_action="ignore")
     if column.dtype.kind == "M":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+    if time_kind(column) == "durations":
+        column = pd.to_timedelta(column).dt.total_seconds()
     numbers = pd.to_numeric(column.astype(object), errors="coerce")
     if (unreadable := numbers.isna() & column.notna()).any():
         raise ValueError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
@@ -19,6 +21,7 @@ from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.routing import with_weights
 from ensemble.pool.threads import hide_warnings, one_thread
 from irt_models.exceptions import name_some
+from irt_models.io.frames import in_library, library_of
 
 
 class BaggedMember(ClassifierMixin, BaseEstimator):
@@ -78,6 +81,14 @@ class Renumbered(BaggedMember):
         return X
 
 
+def unfitted_copy(member: Any) -> Any:
+    """Clone a member, or copy one that alters its settings, as CatBoost does."""
+    try:
+        return clone(member)
+    except RuntimeError:
+        return deepcopy(member)
+
+
 def train_member(
     member: Any,
     X: Any,
@@ -95,14 +106,19 @@ def train_member(
         # A fold can lose its only rare class, which most classifiers refuse.
         return DummyClassifier().fit(X, y, sample_weight=weights)
     try:
-        return clone(member).fit(X, y, **params)
-    except ValueError:
+        return unfitted_copy(member).fit(X, y, **params)
+    except Exception as error:
+        if library := library_of(X):  # it may use the methods of the user's own frame
+            native = FunctionTransformer(in_library, kw_args={"library": library})
+            with suppress(Exception):
+                fitted = unfitted_copy(member).fit(native.fit_transform(X), y, **params)
+                return Pipeline([("frame", native), ("model", fitted)])
         # XGBoost, for one, takes only 0, 1, 2, ... The labels themselves are tried
         # first because a member's own settings may name them, as class_weight does.
         labels, positions = np.unique(y, return_inverse=True)
-        if labels.tolist() != list(range(len(labels))):
+        if isinstance(error, ValueError) and labels.tolist() != [*range(len(labels))]:
             with suppress(Exception):
-                fitted = clone(member).fit(X, positions, **params)
+                fitted = unfitted_copy(member).fit(X, positions, **params)
                 return Renumbered(fitted, None, labels)
         raise
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import is_regressor
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ensemble.data.columns import as_table, is_free_text
 from ensemble.pool.encoding import MAX_DENSE_COLUMNS, stays_sparse
-from ensemble.pool.members import BaggedMember, is_built_in
+from ensemble.pool.members import BaggedMember, is_built_in, unfitted_copy
 from ensemble.pool.mixed import NARROW_ONLY, mixed_pool, word_member
 from irt_models.exceptions import check_choice, check_count, name_some
 
@@ -184,7 +184,7 @@ def _seeded(member: Any, rng: np.random.Generator) -> Any:
     seed = int(rng.integers(MAX_SEED))
     if isinstance(member, FrozenEstimator):
         return member
-    member = clone(member)
+    member = unfitted_copy(member)
     unset = [
         name
         for name, value in member.get_params().items()

@@ -9,6 +9,8 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from ensemble.data.columns import UNSPACED
+
 MOST_TERMS = 20_000
 N_TOPICS = 40
 # Beside standardised numbers, a text's topics together vary as this many columns do.
@@ -16,7 +18,10 @@ TOPIC_VARIANCE = 8.0
 
 # Hashing keeps no vocabulary, of which every word would be an entry in the saved file.
 _COUNTER = HashingVectorizer(
-    token_pattern=r"\w+", ngram_range=(1, 2), alternate_sign=False, norm=None
+    token_pattern=rf"[{UNSPACED}]|[^\W{UNSPACED}]+",
+    ngram_range=(1, 2),
+    alternate_sign=False,
+    norm=None,
 )
 
 

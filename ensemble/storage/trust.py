@@ -29,6 +29,7 @@ _KNOWN = {
     "ensemble.pool.mixed": "KernelMachine",
     "ensemble.pool.sized": "Boosting|Neighbours|Network",
     "ensemble.pool.text": "TextFeatures",
+    "irt_models.io.frames": "in_library",
     # The parts of scikit-learn's classifiers, and of the usual pipelines.
     "sklearn.calibration": (
         "_CalibratedClassifier|_SigmoidCalibration|_TemperatureScaling"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ensemble.data.alignment import Rows, agreement, align_cells
+from ensemble.data.columns import find_values
 from irt_models.io.frames import as_pandas
 
 ABSTAIN = -1
@@ -202,6 +204,7 @@ def _encode_any(
 
     names = list(seen)
     if truth.size:
+        names = _spelled_as_in_y(codes, names, n_true_classes)
         _check_comparable(codes, names[:n_true_classes], names[n_true_classes:])
     try:
         order = sorted(range(len(names)), key=names.__getitem__)
@@ -213,6 +216,19 @@ def _encode_any(
     dtype = labels.dtype if truth.size == 0 else object
     classes = np.fromiter((names[code] for code in order), dtype, len(names))
     return Ballots(codes, classes, rank[true_codes])
+
+
+def _spelled_as_in_y(codes: np.ndarray, names: list[Any], n_in_y: int) -> list[Any]:
+    """Recode "CAT" as y's "cat", or "1" as its 1; return the names that are left."""
+    others = names[n_in_y:]
+    places = find_values(others, names[:n_in_y]) if others else np.empty(0, int)
+    if (is_new := places < 0).all():
+        return names
+    places[is_new] = n_in_y + np.arange(is_new.sum())
+    lookup = np.r_[:n_in_y, places, ABSTAIN].astype(codes.dtype)
+    for rows in row_blocks(*codes.shape):
+        codes[rows] = lookup[codes[rows]]
+    return [*names[:n_in_y], *compress(others, is_new)]
 
 
 def _check_comparable(codes: np.ndarray, in_y: list[Any], others: list[Any]) -> None:

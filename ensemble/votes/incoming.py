@@ -12,10 +12,12 @@ from ensemble.data.columns import find_values
 from ensemble.votes.ballots import ABSTAIN, read_ballots, renumber_within_rows
 from ensemble.votes.saved import (
     as_numbers,
+    by_member,
     check_probabilities,
     column_orders,
     distinct,
     names_rows,
+    on_all_rows,
     probability_tables,
     table_shape,
 )
@@ -56,6 +58,7 @@ def read_incoming(
     predictions: Any, everyone: pd.Index, needed: pd.Index, classes: np.ndarray | None
 ) -> Incoming:
     """Read the `needed` members, of `everyone` that was weighed, in that order."""
+    predictions = by_member(predictions)
     if (tables := probability_tables(predictions)) is None:
         return _read_labels(predictions, everyone, needed, classes)
     if classes is None:
@@ -64,7 +67,7 @@ def read_incoming(
     names = pd.Index(list(tables))
     places = _places(None if is_plain else names, len(names), everyone, needed)
     chosen = {name: tables[names[j]] for name, j in zip(needed, places, strict=True)}
-    return _read_probabilities(chosen, classes)
+    return _read_probabilities(on_all_rows(chosen), classes)
 
 
 def _places(

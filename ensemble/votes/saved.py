@@ -32,6 +32,41 @@ def grade_predictions(
     return _grade_probabilities(tables, y, classes, mask, sample_weight)
 
 
+def by_member(predictions: Any) -> Any:
+    """Make one frame of a dict of each model's labels, and leave anything else."""
+    if not isinstance(predictions, Mapping) or not predictions:
+        return predictions
+    columns = {name: as_pandas(labels) for name, labels in predictions.items()}
+    if any(np.ndim(labels) != 1 for labels in columns.values()):
+        return predictions
+    columns = on_all_rows(columns)
+    if len({len(labels) for labels in columns.values()}) > 1:
+        raise _unlike_shapes(columns)
+    first = max(columns, key=lambda name: names_rows(columns[name]))
+    rows = Rows(columns[first], f"model {first!r}")
+    aligned = {
+        name: np.asarray(rows.align(labels, f"model {name!r}"), dtype=object)
+        for name, labels in columns.items()
+    }
+    return pd.DataFrame(aligned, row_labels(columns[first])).infer_objects()
+
+
+def on_all_rows(tables: dict[Any, Any]) -> dict[Any, Any]:
+    """Give each model gaps in the rows that only others have, if labels tell which."""
+    if not all(isinstance(t, pd.DataFrame | pd.Series) for t in tables.values()):
+        return tables
+    longest = max(tables.values(), key=len).index
+    indexes = [longest, *(table.index for table in tables.values())]
+    # A short index 0, 1, 2, ... may have been reset after the rows were dropped.
+    if all(len(index) == len(longest) for index in indexes) or not all(
+        index.is_unique and (len(index) == len(longest) or not counts_from_zero(index))
+        for index in indexes
+    ):
+        return tables
+    rows = longest.append(indexes).unique()
+    return {name: table.reindex(rows) for name, table in tables.items()}
+
+
 def probability_tables(predictions: Any) -> dict[Any, Any] | None:
     """Each model's table by name; None if `predictions` is a table of labels."""
     if isinstance(predictions, Mapping):
@@ -105,11 +140,19 @@ def table_shape(tables: Mapping[Any, Any]) -> tuple[int, ...]:
     """The shape (sample, class) that all the models' probabilities must have."""
     shapes = {np.shape(as_pandas(table)) for table in tables.values()}
     if len(shapes) != 1 or len(min(shapes)) != 2:
-        raise ValueError(
-            f"The models' predictions have shapes {sorted(shapes)}; pass each "
-            "one's probabilities as (sample, class), or labels as one DataFrame."
-        )
+        raise _unlike_shapes(tables)
     return min(shapes)
+
+
+def _unlike_shapes(tables: Mapping[Any, Any]) -> ValueError:
+    owners = {
+        np.shape(as_pandas(t)): name for name, t in reversed(dict(tables).items())
+    }
+    shapes = ", ".join(f"{shape} for {name!r}" for shape, name in owners.items())
+    return ValueError(
+        f"The models' predictions have shapes {shapes or '[]'}; pass for every model "
+        "either its labels, or its probabilities as (sample, class)."
+    )
 
 
 def check_probabilities(votes: np.ndarray, counted: np.ndarray, names: Any) -> None:

@@ -6,6 +6,8 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
@@ -18,22 +20,48 @@ Scorer = Callable[..., float]
 
 
 class _Labels(ClassifierMixin, BaseEstimator):
-    """Stands in for a classifier whose class `shares` for the rows are known."""
+    """Stands in for a classifier whose class `shares` for the rows of `X` are known."""
 
-    def __init__(self, shares: np.ndarray, labels: np.ndarray, seen: Any) -> None:
+    def __init__(
+        self, X: Any, shares: np.ndarray, labels: np.ndarray, seen: Any
+    ) -> None:
+        self.X = X
         self.shares = shares
         self.labels = labels
         self.seen = seen
         self.classes_ = labels[seen]
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.labels[self.shares.argmax(axis=1)]
+        return self.labels[self._shares_of(X).argmax(axis=1)]
+
+    def _shares_of(self, X: Any) -> np.ndarray:
+        """A scorer may ask about some of the rows, or in another order."""
+        if X is self.X:
+            return self.shares
+        for by_index in (True, False):
+            known, asked = (_row_keys(rows, by_index) for rows in (self.X, X))
+            if known.equals(asked):
+                return self.shares
+            first = ~known.duplicated()
+            if ((found := known[first].get_indexer(asked)) >= 0).all():
+                return self.shares[first][found]
+        raise ValueError(
+            "it predicts other rows than those of its X, and only those have held-out "
+            "votes."
+        )
+
+
+def _row_keys(X: Any, by_index: bool) -> pd.Index:
+    table = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+    return pd.Index(
+        pd.util.hash_pandas_object(table, index=by_index and hasattr(X, "iloc"))
+    )
 
 
 class _Probabilities(_Labels):
     def predict_proba(self, X: Any) -> np.ndarray:
         # Scorers refuse a column for a class that none of the rows has.
-        shares = np.maximum(self.shares[:, self.seen], 1e-30, dtype=float)
+        shares = np.maximum(self._shares_of(X)[:, self.seen], 1e-30, dtype=float)
         return shares / shares.sum(axis=1, keepdims=True)
 
 
@@ -75,12 +103,11 @@ def call_scorer(
     if len(seen := np.unique(truth)) < 2:
         seen = np.arange(len(classes))
     labels = np.array(classes.tolist()) if classes.dtype == object else classes
-    voted = stand_in(shares, labels, seen)
+    X = shares if X is None else X
+    voted = stand_in(X, shares, labels, seen)
     # A poor candidate makes precision undefined, say, which is the search's business.
     with hide_warnings(UserWarning):
-        return float(
-            scorer(voted, shares if X is None else X, labels[truth], **options)
-        )
+        return float(scorer(voted, X, labels[truth], **options))
 
 
 def check_scorer(
@@ -93,9 +120,10 @@ def check_scorer(
     try:
         call_scorer(scorer, perfect, classes, truth, None, X)
     except (AttributeError, TypeError, ValueError) as error:
+        reason = str(error).replace(_Probabilities.__name__, "The ensemble")
         raise ValueError(
             f"scoring={scoring!r} cannot score the classes {name_some(classes)}: "
-            f"{error} Pass a scorer that suits them, such as 'f1_macro', or one from "
+            f"{reason} Pass a scorer that suits them, such as 'f1_macro', or one from "
             "make_scorer with pos_label=."
         ) from error
     try:

@@ -8,15 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ensemble.data.alignment import Rows, align_cells
+from ensemble.data.columns import plain_spelling
 from ensemble.votes.ballots import (
     ABSTAIN,
+    Ballots,
     read_ballots,
     renumber_within_rows,
     row_blocks,
 )
+from irt_models.exceptions import DataWarning, warn
 
 # Totals this close, relative to the winner's, are a tie: 0.1 + 0.2 must not beat 0.3.
 TIE_TOLERANCE = 1e-12
+MOST_LABELS_COMPARED = 1_000
 
 
 def weighted_vote(
@@ -55,6 +59,7 @@ def weighted_vote(
     ballots = read_ballots(predictions, mask=mask, rows=samples)
     codes = ballots.codes
     strength = _read_weights(weights, predictions, samples, codes.shape)
+    _warn_of_spellings(ballots)
 
     winners = np.empty(len(codes), np.intp)
     for rows in row_blocks(*codes.shape):
@@ -83,6 +88,22 @@ def add_votes(weights: np.ndarray, votes: Iterable[np.ndarray]) -> np.ndarray:
     for member, cast in enumerate(votes):
         totals += weights[..., member, None] * cast
     return totals
+
+
+def _warn_of_spellings(ballots: Ballots) -> None:
+    """Point out a label that some members spell one way, and the rest another."""
+    first: dict[str, int] = {}
+    labels = ballots.classes[:MOST_LABELS_COMPARED].tolist()
+    for code, label in enumerate(labels):
+        if (other := first.setdefault(plain_spelling(label), code)) != code:
+            users = [(ballots.codes == k).any(axis=0) for k in (other, code)]
+            if not (users[0] & users[1]).any():
+                warn(
+                    f"Some members vote {labels[other]!r} and others {label!r}, which "
+                    "count as different labels. If they are one, spell them alike.",
+                    DataWarning,
+                )
+            return
 
 
 def _plurality(codes: np.ndarray, cast: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from ensemble.data.sample_weights import relative
 from ensemble.inputs import as_generator
 from ensemble.pool.pools import MAX_SEED
-from ensemble.votes.saved import grade_predictions, probability_tables
+from ensemble.votes.saved import by_member, grade_predictions, probability_tables
 from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.weighing import Weighing, weigh
@@ -42,10 +42,10 @@ def weigh_predictions(
     Parameters
     ----------
     predictions : array-like of shape (sample, member), or dict
-        Labels of any type, such as a DataFrame with a column for each model. Or class
-        probabilities: a dict from each model's name to an array (sample, class), or one
-        array (sample, member, class). The models must not have been trained on these
-        samples.
+        Labels of any type, as a DataFrame or dict with a column for each model. Or
+        class probabilities: a dict from each model's name to an array (sample, class),
+        or one array (sample, member, class). The models must not have been trained on
+        these samples.
     y : array-like of shape (sample,)
         The true labels, matched to the rows by index if both have one.
     classes : array-like of shape (class,), optional
@@ -93,6 +93,7 @@ def weigh_predictions(
     """
     served = [name for name, row in WEIGHT_METHODS.items() if not row.needs_features]
     check_choice("weight_method", weight_method, served)
+    predictions = by_member(predictions)
     are_labels = probability_tables(predictions) is None
     settings = Settings(
         variant=variant,

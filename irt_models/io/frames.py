@@ -1,5 +1,6 @@
 """Take any data frame, through narwhals, and read the labels of its axes."""
 
+import re
 from typing import Any
 
 import narwhals as nw
@@ -7,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from irt_models.exceptions import name_some
+
+_LIBRARY = "irt_ensemble_library"
 
 
 def as_pandas(values: Any) -> Any:
@@ -22,12 +25,40 @@ def as_pandas(values: Any) -> Any:
     if isinstance(table, nw.Series):
         return _column(table)
     if isinstance(table, nw.DataFrame):
-        return pd.DataFrame({c.name: _column(c) for c in table.iter_columns()})
+        frame = pd.DataFrame({c.name: _column(c) for c in table.iter_columns()})
+        if stored := _stored_index(values):
+            frame = frame.set_index(stored).rename_axis([None] * len(stored))
+        frame.attrs[_LIBRARY] = table.implementation.value
+        return frame
     return values
 
 
+def library_of(X: Any) -> str | None:
+    """The library whose frame `as_pandas` converted to give these rows, if any."""
+    return X.attrs.get(_LIBRARY) if isinstance(X, pd.DataFrame) else None
+
+
+def in_library(X: Any, library: Any) -> Any:
+    """Undo `as_pandas`."""
+    columns = {
+        name: column.to_numpy()
+        if column.dtype.kind != "O"
+        else column.astype(object).where(column.notna(), None).tolist()
+        for name, column in pd.DataFrame(X).items()
+    }
+    return nw.from_dict(columns, backend=library).to_native()
+
+
+def _stored_index(values: Any) -> list[str]:
+    """The columns in which pyarrow keeps the unnamed index of a pandas frame."""
+    names = values.column_names if nw.dependencies.is_pyarrow_table(values) else ()
+    return [name for name in names if re.fullmatch(r"__index_level_\d+__", name)]
+
+
 def row_labels(values: Any) -> pd.Index | None:
-    """The labels of the first axis. Only pandas and xarray have any."""
+    """The labels of the first axis. Only pandas and xarray have any of their own."""
+    if stored := _stored_index(values):
+        values = as_pandas(values.select(stored))
     if isinstance(values, pd.Series | pd.DataFrame):
         return values.index
     if getattr(values, "dims", None):
@@ -44,7 +75,8 @@ def column_labels(values: Any) -> pd.Index | None:
     table = nw.from_native(values, pass_through=True)
     if not isinstance(table, nw.DataFrame | nw.LazyFrame):
         return None
-    names = table.collect_schema().names()
+    stored = _stored_index(values)
+    names = [name for name in table.collect_schema().names() if name not in stored]
     # What polars calls the columns of an array.
     unnamed = names == [f"column_{j}" for j in range(len(names))]
     return None if unnamed else pd.Index(names)

@@ -1,5 +1,7 @@
 """Labelled data align by label or are refused; plain arrays go by position."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -274,3 +276,23 @@ def test_every_library_trains_the_same_ensemble(convert, customers):
     assert as_pandas(convert(X))["code"].equals(X["code"])
     with pytest.raises(ValueError, match="same order"):
         model.predict(convert(X.iloc[:, ::-1]))
+
+
+def test_the_index_that_pyarrow_stores_is_no_member(noisy_copies):
+    table, y = noisy_copies([0.1, 0.3], 40)
+    rows = np.random.default_rng(0).permutation(40) + 100
+    table, y = pd.DataFrame(table, rows, ["a", "b"]), pd.Series(y, rows)
+    grades = grade_predictions(pa.Table.from_pandas(table), y.sort_index(), None, None)
+    assert list(grades.members) == ["a", "b"] and list(grades.truth) == list(y)
+
+
+@pytest.mark.parametrize("first", [datetime.date(2020, 1, 1), datetime.timedelta(0)])
+def test_dates_and_durations_as_objects_are_no_categories(first):
+    days = np.random.default_rng(0).choice(5000, 120).tolist()
+    cells = [first + datetime.timedelta(day) for day in days]
+    frames = pd.DataFrame({"t": cells}, dtype=object), pl.DataFrame({"t": cells})
+    y = np.array(days) > 2500
+    for trained in frames:
+        model = MarginPrunedClassifier(n_estimators=3, size=1, random_state=0)
+        model.fit(trained[:80], y[:80])
+        assert all(model.score(new[80:], y[80:]) > 0.9 for new in frames)

@@ -25,6 +25,8 @@ RNG = np.random.default_rng(0)
         ([*range(99), 5], "certain"),
         ([*range(99), np.nan], "certain"),
         (RNG.integers(1, 900, 100).cumsum(), "likely"),
+        (RNG.permutation(RNG.integers(1, 900, 200).cumsum()), "likely"),
+        (np.where(RNG.random(100) < 0.2, np.nan, np.arange(100)), "certain"),
         (np.arange(10), None),
         (np.arange(100) // 5, None),
         (np.sort(RNG.normal(size=100)), None),
@@ -79,3 +81,9 @@ def test_rows_that_recur_by_chance_are_no_copies():
     assert find_copies(X).tolist() == list(range(200))
     texts = pd.Series(["call me", "free prize", "call me", "see you"])
     assert find_copies(texts).tolist() == [0, 1, 0, 2]
+
+
+def test_a_table_of_few_categories_that_is_there_several_times():
+    X = np.random.default_rng(0).integers(2, size=(100, 8))
+    copies = find_copies(np.tile(X, (3, 1)))
+    assert (copies.reshape(3, -1) == copies[:100]).all()

@@ -3,11 +3,12 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from ensemble import load_ensemble, mixed_pool, save_ensemble
 
@@ -87,3 +88,27 @@ def test_ones_own_member_gets_the_table_as_it_is(quick, customers):
         quick([*mixed_pool(2), ("own", GaussianNB())]).fit(X, y)
     model = quick([*mixed_pool(2), ("own", GaussianNB())]).fit(X[["noise"]], y)
     assert model.estimators_[2].feature_names_in_.tolist() == ["noise"]
+
+
+def test_a_member_that_cannot_be_cloned(quick, frame, data):
+    catboost = pytest.importorskip("catboost")
+    X = frame.assign(kind=np.array(["u", "v", "w"])[data[1]])
+    settings = {"n_estimators": 8, "cat_features": ["kind"], **BOOSTERS["catboost"][1]}
+    member = catboost.CatBoostClassifier(**settings)
+    assert quick([member]).fit(X, data[1]).score(X, data[1]) == 1
+    assert not member.is_fitted()
+
+
+def doubled(table):
+    return table.select(pl.all() * 2)
+
+
+def test_a_member_that_needs_the_users_own_frames(quick, frame, data, tmp_path):
+    X, y = pl.DataFrame(frame.to_dict("list")), data[1]
+    member = make_pipeline(FunctionTransformer(doubled), GaussianNB())
+    save_ensemble(quick([member], calibrate=False).fit(X, y), tmp_path)
+    model = load_ensemble(tmp_path, trust=[f"{__name__}.doubled"])
+    for rows in (X, frame):
+        assert model.predict_proba(rows) == pytest.approx(
+            member.fit(X, y).predict_proba(X)
+        )

@@ -10,6 +10,7 @@ from ensemble import load_ensemble, mixed_pool, response_matrix, save_ensemble
 from ensemble.data.columns import is_free_text
 from ensemble.pool import screening, sized
 from ensemble.pool.encoding import TableEncoder
+from ensemble.pool.mixed import word_member
 from ensemble.votes import grading
 
 
@@ -145,3 +146,12 @@ def test_categories_and_names_are_no_free_text():
     assert not is_free_text(pd.Series([f"Ann {i}" for i in range(100)]))
     one_offs = pd.DataFrame({"text": [f"a{i} b{i} c{i}" for i in range(30)]})
     assert np.isfinite(TableEncoder().fit_transform(one_offs)).all()
+
+
+def test_text_without_spaces_is_free_text():
+    rng = np.random.default_rng(0)
+    y, letters = rng.integers(2, size=200), [chr(0x4E00 + k) for k in range(60)]
+    texts = ["".join(rng.choice(letters, 10)) + ("很好", "很差")[k] for k in y]
+    X = pd.DataFrame({"text": texts})
+    assert word_member().fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9
+    assert not is_free_text(X["text"].str[:3])  # as long as a name

@@ -43,7 +43,8 @@ class Memoriser(ClassifierMixin, BaseEstimator):
 def leaked(pool, ids, **options):
     """For each graded cell, whether the member had been trained on that id."""
     y = np.arange(len(ids)) % 2
-    right = response_matrix(pool, ids[:, None], y, random_state=0, **options).values
+    X = np.column_stack([ids, np.linspace(0, 1, len(ids))])  # no row is a copy
+    right = response_matrix(pool, X, y, random_state=0, **options).values
     return np.where(y == 1, right, 1 - right)[~np.isnan(right)]
 
 

@@ -114,3 +114,40 @@ def test_sample_weights_decide_who_is_best():
     assert zeros.weights.equals(
         weigh_predictions(table[150:], y[150:], **SHORT).weights
     )
+
+
+@pytest.mark.filterwarnings("error::irt_models.DataWarning")
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        lambda table: table.assign(big=table["big"].str.upper()),
+        lambda table: table.assign(big=" " + table["big"]),
+        lambda table: dict(table.items()),
+        lambda table: {name: column.tolist() for name, column in table.items()},
+    ],
+)
+def test_another_spelling_or_a_dict_of_labels_weighs_the_same(weighing, saved, retyped):
+    table, y = saved
+    again = weigh_predictions(retyped(table), y, prune_to=3, temperature=1.0, **SHORT)
+    pd.testing.assert_series_equal(again.weights, weighing.weights)
+    assert list(again.predict(retyped(table))) == list(weighing.predict(table))
+
+
+def test_a_plain_vote_points_out_a_members_own_spelling(saved):
+    with pytest.warns(DataWarning, match="'CAT' and others 'cat'"):
+        weighted_vote(saved[0].assign(big=saved[0]["big"].str.upper()))
+
+
+def test_rows_that_a_member_lacks_are_gaps(weighing, saved):
+    labels = saved[0][:6].set_axis(list("uvwxyz"))
+    gappy = labels.assign(big=labels["big"][2:])
+    expected = weighing.predict_proba(gappy)
+    for tables in (
+        dict(labels.items()),
+        {name: pd.get_dummies(labels.stack()).xs(name, level=1) for name in labels},
+    ):
+        tables["big"] = tables["big"][:1:-1]
+        pd.testing.assert_frame_equal(weighing.predict_proba(tables), expected)
+    # Rows 0, 1, 2, ... of another length may have been renumbered.
+    with pytest.raises(ValueError, match=r"\(4,\) for 'big'"):
+        weighing.predict(dict(saved[0].items()) | {"big": saved[0]["big"][:4]})

@@ -198,3 +198,16 @@ def test_labels_alone_have_no_log_loss_and_free_answers_no_classes(specialists):
     answers = [f"answer {i}" for i in range(60)]
     with pytest.raises(ValueError, match="leave scoring"):
         weigh_predictions(pd.DataFrame({"m": answers}), answers, scoring="f1_macro")
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_a_scorer_may_ask_about_its_rows_in_any_order(quick, data, container):
+    X, y = container(data[0]), data[1]
+
+    def backwards(estimator, X, y):
+        return (estimator.predict(X[::-1]) == y[::-1]).mean()
+
+    ours, plain = (quick(scoring=s).fit(X, y) for s in (backwards, "accuracy"))
+    assert ours.weights_ == pytest.approx(plain.weights_)
+    with pytest.raises(ValueError, match="other rows than those of its X"):
+        quick(scoring=lambda model, X, y: model.score(X + 1, y)).fit(X, y)
