@@ -12,7 +12,11 @@ from benchmarks.accuracy.pools import TrainedPool
 from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from ensemble.weighting.calibration import choose_calibration, finish
 from ensemble.weighting.softmax import softmax
-from ensemble.weighting.temperature import choose_temperature, cross_fitted_weights
+from ensemble.weighting.temperature import (
+    RELATIVE_TEMPERATURES,
+    choose_temperature,
+    cross_fitted_weights,
+)
 
 GREEDY_STEPS = 50
 
@@ -63,8 +67,11 @@ def greedy_selection(pool: TrainedPool, by: str) -> np.ndarray:
     return vote(pool, np.bincount(best, minlength=votes.shape[1]))
 
 
-def softmax_of_score(pool: TrainedPool, by: str) -> np.ndarray:
-    """The estimator's softmax, temperature search and calibration, on a plain score."""
+def softmax_of_score(pool: TrainedPool, by: str, plain: bool = False) -> np.ndarray:
+    """The estimator's softmax, temperature search and calibration, on a plain score.
+
+    A `plain` search takes the least Brier score, since our prior may not suit a rival.
+    """
     right, brier = _scores(pool.grades.votes, pool.grades)
     scores = -brier if by == "brier" else right
     ability, parts = scores.mean(axis=0), part_of_sample(len(scores))
@@ -74,6 +81,12 @@ def softmax_of_score(pool: TrainedPool, by: str) -> np.ndarray:
     )
     grades = pool.grades
     temperature = choose_temperature(grades, weights_at, ability.std(), calibrated=True)
+    if plain and ability.std() > 0:
+        truth = grades.truth[:, None] == np.arange(grades.votes.shape[2])
+        temperature = min(
+            ability.std() * RELATIVE_TEMPERATURES,
+            key=lambda t: ((grades.shares(weights_at(t)) - truth) ** 2).sum(),
+        )
     calibration = choose_calibration(grades, grades.shares(weights_at(temperature)))
     with np.errstate(invalid="ignore"):  # a row without votes
         return finish(vote(pool, softmax(ability, temperature)), calibration, None)
@@ -94,5 +107,6 @@ RIVALS: dict[str, Callable[[TrainedPool], np.ndarray]] = {
     "greedy selection by accuracy": partial(greedy_selection, by="accuracy"),
     "greedy selection by Brier": partial(greedy_selection, by="brier"),
     "softmax of accuracy": partial(softmax_of_score, by="accuracy"),
+    "plain softmax of accuracy": partial(softmax_of_score, by="accuracy", plain=True),
     "softmax of Brier": partial(softmax_of_score, by="brier"),
 }

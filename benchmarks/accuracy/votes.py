@@ -26,6 +26,7 @@ VOTE_RIVALS = {
     "best member": "best single member",
     "greedy selection": "greedy selection by accuracy",
     "softmax of accuracy": "softmax of accuracy",
+    "plain softmax of accuracy": "plain softmax of accuracy",
 }
 
 
