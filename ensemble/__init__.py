@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ensemble.votes.grading import response_matrix as response_matrix
     from ensemble.votes.voting import weighted_vote as weighted_vote
     from ensemble.weighting.predictions import weigh_predictions as weigh_predictions
+    from ensemble.weighting.weighing import Weighing as Weighing
     from ensemble.weighting.weights import vote_weights as vote_weights
     from ensemble.weighting.weights import weight_intervals as weight_intervals
 
@@ -34,6 +35,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "storage.folder": ["load_ensemble", "save_ensemble"],
         "votes.voting": ["weighted_vote"],
         "weighting.predictions": ["weigh_predictions"],
+        "weighting.weighing": ["Weighing"],
         "weighting.weights": ["vote_weights", "weight_intervals"],
     },
 )

@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensemble import load_ensemble, save_ensemble, weigh_predictions, weighted_vote
+from ensemble import (
+    Weighing,
+    load_ensemble,
+    save_ensemble,
+    weigh_predictions,
+    weighted_vote,
+)
 from irt_models import DataWarning
 
 SHORT = {"fit_options": {"chains": 2, "draws": 50, "tune": 50}, "seed": 0}
@@ -93,6 +99,7 @@ def test_a_weighing_comes_back_as_it_was(saved, options, is_plain, tmp_path):
     weighing = weigh_predictions(table, y, **options, **SHORT)
     save_ensemble(weighing, tmp_path)
     loaded = load_ensemble(tmp_path)
+    assert isinstance(loaded, Weighing)
     assert loaded.weights.equals(weighing.weights)
     assert loaded.result.identical(weighing.result)
     assert loaded.predict_proba(table).equals(weighing.predict_proba(table))
