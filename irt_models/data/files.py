@@ -101,12 +101,12 @@ def read_responses(
     return _file_cells(open_file(given.pop("path")), Options(**given)).to_matrix()
 
 
-def read_cells(path: PathLike | Iterable[PathLike], **options: Any) -> Cells:
+def read_cells(path_or_paths: PathLike | Iterable[PathLike], **options: Any) -> Cells:
     """Read the responses that were given, without making a grid of a long table.
 
     Parameters
     ----------
-    path : str or path, or a list of them
+    path_or_paths : str or path, or a list of them
         A file as for `read_responses`, several, or a folder. They make one table,
         matched by name. Among the logs that lm-evaluation-harness writes with
         ``--log_samples``, each model is a respondent and ``task`` is item data.
@@ -134,8 +134,9 @@ def read_cells(path: PathLike | Iterable[PathLike], **options: Any) -> Cells:
             "option", name, [*(read_responses.__kwdefaults__ or ()), *_FOR_CELLS]
         )
     options.setdefault("trials", None)
-    given = [path] if isinstance(path, str | os.PathLike) else list(path)
-    return files_cells(given, Options(**options, for_matrix=False))
+    if isinstance(path_or_paths, str | os.PathLike):
+        path_or_paths = [path_or_paths]
+    return files_cells(list(path_or_paths), Options(**options, for_matrix=False))
 
 
 def files_cells(given: Sequence[PathLike], chosen: Options) -> Cells:

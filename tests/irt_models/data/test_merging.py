@@ -58,7 +58,7 @@ def answers(cells):
 )
 def test_files_and_folders_make_one_table(folder, files):
     path = folder({**files, "README.md": "Notes", ".hidden.csv": "", "~$a.xlsx": ""})
-    assert answers(read_cells(path)) == EXPECTED
+    assert answers(read_cells(path_or_paths=path)) == EXPECTED
     assert answers(read_cells([path / name for name in [*files, *files]])) == EXPECTED
 
 
