@@ -111,9 +111,10 @@ def test_the_interval_is_wilsons(n_right):
 
 
 @pytest.mark.slow
-def test_real_tables_train_and_predict_quietly(shared_data, tmp_path):
+@pytest.mark.parametrize("files", ["classification/*.csv", "large/*.csv.gz"])
+def test_real_tables_train_and_predict_quietly(shared_data, files, tmp_path):
     named = {}
-    for path in sorted((shared_data / "classification").glob("*.csv")):
+    for path in sorted(shared_data.glob(files)):
         with warnings.catch_warnings(record=True, action="always") as caught:
             samples = read_training_data(path, "target", TableOptions())
             X, y = samples.features, samples.labels
