@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ensemble.data.schema import conform, describe
 from ensemble.inputs import Labelled, as_features, beside_rows, read_labelled
 from ensemble.pool.members import is_built_in, votes_by_member
+from ensemble.pool.pairwise import is_pairwise
 from ensemble.pool.pools import named_members
 from ensemble.pool.training import Progress
 from ensemble.pruning.selection import Selection
@@ -148,6 +149,8 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         ]
         for kind in ("sparse", "allow_nan", "string"):
             setattr(tags.input_tags, kind, all(getattr(a, kind) for a in accepted))
+        is_listed = isinstance(self.pool, list | tuple)
+        tags.input_tags.pairwise = is_listed and any(map(is_pairwise, members))
         return tags
 
     def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:

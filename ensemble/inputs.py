@@ -25,7 +25,8 @@ class Labelled:
     """The checked arguments of `fit`, less the samples of weight zero.
 
     `metadata` holds `groups`, `sample_weight` and whatever else was given, and `cv`
-    splits the samples that remain.
+    splits the samples that remain. If `X` was square, as a precomputed kernel is,
+    `columns` are those of the samples that remain.
     """
 
     X: Any
@@ -34,6 +35,7 @@ class Labelled:
     cv: Any
     weights: np.ndarray | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    columns: np.ndarray | None = None
 
     @property
     def groups(self) -> Any:
@@ -60,6 +62,7 @@ def read_labelled(X: Any, y: Any, pool: Any, cv: Any, **given: Any) -> Labelled:
     weights = as_sample_weights(metadata.get("sample_weight"), n_samples)
     if weights is not None:
         metadata["sample_weight"] = weights
+    rows, is_square = np.arange(n_samples), features.shape == (n_samples, n_samples)
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         features, y, names = _safe_indexing(features, rows), y[rows], names[rows]
@@ -67,7 +70,9 @@ def read_labelled(X: Any, y: Any, pool: Any, cv: Any, **given: Any) -> Labelled:
         cv, weights = _without_rows(cv, weights == 0), weights[rows]
         weights = as_sample_weights(weights, len(rows))
     warn_of_serials(features)
-    return Labelled(features, y, names, cv, weights, metadata)
+    return Labelled(
+        features, y, names, cv, weights, metadata, rows if is_square else None
+    )
 
 
 def _without_rows(cv: Any, gone: np.ndarray) -> Any:

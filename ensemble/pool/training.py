@@ -23,6 +23,7 @@ from ensemble.pool.members import (
     with_encoder,
     without_encoder,
 )
+from ensemble.pool.pairwise import is_pairwise, train_pairwise
 from ensemble.pool.pools import Pool, bag_members
 from ensemble.pool.routing import rows_of_params
 from ensemble.pool.threads import one_thread, restoring_filters
@@ -36,7 +37,8 @@ class Exam:
     """The labelled samples, the classes to vote on, and whether votes are soft.
 
     `weights` are those of the samples in training. With metadata routing on, `routed`
-    holds what each of the user's members asked for.
+    holds what each of the user's members asked for. In a square `X`, `columns` are
+    the samples' own.
     """
 
     X: Any
@@ -45,6 +47,7 @@ class Exam:
     soft: bool
     weights: np.ndarray | None = None
     routed: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    columns: np.ndarray | None = None
 
     def part(self, rows: np.ndarray) -> "Exam":
         """The same exam on some of the samples."""
@@ -54,7 +57,10 @@ class Exam:
             name: rows_of_params(params, rows, len(self.y))
             for name, params in self.routed.items()
         }
-        return replace(self, X=X, y=self.y[rows], weights=weights, routed=routed)
+        columns = None if self.columns is None else self.columns[rows]
+        return replace(
+            self, X=X, y=self.y[rows], weights=weights, routed=routed, columns=columns
+        )
 
 
 @dataclass(frozen=True)
@@ -218,10 +224,12 @@ def _sit(
     votes = None
     try:
         with built_in_settings() if built_in else nullcontext():
+            given = training.X, training.y, training.weights
             routed = training.routed.get(blank.name)
-            member = train_member(
-                member, training.X, training.y, training.weights, routed
-            )
+            if training.columns is not None and is_pairwise(member):
+                member = train_pairwise(member, training.columns, *given, routed)
+            else:
+                member = train_member(member, *given, routed)
             if testing is not None:
                 votes = member_votes(
                     member, testing.X, testing.classes, soft=testing.soft

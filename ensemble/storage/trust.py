@@ -27,6 +27,7 @@ _KNOWN = {
     "ensemble.pool.encoding": "TableEncoder",
     "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",
+    "ensemble.pool.pairwise": "pick_columns",
     "ensemble.pool.sized": "Boosting|Neighbours|Network",
     "ensemble.pool.text": "TextFeatures",
     "irt_models.io.frames": "in_library",

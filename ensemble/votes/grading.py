@@ -126,7 +126,7 @@ def grade_pool(
     check_choice("on_member_error", on_member_error, ("raise", "drop"))
     pool, groups = resolve_pool(pool, n_estimators, data.X, rng), data.groups
     classes = _classes(pool, data.y)
-    exam = Exam(data.X, data.y, classes, soft, data.weights, routed or {})
+    exam = Exam(data.X, data.y, classes, soft, data.weights, routed or {}, data.columns)
     copies = find_copies(data.X)
     method = _method(pool, responses, groups, data.cv, copies)
 
