@@ -30,6 +30,7 @@ from irt_models.io.table import (
     quoted,
     warn_of_look_alikes,
 )
+from irt_models.io.values import loose_numbers
 
 _WITH_ZEROS = re.compile(r"^(-?\d+)(\.0+|,00?)$")
 
@@ -117,8 +118,9 @@ def with_file_names(
         if all(n != first.columns[first.find(g)] for g in given)
     ]
     spare = [name for name in spare if name not in (options.trials_column, "trials")]
-    if len(tables) == 1 and (spare or role == "item"):
-        return None  # a column may name the respondents, or the table is wide
+    is_named = len(spare) == 1 and _n_names(first, spare[0]) == 1
+    if len(tables) == 1 and (role == "item" or is_named):
+        return None  # the table is wide, or a column names the respondent
     if role == "item" and spare and options.response is None:
         return None  # a wide table, one of whose items is called "score"
     if spare and any(len(t.levels(t.find(key))[0]) < len(t.rows) for t in tables):
@@ -146,6 +148,15 @@ def with_file_names(
                 f"{option('ignore', name)} to go by the files' names."
             )
     log.info("Each file holds one %s, and gives it its name.", role)
+    for name in spare if len(tables) == 1 else ():
+        if _n_names(first, name) > 1:
+            first.warn(
+                "no item comes twice, so all the answers were taken as one "
+                f"respondent's. If column {quoted(name)} names several, use "
+                f"{option(role, name)}; if not, {option('ignore', name)}."
+            )
+    # The response column is left to be checked on the data, as in any long table.
+    roles["response"] = options.response
     roles[role] = column = f"{role} (file)"
     tables = [
         _with_constant(table, column, label)
@@ -153,6 +164,14 @@ def with_file_names(
     ]
     named: dict[str, Any] = roles
     return tables, replace(options, **named)
+
+
+def _n_names(table: Table, column: str) -> int:
+    """How many names a column may hold: none if it has gaps, or only numbers."""
+    j = table.columns.index(column)
+    words = table.levels(j)[0]
+    is_text = table.filled[:, j].all() and np.isnan(loose_numbers(words)).any()
+    return len(words) if is_text else 0
 
 
 def _labels(sources: list[str]) -> list[str]:

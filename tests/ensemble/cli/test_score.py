@@ -63,6 +63,10 @@ def test_scores_and_next_items_are_shown_and_written(cli, fit, result, write, tm
         "item,b\narc/7,0\narc/2,0\narc/4,1\n",
         "Aufgabe;gelöst\narc/7;0\narc/2;0\narc/4;1\n",
         "item,correct\narc/7,0\narc/2,0\narc/4,1\narc/4,1\n",
+        "item,correct,note\narc/7,0,slow\narc/2,0,\narc/4,1,guessed\n",
+        "item,correct,note\narc/7,0,\narc/2,0,\narc/4,1,\n",
+        "Dauer;item;correct\n12;arc/7;0\n31;arc/2;0\n8;arc/4;1\n",
+        "item,run,correct,seconds\narc/7,x,0,3\narc/2,x,0,5\narc/4,x,1,3\n",
     ],
 )
 def test_any_layout_gives_the_same_score(cli, fit, result, write, text):
@@ -72,11 +76,32 @@ def test_any_layout_gives_the_same_score(cli, fit, result, write, text):
     assert row["score"] == pytest.approx(expected) and not run.stderr
 
 
+@pytest.mark.parametrize(
+    ("rows", "options", "names"),
+    [
+        ("arc/7,0,a\narc/2,1,a\n", [], ["a"]),
+        ("arc/7,0,a\narc/7,1,b\n", [], ["a", "b"]),
+        ("arc/7,0,a\narc/2,1,b\n", ["--respondent", "llm"], ["a", "b"]),
+    ],
+)
+def test_a_further_column_may_name_the_newcomers(cli, fit, write, rows, options, names):
+    table = scores(cli, fit, write(f"item,correct,llm\n{rows}"), *options)
+    assert sorted(table["respondent"]) == names
+
+
+def test_a_further_column_that_may_name_them_or_not_is_pointed_out(cli, fit, write):
+    path = write("item,correct,topic\narc/7,0,a\narc/2,1,b\n")
+    run = cli("score", fit, path, "--json")
+    assert [row["answered"] for row in json.loads(run.stdout)["scores"]] == [2]
+    assert "--respondent 'topic'" in run.stderr and "--ignore 'topic'" in run.stderr
+    assert not cli("score", fit, path, "--ignore", "topic").stderr
+
+
 def test_rows_of_items_name_their_newcomers(cli, fit, write):
     path = write("item,correct\narc/7,0\narc/2,0\n")
     assert scores(cli, fit, path)["respondent"].tolist() == [path.stem]
-    for text in ("item,a,b\narc/7,0,1\n", "item,correct,by\narc/7,0,a\narc/2,1,b\n"):
-        assert scores(cli, fit, write(text))["respondent"].tolist() == ["a", "b"]
+    path = write("item,a,b\narc/7,0,1\n")
+    assert scores(cli, fit, path)["respondent"].tolist() == ["a", "b"]
 
 
 def test_evaluation_logs(cli, fit, result, tmp_path):

@@ -62,6 +62,15 @@ def test_files_and_folders_make_one_table(folder, files):
     assert answers(read_cells([path / name for name in [*files, *files]])) == EXPECTED
 
 
+def test_a_file_for_each_respondent_takes_the_score_and_not_the_option(folder):
+    files = {
+        "ann.csv": "item,response,correct\n1,0,1\n2,0,0\n",
+        "bob.csv": "item,response,correct\n1,1,0\n2,1,1\n",
+    }
+    with pytest.warns(DataWarning, match="were taken from 'correct'"):
+        assert answers(read_cells(folder(files))) == EXPECTED
+
+
 def test_data_are_constant_across_all_the_files(folder):
     head = "model,task,correct,size,topic"
     path = folder(
