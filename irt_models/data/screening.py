@@ -43,9 +43,13 @@ def screen(
         for line, kind, first, last in list(find_subtotals(cells, dim, kept)):
             kept[dim][line] = False
             names = [quoted(cells.coords[dim][j]) for j in (line, first, last)]
+            formula = (
+                f"the {kind} of {names[1]} to {names[2]}"
+                if kind
+                else f"calculated from others, such as {names[1]} and {names[2]}"
+            )
             messages.append(
-                f"left out {_noun(dim, origin)} {names[0]}, which is the {kind} of "
-                f"{names[1]} to {names[2]}."
+                f"left out {_noun(dim, origin)} {names[0]}, which is {formula}."
             )
     rows, columns = kept.values()
     if rows.all() and columns.all():

@@ -1,4 +1,4 @@
-"""Know the sum or mean of a run of neighbours, such as a subscale's, by its arithmetic.
+"""Know a subscale's score, or a weighted total, by its arithmetic.
 
 Only a line that is unlike the answers is tried: one with fractions among whole numbers,
 or with larger values. So most tables cost no search.
@@ -19,10 +19,13 @@ _MOST_SUSPECTS = 30
 
 
 class Subtotal(NamedTuple):
-    """A line that equals the ``kind`` of the lines from ``first`` to ``last``."""
+    """A line that equals the ``kind`` of the lines from ``first`` to ``last``.
+
+    With no ``kind`` it is a weighted sum, in which those two weigh most.
+    """
 
     line: int
-    kind: str
+    kind: str | None
     first: int
     last: int
 
@@ -56,6 +59,11 @@ def find_subtotals(
         if run := _matching_run(grid[j], totals, counts):
             kind, start, stop = run
             yield Subtotal(int(j), kind, int(plain[start]), int(plain[stop - 1]))
+        # A formula counts a gap as 0, or else is only known where there is none.
+        elif terms := _heaviest_terms(grid[j], filled[plain]) or _heaviest_terms(
+            grid[j], grid[plain]
+        ):
+            yield Subtotal(int(j), None, *plain[terms].tolist())
 
 
 def _matching_run(
@@ -85,3 +93,26 @@ def _matching_run(
             shortest = np.argmin(stop - start)
             return kind, start[shortest], stop[shortest]
     return None
+
+
+def _heaviest_terms(stated: np.ndarray, lines: np.ndarray) -> list[int]:
+    """The two main lines of a + sum of w * line, if that gives ``stated``; else none.
+
+    This covers scattered and reversed items, weights, and the share of wrong answers.
+    """
+    at = ~np.isnan(stated) & ~np.isnan(lines).any(axis=0)
+    stated, design = stated[at], np.c_[lines[:, at].T, np.ones(at.sum())]
+    # Each term can match one place at will, and the usual value says little.
+    n_free = len(stated) - design.shape[1]
+    n_usual = np.unique(stated, return_counts=True)[1].max(initial=0)
+    if n_free <= n_usual or 0.5 ** (n_free - n_usual) > UNLIKELY:
+        return []
+    weights = np.linalg.lstsq(design, stated, rcond=None)[0]
+    error = np.sqrt(((design @ weights - stated) ** 2).sum() / n_free)
+    # Rounding errs by half / sqrt(3). If coarse, it would let real answers through:
+    # many items predict any score that follows the ability closely.
+    half = min(rounding_of(stated)[0], np.ptp(np.quantile(stated, [0.25, 0.75])) / 50)
+    sizes = np.abs(weights[:-1]) * design[:, :-1].std(axis=0)
+    second, first = np.argsort(sizes)[-2:]
+    is_sum = error <= 0.75 * half + EXACT and sizes[second] > sizes[first] / 10
+    return sorted((first, second)) if is_sum else []

@@ -272,3 +272,58 @@ def test_items_of_partial_credit_are_no_summaries_of_neighbours():
             chance = table.iloc[:, 4 * j : 4 * j + 4].mean(axis=1)
             table[f"essay{j}"] = rng.binomial(4, 0.1 + 0.8 * chance) / 4
         assert as_responses(table).shape == table.shape
+
+
+WEIGHTED = {
+    "every other item": lambda t: t.iloc[:, ::2].mean(axis=1).round(2),
+    "share wrong": lambda t: (1 - t.mean(axis=1)).round(3),
+    "number wrong": lambda t: (t == 0).sum(axis=1),
+    "points": lambda t: (t * np.resize([1, 2.5, 4], t.shape[1])).sum(axis=1),
+    "per cent of a part": lambda t: (100 * t.iloc[:, 1::2].mean(axis=1)).round(),
+}
+
+
+@pytest.mark.parametrize("formula", WEIGHTED)
+@pytest.mark.parametrize("gaps", [0, 0.03])
+@pytest.mark.parametrize("turn", [lambda t: t, lambda t: t.T], ids=["column", "row"])
+def test_a_weighted_sum_is_left_out(formula, gaps, turn):
+    clean = answers(np.random.default_rng(0), 80, 14, gaps=gaps)
+    table = with_column(clean, "wynik", WEIGHTED[formula](clean), 5)
+    with pytest.warns(DataWarning, match="'wynik', which is calculated from") as caught:
+        np.testing.assert_array_equal(as_responses(turn(table)), turn(clean))
+    assert len(caught) == 1
+
+
+def test_a_questionnaire_loses_its_scales_with_their_reversed_items():
+    clean = (1 + 4 * answers(np.random.default_rng(1), 300, 15, partial=True)).round()
+    keyed = clean.where(np.broadcast_to(np.arange(15) % 4 > 0, clean.shape), 6 - clean)
+    table = clean.assign(
+        E=keyed.iloc[:, 0::3].mean(axis=1),
+        A=keyed.iloc[:, 1::3].sum(axis=1),
+        C=keyed.iloc[:, [2, 5, 8]].mean(axis=1).round(2),
+    )
+    cells, messages = heard(as_cells, table)
+    assert list(cells.items) == list(clean) and len(messages) == 3
+
+
+def test_a_coarse_score_that_many_items_predict_is_no_weighted_sum():
+    rng = np.random.default_rng(2)
+    for _ in range(20):
+        ability = 4 * rng.normal(size=(150, 1))
+        logit = ability - rng.normal(size=55) + rng.logistic(size=(150, 55))
+        table = pd.DataFrame(1 * (logit > 0)).add_prefix("q")
+        table["essay"] = (1 / (1 + np.exp(-ability[:, 0]))).round(1)
+        assert not any("calculated" in text for text in heard(as_responses, table)[1])
+
+
+def test_scores_that_only_follow_the_ability_are_no_weighted_sums():
+    rng = np.random.default_rng(1)
+    for n in (25, 35, 60, 200) * 25:
+        table = answers(rng, n, 12)
+        share = table.mean(axis=1)
+        table["essay"] = (share + rng.normal(0, 0.05, n)).clip(0, 1).round(1)
+        table["oral"] = (share + rng.normal(0, 0.03, n)).clip(0, 1).round(2)
+        table["half of one"] = table["q0"] / 2
+        table["nearly a copy"] = table["q1"].mask(np.arange(n) == 3, 0.5)
+        kept = heard(as_responses, table)[1]
+        assert not any("calculated from" in message for message in kept)
