@@ -191,6 +191,8 @@ def long_columns(table: Table, options: Options) -> list[int]:
             f"an item, use {option('layout', 'wide')}."
         )
     chosen.update(zip(open_roles, spare(), strict=False))
+    if open_roles == ["respondent"]:
+        _doubt_respondents(table, chosen["respondent"], chosen["item"])
     for role, other in (("respondent", "item"), ("item", "respondent")):
         if role not in options.named and spare():
             chosen[role] = _crossed(
@@ -199,6 +201,17 @@ def long_columns(table: Table, options: Options) -> list[int]:
     if options.response is None and options.levels is None and spare():
         chosen["response"] = _score_column(table, chosen, spare(), options)
     return [chosen[role] for role in _ROLES]
+
+
+def _doubt_respondents(table: Table, j: int, item: int) -> None:
+    """Warn if column j, being the one left over, splits what may be one's answers."""
+    if _n_levels(table, item) == len(table.rows) > 2 and _n_levels(table, j) > 1:
+        table.warn(
+            f"the respondents were taken from column {quoted(table.columns[j])}, "
+            "though no item comes twice. Confirm it with "
+            f"{option('respondent', table.columns[j])}, or if the answers are all one "
+            "respondent's, drop that column."
+        )
 
 
 def _crossed(

@@ -17,6 +17,7 @@ from irt_models.data.harness import check_same_test
 from irt_models.data.known import positions
 from irt_models.data.levels import has_word_levels, level_codes
 from irt_models.data.options import Options
+from irt_models.data.roles import has_role
 from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.families.base import refuse_response
 from irt_models.io.frames import as_pandas
@@ -31,6 +32,8 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
         responses = responses.expand_dims("respondent")
     if isinstance(responses, Mapping):
         responses = pd.Series(responses)
+    if (listed := _listed_answers(responses, items)) is not None:
+        responses = listed
     if isinstance(responses, pd.Series):
         responses = _one_respondent(responses)
     cells = _as_positions(_read(responses, problem), problem)
@@ -106,6 +109,18 @@ def mention_silent(answers: Cells) -> None:
             f"No answers for respondent {name_some(silent)}; each gets the prior.",
             DataWarning,
         )
+
+
+def _listed_answers(responses: Any, items: pd.Index) -> pd.Series | None:
+    """The answers by item, if a frame has just an item and a response column."""
+    frame = as_pandas(responses)
+    if not isinstance(frame, pd.DataFrame) or frame.shape[1] != 2:
+        return None
+    is_wide = frame.columns.astype(str).isin(items.astype(str)).any()
+    for item, response in (frame.columns, frame.columns[::-1]):
+        if has_role(item, "item") and has_role(response, "response") and not is_wide:
+            return frame.set_index(item)[response].rename(None)
+    return None
 
 
 def _one_respondent(answers: pd.Series) -> Cells | pd.DataFrame:

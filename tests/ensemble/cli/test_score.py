@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import irt_models
@@ -95,6 +96,15 @@ def test_a_further_column_that_may_name_them_or_not_is_pointed_out(cli, fit, wri
     assert [row["answered"] for row in json.loads(run.stdout)["scores"]] == [2]
     assert "--respondent 'topic'" in run.stderr and "--ignore 'topic'" in run.stderr
     assert not cli("score", fit, path, "--ignore", "topic").stderr
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_python_takes_the_same_two_columns(result, library):
+    given = {"correct": [0, 0, 1], "question": ["arc/7", "arc/2", "arc/4"]}
+    expected = predict_scores(result, ANSWERS[1:])["score"].item()
+    assert predict_scores(result, library(given))["score"].item() == expected
+    with pytest.warns(irt_models.DataWarning, match="from column 'seconds', though"):
+        predict_scores(result, library(given | {"seconds": [3, 4, 9]}))
 
 
 def test_rows_of_items_name_their_newcomers(cli, fit, write):
