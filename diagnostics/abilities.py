@@ -8,9 +8,9 @@ import xarray as xr
 
 from diagnostics.draws import estimate_of, flat_draws
 from irt_models.exceptions import name_some
-from irt_models.parts.parameters import ABILITY
-from irt_models.problem import Problem
-from irt_models.results import check_result
+from irt_models.model.parts.parameters import ABILITY
+from irt_models.model.problem import Problem
+from irt_models.model.results import check_result
 
 
 def dimensions(result: xr.DataTree) -> list[Hashable]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from diagnostics.draws import group_means
 from irt_models.data.cells import Cells
-from irt_models.problem import Problem
+from irt_models.model.problem import Problem
 
 
 def per_trial(cells: Cells, values: np.ndarray) -> np.ndarray:

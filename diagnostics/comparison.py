@@ -13,7 +13,7 @@ from diagnostics.holdout import cross_validate
 from diagnostics.loo import pointwise_loo
 from irt_models.data.cells import Cells
 from irt_models.exceptions import check_choice, check_count, warn
-from irt_models.results import fitted_problem, observed_cells
+from irt_models.model.results import fitted_problem, observed_cells
 
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01

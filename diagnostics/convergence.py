@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from irt_models import compat
-from irt_models.results import check_result
-from irt_models.stopping import Status, Thresholds, assess, thresholds_of
+from irt_models.engines.stopping import Status, Thresholds, assess, thresholds_of
+from irt_models.model.results import check_result
 
 _COLUMNS = [
     "variable",

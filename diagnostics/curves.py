@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from irt_models.families.base import Family, Parameters, predictor, slope
-from irt_models.parts.parameters import ABILITY, DIFFICULTY
+from irt_models.model.families.base import Family, Parameters, predictor, slope
+from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
 
 # A parabola for each step leaves a relative error under 1e-9 within five of zero, and
 # under 1e-7 at the ends. Beyond them the family itself is asked.

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import xarray as xr
 
+from irt_models.engines.mixing import blocks, keep_freed_memory
 from irt_models.exceptions import check_choice, check_count
-from irt_models.mixing import blocks, keep_freed_memory
-from irt_models.parts.hierarchy import DIF, LUCK
-from irt_models.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.problem import Problem, unsqueeze
-from irt_models.results import (
+from irt_models.model.parts.hierarchy import DIF, LUCK
+from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
+from irt_models.model.problem import Problem, unsqueeze
+from irt_models.model.results import (
     check_result,
     estimates,
     given_cells,
@@ -18,7 +18,7 @@ from irt_models.results import (
     left_out_items,
     posterior_draws,
 )
-from irt_models.variants import Variant, get_variant
+from irt_models.model.variants import Variant, get_variant
 
 Parameters = dict[str, np.ndarray]
 Seed = int | np.random.Generator | None

@@ -12,11 +12,11 @@ import irt_models
 from diagnostics.draws import Seed, flat_draws, parameter_draws
 from diagnostics.loo import Likelihood
 from irt_models.data.cells import Cells
+from irt_models.engines.stopping import thresholds_of
 from irt_models.exceptions import DataWarning, unspoken
-from irt_models.parts.hierarchy import CLUSTER_SPREAD
-from irt_models.problem import Problem
-from irt_models.results import estimates, fitted_problem, observed_cells
-from irt_models.stopping import thresholds_of
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD
+from irt_models.model.problem import Problem
+from irt_models.model.results import estimates, fitted_problem, observed_cells
 
 
 def cross_validate(

@@ -16,11 +16,11 @@ from diagnostics.draws import (
     has_item_draws,
     spaced,
 )
-from irt_models.edits import check_likelihood
-from irt_models.mixing import keep_freed_memory
-from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.problem import Problem
+from irt_models.engines.mixing import keep_freed_memory
+from irt_models.model.edits import check_likelihood
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
+from irt_models.model.problem import Problem
 
 N_ABILITY_POINTS = 25
 

@@ -8,12 +8,12 @@ from scipy.special import logsumexp
 from diagnostics import curves, psis
 from diagnostics.draws import Parameters, as_given, parameter_draws
 from irt_models.data.cells import Cells
-from irt_models.edits import check_likelihood
-from irt_models.mixing import keep_freed_memory
-from irt_models.parts.hierarchy import CLUSTER_SPREAD
-from irt_models.parts.parameters import ABILITY
-from irt_models.problem import Problem
-from irt_models.results import fitted_problem
+from irt_models.engines.mixing import keep_freed_memory
+from irt_models.model.edits import check_likelihood
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD
+from irt_models.model.parts.parameters import ABILITY
+from irt_models.model.problem import Problem
+from irt_models.model.results import fitted_problem
 
 # Log-likelihood values held at once, few enough to stay in the processor's cache.
 CHUNK_VALUES = 48_000

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from diagnostics.draws import flat_draws, has_draws, quantiles, tail_probabilities
 from diagnostics.names import matching_rows
+from irt_models.engines.stopping import parameter_labels
 from irt_models.io.frames import as_pandas, row_labels
-from irt_models.parts.hierarchy import LUCK
-from irt_models.problem import Problem
-from irt_models.results import estimates, fitted_problem
-from irt_models.stopping import parameter_labels
+from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.problem import Problem
+from irt_models.model.results import estimates, fitted_problem
 
 
 def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]:

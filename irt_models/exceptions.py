@@ -21,7 +21,7 @@ class DataWarning(UserWarning):
 
 _OURS = tuple(
     f"{Path(__file__).parents[1] / package}{os.sep}"
-    for package in ("irt_models", "diagnostics", "ensemble")
+    for package in ("irt_models", "diagnostics", "ensemble", "irt_cli")
 )
 _unspoken: ContextVar[tuple[type[Warning], ...]] = ContextVar("unspoken", default=())
 
@@ -37,7 +37,7 @@ def unspoken(*categories: type[Warning]) -> Iterator[None]:
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the line of the first caller outside our three packages."""
+    """Warn at the line of the first caller outside our packages."""
     if issubclass(category, _unspoken.get()):
         return
     frame, level = inspect.currentframe(), 1

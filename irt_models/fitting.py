@@ -9,15 +9,15 @@ import numpy as np
 import xarray as xr
 
 from irt_models import compat
-from irt_models.engines import ENGINES, choose_engine
 from irt_models.engines.run import Outcome, Settings, resolve_seed
+from irt_models.engines.stopping import StoppingRule, Thresholds, assess, checked_names
+from irt_models.engines.table import ENGINES, choose_engine
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
-from irt_models.parts.hierarchy import LUCK
-from irt_models.priors import Priors
-from irt_models.problem import Problem, make_problem
-from irt_models.results import assemble
-from irt_models.stopping import StoppingRule, Thresholds, assess, checked_names
-from irt_models.structure import Structure
+from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.priors import Priors
+from irt_models.model.problem import Problem, make_problem
+from irt_models.model.results import assemble
+from irt_models.model.structure import Structure
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -179,7 +179,7 @@ def sample_model(
     >>> result = sample_model(model, seed=0)  # doctest: +SKIP
     """
     from irt_models.engines.pymc.changes import find_changes
-    from irt_models.models import problem_of
+    from irt_models.model.pymc_model import problem_of
 
     able = [name for name, engine in ENGINES.items() if engine.takes_models]
     check_choice("sampler for a model", sampler, able)
@@ -253,7 +253,7 @@ def from_pymc(
     """
     from irt_models.engines.pymc.changes import find_changes
     from irt_models.engines.pymc.traces import as_groups, read_trace
-    from irt_models.models import problem_of
+    from irt_models.model.pymc_model import problem_of
 
     if model is None:
         model = compat.pymc().Model.get_context(error_if_none=False)

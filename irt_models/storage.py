@@ -14,7 +14,7 @@ from irt_models import limits
 from irt_models.io.atomic import PathLike, atomic_path
 from irt_models.io.binary import unless_damaged
 from irt_models.io.files import HDF5_SIGNATURE, existing_file
-from irt_models.results import FORMAT_VERSION, check_result
+from irt_models.model.results import FORMAT_VERSION, check_result
 
 
 def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:

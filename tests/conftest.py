@@ -16,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 
 import irt_models
-from ensemble.cli import main
+from irt_cli.commands import main
 from tests import fits as results
 
 ROOT = Path(__file__).resolve().parents[1]

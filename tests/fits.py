@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 
 import irt_models
-from irt_models.problem import make_problem
-from irt_models.results import assemble, labelled
+from irt_models.model.problem import make_problem
+from irt_models.model.results import assemble, labelled
 
 
 def quick_fit(responses, variant="2pno", **options):

@@ -43,7 +43,9 @@ def test_the_introductions_picture_can_be_drawn_again():
 
 def test_the_architecture_quotes_the_family_that_is_tested():
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    source = (ROOT / "tests/irt_models/families/logit_normal.py").read_text("utf-8")
+    source = (ROOT / "tests/irt_models/model/families/logit_normal.py").read_text(
+        "utf-8"
+    )
     quoted = re.findall(r"^```py\n(.*?)^```", page, re.S | re.M)[0]
     for method in quoted.split("\n\n\n"):
         assert textwrap.indent(method, "    ") in source

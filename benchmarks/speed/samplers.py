@@ -29,8 +29,8 @@ from ensemble import IRTEnsembleClassifier
 from ensemble.weighting import weighing
 from irt_models import ConvergenceWarning, Prior, Priors, read_responses, simulate
 from irt_models.engines.metropolis.chain import DEFAULT_TUNE, MetropolisChain
-from irt_models.problem import make_problem
-from irt_models.stopping import mixing_table
+from irt_models.engines.stopping import mixing_table
+from irt_models.model.problem import make_problem
 
 Rows = Iterator[dict[str, Any]]
 

@@ -48,7 +48,7 @@ def first_fit(data: Path) -> Found:
 
 
 def demo(data: Path) -> Found:
-    from ensemble.cli import main
+    from irt_cli.commands import main
 
     with tempfile.TemporaryDirectory() as folder:
         sys.argv = ["irt-ensemble", "demo", "--quiet", "--out", f"{folder}/demo"]

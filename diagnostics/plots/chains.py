@@ -10,10 +10,10 @@ import xarray as xr
 from diagnostics.draws import flat_draws
 from diagnostics.names import positions
 from diagnostics.plots import style
+from irt_models.engines.stopping import Thresholds, mixing_table, parameter_labels
 from irt_models.exceptions import check_count
-from irt_models.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.results import posterior_draws
-from irt_models.stopping import Thresholds, mixing_table, parameter_labels
+from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
+from irt_models.model.results import posterior_draws
 
 SHOWN = (ABILITY, DIFFICULTY)  # unless others are asked for
 MAX_PANELS = 60

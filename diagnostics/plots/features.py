@@ -11,7 +11,7 @@ from diagnostics.draws import constant_items, estimate_of
 from diagnostics.names import is_default, matching_rows
 from diagnostics.plots import style
 from irt_models.io.frames import as_pandas, column_labels, row_labels
-from irt_models.parts.parameters import DIFFICULTY
+from irt_models.model.parts.parameters import DIFFICULTY
 
 
 def plot_difficulty_map(

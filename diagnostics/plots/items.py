@@ -20,8 +20,8 @@ from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, 
 
 # It was released from this module.
 from diagnostics.plots.features import plot_difficulty_map  # noqa: F401
-from irt_models.families.base import Family
-from irt_models.results import fitted_problem
+from irt_models.model.families.base import Family
+from irt_models.model.results import fitted_problem
 
 
 def plot_item_curves(

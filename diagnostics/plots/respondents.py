@@ -16,8 +16,8 @@ from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.tables.items import cut_locations, item_locations
 from diagnostics.tables.respondents import leaderboard
-from irt_models.parts.parameters import ABILITY
-from irt_models.results import fitted_problem, given_cells
+from irt_models.model.parts.parameters import ABILITY
+from irt_models.model.results import fitted_problem, given_cells
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600

@@ -14,8 +14,8 @@ from diagnostics.tables.structure import (
     effect_table,
     most_notable_first,
 )
-from irt_models.parts.hierarchy import DIF
-from irt_models.results import fitted_problem
+from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.results import fitted_problem
 
 
 def plot_effects(

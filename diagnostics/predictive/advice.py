@@ -10,9 +10,9 @@ import pandas as pd
 from diagnostics.predictive.replicates import LEVEL
 from irt_models.data.cells import Cells
 from irt_models.exceptions import name_some
-from irt_models.parts.design import make_design
-from irt_models.problem import Problem
-from irt_models.variants import VARIANTS, get_variant
+from irt_models.model.parts.design import make_design
+from irt_models.model.problem import Problem
+from irt_models.model.variants import VARIANTS, get_variant
 
 OVERDISPERSION = "overdispersion"
 N_SHUFFLES = 199

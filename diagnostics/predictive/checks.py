@@ -22,10 +22,10 @@ from diagnostics.predictive.replicates import (
     posterior_setting,
 )
 from irt_models.exceptions import check_count
-from irt_models.parts.prior_draws import draw_prior
-from irt_models.priors import Priors
-from irt_models.problem import make_problem, squeeze
-from irt_models.structure import Structure
+from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.priors import Priors
+from irt_models.model.problem import make_problem, squeeze
+from irt_models.model.structure import Structure
 
 MAX_ITEMS = 500
 Kind = Literal["prior", "posterior"]

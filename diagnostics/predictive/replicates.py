@@ -10,12 +10,12 @@ import xarray as xr
 
 from diagnostics import curves
 from diagnostics.draws import Parameters, has_item_draws, spaced_draws
-from irt_models.edits import check_likelihood, edited_likelihood
+from irt_models.engines.mixing import keep_freed_memory
 from irt_models.exceptions import check_count
-from irt_models.families.base import Family
-from irt_models.mixing import keep_freed_memory
-from irt_models.problem import Problem
-from irt_models.results import fitted_problem
+from irt_models.model.edits import check_likelihood, edited_likelihood
+from irt_models.model.families.base import Family
+from irt_models.model.problem import Problem
+from irt_models.model.results import fitted_problem
 
 LEVEL = 0.05
 # With fewer replicates, no two-sided p-value could fall below the level.

@@ -19,11 +19,11 @@ from diagnostics.predictive.replicates import (
 )
 from diagnostics.tables.items import describe_items, with_item_fit
 from diagnostics.tables.respondents import compare_respondents, leaderboard
-from irt_models.edits import edited_likelihood, edited_priors
 from irt_models.exceptions import name_some
-from irt_models.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.problem import Problem
-from irt_models.results import fitted_problem, given_cells
+from irt_models.model.edits import edited_likelihood, edited_priors
+from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
+from irt_models.model.problem import Problem
+from irt_models.model.results import fitted_problem, given_cells
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95

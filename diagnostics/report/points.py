@@ -7,8 +7,8 @@ import xarray as xr
 from diagnostics.draws import has_item_draws, tail_probabilities
 from diagnostics.report.blocks import N_OPEN_ROWS, Block, tables
 from diagnostics.report.findings import PROB, Findings
-from irt_models.edits import edited_likelihood
 from irt_models.exceptions import ConvergenceWarning, unspoken
+from irt_models.model.edits import edited_likelihood
 from irt_models.scoring.forecast import Method, open_sitting
 from irt_models.scoring.points import parts_of, score_table
 

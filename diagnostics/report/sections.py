@@ -16,11 +16,11 @@ from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import PROB, Findings
 from diagnostics.report.points import scores_in_points
 from diagnostics.tables.respondents import compare_respondents
-from irt_models.edits import edited_likelihood, edited_priors
-from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.parts.parameters import DIFFICULTY
-from irt_models.priors import priors_in_use
-from irt_models.problem import Problem
+from irt_models.model.edits import edited_likelihood, edited_priors
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.parts.parameters import DIFFICULTY
+from irt_models.model.priors import priors_in_use
+from irt_models.model.problem import Problem
 
 N_COMPARED = 8
 _FLAG_MEANINGS = {

@@ -18,11 +18,11 @@ from diagnostics.tables.structure import (
     most_notable_first,
     summarise_draws,
 )
-from irt_models.edits import edited_likelihood
 from irt_models.exceptions import name_some
-from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.parts.parameters import ABILITY_SPREAD
-from irt_models.problem import Problem
+from irt_models.model.edits import edited_likelihood
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.parts.parameters import ABILITY_SPREAD
+from irt_models.model.problem import Problem
 
 N_OPEN_ROWS = 15
 

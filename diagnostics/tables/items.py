@@ -32,12 +32,12 @@ from diagnostics.information import (
 )
 from diagnostics.predictive.misfit import item_fit
 from diagnostics.predictive.replicates import LEVEL, can_replicate
-from irt_models.edits import edited_likelihood
 from irt_models.exceptions import check_count
-from irt_models.families.base import slope
-from irt_models.parts.parameters import DIFFICULTY
-from irt_models.problem import Problem
-from irt_models.results import fitted_problem, given_cells
+from irt_models.model.edits import edited_likelihood
+from irt_models.model.families.base import slope
+from irt_models.model.parts.parameters import DIFFICULTY
+from irt_models.model.problem import Problem
+from irt_models.model.results import fitted_problem, given_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.

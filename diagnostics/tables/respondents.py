@@ -16,8 +16,8 @@ from diagnostics.draws import (
     tail_probabilities,
 )
 from diagnostics.names import positions
-from irt_models.parts.parameters import ABILITY
-from irt_models.results import fitted_problem, given_cells
+from irt_models.model.parts.parameters import ABILITY
+from irt_models.model.results import fitted_problem, given_cells
 
 MAX_COMPARED = 5_000
 _COLUMNS = ("sd", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best")

@@ -12,10 +12,10 @@ from diagnostics.draws import (
     quantiles,
     tail_probabilities,
 )
-from irt_models.parts.hierarchy import DIF
-from irt_models.parts.parameters import ABILITY, DIFFICULTY, DISCRIMINATION
-from irt_models.problem import Problem
-from irt_models.results import fitted_problem
+from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.parts.parameters import ABILITY, DIFFICULTY, DISCRIMINATION
+from irt_models.model.problem import Problem
+from irt_models.model.results import fitted_problem
 
 # A difference counts from this many standard deviations of a response. For right or
 # wrong that is 0.4 on the logit scale and 0.25 on the probit scale.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import re
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -30,12 +32,29 @@ def dump_objects(objects: dict[str, Any], file: Path) -> None:
         ) from error
 
 
+def _with_current_paths(file: Path) -> bytes:
+    """The file, with the three modules that 0.1.0 kept elsewhere renamed."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name == "schema.json":
+                content = re.sub(
+                    rb'("__module__": "ensemble)(\.(?:encoding|members|mixed)")',
+                    rb"\1.pool\2",
+                    content,
+                )
+            new.writestr(name, content)
+    return copy.getvalue()
+
+
 def load_objects(file: Path, trust: bool | Collection[str]) -> dict[str, Any]:
     """Read what `dump_objects` wrote, if it holds no type that the user distrusts."""
     import skops.io
 
     with unless_damaged(file, "skops"):
-        unusual = skops.io.get_untrusted_types(file=file)
+        content = _with_current_paths(file)
+        unusual = skops.io.get_untrusted_types(data=content)
     allowed = {trust} if isinstance(trust, str) else trust
     if allowed is not True:
         needed = sorted(name for name in unusual if not is_known(name))
@@ -47,7 +66,7 @@ def load_objects(file: Path, trust: bool | Collection[str]) -> dict[str, Any]:
                 f"({flags})."
             )
     try:
-        objects = skops.io.load(file, trusted=unusual)
+        objects = skops.io.loads(content, trusted=unusual)
         check_indices(objects)
     except Exception as error:  # anything that a class's own restoring code raises
         raise ValueError(

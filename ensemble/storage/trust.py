@@ -20,10 +20,6 @@ _TREE_KEEPERS = ("sklearn.ensemble._forest", "sklearn.ensemble._gb")
 # For each module, a pattern of the names in it. A module's name alone would not do:
 # a file can ask for anything that the module imports.
 _KNOWN = {
-    # The first three are the paths of version 0.1.0.
-    "ensemble.encoding": "TableEncoder",
-    "ensemble.members": "BaggedMember",
-    "ensemble.mixed": "KernelMachine",
     "ensemble.pool.encoding": "TableEncoder",
     "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",

@@ -12,8 +12,8 @@ from ensemble.pool.threads import hide_warnings
 from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from irt_models import fit
 from irt_models.exceptions import DataWarning
-from irt_models.results import estimates, observed_cells
-from irt_models.variants import get_variant
+from irt_models.model.results import estimates, observed_cells
+from irt_models.model.variants import get_variant
 
 if TYPE_CHECKING:
     from ensemble.weighting.settings import Settings

@@ -13,9 +13,9 @@ from ensemble.votes.scorers import as_scorer, check_scorer
 from ensemble.weighting.methods.table import WEIGHT_METHODS
 from ensemble.weighting.weights import check_temperature
 from irt_models import fit
-from irt_models.engines import choose_engine
+from irt_models.engines.table import choose_engine
 from irt_models.exceptions import check_choice
-from irt_models.variants import get_variant
+from irt_models.model.variants import get_variant
 
 DEFAULT_VARIANT = "2pno"
 FIT_OPTIONS = [

@@ -14,9 +14,9 @@ from irt_models.data.levels import with_level_codes
 from irt_models.data.options import Options, Origin
 from irt_models.data.trials import checked_counts
 from irt_models.exceptions import DataWarning, warn
-from irt_models.families.levels import MAX_LEVELS
 from irt_models.io.table import as_text, listing, option, quoted
 from irt_models.io.values import TRUTH_VALUES
+from irt_models.model.families.levels import MAX_LEVELS
 
 
 def checked(cells: Cells, origin: Origin, options: Options) -> Cells:

@@ -11,10 +11,10 @@ import numpy as np
 import xarray as xr
 
 from irt_models.engines.run import Outcome, Settings, progress_bar
+from irt_models.engines.stopping import StoppingRule
 from irt_models.limits import check_memory
-from irt_models.problem import Problem
-from irt_models.results import labelled
-from irt_models.stopping import StoppingRule
+from irt_models.model.problem import Problem
+from irt_models.model.results import labelled
 
 DEFAULT_MAX_DRAWS = 32_000
 _KEPT = 1000  # draws of a chain that are held when their number is left to the driver

@@ -27,13 +27,13 @@ from irt_models.engines.kernels.state import (
     Target,
 )
 from irt_models.engines.run import Outcome, Settings
+from irt_models.engines.stopping import StoppingRule
 from irt_models.exceptions import DataWarning, name_some, warn
-from irt_models.families.beta import LatentBeta
-from irt_models.parts.parameters import LOG_PRECISION
-from irt_models.problem import Problem
-from irt_models.results import labelled
-from irt_models.stopping import StoppingRule
-from irt_models.variants import Variant
+from irt_models.model.families.beta import LatentBeta
+from irt_models.model.parts.parameters import LOG_PRECISION
+from irt_models.model.problem import Problem
+from irt_models.model.results import labelled
+from irt_models.model.variants import Variant
 
 DEFAULT_MAX_ITERATIONS = 5000
 EM_ITERATIONS = 20

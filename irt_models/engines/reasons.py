@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from irt_models.families.base import Family
-from irt_models.families.binomial import Binomial
-from irt_models.parts import parameters as rows
-from irt_models.parts.distributions import Prior, is_standard
-from irt_models.parts.parameters import Parameter, Scale
-from irt_models.priors import Priors, priors_in_use
-from irt_models.structure import Structure
-from irt_models.variants import VARIANTS, Variant
+from irt_models.model.families.base import Family
+from irt_models.model.families.binomial import Binomial
+from irt_models.model.parts import parameters as rows
+from irt_models.model.parts.distributions import Prior, is_standard
+from irt_models.model.parts.parameters import Parameter, Scale
+from irt_models.model.priors import Priors, priors_in_use
+from irt_models.model.structure import Structure
+from irt_models.model.variants import VARIANTS, Variant
 
 # The priors that an engine takes, for one parameter or else for any on a scale.
 Served = Mapping[Parameter | Scale, tuple[str, ...]]

@@ -16,7 +16,7 @@ from rich import progress
 from rich.console import Console
 
 from irt_models.exceptions import check_count
-from irt_models.problem import Problem
+from irt_models.model.problem import Problem
 
 _SEEDS = 2**63  # a netCDF attribute holds 64 bits
 

@@ -19,9 +19,9 @@ from irt_models.data.levels import has_word_levels, level_codes
 from irt_models.data.options import Options
 from irt_models.data.roles import has_role
 from irt_models.exceptions import DataWarning, name_some, warn
-from irt_models.families.base import refuse_response
 from irt_models.io.frames import as_pandas
-from irt_models.problem import Problem, squeeze
+from irt_models.model.families.base import refuse_response
+from irt_models.model.problem import Problem, squeeze
 from irt_models.scoring.bank import Bank, shares
 
 

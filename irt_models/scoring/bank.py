@@ -11,11 +11,16 @@ import numpy as np
 import xarray as xr
 
 from irt_models.data.cells import Cells
-from irt_models.edits import check_likelihood
-from irt_models.families.base import Family
-from irt_models.parts.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.problem import Problem, unsqueeze
-from irt_models.results import fitted_problem, given_cells, joint_draws, left_out_items
+from irt_models.model.edits import check_likelihood
+from irt_models.model.families.base import Family
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.problem import Problem, unsqueeze
+from irt_models.model.results import (
+    fitted_problem,
+    given_cells,
+    joint_draws,
+    left_out_items,
+)
 
 REFIT = "add the newcomers to the responses, and sample the edited model again."
 _CHUNK = 2_000_000  # values in an array that is made for several draws at once

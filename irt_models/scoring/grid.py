@@ -8,8 +8,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from irt_models.data.cells import Cells
-from irt_models.families.base import Parameters
-from irt_models.priors import Priors
+from irt_models.model.families.base import Parameters
+from irt_models.model.priors import Priors
 from irt_models.scoring.bank import Bank, some_respondents
 from irt_models.scoring.curves import Kinds
 

@@ -12,8 +12,8 @@ import numpy as np
 import xarray as xr
 
 from irt_models.data.cells import Cells
-from irt_models.edits import edited_priors
 from irt_models.exceptions import check_choice, check_count, warn
+from irt_models.model.edits import edited_priors
 from irt_models.scoring.answers import as_evidence, matched, mention_silent
 from irt_models.scoring.bank import REFIT, Bank, Latents, open_bank
 from irt_models.scoring.conditional import draw_latents

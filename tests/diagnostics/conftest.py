@@ -1,7 +1,7 @@
 import pytest
 
 import irt_models
-from irt_models.variants import VARIANTS
+from irt_models.model.variants import VARIANTS
 from tests.fits import quick_fit
 
 

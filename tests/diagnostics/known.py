@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from irt_models.problem import make_problem
+from irt_models.model.problem import make_problem
 from tests.fits import result_from_draws
 from tests.irt_models import wider
 

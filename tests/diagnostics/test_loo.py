@@ -4,7 +4,7 @@ from scipy.special import logsumexp
 
 from diagnostics import curves, pointwise_loo, psis
 from irt_models import compat, log_likelihood, simulate
-from irt_models.variants import VARIANTS
+from irt_models.model.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:arviz")
 

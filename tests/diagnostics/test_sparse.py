@@ -10,8 +10,8 @@ from scipy.special import ndtr
 
 import diagnostics
 from irt_models import Cells, Structure
-from irt_models.parts.prior_draws import draw_prior
-from irt_models.problem import make_problem
+from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 

@@ -16,7 +16,7 @@ from ensemble import (
 )
 from ensemble.weighting import rule
 from irt_models import ConvergenceWarning, get_priors
-from irt_models.results import observed_cells
+from irt_models.model.results import observed_cells
 
 
 def probabilities(model, X):

@@ -7,7 +7,8 @@ import xarray as xr
 from scipy import special
 
 from diagnostics import pointwise_loo
-from irt_models import compat, for_arviz, likelihood, simulate
+from irt_models import compat, for_arviz, simulate
+from irt_models.model import likelihood
 
 az = compat.arviz()
 OLD = az.__version__.startswith("0.")

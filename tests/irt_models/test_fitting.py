@@ -26,8 +26,8 @@ from irt_models import (
     simulate,
 )
 from irt_models.engines import driver
-from irt_models.results import estimates
-from irt_models.stopping import StoppingRule, assess
+from irt_models.engines.stopping import StoppingRule, assess
+from irt_models.model.results import estimates
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 

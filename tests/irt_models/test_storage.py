@@ -10,7 +10,7 @@ import xarray as xr
 
 from diagnostics import item_table, leaderboard
 from irt_models import Priors, compat, fit, get_priors, load, save, simulate
-from irt_models.results import FORMAT_VERSION
+from irt_models.model.results import FORMAT_VERSION
 from tests.irt_models.wider import log_likelihood_of_first_draw
 
 NAMES = ["007", "NA", "1e5", "Zoë 齿", "a/b", "=1+1", "", " x "]

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special, stats
 
 from irt_models import Prior, Priors, Structure, simulate
-from irt_models.results import fitted_problem
+from irt_models.model.results import fitted_problem
 
 SPREAD = Priors(
     ability=Prior("Normal", sigma=0.8),

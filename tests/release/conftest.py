@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-RELEASES = sorted(path.stem for path in (HERE / "surfaces").glob("*.json"))
+RELEASES = ["8aa6831", "5df89cd"]  # the latest is last
 
 
 @pytest.fixture(scope="session", params=RELEASES)

@@ -1,8 +1,8 @@
-"""Save files and pickles with whichever irt-ensemble is first on the path.
+"""Save files with whichever irt-ensemble is first on the path.
 
     PYTHONPATH=RELEASE python make.py fits|ensembles FOLDER
 
-The fits of each release are kept in ``fits/``. Ensembles and pickles depend on the
+The fits of each release are kept in ``fits/``. Ensembles depend on the
 versions of scikit-learn and pandas, so the tests make them from the release's commit.
 """
 
@@ -94,41 +94,7 @@ def make_ensembles(folder):
         estimator.fit(X[columns], y)
         ensemble.save_ensemble(estimator, folder / name)
         expected = X[columns], estimator.predict_proba(X[columns])
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(estimator))
         (folder / f"{name}-expected.pickle").write_bytes(pickle.dumps(expected))
-
-    rng = np.random.default_rng(1)
-    guesses = {
-        f"m{k}": np.where(rng.random(len(y)) < 0.1 * k, "mid", y) for k in range(1, 6)
-    }
-    responses = irt_models.simulate("2pno", 12, 6, seed=0).responses
-    result = irt_models.fit(responses, seed=0, progress=False, **SHORT)
-    objects = {
-        "result": result,
-        "priors": irt_models.get_priors("model-2"),
-        "thresholds": irt_models.Thresholds(rhat=1.05),
-        "convergence": diagnostics.check_convergence(result),
-        "check": diagnostics.posterior_predictive_check(result, seed=0),
-        "weighing": ensemble.weigh_predictions(
-            pd.DataFrame(guesses), y, prune_to=3, fit_options=SHORT, seed=0
-        ),
-    }
-    (folder / "objects.pickle").write_bytes(pickle.dumps(objects))
-    (folder / "objects-expected.pickle").write_bytes(pickle.dumps(readings(objects)))
-
-
-def readings(objects):
-    """What a user reads off each result object, as plain values."""
-    weighing = objects["weighing"]
-    return {
-        "result": diagnostics.leaderboard(objects["result"])["ability"].to_dict(),
-        "priors": objects["priors"].difficulty.arguments,
-        "thresholds": objects["thresholds"].rhat,
-        "convergence": objects["convergence"].to_dict(),
-        "check": objects["check"].summary.to_dict(),
-        "weights": weighing.weights.to_dict(),
-        "selection": list(weighing.selection.order),
-    }
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ import json
 import click
 
 PACKAGES = ("irt_models", "diagnostics", "ensemble")
-# Users get these as results, and never import them.
-RETURNED = ("ensemble.weighing.Weighing", "ensemble.selection.Selection")
+# Users get these as results, and never make them.
+RETURNED = ("Weighing",)
 
 
 def arguments(function):
@@ -49,28 +49,19 @@ def python_surface():
         for name in importlib.import_module(package).__all__
     ]
     surface = {}
-    for path in [*paths, *RETURNED]:
+    for path in paths:
         module, name = path.rsplit(".", 1)
         thing = getattr(importlib.import_module(module), name)
         is_class = inspect.isclass(thing)
-        is_made_by_us = path in RETURNED or (is_class and issubclass(thing, Warning))
+        is_made_by_us = name in RETURNED or (is_class and issubclass(thing, Warning))
         surface[path] = [] if is_made_by_us else arguments(thing)
         if is_class:
             surface |= {f"{path}.{key}": value for key, value in members(thing).items()}
     return surface
 
 
-def homes():
-    """The module that defines each public name, by which pickles refer to it."""
-    return {
-        f"{package}.{name}": getattr(importlib.import_module(package), name).__module__
-        for package in PACKAGES
-        for name in importlib.import_module(package).__all__
-    }
-
-
 def command_surface():
-    from ensemble.cli import main
+    from irt_cli.commands import main
 
     surface = {}
     for name, command in {"": main, **main.commands}.items():
@@ -91,7 +82,6 @@ def command_surface():
 if __name__ == "__main__":
     surface = {
         "python": python_surface(),
-        "homes": homes(),
         "commands": command_surface(),
     }
     sections = [

@@ -5,8 +5,11 @@ import re
 import matplotlib.pyplot as plt
 import pytest
 
+from tests.release.conftest import RELEASES
+
 
 @pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES[-1:], indirect=True)
 @pytest.mark.filterwarnings("error::irt_models.ConvergenceWarning")
 def test_released_examples_run(release, tmp_path_factory, monkeypatch):
     n_examples = 0

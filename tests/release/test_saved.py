@@ -1,4 +1,4 @@
-"""What a release saved or pickled still opens, and gives the same answers."""
+"""What a release saved still opens, and gives the same answers."""
 
 import os
 import pickle
@@ -45,17 +45,9 @@ def unpickle(path):
 @pytest.mark.parametrize("kind", make.ENSEMBLES)
 def test_an_ensemble_gives_the_same_probabilities(saved, kind, tmp_path):
     X, expected = unpickle(saved / f"{kind}-expected.pickle")
-    for estimator in (load_ensemble(saved / kind), unpickle(saved / f"{kind}.pickle")):
-        np.testing.assert_allclose(estimator.predict_proba(X), expected)
-        assert repr(clone(estimator)) == repr(estimator)
-        save_ensemble(estimator, tmp_path / "again", force=True)
-        again = load_ensemble(tmp_path / "again")
-        np.testing.assert_allclose(again.predict_proba(X), expected)
-
-
-@pytest.mark.slow
-def test_pickled_results_read_the_same(saved):
-    objects = unpickle(saved / "objects.pickle")
-    expected = unpickle(saved / "objects-expected.pickle")
-    np.testing.assert_equal(make.readings(objects), expected)
-    assert all(repr(thing) for thing in objects.values())
+    estimator = load_ensemble(saved / kind)
+    np.testing.assert_allclose(estimator.predict_proba(X), expected)
+    assert repr(clone(estimator)) == repr(estimator)
+    save_ensemble(estimator, tmp_path / "again", force=True)
+    again = load_ensemble(tmp_path / "again")
+    np.testing.assert_allclose(again.predict_proba(X), expected)

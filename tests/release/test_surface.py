@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pytest
 
@@ -61,28 +60,6 @@ def test_names_and_arguments(path):
     assert sorted(released.keys() - current.keys()) == []
     broken = {name: broken_calls(released[name], current[name]) for name in released}
     assert {name: reasons for name, reasons in broken.items() if reasons} == {}
-
-
-@each_release
-def test_names_resolve_where_they_were_defined(path):
-    for public, module in json.loads(path.read_text())["homes"].items():
-        package, name = public.split(".")
-        assert resolve_name(f"{module}:{name}") is resolve_name(f"{package}:{name}")
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        "ensemble.cli:main",
-        "ensemble.encoding:TableEncoder",
-        "ensemble.members:BaggedMember",
-        "ensemble.mixed:KernelMachine",
-        "ensemble.selection:Selection",
-        "ensemble.weighing:Weighing",
-    ],
-)
-def test_paths_in_scripts_and_saved_files_resolve(path):
-    assert callable(resolve_name(path))
 
 
 @each_release

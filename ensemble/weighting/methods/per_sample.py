@@ -15,8 +15,8 @@ from ensemble.votes.voting import add_votes
 from ensemble.weighting.merit import Merit
 from ensemble.weighting.methods.base import Evidence, WeightMethod, Weights
 from ensemble.weighting.softmax import softmax
-from irt_models.results import estimates
-from irt_models.variants import get_variant
+from irt_models.model.results import estimates
+from irt_models.model.variants import get_variant
 
 
 def fit_item_model(

@@ -13,8 +13,8 @@ from irt_models.engines.gibbs import collapsed, latents
 from irt_models.engines.kernels.state import State, empty_record
 from irt_models.engines.metropolis.chain import DEFAULT_TUNE, MetropolisChain
 from irt_models.engines.run import Outcome, Settings
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
+from irt_models.engines.stopping import StoppingRule
+from irt_models.model.problem import Problem
 
 _TUNED_SWEEPS = 2
 

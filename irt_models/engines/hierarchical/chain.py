@@ -22,9 +22,9 @@ from irt_models.engines.kernels.sides import LinkedItems
 from irt_models.engines.kernels.state import DIFFICULTY, FIRST, SECOND, State, item_rows
 from irt_models.engines.metropolis.proposals import Plan
 from irt_models.engines.metropolis.warm_up import TunedChain, most_steps
-from irt_models.parts.hierarchy import DIF
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
+from irt_models.engines.stopping import StoppingRule
+from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.problem import Problem
 
 # A non-centred move with a shorter step adds little to the centred one, and is rare.
 _USEFUL_STEP, _RARELY, _RARELY_WHILE_ADAPTING = 1.0, 0.05, 0.25

@@ -38,7 +38,7 @@ _PACKAGE = Path(__file__).parents[2]
 _SOURCE = _digest(
     *(
         path.read_bytes()
-        for folder in ("engines", "families")
+        for folder in ("engines", "model/families")
         for path in sorted((_PACKAGE / folder).rglob("*.py"))
     )
 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from irt_models.engines.kernels import vector_math as xp
 from irt_models.engines.kernels.lanes import Value, maximum, where
-from irt_models.parts.parameters import POSITIVE, REAL, UNIT
+from irt_models.model.parts.parameters import POSITIVE, REAL, UNIT
 
 #: A log-density on the real line up to a constant, its slope, and its information.
 PriorTerms = tuple[Value, Value, Value]

@@ -25,7 +25,7 @@ from irt_models.engines.kernels.state import (
     SECOND,
     item_rows,
 )
-from irt_models.variants import Variant
+from irt_models.model.variants import Variant
 
 Values = list[Any]
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from irt_models.engines.kernels.compiled import inlined
 from irt_models.engines.kernels.lanes import LANES
-from irt_models.parts.parameters import ABILITY, ABILITY_SPREAD, Parameter
-from irt_models.priors import priors_in_use
-from irt_models.problem import Problem
-from irt_models.variants import Variant
+from irt_models.model.parts.parameters import ABILITY, ABILITY_SPREAD, Parameter
+from irt_models.model.priors import priors_in_use
+from irt_models.model.problem import Problem
+from irt_models.model.variants import Variant
 
 # The rows of State.items, on the real line. The log discrimination stays 0 where the
 # variant fixes it, and the family's own parameters follow.

@@ -16,8 +16,8 @@ from irt_models.engines.metropolis.proposals import N_UNIFORM, Plan
 from irt_models.engines.metropolis.sweep import Work, compile_sweeps
 from irt_models.engines.metropolis.warm_up import BATCH, TunedChain, most_steps
 from irt_models.engines.run import Outcome, Settings
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
+from irt_models.engines.stopping import StoppingRule
+from irt_models.model.problem import Problem
 
 DEFAULT_TUNE = 200
 # The priors' own parameters settle, and their steps adapt, more slowly.

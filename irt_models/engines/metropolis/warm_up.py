@@ -7,8 +7,8 @@ import numpy as np
 
 from irt_models.engines.metropolis import tuning
 from irt_models.engines.metropolis.proposals import Plan
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
+from irt_models.engines.stopping import StoppingRule
+from irt_models.model.problem import Problem
 
 # Shares of the warm-up: climbing, settling, and three rounds of learning. Newton's
 # steps alone miss a skewed block's tail, so each round proposes from the last's draws.

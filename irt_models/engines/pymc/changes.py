@@ -16,10 +16,10 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
-from irt_models.models import declare
-from irt_models.parts.prior_draws import draw_prior
-from irt_models.problem import Problem
-from irt_models.results import labelled
+from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.problem import Problem
+from irt_models.model.pymc_model import declare
+from irt_models.model.results import labelled
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -40,7 +40,7 @@ class Changes:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        """What a result keeps, for ``irt_models.edits`` to read."""
+        """What a result keeps, for ``irt_models.model.edits`` to read."""
         return {
             "edited_priors": json.dumps(self.priors),
             "edited_likelihood": int(self.likelihood),

@@ -16,10 +16,10 @@ import xarray as xr
 
 from irt_models.engines.pymc.traces import as_groups
 from irt_models.engines.run import Outcome, Settings
+from irt_models.engines.stopping import StoppingRule
 from irt_models.limits import check_memory
-from irt_models.problem import Problem
-from irt_models.results import labelled
-from irt_models.stopping import StoppingRule
+from irt_models.model.problem import Problem
+from irt_models.model.results import labelled
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -11,9 +11,9 @@ from irt_models.engines.pymc.generic import planned_draws, run_until_converged
 from irt_models.engines.pymc.straighten import straightened
 from irt_models.engines.pymc.traces import nuts_statistics
 from irt_models.engines.run import Outcome, Settings
-from irt_models.models import declare
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
+from irt_models.engines.stopping import StoppingRule
+from irt_models.model.problem import Problem
+from irt_models.model.pymc_model import declare
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -25,7 +25,7 @@ def sample(
     problem: Problem, settings: Settings, rule: StoppingRule, model: Model | None = None
 ) -> Outcome:
     """Sample ``model``, which by default is the problem's own."""
-    import nutpie  # after irt_models.models, which imports ArviZ quietly
+    import nutpie  # after irt_models.model.pymc_model, which imports ArviZ quietly
 
     plan = planned_draws(problem, settings)
     tune = DEFAULT_TUNE if settings.tune is None else settings.tune

@@ -14,9 +14,9 @@ from irt_models import compat
 from irt_models.engines.pymc.generic import planned_draws, run_until_converged
 from irt_models.engines.pymc.straighten import straightened
 from irt_models.engines.run import Outcome, Settings, progress_bar
-from irt_models.models import declare
-from irt_models.problem import Problem
-from irt_models.stopping import StoppingRule
+from irt_models.engines.stopping import StoppingRule
+from irt_models.model.problem import Problem
+from irt_models.model.pymc_model import declare
 
 if TYPE_CHECKING:
     from pymc import Model

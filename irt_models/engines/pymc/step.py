@@ -9,14 +9,14 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
-from irt_models.engines import choose_engine
 from irt_models.engines.kernels.state import item_rows
 from irt_models.engines.metropolis.chain import (
     DEFAULT_TUNE,
     MetropolisChain,
 )
-from irt_models.models import declare, problem_of
-from irt_models.problem import Problem
+from irt_models.engines.table import choose_engine
+from irt_models.model.problem import Problem
+from irt_models.model.pymc_model import declare, problem_of
 
 pm = compat.pymc()
 

@@ -22,7 +22,7 @@ import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
 from irt_models import compat
-from irt_models.problem import Problem
+from irt_models.model.problem import Problem
 
 if TYPE_CHECKING:
     from pymc import Model

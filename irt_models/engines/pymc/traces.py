@@ -10,9 +10,9 @@ import xarray as xr
 
 from irt_models import compat
 from irt_models.exceptions import name_some
-from irt_models.parts.parameters import PARAMETERS
-from irt_models.problem import Problem
-from irt_models.results import with_names
+from irt_models.model.parts.parameters import PARAMETERS
+from irt_models.model.problem import Problem
+from irt_models.model.results import with_names
 
 if TYPE_CHECKING:
     from pymc import Model

@@ -18,7 +18,7 @@ from ensemble.weighting.temperature import (
     choose_temperature,
 )
 from irt_models import fit, simulate
-from irt_models.results import estimates, observed_cells
+from irt_models.model.results import estimates, observed_cells
 
 SHORT = {"fit_options": {"chains": 2, "draws": 150, "tune": 50}, "seed": 0}
 RATES = np.array([0.05, 0.4, 0.4, 0.45, 0.45])

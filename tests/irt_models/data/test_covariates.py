@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from irt_models import DataWarning, Structure, as_cells, read_cells
-from irt_models.problem import make_problem
+from irt_models.model.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ensemble.cli.data import read_training_data
+from irt_cli.data import read_training_data
 from irt_models import DataWarning, read_responses
 from irt_models.io.table import TableOptions
 from irt_models.io.values import parse_number

@@ -22,8 +22,8 @@ from irt_models import (
 from irt_models.compat import pymc, to_datatree
 from irt_models.engines.pymc import generic, nuts
 from irt_models.engines.run import Settings
-from irt_models.models import problem_of
-from irt_models.stopping import StoppingRule, Thresholds
+from irt_models.engines.stopping import StoppingRule, Thresholds
+from irt_models.model.pymc_model import problem_of
 from tests.irt_models import reference
 
 pm = pymc()

@@ -23,9 +23,9 @@ from irt_models.engines.gibbs.chain import GibbsChain
 from irt_models.engines.kernels import state
 from irt_models.engines.metropolis import chain, proposals, sweep, tuning
 from irt_models.engines.metropolis.chain import MetropolisChain
-from irt_models.parts.prior_draws import draw_prior
-from irt_models.problem import Problem
-from irt_models.variants import VARIANTS, get_variant
+from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.problem import Problem
+from irt_models.model.variants import VARIANTS, get_variant
 from tests.irt_models import reference
 
 OBSERVED = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], dtype=bool)

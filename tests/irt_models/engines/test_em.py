@@ -6,8 +6,8 @@ from scipy import optimize
 
 from irt_models import ConvergenceWarning, DataWarning, Prior, Priors, fit, simulate
 from irt_models.engines import em
-from irt_models.problem import make_problem
-from irt_models.variants import get_variant
+from irt_models.model.problem import make_problem
+from irt_models.model.variants import get_variant
 from tests.irt_models import reference
 
 N, M = 12, 15

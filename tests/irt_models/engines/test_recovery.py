@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from irt_models import Prior, Priors, fit, get_priors, read_responses, simulate
-from irt_models.variants import get_variant
+from irt_models.model.variants import get_variant
 from tests.irt_models import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from irt_models import Structure, as_cells, fit, read_cells
-from irt_models.problem import make_problem
+from irt_models.model.problem import make_problem
 from tests.irt_models import reference, wider
 
 pytestmark = [

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from irt_models.problem import make_problem
-from irt_models.results import assemble, labelled
+from irt_models.model.problem import make_problem
+from irt_models.model.results import assemble, labelled
 
 
 @pytest.fixture(scope="session")

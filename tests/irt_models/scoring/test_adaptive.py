@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 from irt_models import Structure, next_items, simulate
-from irt_models.results import fitted_problem
+from irt_models.model.results import fitted_problem
 from irt_models.scoring.linear import Linear
 from irt_models.scoring.patterns import dependence
 

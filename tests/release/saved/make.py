@@ -16,7 +16,7 @@ import sklearn
 from ensemble import IRTEnsembleClassifier, MarginPrunedClassifier, save_ensemble
 from ensemble.storage.folder import FORMAT_VERSION as ENSEMBLE_VERSION
 from irt_models import fit, save
-from irt_models.results import FORMAT_VERSION as FIT_VERSION
+from irt_models.model.results import FORMAT_VERSION as FIT_VERSION
 from tests.irt_models.wider import case, log_likelihood_of_first_draw
 
 SHORT = {"chains": 2, "draws": 20}  # small files matter here, and convergence does not

@@ -1,0 +1,1 @@
+"""The irt-ensemble command."""

@@ -1,0 +1,186 @@
+"""The commands ``fit`` and ``report``."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+import diagnostics
+import irt_models
+from diagnostics.draws import has_item_draws
+from irt_cli.answers import listed, read_answers, side_files
+from irt_cli.findings import findings, leaderboards, show_findings
+from irt_cli.options import (
+    SEEDS,
+    check_distinct,
+    given,
+    read_priors,
+    sampling_options,
+)
+from irt_cli.output import (
+    Output,
+    command,
+    counted,
+    exit_status,
+    reading_notes,
+    records,
+)
+from irt_models.engines.table import choose_engine
+from irt_models.io.atomic import check_output_path
+from irt_models.io.output import check_table_path, write_table
+from irt_models.model.results import fitted_problem
+from irt_models.model.variants import get_variant
+
+_EXPORTS = {
+    "leaderboard": leaderboards,
+    "items": lambda result: diagnostics.item_table(result),
+    "effects": lambda result: diagnostics.effect_table(result),
+    "dif_table": lambda result: diagnostics.dif_table(result),
+}
+
+
+def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> int:
+    """Read responses, fit them, save the fit and show what it found."""
+    _check_outputs([*paths, *side_files(options)], options)
+    priors, structure = read_priors(options["priors"]), _structure(options)
+    is_rated = len(listed(options["levels"])) > 2
+    variant = options["variant"] or ("graded" if is_rated else "2pno")
+    choose_engine(options["sampler"] or "auto", variant, priors, structure)
+    with reading_notes() as notes:
+        cells = read_answers(paths, options, get_variant(variant), structure)
+    n_respondents, n_items = cells.shape
+    share_missing = 1 - cells.response.size / (n_respondents * n_items)
+    source = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
+    output.say(
+        f"Read {counted(n_respondents, 'respondent')} and {counted(n_items, 'item')} "
+        f"from {source}; {share_missing:.1%} of the responses are missing."
+    )
+    for note in notes:
+        output.say(f"  {note}")
+
+    result = irt_models.fit(
+        cells,
+        variant,
+        structure=structure,
+        **given(options, "sampler"),
+        **sampling_options(options),
+        priors=priors,
+        converge_on=options["converge_on"] or None,
+        n_jobs=options["jobs"],
+        seed=secrets.randbelow(SEEDS) if options["seed"] is None else options["seed"],
+        progress=not output.quiet,
+    )
+    irt_models.save(result, options["out"], force=options["force"])
+    with output.working("Summarising"):
+        convergence = diagnostics.check_convergence(result)
+        tables = findings(result)
+        written = _export(result, options)
+
+    output.say()
+    output.say(_describe_fit(result))
+    output.verdict(convergence)
+    show_findings(tables, result, output)
+    output.say()
+    output.say(f"Wrote {', '.join(written.values())}. For tables, plots and checks:")
+    page = options["out"].with_suffix(".html")
+    output.say(f"  {command('report', options['out'], '--out', page)}", "cyan")
+    output.document(
+        {
+            "data": {
+                "respondents": n_respondents,
+                "items": n_items,
+                "share_missing": share_missing,
+                "notes": notes,
+            },
+            **{name: result.attrs[name] for name in ("variant", "sampler", "seed")},
+            "structure": asdict(structure),
+            "convergence": convergence.to_dict(),
+            **{name: records(table) for name, table in tables.items()},
+            "files": written,
+        }
+    )
+    return exit_status(result, convergence)
+
+
+def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
+    """Write the page about a saved fit, or about the fit in an ensemble's folder."""
+    if (path / "posterior.nc").is_file():
+        path = path / "posterior.nc"
+    _check_outputs([path], options)
+    result = irt_models.load(path)
+    _check_exports(fitted_problem(result).structure, has_item_draws(result), options)
+    with output.working("Checking the model and drawing the plots"):
+        convergence = diagnostics.check_convergence(result)
+        diagnostics.write_report(
+            result, options["out"], force=options["force"], title=options["title"]
+        )
+        written = _export(result, options)
+    output.verdict(convergence)
+    output.say(f"Wrote {', '.join(written.values())}.")
+    output.document({"convergence": convergence.to_dict(), "files": written})
+    return exit_status(result, convergence)
+
+
+def _structure(options: dict[str, Any]) -> irt_models.Structure:
+    structure = irt_models.Structure(
+        **given(options, "dimensions", "clusters", "dif"),
+        difficulty_on=listed(*options["difficulty_on"]),
+        ability_on=listed(*options["ability_on"]),
+    )
+    _check_exports(structure, not options["no_item_draws"], options)
+    return structure
+
+
+def _check_exports(
+    structure: irt_models.Structure, item_draws: bool, options: dict[str, Any]
+) -> None:
+    has_terms = structure.difficulty_on or structure.ability_on or structure.dif
+    if options["effects"] and not has_terms:
+        raise ValueError(
+            "--effects needs a fit with --difficulty-on, --ability-on or --dif."
+        )
+    if options["dif_table"] and not (structure.dif and item_draws):
+        raise ValueError("--dif-table needs a fit with --dif, and no --no-item-draws.")
+
+
+def _check_outputs(sources: Sequence[Path], options: dict[str, Any]) -> None:
+    exports = given(options, *_EXPORTS).values()
+    for source in sources:
+        check_distinct(source, options["out"], *exports)
+        for path in exports:
+            if (
+                path.expanduser()
+                .resolve()
+                .is_relative_to(source.expanduser().resolve())
+            ):
+                raise ValueError(
+                    f"'{path}' lies in '{source}', where the next run would read it "
+                    "as responses; write it elsewhere."
+                )
+    check_output_path(options["out"], force=options["force"])
+    for path in exports:
+        check_table_path(path, force=options["force"])
+
+
+def _export(result: xr.DataTree, options: dict[str, Any]) -> dict[str, str]:
+    """Write the tables that were asked for; return every output's path by option."""
+    for name, path in given(options, *_EXPORTS).items():
+        table = _EXPORTS[name](result)
+        write_table(table.reset_index(), path, force=options["force"])
+    return {name: str(path) for name, path in given(options, "out", *_EXPORTS).items()}
+
+
+def _describe_fit(result: xr.DataTree) -> str:
+    how = f"Fitted {result.attrs['variant']} by {result.attrs['sampler']}"
+    if "posterior" not in result.children:
+        return f"{how}: point estimates."
+    sizes = result["posterior"].sizes
+    return (
+        f"{how}: {counted(sizes['chain'], 'chain')} of "
+        f"{counted(sizes['draw'], 'draw')}, seed {result.attrs['seed']}."
+    )

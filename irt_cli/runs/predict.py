@@ -1,0 +1,207 @@
+"""The command ``predict``."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn
+
+from ensemble.data.columns import find_values
+from ensemble.data.schema import Column, rows_of
+from ensemble.pool.threads import hide_warnings
+from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
+from ensemble.weighting.weighing import Weighing
+from irt_cli.data import Samples, read_new_data
+from irt_cli.errors import is_refusal
+from irt_cli.options import check_distinct, table_options
+from irt_cli.output import (
+    Output,
+    complain,
+    counted,
+    formatted,
+    print_data_as_utf8,
+    reading_notes,
+    records,
+)
+from irt_cli.scores import MOST_CLASSES_SHOWN, class_recall, show_recall
+from irt_models.io.output import check_table_path, write_csv, write_table
+from irt_models.io.table import listing
+
+
+def run_predict(
+    folder: Path, path: Path, output: Output, options: dict[str, Any]
+) -> int:
+    """Write each row's predicted class, and the probability of every class."""
+    out = options["out"]
+    if out is not None:
+        check_distinct(path, out)
+        check_table_path(out, force=options["force"])
+    manifest = read_manifest(folder)
+    # `_probabilities` says what another version of scikit-learn means for these rows.
+    with hide_warnings(UserWarning):
+        trust = options["trust"] or options["trust_class"]
+        estimator = load_ensemble(folder, trust=trust)
+    if manifest.get("columns") is None:
+        raise ValueError(
+            f"The ensemble in '{folder}' was trained on an array, so no columns can be "
+            "matched by name; predict from Python, or train it on a DataFrame."
+        )
+    classes, schema = _expected(estimator, manifest)
+    with reading_notes() as notes:
+        samples = read_new_data(
+            path,
+            manifest["columns"],
+            table_options(options),
+            options["keep"],
+            manifest.get("target"),
+            classes=classes,
+            identifiers=manifest.get("identifiers", ()),
+            schema=schema,
+        )
+    if isinstance(estimator, Weighing):
+        predicted, shares = _vote(estimator, samples.features)
+    else:
+        trained_with = manifest["versions"]["scikit-learn"]
+        probabilities = _probabilities(estimator, samples, trained_with)
+        predicted = estimator.classes_[probabilities.argmax(axis=1)]
+        shares = pd.DataFrame(probabilities, columns=estimator.classes_)
+    table = shares.add_prefix("probability_")
+    table.insert(0, "prediction", predicted)
+    if samples.identifiers is not None and samples.identifiers.size:
+        copied = samples.identifiers.rename(
+            columns={name: f"input_{name}" for name in table}
+        )
+        table = pd.concat([copied, table], axis=1)
+
+    summary: dict[str, Any] = {"rows": len(table), "notes": notes}
+    recall = None
+    if samples.labels is not None and samples.labels.notna().any():
+        known = shares.columns.to_numpy() if shares.size else None
+        scores, recall = _score(samples.labels, predicted, known)
+        summary |= scores
+    if out is not None:
+        write_table(table, out, force=options["force"])
+        _show(summary, recall, predicted, path, out, output)
+        output.document({**summary, "files": {"out": str(out)}})
+    elif output.as_json:
+        output.document({**summary, "predictions": table.to_dict("records")})
+    else:
+        print_data_as_utf8()
+        write_csv(table, sys.stdout)
+    return 0
+
+
+def _expected(
+    estimator: Ensemble | Weighing, manifest: dict[str, Any]
+) -> tuple[list[Any], list[Column] | None]:
+    """The classes, and what each column is known to hold."""
+    if not isinstance(estimator, Weighing):
+        return estimator.classes_.tolist(), getattr(estimator, "schema_", None)
+    classes = [] if estimator.classes is None else estimator.classes.tolist()
+    labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
+    return classes, [labels] * len(manifest["columns"])
+
+
+def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """The winners, and the probabilities unless every row has answers of its own."""
+    if weighing.classes is None:
+        return weighing.predict(votes).to_numpy(), votes[[]]
+    shares = weighing.predict_proba(votes)
+    winners = shares.columns.to_numpy(dtype=object)[shares.to_numpy().argmax(axis=1)]
+    return np.where(shares.iloc[:, 0].isna(), np.array(None), winners), shares
+
+
+def _probabilities(
+    estimator: Ensemble, samples: Samples, trained_with: str
+) -> np.ndarray:
+    X = samples.features
+    if not hasattr(estimator, "feature_names_in_"):  # they were not strings
+        X = X.rename(columns=int) if X.columns.str.isdecimal().all() else X.to_numpy()
+    same_version = trained_with == sklearn.__version__
+    versions = (
+        f"trained with scikit-learn {trained_with}, and this is {sklearn.__version__}"
+    )
+    try:
+        probabilities = estimator.predict_proba(X)
+    except Exception as error:
+        if is_refusal(error) or isinstance(error, MemoryError):
+            raise
+        if not same_version:  # an attribute that this version expects, say
+            raise ValueError(
+                f"The members were {versions}, under which they fail ({error}); "
+                "install that version, or train again."
+            ) from error
+        if isinstance(estimator.pool, str) or not isinstance(error, ValueError):
+            raise
+        # The user's own members check the rows themselves.
+        raise ValueError(f"A member cannot take these rows: {error}") from error
+    if not same_version:
+        complain("warning", f"The members were {versions}; predictions may differ.")
+    return probabilities
+
+
+def _score(
+    labels: pd.Series, predicted: np.ndarray, classes: np.ndarray | None
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Score the rows that have a label: the figures, and each class's recall."""
+    known = labels.notna().to_numpy()
+    codes, written = pd.factorize(labels[known])
+    are_classes = classes is not None
+    classes = pd.unique(predicted) if classes is None else classes
+    places = find_values(written, classes.tolist())
+    truth = np.where(places < 0, written, classes.astype(str)[places])[codes]
+    if are_classes and (places < 0).any():
+        complain(
+            "warning",
+            f"The ensemble never predicts {listing(written[places < 0])}, the label in "
+            f"{rows_of((places[codes] < 0).sum(), len(codes))}.",
+        )
+    right = pd.DataFrame({"recall": truth == predicted[known].astype(str)})
+    recall = class_recall(right, truth)
+    rows = recall["rows"]
+    figures = {
+        "labelled_rows": len(right),
+        "accuracy": right["recall"].mean(),
+        "balanced_accuracy": recall["recall"].mean(),
+        "baseline": {"class": rows.idxmax(), "accuracy": rows.max() / len(right)},
+        "recall": records(recall),
+    }
+    return figures, recall
+
+
+def _show(
+    summary: dict[str, Any],
+    recall: pd.DataFrame | None,
+    predicted: np.ndarray,
+    path: Path,
+    out: Path,
+    output: Output,
+) -> None:
+    output.say(f"Read {counted(summary['rows'], 'row')} from {path}.")
+    for note in summary["notes"]:
+        output.say(f"  {note}")
+    counts = pd.Series(predicted).value_counts().head(MOST_CLASSES_SHOWN)
+    output.table(
+        "Predictions",
+        {
+            "class": [str(label) for label in counts.index],
+            "rows": formatted(counts, ",d"),
+            "share": formatted(counts / len(predicted), ".1%"),
+        },
+    )
+    if recall is not None:
+        show_recall(recall, "recall", output)
+        baseline = summary["baseline"]
+        output.say()
+        output.say(
+            f"They match the label in {summary['accuracy']:.1%} of the "
+            f"{counted(summary['labelled_rows'], 'labelled row')}; always "
+            f"{baseline['class']!r} would in {baseline['accuracy']:.1%}. Balanced "
+            f"accuracy is {summary['balanced_accuracy']:.1%}."
+        )
+    output.say()
+    output.say(f"Wrote {out}.")

@@ -1,0 +1,163 @@
+"""The command ``score``."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import diagnostics
+import irt_models
+from irt_cli.answers import listed, read_answers, side_files
+from irt_cli.options import check_distinct
+from irt_cli.output import (
+    NOT_CONVERGED,
+    Output,
+    counted,
+    formatted,
+    intervals,
+    reading_notes,
+    records,
+)
+from irt_models import Cells, ConvergenceWarning, DataWarning, Structure
+from irt_models.data.known import by_name
+from irt_models.data.options import names_a_file
+from irt_models.exceptions import unspoken
+from irt_models.io.output import check_table_path, write_table
+from irt_models.model.problem import Problem
+from irt_models.model.results import fitted_problem, joint_draws
+from irt_models.scoring.answers import item_positions
+from irt_models.scoring.bank import some_respondents
+
+N_SHOWN = 50
+_FLAGS = {
+    "beyond": "may lie outside the fitted scores, and further than predicted",
+    "misfit": "answers unlike the fitted, so the interval may be too narrow",
+    "unanswered": "has no answers, and so gets the fitted population's score",
+}
+
+
+def run_score(
+    saved: Path, paths: Sequence[Path], output: Output, options: dict[str, Any]
+) -> int:
+    """Predict full scores from some answers, and say what to ask next."""
+    if options["out"]:
+        for source in (saved, *paths, *side_files(options)):
+            check_distinct(source, options["out"])
+        check_table_path(options["out"], force=options["force"])
+    if options["exclude"] and not options["next"]:
+        raise ValueError("--exclude is for the choice of items; add --next K.")
+    result = irt_models.load(saved)
+    joint_draws(result)  # refuses a fit without item draws, before anything is read
+    problem, exclude = fitted_problem(result), listed(*options["exclude"])
+    item_positions(problem.cells.items, exclude, "Take it out of --exclude.")
+    with reading_notes() as notes:
+        cells = _newcomers(paths, options, problem)
+    if cells is not None and paths:
+        more = f" and {len(paths) - 1} more" * (len(paths) > 1)
+        output.say(
+            f"Read {counted(cells.response.size, 'answer')} by "
+            f"{counted(cells.shape[0], 'respondent')} from {paths[0]}{more}; the fit "
+            f"has {counted(len(problem.cells.items), 'item')}."
+        )
+    for note in notes:
+        output.say(f"  {note}")
+
+    table = diagnostics.predict_scores(result, cells, by=_by(options, problem))
+    _show_scores(table, ".2f" if problem.variant.family.ordered else ".1%", output)
+    status = result.attrs.get("convergence", "passed")
+    document = {"convergence": status, "notes": notes, "scores": records(table)}
+    table = table.reset_index()
+    if cells is not None and options["next"]:
+        chosen = _next_for_each(result, cells, options["next"], exclude)
+        _show_next(chosen, output)
+        document["next"] = chosen
+        wide = pd.DataFrame([*chosen.values()], [*chosen], dtype=object)
+        table = table.join(wide.rename(columns=lambda k: f"next_{k + 1}"), "respondent")
+    if options["out"]:
+        write_table(table, options["out"], force=options["force"])
+        output.say()
+        output.say(f"Wrote {options['out']}.")
+    output.document(
+        document | {"files": {"out": str(options["out"])} if options["out"] else {}}
+    )
+    return 0 if status == "passed" else NOT_CONVERGED
+
+
+def _newcomers(
+    paths: Sequence[Path], options: dict[str, Any], problem: Problem
+) -> Cells | None:
+    """The answers; with no file, an empty newcomer to ask, or None for the fitted."""
+    items = problem.cells.items
+    if not paths:
+        nothing = np.full((1, 1), np.nan)
+        empty = Cells.from_grid(nothing, pd.Index(["newcomer"]), items[:1])
+        return empty if options["next"] else None
+    if problem.cells.levels and not options["levels"]:
+        csv.writer(line := io.StringIO()).writerow(problem.cells.levels)
+        options = options | {"levels": line.getvalue().rstrip("\r\n")}
+    wanted = Structure(ability_on=problem.structure.columns("respondent"))
+    try:
+        return read_answers(paths, options, problem.variant, wanted, problem.cells)
+    except ValueError as error:
+        if "no rows of data" in str(error):
+            raise ValueError(f"{error} With no answers yet, give no file.") from None
+        if not any(repr(name) in str(error) for name in wanted.ability_on):
+            raise
+    # A newcomer's covariates need not be known, and a warning says so.
+    return read_answers(paths, options, problem.variant, Structure(), problem.cells)
+
+
+def _by(options: dict[str, Any], problem: Problem) -> str | pd.Series | None:
+    """The column's name, or its values if a file of item data has it."""
+    for file in filter(names_a_file, options["item_data"] if options["by"] else ()):
+        frame, rows = by_name(Path(file), problem.cells.items, "item", "item_data")
+        if options["by"] in frame:
+            values = frame[options["by"]].iloc[rows[rows >= 0]]
+            return values.set_axis(problem.cells.items[rows >= 0])
+    return options["by"]
+
+
+def _next_for_each(
+    result: xr.DataTree, cells: Cells, k: int, exclude: list[str]
+) -> dict[Any, list[Any]]:
+    with unspoken(ConvergenceWarning, DataWarning):  # the scores have said it all
+        return {
+            name: irt_models.next_items(
+                result, some_respondents(cells, [row]), k, exclude=exclude
+            ).tolist()
+            for row, name in enumerate(cells.respondents)
+        }
+
+
+def _show_scores(table: pd.DataFrame, pattern: str, output: Output) -> None:
+    top = table.head(N_SHOWN)
+    columns = {
+        str(name): [str(x) for x in top.index.get_level_values(k)]
+        for k, name in enumerate(top.index.names)
+    }
+    n_left = len(columns)
+    columns["full score"] = formatted(top["score"], pattern)
+    columns["90% interval"] = intervals(top["lower"], top["upper"], pattern)
+    columns["answered"] = formatted(top["answered"], ",d")
+    if top["flag"].any():
+        columns["flag"] = top["flag"].tolist()
+    part = f": {len(top)} of {len(table):,} rows; --out writes all"
+    output.table("Scores" + part * (len(table) > len(top)), columns, n_left=n_left)
+    for flag, meaning in _FLAGS.items():
+        if top["flag"].str.contains(flag).any():
+            output.say(f"{flag}: {meaning}.", "yellow")
+
+
+def _show_next(chosen: dict[Any, list[Any]], output: Output) -> None:
+    output.say()
+    part = f": {N_SHOWN} of {len(chosen):,} respondents" * (len(chosen) > N_SHOWN)
+    output.say(f"Ask next{part}", "bold")
+    for name, items in list(chosen.items())[:N_SHOWN]:
+        output.say(f"{name}: {', '.join(map(str, items)) or 'nothing is left'}")

@@ -1,0 +1,117 @@
+"""The command ``weigh``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import diagnostics
+from ensemble.storage import folder as storage
+from ensemble.votes.scorers import as_scorer
+from ensemble.weighting.predictions import weigh_predictions
+from irt_cli.options import table_options, weighing_options
+from irt_cli.output import (
+    Output,
+    as_json,
+    command,
+    counted,
+    exit_status,
+    formatted,
+    reading_notes,
+    records,
+)
+from irt_cli.votes import read_predictions
+from irt_models.io.output import write_table
+
+N_SHOWN = 10
+
+
+def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
+    """Weigh the models of a table of predictions, and save the weights."""
+    out = options["out"]
+    storage.check_ensemble_path(out, force=options["force"])
+    seed, settings = weighing_options(options)
+    as_scorer(options["scoring"])
+    with reading_notes() as notes:
+        samples = read_predictions(
+            path, options["target"], table_options(options), options["sample_weight"]
+        )
+    votes, y = samples.features, samples.labels
+    assert y is not None and samples.identifiers is not None
+    answered = votes.notna()
+    data = {
+        "rows": len(votes),
+        "models": list(votes),
+        "share_missing": 1 - answered.to_numpy().mean(),
+        "target": y.name,
+        "notes": notes,
+    }
+    output.say(
+        f"Read {counted(len(votes), 'row')} of {counted(votes.shape[1], 'model')} from "
+        f"{path}; seed {seed}."
+    )
+    if not answered.all(axis=None):
+        output.say(
+            f"  {data['share_missing']:.1%} of the predictions are empty. They cast no "
+            "vote, and count as neither right nor wrong."
+        )
+    for note in notes:
+        output.say(f"  {note}")
+
+    with output.working(f"Estimating the abilities of {votes.shape[1]} models"):
+        weighing = weigh_predictions(
+            votes,
+            y,
+            mask=answered,
+            sample_weight=samples.weights,
+            seed=seed,
+            **settings,
+        )
+    convergence = diagnostics.check_convergence(weighing.result)
+    weights = pd.DataFrame(
+        {
+            "weight": weighing.weights,
+            "accuracy": votes.eq(y, axis=0).sum() / answered.sum(),
+            "answered": answered.sum(),
+        }
+    ).rename_axis("member")
+    weights = weights.sort_values("weight", ascending=False, kind="stable")
+    summary = {
+        "data": data,
+        "seed": seed,
+        "convergence": convergence.to_dict(),
+        "weight_method": weighing.weight_method,
+        "temperature": weighing.temperature,
+        "weights": records(weights),
+    }
+    with storage.ensemble_folder(out, force=options["force"]) as folder:
+        identifiers = list(samples.identifiers)
+        storage.write_ensemble(weighing, folder, None, str(y.name), identifiers)
+        write_table(weights.reset_index(), folder / storage.WEIGHTS)
+        (folder / storage.SUMMARY).write_text(as_json(summary) + "\n")
+
+    output.say()
+    output.verdict(convergence)
+    _show_weights(weights, output)
+    output.say()
+    output.say(f"Saved the weights in {out}. To vote on new predictions, and to score")
+    output.say("the vote on rows that did not set its weights:")
+    output.say(
+        f"  {command('predict', out, 'NEW_ROWS.csv', '--out', 'votes.csv')}", "cyan"
+    )
+    output.document({**summary, "files": {"out": str(out)}})
+    return exit_status(weighing.result, convergence)
+
+
+def _show_weights(weights: pd.DataFrame, output: Output) -> None:
+    top = weights.head(N_SHOWN)
+    part = f": top {len(top)} of {len(weights)} models" * (len(top) < len(weights))
+    columns = {
+        "model": list(top.index),
+        "weight": formatted(top["weight"], ".3f"),
+        "accuracy": formatted(top["accuracy"], ".1%"),
+        "answered": formatted(top["answered"], ",d"),
+    }
+    output.table(f"Vote weights{part}", columns)

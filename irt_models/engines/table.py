@@ -1,0 +1,66 @@
+"""The table of engines. Each is imported on demand, so a fit loads only its own."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from irt_models.engines import reasons
+from irt_models.exceptions import check_choice
+from irt_models.model.priors import Priors, get_priors
+from irt_models.model.structure import Structure, get_structure
+from irt_models.model.variants import Variant, get_variant
+
+if TYPE_CHECKING:
+    from irt_models.engines.run import Outcome, Settings
+    from irt_models.engines.stopping import StoppingRule
+    from irt_models.model.problem import Problem
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A way to fit a problem.
+
+    ``why_not`` gives the reason that it cannot serve a model, or None. It takes no
+    responses, so that it can be asked before they are collected. An engine that
+    ``takes_models`` also samples a PyMC model that a user has edited.
+    """
+
+    module: str
+    why_not: Callable[[Variant, Priors, Structure], str | None] = lambda *model: None
+    takes_models: bool = False
+
+    def sample(
+        self, problem: Problem, settings: Settings, rule: StoppingRule, *model: Any
+    ) -> Outcome:
+        """Run the engine."""
+        module = importlib.import_module(f"{__package__}.{self.module}")
+        return module.sample(problem, settings, rule, *model)
+
+
+# "auto" takes the first that can serve the model.
+ENGINES = {
+    "metropolis": Engine("metropolis.chain", reasons.why_not_metropolis),
+    "nuts": Engine("pymc.nuts", takes_models=True),
+    "random-walk": Engine("pymc.random_walk", takes_models=True),
+    "gibbs": Engine("gibbs.chain", reasons.why_not_gibbs),
+    "em": Engine("em", reasons.why_not_em),
+}
+
+
+def choose_engine(
+    sampler: str,
+    variant: str | Variant,
+    priors: Priors | str | None,
+    structure: Structure | None = None,
+) -> str:
+    """The name of the engine to run. Raises ValueError if it cannot serve the model."""
+    check_choice("sampler", sampler, ["auto", *ENGINES])
+    model = get_variant(variant), get_priors(priors), get_structure(structure)
+    if sampler == "auto":
+        return next(name for name, row in ENGINES.items() if not row.why_not(*model))
+    if reason := ENGINES[sampler].why_not(*model):
+        raise ValueError(f"Sampler {sampler!r} {reason}")
+    return sampler

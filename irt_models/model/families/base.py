@@ -1,0 +1,206 @@
+"""What a response distribution provides, so that nothing else need know which it is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from irt_models.data.cells import Cells
+    from irt_models.model.parts.parameters import Parameter
+
+#: "ability", "difficulty" and the other item parameters, as arrays that broadcast.
+Parameters = Mapping[str, Any]
+
+
+class CellTerms(NamedTuple):
+    """A cell's log-likelihood, with its derivatives in the predictor and then in each
+    of the family's own parameters, taken on the real line.
+
+    ``information`` is the lower triangle, by rows, of a positive semi-definite matrix.
+    It and ``gradient`` only shape the proposals; ``value`` decides the posterior.
+    """
+
+    value: Any
+    gradient: Sequence[Any]
+    information: Sequence[Sequence[Any]]
+
+
+def slope(parameters: Parameters) -> Any:
+    """The predictor's derivative in the ability."""
+    return parameters.get("discrimination", 1.0)
+
+
+def predictor(parameters: Parameters) -> np.ndarray:
+    """eta = discrimination * ability - difficulty."""
+    return slope(parameters) * parameters["ability"] - parameters["difficulty"]
+
+
+def refuse_response(
+    cells: Cells, faulty: np.ndarray, variant: str, needed: str, advice: str
+) -> None:
+    """Raise ValueError at the first of the faulty responses, if there is one."""
+    if faulty.any():
+        k = np.argmax(faulty)
+        raise ValueError(
+            f"Variant {variant!r} needs {needed}, but respondent "
+            f"{str(cells.respondents[cells.respondent_index[k]])!r} has "
+            f"{cells.response[k]:g} on item "
+            f"{str(cells.items[cells.item_index[k]])!r}; {advice}"
+        )
+
+
+class Family(ABC):
+    """The distribution of a response, given the predictor and an item's parameters.
+
+    Subclasses are frozen dataclasses, since compiled code is cached by their ``repr``.
+    """
+
+    #: Whether a response is a whole number.
+    discrete: ClassVar[bool]
+    #: Whether it is 0 or 1, so that its mean says all.
+    binary: ClassVar[bool] = False
+    #: Whether it is one of several ordered levels, each with its ``chances``.
+    ordered: ClassVar[bool] = False
+    #: The rows that ``encode`` returns.
+    n_encoded: ClassVar[int] = 1
+    #: Whether ``cell_terms`` is accurate to about 1e-6 in single precision.
+    single_precision: ClassVar[bool] = False
+
+    @property
+    def own_parameters(self) -> tuple[Parameter, ...]:
+        """Item parameters beyond those of the predictor; a vector once an element."""
+        return ()
+
+    # The responses
+
+    def for_cells(self, cells: Cells, variant: str) -> Family:
+        """The family that serves these cells, which may count successes in trials."""
+        if cells.trials is not None:
+            raise ValueError(
+                f"Variant {variant!r} takes one response a cell, but these are "
+                "successes in trials; use a binary variant such as '2pl'."
+            )
+        return self
+
+    def constants(self, cells: Cells) -> dict[str, np.ndarray]:
+        """What the responses settle for each item. It joins the parameters, and the
+        keyword arguments of ``observe`` and ``encode``, as a cell's "trials" do.
+        """
+        return {}
+
+    def with_constants(self, constants: Parameters) -> Family:
+        """The family that serves items with these constants."""
+        return self
+
+    def bounds(self, parameters: Parameters) -> tuple[Any, Any]:
+        """The least and the greatest response."""
+        return 0, 1
+
+    @abstractmethod
+    def check(self, cells: Cells, variant: str) -> None:
+        """Raise ValueError at a response that this distribution cannot give."""
+
+    def check_fittable(self, cells: Cells, variant: str) -> None:
+        """Raise ValueError unless the responses as a whole can be fitted."""
+        self.check(cells, variant)
+
+    def uninformative_items(self, cells: Cells) -> np.ndarray:
+        """Which items to leave out of the likelihood."""
+        return np.zeros(len(cells.items), dtype=bool)
+
+    def needs_squeezing(self, response: np.ndarray) -> np.ndarray:
+        """Which responses lie on an edge of the range, where there is no density."""
+        return np.zeros(np.shape(response), dtype=bool)
+
+    # A family whose own parameters are not what users read reports others instead.
+
+    @property
+    def reported_dims(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of its variables in a posterior."""
+        return {row.name: row.dims for row in self.own_parameters}
+
+    @property
+    def coords(self) -> dict[str, np.ndarray]:
+        """The names along any dimensions of its own."""
+        return {}
+
+    def reported(self, values: Parameters, xp: Any = np) -> dict[str, Any]:
+        """The variables that it derives from the items' parameters and constants."""
+        return {}
+
+    def item_values(self, values: Parameters) -> dict[str, Any]:
+        """From a posterior's variables to its parameters, each shaped (..., item)."""
+        return {name: values[name] for name in self.reported_dims}
+
+    # PyMC
+
+    @abstractmethod
+    def observe(
+        self, pm: Any, response: np.ndarray, eta: Any, *own: Any, **known: Any
+    ) -> None:
+        """Declare the variable "response", along "cell", in the current model."""
+
+    # NumPy, for work on draws
+
+    @abstractmethod
+    def log_density(self, parameters: Parameters, response: Any) -> np.ndarray:
+        """The log-density of each response, accurate far into the tails."""
+
+    @abstractmethod
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        """The expected response."""
+
+    @abstractmethod
+    def variance(self, parameters: Parameters) -> np.ndarray:
+        """The variance of a response."""
+
+    @abstractmethod
+    def information(self, parameters: Parameters) -> np.ndarray:
+        """The Fisher information that one response carries about the ability."""
+
+    @abstractmethod
+    def draw(self, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
+        """Draw a response for each combination of the parameters."""
+
+    def summed_log_density(
+        self, answers: np.ndarray
+    ) -> Callable[[Parameters], np.ndarray]:
+        """A function from parameters shaped (point, item) to the log-likelihood of
+        each row of ``answers`` (respondent, item), shaped (respondent, point).
+        """
+        return lambda parameters: np.stack(
+            [
+                np.where(np.isnan(row), 0, self.log_density(parameters, row)).sum(-1)
+                for row in answers
+            ]
+        )
+
+    # The compiled engines
+
+    def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
+        """Rows of whatever ``cell_terms`` needs to know of each response."""
+        return response[np.newaxis]
+
+    @abstractmethod
+    def cell_terms(
+        self, xp: Any, encoded: Sequence[Any], eta: Any, *own: Any
+    ) -> CellTerms:
+        """The terms of a cell, as arithmetic and the functions of ``xp``.
+
+        This runs once, to be compiled, on stand-ins for numbers: choose between values
+        with ``xp.where``. ``xp`` is ``engines.kernels.vector_math``.
+        """
+
+    @property
+    def has_latent_normal(self) -> bool:
+        """Whether the answer is known just if eta + N(0, 1) > 0, as Gibbs needs."""
+        return False
+
+    @property
+    def has_latent_beta(self) -> bool:
+        """Whether a response is, or is a coin of, a Beta variate, as EM needs."""
+        return False

@@ -1,0 +1,122 @@
+"""Right or wrong, with the chance F(eta) of being right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from irt_models.model.families.base import (
+    CellTerms,
+    Family,
+    Parameters,
+    predictor,
+    refuse_response,
+)
+from irt_models.model.families.binomial import Binomial
+from irt_models.model.families.links import LOGIT, PROBIT, Link
+
+if TYPE_CHECKING:
+    from irt_models.data.cells import Cells
+
+
+@dataclass(frozen=True)
+class Bernoulli(Family):
+    """The one- and two-parameter normal ogive and logistic models."""
+
+    link: Link
+    discrete = True
+    binary = True
+    single_precision = True
+
+    def for_cells(self, cells: Cells, variant: str) -> Family:
+        return self if cells.trials is None else Binomial(self)
+
+    def check(self, cells: Cells, variant: str) -> None:
+        faulty = (cells.response != 0) & (cells.response != 1)
+        advice = "use variant 'beta' for responses between 0 and 1."
+        if not (cells.response % 1).any():
+            advice = "use 'graded' for ordered answers, or give as_cells the trials."
+        refuse_response(cells, faulty, variant, "responses of 0 or 1", advice)
+
+    def observe(
+        self, pm: Any, response: np.ndarray, eta: Any, *own: Any, **known: Any
+    ) -> None:
+        # pm.Bernoulli(p=F(eta)) gives -inf and NaN gradients in the tails.
+        pm.CustomDist(
+            "response",
+            eta,
+            *own,
+            logp=lambda *arguments: self.pymc_logp(pm, *arguments),
+            dist=lambda *arguments: pm.Bernoulli.dist(
+                self.pymc_chance(pm, *arguments[:-1]), size=arguments[-1]
+            ),
+            class_name="Bernoulli",
+            observed=response.astype(np.int64),
+            dims="cell",
+        )
+
+    def pymc_logp(self, pm: Any, response: Any, eta: Any, *own: Any) -> Any:
+        return self.link.pymc_log_cdf(pm, (2 * response - 1) * eta)
+
+    def pymc_chance(self, pm: Any, eta: Any, *own: Any) -> Any:
+        return self.link.pymc_cdf(pm, eta)
+
+    def log_density(self, parameters: Parameters, response: Any) -> np.ndarray:
+        sign = 2.0 * np.asarray(response) - 1
+        return self.link.log_cdf(sign * predictor(parameters))
+
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        return self.link.cdf(predictor(parameters))
+
+    def variance(self, parameters: Parameters) -> np.ndarray:
+        chance = self.mean(parameters)
+        return chance * (1 - chance)
+
+    def log_rise(self, parameters: Parameters) -> np.ndarray:
+        """The log of the chance's derivative in the predictor."""
+        return self.link.log_pdf(predictor(parameters))
+
+    def information(self, parameters: Parameters) -> np.ndarray:
+        # p'^2 / (p (1 - p)), on the log scale because all three vanish in the tails.
+        log_variance = sum(self.log_density(parameters, y) for y in (0, 1))
+        in_eta = np.exp(2 * self.log_rise(parameters) - log_variance)
+        return parameters.get("discrimination", 1.0) ** 2 * in_eta
+
+    def draw(self, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
+        chance = self.mean(parameters)
+        return (rng.random(np.shape(chance)) < chance).astype(float)
+
+    def summed_log_density(
+        self, answers: np.ndarray
+    ) -> Callable[[Parameters], np.ndarray]:
+        counts = np.hstack([answers == 0, answers == 1]).astype(float)
+        return lambda parameters: (
+            counts @ np.hstack([self.log_density(parameters, y) for y in (0, 1)]).T
+        )
+
+    def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
+        return (2.0 * response - 1)[np.newaxis]
+
+    def cell_terms(
+        self, xp: Any, encoded: Sequence[Any], eta: Any, *own: Any
+    ) -> CellTerms:
+        (sign,) = encoded
+        z = sign * eta
+        log_e, e, q, d = self.link.tail(xp, abs(z))
+        # Where z < 0, e is kept out of F(z) and F'(z), since it can underflow.
+        unlikely = z < 0
+        chance = xp.where(unlikely, q, 1 - e * q)
+        ratio = xp.where(unlikely, d, e * d) / chance
+        value = xp.log(chance) + xp.where(unlikely, log_e, 0)
+        return CellTerms(value, [sign * ratio], [[self.link.curvature(z, ratio)]])
+
+    @property
+    def has_latent_normal(self) -> bool:
+        return self.link == PROBIT
+
+    @property
+    def has_latent_beta(self) -> bool:
+        return self.link == LOGIT and not self.own_parameters

@@ -1,0 +1,93 @@
+"""The parameters that a structure or learned priors add, with their priors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irt_models.model.parts import parameters as rows
+from irt_models.model.parts.distributions import Prior, is_standard
+from irt_models.model.parts.parameters import POSITIVE, Parameter
+from irt_models.model.priors import Priors
+from irt_models.model.structure import Structure
+from irt_models.model.variants import Variant
+
+CLUSTER_SPREAD = Parameter("cluster_spread", (), Prior("HalfNormal"), POSITIVE)
+# Most items work alike in all groups and a few do not. This narrow peak with heavy
+# tails says so, and thereby tells a harder item from a weaker group.
+DIF = Parameter("dif", ("item", "group"), Prior("StudentT", nu=2, sigma=0.15))
+#: Each respondent's luck in each cluster. A result keeps it apart, unchecked.
+LUCK = "cluster_luck"
+_FREE_SPREAD = Prior("HalfNormal", sigma=2.5)
+
+
+class Pool(NamedTuple):
+    """An item parameter that is normal on its real line, with both moments learned."""
+
+    mean: Parameter
+    spread: Parameter
+
+
+def pools(
+    variant: Variant, priors: Priors, structure: Structure
+) -> dict[Parameter, Pool]:
+    """The item parameters whose prior is learned from the items."""
+    pooled = {}
+    for row in variant.item_rows:
+        if priors.learned or (row == rows.DIFFICULTY and structure.difficulty_on):
+            mu, sigma, spread = row.pooled
+            mean = Prior("Normal", mu=mu, sigma=sigma)
+            name, dims = row.scale.prefix + row.name, row.dims[1:]
+            pooled[row] = Pool(
+                Parameter(
+                    f"{name}_mean",
+                    dims,
+                    priors.difficulty if row == rows.DIFFICULTY else mean,
+                ),
+                Parameter(
+                    f"{name}_spread", dims, Prior("HalfNormal", sigma=spread), POSITIVE
+                ),
+            )
+    return pooled
+
+
+def priors_for(variant: Variant, priors: Priors, structure: Structure) -> Priors:
+    """The priors of a structured model. Raises ValueError if they cannot serve it."""
+    needed = {
+        "ability": bool(structure),
+        "difficulty": bool(structure or priors.learned),
+    }
+    for name in filter(needed.get, needed):
+        if not is_standard(prior := getattr(priors, name), "Normal"):
+            raise ValueError(
+                f"This model moves the mean or spread of a normal {name} prior, but "
+                f"that is {prior!r}; use Prior('Normal', ...), or the default priors."
+            )
+    if priors.centre_on_data and structure.difficulty_on:
+        raise ValueError(
+            "centre_on_data and difficulty_on both set the mean of a difficulty; use "
+            "priors without centre_on_data."
+        )
+    if structure and not variant.discriminates and priors.ability_spread is None:
+        # Nothing else could adapt to the scale, and every effect would be biased.
+        return replace(priors, ability_spread=_FREE_SPREAD)
+    return priors
+
+
+def partial_shapes(n_dimensions: int) -> np.ndarray:
+    """b of each partial correlation's Beta(b, b), under which all correlation matrices
+    are equally likely (Lewandowski, Kurowicka and Joe 2009).
+    """
+    return (n_dimensions - np.tril_indices(n_dimensions, -1)[1]) / 2
+
+
+def correlation_root(xp: Any, shares: Any, n_dimensions: int) -> Any:
+    """The Cholesky factor, from those Beta variates. ``xp`` is NumPy or PyTensor's."""
+    position = np.zeros((n_dimensions, n_dimensions), int)
+    below = np.tri(n_dimensions, k=-1)
+    position[below > 0] = np.arange(below.sum())
+    partial = (2 * shares - 1)[position] * below
+    left = xp.exp(xp.dot(xp.log1p(-(partial**2)), below.T) / 2)
+    return (partial + np.eye(n_dimensions)) * left

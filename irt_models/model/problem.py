@@ -1,0 +1,276 @@
+"""One posterior to compute: checked responses, a variant, priors and a structure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from irt_models.data.arrays import as_cells, response_cells
+from irt_models.data.cells import Cells
+from irt_models.data.known import known_column
+from irt_models.data.options import Options
+from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.io.frames import as_pandas
+from irt_models.io.table import warn_of_look_alikes
+from irt_models.limits import check_observed_cells
+from irt_models.model.families.base import Parameters
+from irt_models.model.parts import hierarchy
+from irt_models.model.parts.design import Design, make_design
+from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
+from irt_models.model.parts.parameters import Parameter
+from irt_models.model.priors import Priors, get_priors
+from irt_models.model.structure import Structure, get_structure
+from irt_models.model.variants import Variant, get_variant
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What every engine is given, and what says how parameters make a response.
+
+    ``cells`` are the responses as the likelihood reads them: ``squeezed`` says that 0
+    and 1 were moved inwards, and ``left_out`` holds those of uninformative items.
+    ``constants`` are the family's, for each item.
+    """
+
+    cells: Cells
+    variant: Variant
+    priors: Priors
+    squeezed: bool = False
+    left_out: Cells | None = None
+    structure: Structure = field(default_factory=Structure)
+    constants: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def design(self) -> Design:
+        """The structure as arrays."""
+        return make_design(self.structure, self.cells)
+
+    @cached_property
+    def pools(self) -> dict[Parameter, Pool]:
+        """The item parameters whose prior is learned."""
+        return hierarchy.pools(self.variant, self.priors, self.structure)
+
+    @property
+    def is_hierarchical(self) -> bool:
+        """Whether there is a structure, or priors that are learned."""
+        return bool(self.structure or self.pools)
+
+    @property
+    def known(self) -> dict[str, np.ndarray]:
+        """Each cell's constants and trials."""
+        cells = self.cells
+        known = {name: x[cells.item_index] for name, x in self.constants.items()}
+        return known if cells.trials is None else known | {"trials": cells.trials}
+
+    def probit_scores(self, dim: str) -> np.ndarray:
+        """invPhi of each respondent's or item's share of the possible score."""
+        least, most = self.variant.family.bounds(self.known)
+        points = self.cells.response - least
+        trials = np.broadcast_to(most - least, points.shape)
+        return replace(self.cells, response=points, trials=trials).probit_scores(dim)
+
+    @cached_property
+    def difficulty_offset(self) -> np.ndarray:
+        """What is added to ``mu`` of each item's difficulty prior."""
+        if self.priors.centre_on_data:
+            return -self.probit_scores("item")
+        return np.zeros(len(self.cells.items))
+
+    @cached_property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of each variable that is drawn, less chain and draw."""
+        design, variant = self.design, self.variant
+        each = ("dimension",) * bool(design.dimension)
+        dims: dict[str, tuple[str, ...]] = {"ability": ("respondent", *each)}
+        dims |= dict.fromkeys(variant.item_parameters, ("item",))
+        dims |= variant.family.reported_dims
+        for name, present, along in (
+            ("ability_spread", self.priors.ability_spread, each),
+            ("ability_correlation", design.dimension, ("dimension", "dimension_2")),
+            ("ability_effect", design.respondent_terms, ("ability_term", *each)),
+            ("difficulty_effect", design.item_terms, ("difficulty_term",)),
+            *((p.name, True, p.dims) for pool in self.pools.values() for p in pool),
+            (DIF.name, design.group, DIF.dims),
+            (CLUSTER_SPREAD.name, design.cluster, ()),
+            (LUCK, design.cluster, ("pair",)),
+        ):
+            if present:
+                dims[name] = along
+        return dims
+
+    @property
+    def auxiliary(self) -> dict[str, str]:
+        """The PyMC model's free variables that a result lacks, and what each makes."""
+        family = self.variant.family
+        made = {f"{LUCK}_z": LUCK, "partial_correlation": "ability_correlation"}
+        for row in family.own_parameters:
+            if row.name not in family.reported_dims:
+                made[row.name] = next(iter(family.reported_dims))
+        return {free: name for free, name in made.items() if name in self.dims}
+
+    @cached_property
+    def coords(self) -> dict[str, pd.Index]:
+        """The names along each dimension."""
+        own = {dim: pd.Index(x) for dim, x in self.variant.family.coords.items()}
+        return self.cells.coords | self.design.coords | own
+
+    def shape_of(self, dims: tuple[str, ...]) -> tuple[int, ...]:
+        """The shape of a variable with these dimensions."""
+        return tuple(len(self.coords[dim]) for dim in dims)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shapes that go with ``dims``."""
+        return {name: self.shape_of(dims) for name, dims in self.dims.items()}
+
+    def at_items(self, values: Parameters) -> dict[str, Any]:
+        """What the family needs of the items, each shaped (..., item).
+
+        ``values`` are variables of the posterior, with any axes before their own. Add
+        an "ability", and the family gives the curves of the first group with no luck.
+        """
+        variant = self.variant
+        shared = variant.item_parameters[: 1 + variant.discriminates]
+        own = variant.family.item_values(values)
+        return {name: values[name] for name in shared} | own | self.constants
+
+    def at_cells(
+        self,
+        values: Parameters,
+        rows: Any = None,
+        columns: Any = None,
+        *,
+        items: Parameters | None = None,
+    ) -> dict[str, Any]:
+        """What the family needs of some cells; by default, of the observed ones.
+
+        ``rows`` and ``columns`` are positions that broadcast. Cells that are named in
+        this way have one trial, and no luck where their cluster has no answers.
+        ``items`` is ``at_items(values)``, if that is at hand.
+        """
+        design, found = self.design, {}
+        items = items or self.at_items(values)
+        if rows is None:
+            rows, columns = self.cells.respondent_index, self.cells.item_index
+            if self.cells.trials is not None:
+                found["trials"] = self.cells.trials
+        found |= {name: x[..., columns] for name, x in items.items()}
+        own = [design.dimension.codes[columns]] if design.dimension else []
+        found["ability"] = values["ability"][..., rows, *own]
+        if design.cluster and LUCK in values:
+            pair, exists = design.pair_of(rows, columns)
+            found["ability"] = found["ability"] + values[LUCK][..., pair] * exists
+        if design.group:
+            group = design.group.codes[rows]
+            harder = values[DIF.name][..., columns, group - 1] * (group > 0)
+            found["difficulty"] = found["difficulty"] + harder
+        return found
+
+
+def make_problem(
+    responses: Any,
+    variant: str,
+    priors: Priors | str | None,
+    structure: Structure | None = None,
+) -> Problem:
+    """Check the user's arguments against each other, and warn about weak data."""
+    chosen, structure = get_variant(variant), get_structure(structure)
+    resolved = hierarchy.priors_for(chosen, get_priors(priors), structure)
+    cells = responses
+    if not isinstance(cells, Cells):
+        if isinstance(responses, xr.DataArray) and "trials" in responses.coords:
+            cells = as_cells(responses.drop_vars("trials"), trials=responses["trials"])
+        elif structure or chosen.family.ordered or _has_known_data(responses):
+            # In a wide table, these would otherwise be read as answers.
+            table = as_pandas(responses)
+            header = table.columns if isinstance(table, pd.DataFrame) else ()
+            beside = [c for c in structure.columns("respondent") if c in header]
+            cells = as_cells(table, respondent_data=beside)
+        else:  # repeated rows count once, as they do for as_responses
+            options = Options(for_matrix=False, scores_only=True)
+            cells = response_cells(responses, options)
+    if not cells.response.size:
+        raise ValueError("Every response is missing; pass at least one answer.")
+    check_observed_cells(cells.response.size)
+    family = chosen.family.for_cells(cells, chosen.name)
+    family.check_fittable(cells, chosen.name)
+    make_design(structure, cells)  # refuses before anything warns
+    constants = family.constants(cells)
+    chosen = replace(chosen, family=family.with_constants(constants))
+    _warn_about_gaps(cells)
+    for dim in cells.coords:
+        for name in structure.columns(dim):
+            values = known_column(cells, dim, name).unique()
+            warn_of_look_alikes(values, name, f"The {dim}s' data")
+    left_out = None
+    if (uninformative := family.uninformative_items(cells)).any():
+        dropped = uninformative[cells.item_index]
+        cells, left_out = cells.take(~dropped), cells.take(dropped)
+        if not cells.response.size:
+            raise ValueError(
+                "Every respondent has the same score on each item, so variant "
+                f"{chosen.name!r} has nothing to fit; add items on which they differ."
+            )
+        names = name_some(cells.items[uninformative])
+        warn(
+            f"Everyone has the same score on item {names}, which says nothing of "
+            "ability; each is kept, with the prior as its posterior.",
+            DataWarning,
+        )
+    squeezed = bool(family.needs_squeezing(cells.response).any())
+    if squeezed:
+        cells = replace(cells, response=squeeze(cells.response, len(cells.respondents)))
+    return Problem(cells, chosen, resolved, squeezed, left_out, structure, constants)
+
+
+def _has_known_data(responses: Any) -> bool:
+    """Whether it is a DataArray with further coordinates of respondents or items."""
+    return isinstance(responses, xr.DataArray) and any(
+        x.ndim == 1 and name not in responses.dims
+        for name, x in responses.coords.items()
+    )
+
+
+def squeeze(response: np.ndarray, n_respondents: int) -> np.ndarray:
+    """Move responses off 0 and 1 (Smithson & Verkuilen 2006)."""
+    n = max(n_respondents, 2)  # n = 1 would send every response to one half
+    return (response * (n - 1) + 0.5) / n
+
+
+def unsqueeze(response: np.ndarray, n_respondents: int) -> np.ndarray:
+    """Undo ``squeeze``, with its rounding error."""
+    n = max(n_respondents, 2)
+    return ((response * n - 0.5) / (n - 1)).round(13).clip(0, 1)
+
+
+def _warn_about_gaps(cells: Cells) -> None:
+    n, m = cells.shape
+    if cells.response.size == n * m:
+        return
+    n_unanswered = 0
+    for dim, names in cells.coords.items():
+        unanswered = names[cells.totals(dim)[1] == 0]
+        n_unanswered += len(unanswered)
+        if len(unanswered):
+            warn(
+                f"No answers for {dim} {name_some(unanswered)}; each is kept, with "
+                "the prior as its posterior.",
+                DataWarning,
+            )
+    answers = np.ones(cells.response.size, dtype=bool)
+    edges = (cells.respondent_index, cells.item_index + n)
+    graph = sparse.coo_array((answers, edges), shape=(n + m, n + m))
+    n_groups = connected_components(graph, directed=False)[0] - n_unanswered
+    if n_groups > 1:
+        warn(
+            f"The respondents form {n_groups} groups that share no item, so only the "
+            "prior links their abilities; add common items to compare the groups.",
+            DataWarning,
+        )

@@ -1,0 +1,219 @@
+"""The layout of a fit: how it is assembled, and how its parts are read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from irt_models.data.cells import Cells
+from irt_models.model import known_data
+from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.priors import recorded_priors
+from irt_models.model.problem import Problem, unsqueeze
+from irt_models.model.structure import Structure
+from irt_models.model.variants import get_variant
+
+# Version 2 has trials, ordered answers, a structure or learned priors. A fit with none
+# of them is still written as version 1, which the first release opens.
+FORMAT_VERSION = 2
+
+
+def assemble(
+    problem: Problem,
+    groups: Mapping[str, xr.Dataset],
+    *,
+    sampler: str,
+    seed: int,
+    converge_on: Sequence[str],
+    **settings: int | str,
+) -> xr.DataTree:
+    """Put an engine's groups together with the data and the settings."""
+    cells = problem.cells
+    data = {"observed_data": _as_group(cells, problem)}
+    if problem.left_out is not None:
+        data["left_out_data"] = _as_group(problem.left_out, problem)
+    if problem.constants:
+        constants = {name: ("item", x) for name, x in problem.constants.items()}
+        data["constant_data"] = with_names(xr.Dataset(constants), problem)
+    for dim in cells.coords:
+        if (known := getattr(cells, f"{dim}_data")).size:
+            data[f"{dim}_data"] = known_data.as_group(known, dim)
+    if LUCK in groups.get("posterior", ()):
+        data["latent"] = groups["posterior"][[LUCK]]
+        data["posterior"] = groups["posterior"].drop_dims("pair")
+    is_wider = problem.is_hierarchical or bool(problem.known)
+    if problem.structure:
+        settings["structure"] = problem.structure.to_json()
+    if cells.levels is not None:
+        settings["levels"] = json.dumps(
+            np.array(cells.levels, object).tolist(), default=str
+        )
+    if cells._logs:
+        settings["logs"] = cells._logs
+    # netCDF attributes hold text and numbers only.
+    attrs = {
+        "format_version": 2 if is_wider else 1,
+        "irt_ensemble_version": version("irt-ensemble"),
+        "variant": problem.variant.name,
+        "priors": problem.priors.to_json(),
+        "squeezed": int(problem.squeezed),
+        "sampler": sampler,
+        "seed": seed,
+        "converge_on": json.dumps(list(converge_on)),
+        **settings,
+    }
+    root = {"/": xr.Dataset(attrs=attrs), **groups, **data}
+    return xr.DataTree.from_dict(root)
+
+
+def _as_group(cells: Cells, problem: Problem) -> xr.Dataset:
+    dtype: type = float
+    if problem.variant.family.discrete:
+        dtype = np.int8 if abs(cells.response).max() < 128 else np.int64
+    coords = {
+        "respondent_index": cells.respondent_index,
+        "item_index": cells.item_index,
+    }
+    if cells.trials is not None:
+        coords["trials"] = cells.trials.astype(np.int64)
+    return xr.Dataset(
+        {"response": ("cell", cells.response.astype(dtype))},
+        coords={name: ("cell", values) for name, values in coords.items()},
+    ).assign_coords(_named(cells.coords))
+
+
+def labelled(
+    problem: Problem, arrays: Mapping[str, np.ndarray], **leading: Any
+) -> xr.Dataset:
+    """Name the axes of parameters; ``leading`` gives the coordinates of the first."""
+    dataset = xr.Dataset(
+        {
+            name: ((*leading, *problem.dims.get(name, ())), values)
+            for name, values in arrays.items()
+        },
+        coords=leading,
+    )
+    return with_names(dataset, problem)
+
+
+def with_names(dataset: xr.Dataset, problem: Problem) -> xr.Dataset:
+    """Attach the names along those of the problem's dimensions that occur."""
+    occurring = {d: x for d, x in problem.coords.items() if d in dataset.dims}
+    return dataset.assign_coords(_named(occurring))
+
+
+def _named(coords: Mapping[str, pd.Index]) -> dict[str, tuple[str, np.ndarray]]:
+    return {dim: (dim, names.to_numpy()) for dim, names in coords.items()}
+
+
+def check_result(result: Any) -> None:
+    """Raise unless ``result`` is a fit."""
+    if not isinstance(result, xr.DataTree) or "variant" not in result.attrs:
+        raise ValueError(
+            f"Expected a fit but got a {type(result).__name__} that is not one; pass "
+            "what irt_models.fit, sample_model, from_pymc or load returns."
+        )
+
+
+def observed_cells(result: xr.DataTree) -> Cells:
+    """The cells as the likelihood of a result read them."""
+    check_result(result)
+    return _as_cells(result["observed_data"].to_dataset(), result)
+
+
+def given_cells(result: xr.DataTree) -> Cells:
+    """The cells as the user gave them: none squeezed, and none left out."""
+    check_result(result)
+    given = result["observed_data"].to_dataset()
+    if result.attrs.get("squeezed"):
+        original = unsqueeze(given["response"].to_numpy(), given.sizes["respondent"])
+        given["response"] = "cell", original
+    if "left_out_data" in result.children:
+        given = xr.concat([given, result["left_out_data"].to_dataset()], "cell")
+    return _as_cells(given, result)
+
+
+def left_out_items(result: xr.DataTree) -> np.ndarray:
+    """Which items had answers that the likelihood left out as uninformative."""
+    mask = np.zeros(result["observed_data"].sizes["item"], dtype=bool)
+    if "left_out_data" in result.children:
+        mask[result["left_out_data"]["item_index"].to_numpy()] = True
+    return mask
+
+
+def fitted_problem(result: xr.DataTree) -> Problem:
+    """The problem that a result is of, as it was before any edits to its model."""
+    cells, variant = observed_cells(result), get_variant(result.attrs["variant"])
+    stored = result.children.get("constant_data", xr.DataTree()).to_dataset()
+    constants = {str(name): x.to_numpy() for name, x in stored.items()}
+    family = variant.family.for_cells(cells, variant.name).with_constants(constants)
+    return Problem(
+        cells,
+        replace(variant, family=family),
+        recorded_priors(result),
+        bool(result.attrs.get("squeezed")),
+        structure=Structure(**json.loads(result.attrs.get("structure", "{}"))),
+        constants=constants,
+    )
+
+
+def _as_cells(observed: xr.Dataset, result: xr.DataTree) -> Cells:
+    further: dict[str, Any] = {
+        group: known_data.as_frame(result[group].to_dataset(), dim)
+        for dim in ("respondent", "item")
+        if (group := f"{dim}_data") in result.children
+    }
+    if "trials" in observed.coords:
+        further["trials"] = observed["trials"].to_numpy().astype(float)
+    if "levels" in result.attrs:
+        further["levels"] = tuple(json.loads(result.attrs["levels"]))
+    return Cells(
+        observed["respondent_index"].to_numpy(),
+        observed["item_index"].to_numpy(),
+        observed["response"].to_numpy().astype(float),
+        observed.get_index("respondent"),
+        observed.get_index("item"),
+        **further,
+    )
+
+
+def posterior_draws(result: xr.DataTree) -> xr.Dataset:
+    """The draws of a result; point estimates are refused."""
+    check_result(result)
+    if "posterior" not in result.children:
+        raise ValueError(
+            f"This fit (sampler {result.attrs['sampler']!r}) holds point estimates and "
+            "no draws; refit with sampler='auto'."
+        )
+    return result["posterior"].to_dataset()
+
+
+def joint_draws(result: xr.DataTree) -> xr.Dataset:
+    """The draws of a result that kept those of the items, with any clusters' luck."""
+    posterior = posterior_draws(result)
+    if "difficulty" not in posterior:
+        raise ValueError("This fit kept no item draws; refit with item_draws=True.")
+    if "latent" in result.children:
+        return posterior.assign(result["latent"].to_dataset())
+    return posterior
+
+
+def estimates(result: xr.DataTree) -> xr.Dataset:
+    """The posterior mean, or the point estimate, of every parameter."""
+    check_result(result)
+    if "point_estimate" in result.children:
+        return result["point_estimate"].to_dataset()
+    means = posterior_draws(result).mean(("chain", "draw"))
+    if "latent" in result.children:
+        means = means.merge(result["latent"].to_dataset().mean(("chain", "draw")))
+    if "item_summary" in result.children:
+        summary = result["item_summary"].to_dataset()
+        means = means.merge(summary.sel(statistic="mean", drop=True))
+    return means

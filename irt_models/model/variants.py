@@ -1,0 +1,69 @@
+"""The table of model variants."""
+
+from dataclasses import dataclass
+
+from irt_models.exceptions import check_choice
+from irt_models.model.families.base import Family
+from irt_models.model.families.bernoulli import Bernoulli
+from irt_models.model.families.beta import Beta
+from irt_models.model.families.graded import Graded
+from irt_models.model.families.guessing import Guessing
+from irt_models.model.families.links import LOGIT, PROBIT
+from irt_models.model.families.partial_credit import PartialCredit
+from irt_models.model.parts.parameters import DIFFICULTY, DISCRIMINATION, Parameter
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A family on the predictor ``discrimination * ability - difficulty``.
+
+    The discrimination is 1 unless the variant ``discriminates``.
+    """
+
+    name: str
+    family: Family
+    discriminates: bool = True
+
+    @property
+    def item_rows(self) -> tuple[Parameter, ...]:
+        """The parameters of an item: those of the predictor, then the family's own."""
+        slope = (DISCRIMINATION,) if self.discriminates else ()
+        return (DIFFICULTY, *slope, *self.family.own_parameters)
+
+    @property
+    def item_parameters(self) -> tuple[str, ...]:
+        """The names of the items' variables in a posterior."""
+        of_predictor = self.item_rows[: 1 + self.discriminates]
+        return (*(row.name for row in of_predictor), *self.family.reported_dims)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The ability, then the item parameters."""
+        return ("ability", *self.item_parameters)
+
+
+VARIANTS = {
+    variant.name: variant
+    for variant in (
+        Variant("1pno", Bernoulli(PROBIT), discriminates=False),
+        Variant("2pno", Bernoulli(PROBIT)),
+        Variant("3pno", Guessing(PROBIT)),
+        Variant("beta", Beta()),
+        # y ~ Bernoulli(P) with P ~ Beta(exp(eta/2), exp(-eta/2)) has
+        # Pr(y = 1) = logistic(eta), so P is integrated out (Chen & Ahn 2019).
+        Variant("bernoulli-beta", Bernoulli(LOGIT), discriminates=False),
+        Variant("1pl", Bernoulli(LOGIT), discriminates=False),
+        Variant("2pl", Bernoulli(LOGIT)),
+        Variant("3pl", Guessing(LOGIT)),
+        Variant("graded", Graded()),
+        Variant("partial-credit", PartialCredit()),
+    )
+}
+
+
+def get_variant(variant: str | Variant) -> Variant:
+    """Look a variant up by name."""
+    if isinstance(variant, Variant):
+        return variant
+    check_choice("variant", variant, VARIANTS)
+    return VARIANTS[variant]
