@@ -1,8 +1,9 @@
-"""How long users wait: beside the first release and beside peers, in one run.
+"""How long users wait, and how that compares with peers in the same run.
 
     python -m benchmarks.speed.samplers --data ../shared/data [--part NAME ...]
 
 Each part prints a table and writes it to ``speed_<part>.csv`` under ``--out``.
+``--against COMMIT`` times each wait under that commit too.
 """
 
 import argparse
@@ -34,7 +35,6 @@ from irt_models.model.problem import make_problem
 
 Rows = Iterator[dict[str, Any]]
 
-RELEASE = "8aa6831"
 CHECKOUT = Path(__file__).parents[2]
 TRUTH = Priors(
     difficulty=Prior("Normal", sigma=1),
@@ -79,30 +79,32 @@ def run_task(
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def unpack(commit: str, folder: Path) -> Path:
+    """The files of a commit."""
+    git = ["git", "-C", str(CHECKOUT), "archive", "--prefix=other-commit/", commit]
+    archive = subprocess.run(git, capture_output=True, check=True)
+    subprocess.run(["tar", "-xC", str(folder)], input=archive.stdout, check=True)
+    return folder / "other-commit"
+
+
 def waits(options: argparse.Namespace) -> Rows:
-    """Each wait under the first release and under this checkout, in turn."""
+    """Each wait under this checkout, and in turn under the commit to compare with."""
     with tempfile.TemporaryDirectory() as name:
-        folder, release = Path(name), Path(name, f"release-{RELEASE}")
-        git = ["git", "-C", str(CHECKOUT), "archive", f"--prefix={release.name}/"]
-        archive = subprocess.run([*git, RELEASE], capture_output=True, check=True)
-        subprocess.run(["tar", "-xC", name], input=archive.stdout, check=True)
-        trees = [(tree, folder, options.data) for tree in (release, CHECKOUT)]
-        for tree, *_ in trees:  # as installing does
+        folder = Path(name)
+        trees = {"": CHECKOUT}
+        if options.against:
+            trees = {f"{options.against}_": unpack(options.against, folder), **trees}
+        for tree in trees.values():  # as installing does
             compiler = [sys.executable, "-m", "compileall", "-q", "-x", r"/\."]
             subprocess.run([*compiler, str(tree)], check=True)
         for wait, task in WAITS.items():
-            # The demo is timed warm, so its first run only fills the cache.
-            for _ in range(1 + (task == ["demo"])):
-                old, new = (run_task(*tree, *task) for tree in trees)
-            yield {
-                "wait": wait,
-                "release_cpu_s": old["cpu_s"],
-                "cpu_s": new["cpu_s"],
-                "times_faster": old["cpu_s"] / new["cpu_s"],
-                "convergence": new.get("convergence"),
-                "release_peak_gb": old["peak_gb"],
-                "peak_gb": new["peak_gb"],
-            }
+            row = {"wait": wait}
+            for prefix, tree in trees.items():
+                # The demo is timed warm, so its first run only fills the cache.
+                for _ in range(1 + (task == ["demo"])):
+                    found = run_task(tree, folder, options.data, *task)
+                row |= {prefix + key: value for key, value in found.items()}
+            yield row
 
 
 def efficiency(posterior: xr.Dataset, seconds: float) -> dict[str, float]:
@@ -257,6 +259,7 @@ def run_parts(
     parser.add_argument(
         "--out", type=Path, help="benchmarks/speed/results, unless --quick"
     )
+    parser.add_argument("--against", metavar="COMMIT", help="for the part waits")
     parser.add_argument("--quick", action="store_true", help="small simulations")
     options = parser.parse_args(arguments)
     out = options.out or (None if options.quick else Path(__file__).parent / "results")

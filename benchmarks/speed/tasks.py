@@ -3,17 +3,20 @@
     python tasks.py TASK DATA [ARGUMENT ...]
 
 It times whichever tree is first on PYTHONPATH, so the tasks that are compared use only
-names of the first release. It prints CPU seconds and other findings as JSON.
+public names. It prints CPU seconds and other findings as JSON.
 """
 
 import json
+import os
 import resource
 import sys
 import tempfile
 import time
+import tomllib
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 Found = dict[str, Any]
@@ -48,8 +51,10 @@ def first_fit(data: Path) -> Found:
 
 
 def demo(data: Path) -> Found:
-    from irt_cli.commands import main
-
+    project = tomllib.loads(
+        Path(os.environ["PYTHONPATH"], "pyproject.toml").read_text()
+    )
+    main = resolve_name(project["project"]["scripts"]["irt-ensemble"])
     with tempfile.TemporaryDirectory() as folder:
         sys.argv = ["irt-ensemble", "demo", "--quiet", "--out", f"{folder}/demo"]
         try:
