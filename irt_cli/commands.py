@@ -88,7 +88,7 @@ def main() -> None:
 @shared.running
 def demo(**options: Any) -> int:
     """Run the main job on a data set that scikit-learn ships."""
-    from irt_cli.runs.train import run_demo
+    from irt_cli.train import run_demo
 
     return run_demo(_output(options), options)
 
@@ -127,7 +127,7 @@ def train(data: Path, **options: Any) -> int:
     DATA is a table (CSV, TSV, xlsx, Parquet, JSON Lines) with a row for each sample.
     It may have text columns and empty cells.
     """
-    from irt_cli.runs.train import run_train
+    from irt_cli.train import run_train
 
     return run_train(data, _output(options), options)
 
@@ -152,7 +152,7 @@ def weigh(predictions: Path, **options: Any) -> int:
     PREDICTIONS is a table with a row for each sample, its true label, and a column of
     predicted labels for each model. An empty cell casts no vote.
     """
-    from irt_cli.runs.weigh import run_weigh
+    from irt_cli.weigh import run_weigh
 
     return run_weigh(predictions, _output(options), options)
 
@@ -173,7 +173,7 @@ def predict(folder: Path, data: Path, **options: Any) -> int:
 
     DIR was written by 'train' or 'weigh'. The columns of DATA are matched by name.
     """
-    from irt_cli.runs.predict import run_predict
+    from irt_cli.predict import run_predict
 
     return run_predict(folder, data, _output(options), options)
 
@@ -200,7 +200,7 @@ def fit(responses: tuple[Path, ...], **options: Any) -> int:
     Several files, or a folder of them, make one table. So do the logs that
     lm-evaluation-harness writes with --log_samples.
     """
-    from irt_cli.runs.fit import run_fit
+    from irt_cli.fit import run_fit
 
     return run_fit(responses, _output(options), options)
 
@@ -216,7 +216,7 @@ def report(saved: Path, **options: Any) -> int:
 
     FILE.nc was written by 'fit'. The folder of a trained ensemble works too.
     """
-    from irt_cli.runs.fit import run_report
+    from irt_cli.fit import run_report
 
     return run_report(saved, _output(options), options)
 
@@ -244,7 +244,7 @@ def score(saved: Path, answers: tuple[Path, ...], **options: Any) -> int:
     fit's items. Without ANSWERS, --next gives the first items to ask; with neither, the
     fitted respondents are scored.
     """
-    from irt_cli.runs.score import run_score
+    from irt_cli.score import run_score
 
     return run_score(saved, answers, _output(options), options)
 

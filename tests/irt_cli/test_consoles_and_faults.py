@@ -6,8 +6,8 @@ import pytest
 
 from ensemble import MarginPrunedClassifier, save_ensemble
 from ensemble.votes.voting import add_votes
+from irt_cli import train
 from irt_cli.output import command
-from irt_cli.runs import train
 
 
 def mismatched_shapes(*arguments):

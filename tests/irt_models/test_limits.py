@@ -11,7 +11,7 @@ from irt_models import as_responses, limits, read_responses
 # Runs `fit` on each file, with 600 MiB of address space beyond what imports take.
 CAPPED = """
     import resource, sys, psutil
-    import irt_cli.runs.fit, irt_models.data.files
+    import irt_cli.fit, irt_models.data.files
     import irt_models.engines.metropolis.chain
     from irt_cli.commands import main
     cap = psutil.Process().memory_info().vms + 600 * 2**20

@@ -1,1 +1,0 @@
-"""What each command does. A module is imported only when its command runs."""
