@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.datasets import Dataset, encode
 from ensemble import IRTEnsembleClassifier
-from ensemble.inputs import as_generator
+from ensemble.data.seeds import as_generator
 from ensemble.pool.members import votes_by_member
 from ensemble.votes.grades import Grades
 

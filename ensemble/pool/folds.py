@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
 from ensemble.data.copies import first_rows
-from ensemble.pool.pools import MAX_SEED
+from ensemble.data.seeds import MAX_SEED
 from irt_models.exceptions import check_count
 
 Split = tuple[np.ndarray, np.ndarray]

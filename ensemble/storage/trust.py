@@ -20,6 +20,8 @@ _TREE_KEEPERS = ("sklearn.ensemble._forest", "sklearn.ensemble._gb")
 # For each module, a pattern of the names in it. A module's name alone would not do:
 # a file can ask for anything that the module imports.
 _KNOWN = {
+    "ensemble.data.encoding": "TableEncoder",
+    "ensemble.data.text": "TextFeatures",
     "ensemble.pool.encoding": "TableEncoder",
     "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",
