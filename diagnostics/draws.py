@@ -7,7 +7,7 @@ import xarray as xr
 
 from irt_models.engines.mixing import blocks, keep_freed_memory
 from irt_models.exceptions import check_choice, check_count
-from irt_models.model.parts.hierarchy import DIF, LUCK
+from irt_models.model.hierarchy import DIF, LUCK
 from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.model.problem import Problem, unsqueeze
 from irt_models.model.results import (

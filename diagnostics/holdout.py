@@ -14,7 +14,7 @@ from diagnostics.loo import Likelihood
 from irt_models.data.cells import Cells
 from irt_models.engines.stopping import thresholds_of
 from irt_models.exceptions import DataWarning, unspoken
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD
+from irt_models.model.hierarchy import CLUSTER_SPREAD
 from irt_models.model.problem import Problem
 from irt_models.model.results import estimates, fitted_problem, observed_cells
 

@@ -18,7 +18,7 @@ from diagnostics.draws import (
 )
 from irt_models.engines.mixing import keep_freed_memory
 from irt_models.model.edits import check_likelihood
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.model.problem import Problem
 

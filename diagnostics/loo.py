@@ -10,7 +10,7 @@ from diagnostics.draws import Parameters, as_given, parameter_draws
 from irt_models.data.cells import Cells
 from irt_models.engines.mixing import keep_freed_memory
 from irt_models.model.edits import check_likelihood
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD
+from irt_models.model.hierarchy import CLUSTER_SPREAD
 from irt_models.model.parts.parameters import ABILITY
 from irt_models.model.problem import Problem
 from irt_models.model.results import fitted_problem

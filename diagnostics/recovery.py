@@ -9,7 +9,7 @@ from diagnostics.draws import flat_draws, has_draws, quantiles, tail_probabiliti
 from diagnostics.names import matching_rows
 from irt_models.engines.stopping import parameter_labels
 from irt_models.io.frames import as_pandas, row_labels
-from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.hierarchy import LUCK
 from irt_models.model.problem import Problem
 from irt_models.model.results import estimates, fitted_problem
 

@@ -13,7 +13,7 @@ from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.engines.stopping import StoppingRule, Thresholds, assess, checked_names
 from irt_models.engines.table import ENGINES, choose_engine
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
-from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.hierarchy import LUCK
 from irt_models.model.priors import Priors
 from irt_models.model.problem import Problem, make_problem
 from irt_models.model.results import assemble

@@ -14,7 +14,7 @@ from diagnostics.draws import Parameters, constant_items, estimate_of, group_mea
 from diagnostics.information import item_draws, luck_spread
 from diagnostics.names import positions
 from diagnostics.plots import style
-from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.hierarchy import DIF
 from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
 from irt_models.model.results import fitted_problem, given_cells
 

@@ -14,7 +14,7 @@ from diagnostics.tables.structure import (
     effect_table,
     most_notable_first,
 )
-from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.hierarchy import DIF
 from irt_models.model.results import fitted_problem
 
 

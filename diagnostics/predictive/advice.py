@@ -10,7 +10,7 @@ import pandas as pd
 from diagnostics.predictive.replicates import LEVEL
 from irt_models.data.cells import Cells
 from irt_models.exceptions import name_some
-from irt_models.model.parts.design import make_design
+from irt_models.model.design import make_design
 from irt_models.model.problem import Problem
 from irt_models.model.variants import VARIANTS, get_variant
 

@@ -22,7 +22,7 @@ from diagnostics.predictive.replicates import (
     posterior_setting,
 )
 from irt_models.exceptions import check_count
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.priors import Priors
 from irt_models.model.problem import make_problem, squeeze
 from irt_models.model.structure import Structure

@@ -17,7 +17,7 @@ from diagnostics.report.findings import PROB, Findings
 from diagnostics.report.points import scores_in_points
 from diagnostics.tables.respondents import compare_respondents
 from irt_models.model.edits import edited_likelihood, edited_priors
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.model.parts.parameters import DIFFICULTY
 from irt_models.model.priors import priors_in_use
 from irt_models.model.problem import Problem

@@ -20,7 +20,7 @@ from diagnostics.tables.structure import (
 )
 from irt_models.exceptions import name_some
 from irt_models.model.edits import edited_likelihood
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.model.parts.parameters import ABILITY_SPREAD
 from irt_models.model.problem import Problem
 

@@ -12,7 +12,7 @@ from diagnostics.draws import (
     quantiles,
     tail_probabilities,
 )
-from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.hierarchy import DIF
 from irt_models.model.parts.parameters import ABILITY, DIFFICULTY, DISCRIMINATION
 from irt_models.model.problem import Problem
 from irt_models.model.results import fitted_problem

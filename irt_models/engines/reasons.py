@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from irt_models.model.families.base import Family
-from irt_models.model.families.binomial import Binomial
+from irt_models.model.families.bernoulli import Binomial
 from irt_models.model.parts import parameters as rows
 from irt_models.model.parts.distributions import Prior, is_standard
 from irt_models.model.parts.parameters import Parameter, Scale

@@ -20,10 +20,10 @@ from irt_models.exceptions import DataWarning, name_some, warn
 from irt_models.io.frames import as_pandas
 from irt_models.io.table import warn_of_look_alikes
 from irt_models.limits import check_observed_cells
+from irt_models.model import hierarchy
+from irt_models.model.design import Design, make_design
 from irt_models.model.families.base import Parameters
-from irt_models.model.parts import hierarchy
-from irt_models.model.parts.design import Design, make_design
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
 from irt_models.model.parts.parameters import Parameter
 from irt_models.model.priors import Priors, get_priors
 from irt_models.model.structure import Structure, get_structure

@@ -8,8 +8,8 @@ import numpy as np
 import pytensor.tensor as pt
 
 from irt_models import compat
-from irt_models.model.parts import hierarchy
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK
+from irt_models.model import hierarchy
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK
 from irt_models.model.parts.parameters import DIFFICULTY
 from irt_models.model.priors import Prior, Priors, priors_in_use
 from irt_models.model.problem import Problem, make_problem

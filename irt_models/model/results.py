@@ -14,7 +14,7 @@ import xarray as xr
 
 from irt_models.data.cells import Cells
 from irt_models.model import known_data
-from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.hierarchy import LUCK
 from irt_models.model.priors import recorded_priors
 from irt_models.model.problem import Problem, unsqueeze
 from irt_models.model.structure import Structure

@@ -11,9 +11,9 @@ from irt_models.data.cells import DIMS, Cells
 from irt_models.exceptions import check_choice, check_count, name_some
 from irt_models.io.frames import as_pandas
 from irt_models.model.families.levels import MAX_LEVELS
-from irt_models.model.parts.hierarchy import priors_for
+from irt_models.model.hierarchy import priors_for
 from irt_models.model.parts.parameters import PARAMETERS, UNIT
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.priors import Priors, get_priors
 from irt_models.model.problem import Problem
 from irt_models.model.results import labelled

@@ -13,7 +13,7 @@ import xarray as xr
 from irt_models.data.cells import Cells
 from irt_models.model.edits import check_likelihood
 from irt_models.model.families.base import Family
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.model.problem import Problem, unsqueeze
 from irt_models.model.results import (
     fitted_problem,

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from irt_models.data.cells import Cells
+from irt_models.model.design import Design
 from irt_models.model.families.base import Family, Parameters
-from irt_models.model.parts.design import Design
 from irt_models.scoring.bank import Bank, chunks
 
 _MOST_KNOTS = 600

@@ -12,7 +12,7 @@ import xarray as xr
 
 from irt_models.data.cells import Cells
 from irt_models.exceptions import ConvergenceWarning, warn
-from irt_models.model.parts.hierarchy import LUCK
+from irt_models.model.hierarchy import LUCK
 from irt_models.model.results import given_cells, joint_draws
 from irt_models.scoring.answers import as_evidence, matched
 from irt_models.scoring.averaged import Table, aligned, aligned_ability, tabulate_items

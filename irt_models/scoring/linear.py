@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from irt_models.model.parts.design import Design
+from irt_models.model.design import Design
 
 
 class Linear:

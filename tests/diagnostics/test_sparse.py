@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 import diagnostics
 from irt_models import Cells, Structure
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")

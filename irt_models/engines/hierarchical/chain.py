@@ -23,7 +23,7 @@ from irt_models.engines.kernels.state import DIFFICULTY, FIRST, SECOND, State, i
 from irt_models.engines.metropolis.proposals import Plan
 from irt_models.engines.metropolis.warm_up import TunedChain, most_steps
 from irt_models.engines.stopping import StoppingRule
-from irt_models.model.parts.hierarchy import DIF
+from irt_models.model.hierarchy import DIF
 from irt_models.model.problem import Problem
 
 # A non-centred move with a shorter step adds little to the centred one, and is rare.

@@ -12,7 +12,7 @@ import numpy as np
 
 from irt_models.engines.kernels import state as states
 from irt_models.engines.kernels.state import DIFFICULTY, FIRST, LOG_SLOPE, SECOND
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK
 from irt_models.model.problem import Problem
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from irt_models.engines.hierarchical.position import Model, Position
 from irt_models.engines.kernels.compiled import kernel
 from irt_models.engines.kernels.state import IS_NORMAL, LOG_SLOPE
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD
+from irt_models.model.hierarchy import CLUSTER_SPREAD
 
 K2, K1, OVER_K, OVER_K2, V, V2, STIFFNESS, N_TERMS = range(8)
 _N_STEPS = 8

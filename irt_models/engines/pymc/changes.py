@@ -16,7 +16,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import Problem
 from irt_models.model.pymc_model import declare
 from irt_models.model.results import labelled

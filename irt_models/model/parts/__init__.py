@@ -1,1 +1,1 @@
-"""What a problem is made of: parameters, their priors, and a structure as arrays."""
+"""The parameters of every model, and the distributions of their priors."""

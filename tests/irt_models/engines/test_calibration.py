@@ -23,7 +23,7 @@ from irt_models.engines.gibbs.chain import GibbsChain
 from irt_models.engines.kernels import state
 from irt_models.engines.metropolis import chain, proposals, sweep, tuning
 from irt_models.engines.metropolis.chain import MetropolisChain
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import Problem
 from irt_models.model.variants import VARIANTS, get_variant
 from tests.irt_models import reference

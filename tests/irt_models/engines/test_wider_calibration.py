@@ -17,7 +17,7 @@ from irt_models.engines.hierarchical import (
 )
 from irt_models.engines.kernels import state
 from irt_models.engines.metropolis.chain import MetropolisChain
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
 from tests.irt_models import reference, wider
 from tests.irt_models.engines.test_calibration import every_proposal, sabotage

@@ -11,8 +11,8 @@ from irt_models.compat import pymc
 from irt_models.engines.kernels import state
 from irt_models.engines.kernels.conditionals import block_terms
 from irt_models.engines.kernels.sides import Items
-from irt_models.model.parts import hierarchy
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model import hierarchy
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
 from irt_models.model.pymc_model import problem_of
 from tests.fits import quick_fit

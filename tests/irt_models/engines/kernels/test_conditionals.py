@@ -7,7 +7,7 @@ from irt_models import simulate
 from irt_models.engines.kernels import state
 from irt_models.engines.kernels.conditionals import block_terms
 from irt_models.engines.kernels.sides import Items, Respondents
-from irt_models.model.parts.prior_draws import draw_prior
+from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
 
 N_BLOCKS, N_OTHERS = 45, 150  # a whole group and part of one; too long to go abreast

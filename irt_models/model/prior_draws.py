@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from irt_models.model.parts import hierarchy
+from irt_models.model import hierarchy
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK
 from irt_models.model.parts.distributions import Prior
-from irt_models.model.parts.hierarchy import CLUSTER_SPREAD, DIF, LUCK
 from irt_models.model.parts.parameters import DIFFICULTY
 from irt_models.model.priors import priors_in_use
 from irt_models.model.problem import Problem
