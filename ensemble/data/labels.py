@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from irt_models.exceptions import name_some
 from irt_models.io.frames import row_labels
 
 
@@ -33,10 +34,13 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
             f"y has {unusable.sum()} missing labels (NaN or infinity), the first at "
             f"position {unusable.argmax()}; drop those samples."
         )
-    if y.dtype == object and len(kinds := {type(label).__name__ for label in y}) > 1:
-        raise ValueError(
-            f"y mixes labels of the types {sorted(kinds)}; convert them to one type."
-        )
+    if y.dtype == object and len(kinds := {type(label) for label in y}) > 1:
+        if not all(issubclass(kind, str) for kind in kinds):
+            raise ValueError(
+                f"y mixes labels of the types {sorted(k.__name__ for k in kinds)}; "
+                "convert them to one type."
+            )
+        y = np.array([str.__str__(label) for label in y], dtype=object)
     check_classification_targets(y)
     return y
 
@@ -47,3 +51,16 @@ def sample_names(X: Any, n_samples: int) -> pd.Index:
     if index is not None and index.nlevels == 1 and index.is_unique:
         return index
     return pd.RangeIndex(n_samples)
+
+
+def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """Return the position of each label in `classes`."""
+    labels = np.asarray(labels)
+    # As objects, so that True finds 1 and 4.0 finds 4.
+    positions = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
+    if (positions < 0).any():
+        raise ValueError(
+            f"The labels {name_some(pd.unique(labels[positions < 0]))} are not among "
+            f"the classes {name_some(classes)}; use the same labels throughout."
+        )
+    return positions
