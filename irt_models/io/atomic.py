@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from irt_models.exceptions import name_some
+from irt_models.io.messages import listing
 
 PathLike = str | os.PathLike[str]
 
@@ -80,7 +80,7 @@ def check_output_folder(
     if target.exists() and (names := {entry.name for entry in target.iterdir()}):
         if foreign := sorted(names - {*replaceable, *_DESKTOP_LITTER}):
             raise FileExistsError(
-                f"The folder '{path}' holds other files ({name_some(foreign, 3)}); "
+                f"The folder '{path}' holds other files ({listing(foreign, 3)}); "
                 "choose a new or empty folder."
             )
         if not force:

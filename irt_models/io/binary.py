@@ -15,7 +15,9 @@ from typing import Any, cast
 
 import pandas as pd
 
-from irt_models.io.table import UNCALCULATED, Table, as_word, listing, log, option
+from irt_models.io.columns import as_table
+from irt_models.io.messages import listing, log, option
+from irt_models.io.words import UNCALCULATED, as_word
 from irt_models.limits import check_grid
 
 _QUIET_OPENPYXL = ("ignore", None, UserWarning, re.compile(r"openpyxl\."), 0)
@@ -49,7 +51,7 @@ def unless_damaged(source: Any, kind: str) -> Iterator[None]:
         ) from error
 
 
-def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
+def workbook_rows(content: bytes, sheet: str | None, source: str) -> list[list[Any]]:
     """The cells of the given sheet, or of the only one that holds a table."""
     openpyxl = require("openpyxl")
     with unless_damaged(source, "xlsx"), _without_style_warnings():
@@ -73,19 +75,19 @@ def workbook_grid(content: bytes, sheet: str | None, source: str) -> Table:
         raise ValueError(
             f"{source}: no sheet is named {sheet!r}; it has {listing(names)}."
         )
-    grids = {name: Table.from_rows(cells, source) for name, cells in rows.items()}
+    filled = {name: [len(row) - row.count("") for row in rows[name]] for name in rows}
     # Notes fill one column; a table fills two rows of two cells at least.
-    tables = [n for n, g in grids.items() if (g.filled.sum(axis=1) > 1).sum() > 1]
-    tables = tables or [name for name, grid in grids.items() if grid.filled.any()]
+    tables = [name for name in rows if sum(n > 1 for n in filled[name]) > 1]
+    tables = tables or [name for name in rows if any(filled[name])]
     if len(tables) > 1:
         raise ValueError(
             f"{source}: the sheets {listing(tables)} all hold tables; choose one, as "
             f"in {option('sheet', tables[0])}."
         )
-    chosen = (tables or list(grids))[0]
+    chosen = (tables or list(rows))[0]
     if len(names) > 1:
         log.info("Read the sheet %r.", chosen)
-    return grids[chosen]
+    return rows[chosen]
 
 
 def _rows(page: Any, written: Any, is_stale: bool) -> list[list[Any]]:
@@ -121,7 +123,7 @@ def _without_style_warnings() -> Iterator[None]:
             cast(list, warnings.filters).remove(_QUIET_OPENPYXL)
 
 
-def parquet_table(content: bytes, source: str) -> Table:
+def parquet_table(content: bytes, source: str) -> pd.DataFrame:
     """The columns of a Parquet file, after any index that pandas stored in it."""
     parquet = require("pyarrow.parquet")
     with unless_damaged(source, "Parquet"):
@@ -132,4 +134,4 @@ def parquet_table(content: bytes, source: str) -> Table:
     if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         names = [name or f"Unnamed: {k}" for k, name in enumerate(frame.index.names)]
         frame = frame.reset_index(names=names, allow_duplicates=True)
-    return Table.from_frame(frame, source)
+    return as_table(frame, source)

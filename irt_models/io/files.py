@@ -9,16 +9,13 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from irt_models import limits
 from irt_models.io.atomic import PathLike
-from irt_models.io.binary import parquet_table, unless_damaged, workbook_grid
-from irt_models.io.header import HeaderTest, split_header, without_total_rows
-from irt_models.io.json_lines import is_json, json_table
-from irt_models.io.table import Table, TableOptions
-from irt_models.io.text import decode, text_grid
+from irt_models.io.binary import unless_damaged
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -86,26 +83,11 @@ def existing_file(path: PathLike) -> Path:
     return file
 
 
-def read_table(
-    file: File, options: TableOptions, is_header: HeaderTest | None = None
-) -> Table:
-    """The table in a file, without the columns that the user said to ignore."""
-    source, content, kind = file
-    if kind == "sparse":
-        raise ValueError(f"{source}: this is a sparse matrix, not a table.")
-    if options.sheet is not None and kind != "xlsx":
-        raise ValueError(f"{source}: this is not a workbook; leave out the sheet.")
-    if kind == "parquet":
-        table = parquet_table(content, source)
-    elif kind == "xlsx":
-        grid = workbook_grid(content, options.sheet, source)
-        table = split_header(grid, options.header_row, is_header)
-    elif is_json(text := decode(content, options.encoding, source), source):
-        table = json_table(text, source)
-    else:
-        grid = text_grid(text, options.separator, source)
-        table = split_header(grid, options.header_row, is_header)
-    if not table.codes.size:
-        raise table.error("the table has no rows of data.")
-    table.check_calculated(table.columns)
-    return without_total_rows(table).without(map(table.find, options.ignore))
+def read_table(file: File, options: Any, is_header: Any = None) -> Any:
+    from irt_models.io import reading
+    from irt_models.io.table import Table
+
+    frame = reading.read_table(file, options, is_header)
+    table = Table.from_frame(frame, file.source, frame.index)
+    typed, separator = frame.attrs["typed"], frame.attrs["separator"]
+    return replace(table, separator=separator, frame=frame if typed else None)

@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from irt_models.exceptions import name_some
+from irt_models.io.messages import listing
 
 _LIBRARY = "irt_ensemble_library"
 
@@ -102,7 +102,7 @@ def row_order(given: pd.Index, name: str, wanted: pd.Index, owner: str) -> Any:
     reason = (
         "some labels repeat or are left out"
         if shared.all()
-        else f"only {name} has {name_some(given[~shared])}"
+        else f"only {name} has {listing(given[~shared], 5)}"
     )
     raise ValueError(
         f"The rows of {name} and {owner} cannot be matched by their index: {reason}. "

@@ -12,7 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from irt_models.io.table import Table, as_text, as_word
+from irt_models.io.columns import as_table
+from irt_models.io.words import as_text
 from irt_models.limits import check_grid
 
 
@@ -22,14 +23,14 @@ def is_json(text: str, source: str) -> bool:
     return bool(is_named or re.match(r'\s*(\[\s*)?\{\s*["}]', text))
 
 
-def json_table(text: str, source: str) -> Table:
+def json_table(text: str, source: str) -> pd.DataFrame:
     """Read records; py-irt's become a long table of respondent, item and response."""
     records = dict(json_records(text, source))
     if any(isinstance(record.get("responses"), dict) for record in records.values()):
         return _py_irt_table(records, source)
     check_grid(len(records), len(set().union(*records.values())))
     frame = pd.DataFrame(list(records.values()), dtype=object)
-    return Table.from_frame(frame, source, list(records))
+    return as_table(frame, source, list(records))
 
 
 def json_records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -63,7 +64,7 @@ def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
+def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> pd.DataFrame:
     earlier: dict[str, tuple[int, set[str]]] = {}
     for line, record in records.items():
         name, responses = record.get("subject_id"), record.get("responses")
@@ -73,7 +74,7 @@ def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
                 "maps items to scores."
             )
         # A subject may go on in a later line, but one with no new item is another run.
-        first, seen = earlier.setdefault(as_text(as_word(name)), (line, set()))
+        first, seen = earlier.setdefault(as_text(name), (line, set()))
         if responses and seen.issuperset(responses):
             raise ValueError(
                 f"{source}: the subject_id {name!r} is on lines {first} and {line} "
@@ -90,4 +91,4 @@ def _py_irt_table(records: dict[int, dict[str, Any]], source: str) -> Table:
     )
     columns = ["line", "subject_id", "item", "response"]
     frame = pd.DataFrame(answers, columns=columns, dtype=object).set_index("line")
-    return Table.from_frame(frame, source, frame.index)
+    return as_table(frame, source, frame.index.astype(int).rename(None))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from irt_models.io.atomic import PathLike, atomic_path, check_output_path
 from irt_models.io.binary import require
-from irt_models.io.table import listing
+from irt_models.io.messages import listing
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
 _FORMULA = re.compile(r"\s*[-=+@].|[\t\r]", re.DOTALL)

@@ -1,4 +1,4 @@
-"""Delimited text: its encoding, its separator and its grid of cells."""
+"""Delimited text: its encoding, its separator and its rows."""
 
 from __future__ import annotations
 
@@ -13,20 +13,13 @@ from itertools import chain, islice
 from bs4.dammit import UnicodeDammit
 
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io.table import Table, log, option
+from irt_models.io.messages import listing, option
 
 # On a tie the first wins: in "0,5;0,25" the comma is not the separator.
 _SEPARATORS = ("\t", ";", ",", "|")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-# Control characters, or letters in runs: Western words have an accent here and there.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
-# A word with a byte that is another letter in Central Europe, Turkey or on an old Mac.
-_DOUBTFUL = re.compile(
-    r"[a-zA-Z]{0,20}[^\0-\x7fäëöüÄÖÜßáéíóúÉ€°\xa0\u2013\u2014]\w{0,20}"
-)
 # A Markdown code fence, and the NULs that pad a field of fixed width.
 _WRAPPING = {"```": r"(?m)^```\w*$", "\0": r'\0+(?=[\t;,|"\n]|\Z)'}
-_BINARY = "this is binary data or damaged text; save the table as CSV or xlsx."
 
 
 def decode(content: bytes, encoding: str | None, source: str) -> str:
@@ -34,7 +27,7 @@ def decode(content: bytes, encoding: str | None, source: str) -> str:
     if re.fullmatch(rb"[\s\0\xef\xbb\xbf\xfe\xff]*", content):
         raise ValueError(f"{source}: the file is empty.")
     try:
-        text = content.decode(encoding) if encoding else _unlabelled(content, source)
+        text, found = (content.decode(encoding), None) if encoding else _sniff(content)
     except (LookupError, UnicodeError) as error:
         raise ValueError(
             f"{source}: this cannot be read as {encoding!r} ({error}); name the right "
@@ -44,45 +37,35 @@ def decode(content: bytes, encoding: str | None, source: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     for sign, pattern in _WRAPPING.items():
         text = re.sub(pattern, "", text) if sign in text else text
-    if "\0" in text:
-        raise ValueError(f"{source}: {_BINARY}")
-    return text
-
-
-def _unlabelled(content: bytes, source: str) -> str:
-    """Decode by the byte-order mark, and then as UTF-8 or as Windows-1252."""
-    # Without a mark, UTF-16 shows as a zero in every other byte.
-    head = content[:4096]
-    zeros = {"utf-16-be": head[::2].count(0), "utf-16-le": head[1::2].count(0)}
-    enough = max(len(head) / 4, 0.8 * head.count(0))
-    wide = [name for name, n in zeros.items() if n > enough]
-    # Latin-1 reads any bytes, so that no statistical guesser is ever asked.
-    read = UnicodeDammit(content, user_encodings=[*wide, "utf-8", "cp1252", "latin-1"])
-    text = read.unicode_markup or ""
-    if str(read.original_encoding).startswith("utf"):
-        return text
-    if re.search(rb"[\0-\x08]", head):
-        raise ValueError(f"{source}: {_BINARY}")
-    if found := _NOT_WESTERN.search(content):
-        line = content.count(b"\n", 0, found.start()) + 1
+    if "\0" in text or found == "latin-1":
         raise ValueError(
-            f"{source}: line {line} is neither UTF-8 nor Western European text; name "
-            f"the encoding, as in {option('encoding', 'cp1251')}."
+            f"{source}: this is binary data, or text that does not state its encoding; "
+            "save the table as CSV in UTF-8, or name the encoding, as in "
+            f"{option('encoding', 'utf-16-le')}."
         )
-    if word := _DOUBTFUL.search(text):
+    if found == "cp1252":
+        words = dict.fromkeys(re.findall(r"\b\w*[^\W\0-\x7f]\w*|[^\0-\x7f]\w*", text))
         warn(
-            f"{source}: the file is not Unicode, and was read as Windows-1252. If "
-            f"{word[0]!r} is misspelt, name the encoding, as in "
+            f"{source}: the file is not Unicode, and was read as Windows-1252. If that "
+            f"misspells {listing(words, 3)}, name the encoding, as in "
             f"{option('encoding', 'cp1250')}; 'cp1252' confirms it.",
             DataWarning,
         )
-    else:
-        log.info("The text is not UTF-8, and was read as Windows-1252.")
     return text
 
 
-def text_grid(text: str, separator: str | None, source: str) -> Table:
-    """Split text into cells."""
+def _sniff(content: bytes) -> tuple[str, str | None]:
+    """The text and its encoding: that of the byte-order mark, or the first to fit."""
+    # Latin-1 fits any bytes, so no statistical guesser is asked even if one is
+    # installed. They misread a fifth or more of small Western European tables.
+    read = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return read.unicode_markup or "", read.original_encoding
+
+
+def delimited_rows(
+    text: str, separator: str | None, source: str
+) -> tuple[Iterator[list[str]], str]:
+    """The fields of each row, and the separator between them."""
     # Excel's hint. Its line is left blank, so that the rows keep their numbers.
     if hint := re.match(r"sep=([ -~\t])\n", text, flags=re.IGNORECASE):
         separator, text = separator or hint[1], text[hint.end() - 1 :]
@@ -92,7 +75,7 @@ def text_grid(text: str, separator: str | None, source: str) -> Table:
         raise ValueError(
             f"The separator is {separator!r}; give one character, 'tab' or 'space'."
         )
-    return Table.from_rows(_records(content, mark, source), source, mark)
+    return _records(content, mark, source), mark
 
 
 def _records(content: bytes, separator: str, source: str = "") -> Iterator[list[str]]:

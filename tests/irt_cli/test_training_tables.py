@@ -35,7 +35,7 @@ def read(path, text=(), **options):
     "content",
     [
         CLEAN,
-        GERMAN.encode("cp1252"),
+        GERMAN.encode(),
         GERMAN.replace("1234,5", "1.234,5").replace("25000", "25.000"),
         GERMAN.replace("25000", "25\xa0000"),
         CLEAN.replace("25000", '"25,000"').replace("1234.5", "$1234.50"),
