@@ -28,6 +28,7 @@ _UNSUPPORTED = {
     rb"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook",
     HDF5_SIGNATURE: "a netCDF or HDF5 file, such as a saved fit",
     rb"%PDF": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff": "the binary data of an image",
     rb"(?i)<!doctype|<html|<\?xml": "a web page or an XML document",
 }
 _GIVE_A_TABLE = "give one table as CSV, xlsx, Parquet or JSON Lines."
