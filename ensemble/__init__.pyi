@@ -2,12 +2,12 @@ from .exceptions import AlikeMembersWarning as AlikeMembersWarning
 from .exceptions import DroppedMemberWarning as DroppedMemberWarning
 from .irt_classifier import IRTEnsembleClassifier as IRTEnsembleClassifier
 from .margin_classifier import MarginPrunedClassifier as MarginPrunedClassifier
+from .pool.grading import response_matrix as response_matrix
 from .pool.mixed import mixed_pool as mixed_pool
 from .pruning.search import pruning_curve as pruning_curve
 from .pruning.search import pruning_order as pruning_order
 from .storage.folder import load_ensemble as load_ensemble
 from .storage.folder import save_ensemble as save_ensemble
-from .votes.grading import response_matrix as response_matrix
 from .votes.voting import weighted_vote as weighted_vote
 from .weighting.predictions import weigh_predictions as weigh_predictions
 from .weighting.weighing import Weighing as Weighing

@@ -1,6 +1,7 @@
 """What the two estimators share: training the pool, and voting with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,16 +17,25 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ensemble.data.labelled import Labelled, as_features, beside_rows, read_labelled
 from ensemble.data.schema import conform, describe
-from ensemble.inputs import Labelled, as_features, beside_rows, read_labelled
+from ensemble.pool.grading import GradedPool, grade_pool
 from ensemble.pool.members import is_built_in, votes_by_member
 from ensemble.pool.pairwise import is_pairwise
 from ensemble.pool.pools import named_members
 from ensemble.pool.training import Progress
-from ensemble.pruning.selection import Selection
-from ensemble.votes.grading import GradedPool, grade_pool
-from ensemble.votes.voting import add_votes
+from ensemble.weighting.weighing import Weighing
 from irt_models.exceptions import check_choice, name_some
+
+
+def learned(field: str, view: Callable[[Any], Any] = lambda value: value) -> Any:
+    """A fitted attribute that shows a field of the estimator's `Weighing`."""
+
+    def read(estimator: "PoolClassifier") -> Any:
+        check_is_fitted(estimator)
+        return view(getattr(estimator._weighing, field))
+
+    return property(read, doc="Set by `fit`; see the attributes of the class.")
 
 
 class PoolClassifier(ClassifierMixin, BaseEstimator):
@@ -38,7 +48,11 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
     voting: str
     on_member_error: str
     n_jobs: int | None
-    weights_: np.ndarray
+    _weighing: Weighing
+
+    classes_ = learned("classes")
+    weights_ = learned("weights", lambda weights: weights.to_numpy())
+    member_names_ = learned("weights", lambda weights: weights.index.tolist())
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's share of the weighted vote, after any calibration.
@@ -136,7 +150,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         return {name: e[1] for e in entries if (name := _name(e)) is not None}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "weights_")
+        return hasattr(self, "_weighing")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -155,8 +169,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
 
     def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:
         """The probabilities that the votes amount to, shaped (sample, class)."""
-        totals = add_votes(self.weights_, votes)
-        return totals / totals.sum(axis=1, keepdims=True)
+        return self._weighing._count(votes, X)
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         soft = self.voting == "soft"
@@ -164,7 +177,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
 
     def _start_fit(self, X: Any, y: Any, **metadata: Any) -> Labelled:
         """Forget any earlier fit, check the arguments, and note the columns."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
+        for name in [name for name in vars(self) if name.endswith(("_", "_weighing"))]:
             delattr(self, name)
         routed = metadata.keys() - {"groups", "sample_weight"}
         if routed and not get_config()["enable_metadata_routing"]:
@@ -207,8 +220,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
                     f"X has the columns {name_some(given)} but training had "
                     f"{name_some(trained)}; pass the same columns in the same order."
                 )
-        # Version 0.1.0 kept no schema.
-        return conform(X, getattr(self, "schema_", None))
+        return conform(X, self.schema_)
 
     def _grade(
         self,
@@ -240,20 +252,19 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
             fewest=1 if size is None or isinstance(size, str) else size,
         )
 
-    def _keep(self, graded: GradedPool, selection: Selection | None) -> np.ndarray:
-        """Store the members that will vote, and return their places in `graded`."""
+    def _keep(self, graded: GradedPool, weighing: Weighing) -> None:
+        """Store the members that will vote, and their weighing."""
         kept = np.arange(len(graded.members))
-        if selection is not None:
+        if (selection := weighing.selection) is not None:
             kept = selection.selected
             self.selected_ = graded.positions[selection.selected]
             self.order_ = graded.positions[selection.order]
             self.pruning_curve_ = selection.curve
-        self.classes_ = graded.classes
         self.estimators_ = [graded.members[i] for i in kept]
-        self.member_names_ = [graded.grades.members[i] for i in kept]
         self.responses_ = graded.method
         self.dropped_ = graded.dropped
-        return kept
+        weights = weighing.weights.iloc[kept]
+        self._weighing = replace(weighing, weights=weights, selection=None)
 
 
 def _name(entry: Any) -> str | None:

@@ -1,7 +1,7 @@
 """An ensemble whose members vote by their ability."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import fields
 from functools import partial
@@ -12,22 +12,18 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 import diagnostics
-from ensemble.base import PoolClassifier, refuse_in_bag_pruning
+from ensemble.base import PoolClassifier, learned, refuse_in_bag_pruning
+from ensemble.data.labelled import Labelled
+from ensemble.data.seeds import MAX_SEED, as_generator
 from ensemble.exceptions import AlikeMembersWarning
-from ensemble.inputs import Labelled, as_generator
-from ensemble.pool.pools import MAX_SEED, gives_probabilities
-from ensemble.pool.threads import hide_warnings
+from ensemble.pool.grading import GradedPool
+from ensemble.pool.pools import gives_probabilities
 from ensemble.pool.training import Progress
-from ensemble.votes.grading import GradedPool
-from ensemble.weighting.intervals import vote_interval, win_probability
-from ensemble.weighting.merit import Merit
-from ensemble.weighting.methods.base import WeightMethod, Weights
-from ensemble.weighting.methods.table import WEIGHT_METHODS
-from ensemble.weighting.rule import Rule
+from ensemble.threads import hide_warnings
+from ensemble.weighting.learning import weigh
+from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
-from ensemble.weighting.softmax import softmax
-from ensemble.weighting.weighing import weigh
-from ensemble.weighting.weights import interval_tails, require_draws
+from ensemble.weighting.weights import interval_tails, require_draws, softmax
 
 if TYPE_CHECKING:
     from diagnostics.convergence import ConvergenceReport
@@ -79,7 +75,7 @@ class IRTEnsembleClassifier(PoolClassifier):
     temperature : float or "auto", default "auto"
         Abilities are divided by it; ``inf`` gives equal votes. ``"auto"`` minimises the
         Brier score of the vote on held-out predictions, or follows `scoring`, and may
-        choose ``inf``.
+        choose ``inf``. With ``responses="train"`` nothing is held out, and it is 1.
     weight_method : {"posterior-mean", "plug-in", "per-sample", "stacked"}
         The first, the default, and the second are those of `vote_weights`. The third
         predicts a new sample's item parameters from its features, and weights each
@@ -158,11 +154,14 @@ class IRTEnsembleClassifier(PoolClassifier):
     [0, 0]
     """
 
-    # For pickles of version 0.1.0, which lack these parameters.
-    scoring: Any = None
-    class_weight: Any = None
-    calibrate: bool | str = "auto"
-    verbose: bool = False
+    result_ = learned("result")
+    temperature_ = learned("temperature")
+    weight_method_ = learned("weight_method")
+    distinguishable_ = learned("distinguishable")
+    calibration_ = learned("calibration")
+    class_factors_ = learned("class_factors")
+    member_scores_ = learned("member_scores")
+    item_model_ = learned("item_model", lambda m: None if isinstance(m, dict) else m)
 
     def __init__(
         self,
@@ -311,19 +310,15 @@ class IRTEnsembleClassifier(PoolClassifier):
         # The best few of a screened pool are expected to be alike.
         quiet = hide_warnings(AlikeMembersWarning)
         with quiet if graded.was_screened else nullcontext():
-            weighing = weigh(graded.grades, self._settings(), seed)
-        kept = self._keep(graded, weighing.selection)
-        self.result_ = weighing.result
-        self.temperature_ = weighing.temperature
-        self.distinguishable_ = weighing.distinguishable
-        self.calibration_ = weighing.calibration
-        self.class_factors_ = weighing.class_factors
-        self.member_scores_ = weighing.member_scores
-        self.weight_method_, self.item_model_ = self.weight_method, None
-        if attribute := self._method.attribute:
-            setattr(self, attribute, weighing.item_model)
-        self.weights_ = weighing.weights.to_numpy()[kept]
+            self._keep(graded, weigh(graded.grades, self._settings(), seed))
         return self
+
+    @property
+    def stack_(self) -> dict[str, Any]:
+        """The weights and confusions of ``weight_method="stacked"``."""
+        if self.weight_method_ != "stacked":
+            raise AttributeError("stack_ needs a fit with weight_method='stacked'.")
+        return self._weighing.item_model
 
     @property
     def convergence_(self) -> "ConvergenceReport":
@@ -345,14 +340,13 @@ class IRTEnsembleClassifier(PoolClassifier):
             Columns ``weight``, ``lower`` and ``upper``, indexed by member name.
         """
         check_is_fitted(self)
-        if self._method.attribute:
+        if self._weighing.item_model is not None:
             raise ValueError(
-                f"With weight_method={self.weight_method!r} a member has no single "
+                f"With weight_method={self.weight_method_!r} a member has no single "
                 "weight to bound; pass weight_method='posterior-mean'. Per-sample "
                 "weights have predict_interval."
             )
-        merit = self._rule.merit
-        require_draws(draws := merit.draws)
+        require_draws(draws := self._weighing._merit.draws)
         ends = np.quantile(softmax(draws, self.temperature_), interval_tails(prob), 0)
         table = {"weight": self.weights_, "lower": ends[0], "upper": ends[1]}
         return pd.DataFrame(table, pd.Index(self.member_names_, name="respondent"))
@@ -377,8 +371,11 @@ class IRTEnsembleClassifier(PoolClassifier):
         lower, upper : ndarray of shape (sample, class)
             Columns in the order of `classes_`.
         """
-        tails = interval_tails(prob)
-        return vote_interval(self._vote_draws(self._checked(X)), tails)
+        tails, X = interval_tails(prob), self._checked(X)
+        blocks = self._weighing._count_draws(self._votes(X), X)
+        ends = [np.quantile(shares, tails, axis=1) for shares in blocks]
+        lower, upper = np.concatenate(ends, axis=1)
+        return lower, upper
 
     def predict_win_probability(self, X: Any) -> np.ndarray:
         """Return the posterior probability that the predicted class wins the vote.
@@ -397,29 +394,11 @@ class IRTEnsembleClassifier(PoolClassifier):
             The share of the draws of the weights under which `predict`'s class leads.
         """
         X = self._checked(X)
-        predicted = self._count(self._votes(X), X).argmax(axis=1)
-        return win_probability(self._vote_draws(X), predicted)
-
-    @property
-    def _method(self) -> WeightMethod:
-        # Version 0.1.0 did not record the method among the fitted attributes.
-        return WEIGHT_METHODS[getattr(self, "weight_method_", self.weight_method)]
-
-    @property
-    def _rule(self) -> Rule:
-        attribute = self._method.attribute
-        model = getattr(self, attribute) if attribute else None
-        fitted = vars(self)  # version 0.1.0 had none of the following
-        return Rule(
-            self._method,
-            Weights(self.weights_, self.temperature_, model),
-            Merit(self.result_, fitted.get("member_scores_")),
-            fitted.get("calibration_"),
-            fitted.get("class_factors_"),
-        )
-
-    def _count(self, votes: Iterable[np.ndarray], X: Any) -> np.ndarray:
-        return self._rule.probabilities(votes, X)
-
-    def _vote_draws(self, X: Any) -> Iterator[np.ndarray]:
-        return self._rule.draws(self._votes(X), X)
+        cast = list(self._votes(X))
+        predicted, start, won = self._count(cast, X).argmax(axis=1), 0, []
+        for shares in self._weighing._count_draws(cast, X):
+            block = predicted[start : start + len(shares), None, None]
+            own = np.take_along_axis(shares, block, axis=2)[..., 0]
+            won.append((own >= shares.max(axis=2) - 1e-12).mean(axis=1))
+            start += len(shares)
+        return np.concatenate(won)

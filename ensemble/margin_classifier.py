@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
+import pandas as pd
 
 from ensemble.base import PoolClassifier, refuse_in_bag_pruning
-from ensemble.inputs import as_generator
+from ensemble.data.seeds import as_generator
 from ensemble.pruning.selection import PRUNING_OPTIONS, check_pruning, select_members
+from ensemble.weighting.weighing import Weighing
 from irt_models.exceptions import check_choice
 
 
@@ -142,6 +143,7 @@ class MarginPrunedClassifier(PoolClassifier):
         )
         rng = as_generator(self.random_state)
         graded = self._grade(data, rng, soft=self.voting == "soft", size=self.size)
-        kept = self._keep(graded, select_members(graded.grades, self.size, options))
-        self.weights_ = np.full(len(kept), 1 / len(kept))
+        selection = select_members(graded.grades, self.size, options)
+        equal = pd.Series(1 / len(selection.selected), graded.grades.members)
+        self._keep(graded, Weighing(equal, graded.classes, selection=selection))
         return self

@@ -12,8 +12,8 @@ import sklearn
 
 from ensemble.data.columns import find_values
 from ensemble.data.schema import Column, rows_of
-from ensemble.pool.threads import hide_warnings
 from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
+from ensemble.threads import hide_warnings
 from ensemble.weighting.weighing import Weighing
 from irt_cli.data import Samples, read_new_data
 from irt_cli.errors import is_refusal

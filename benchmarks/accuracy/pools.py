@@ -13,7 +13,7 @@ from benchmarks.datasets import Dataset, encode
 from ensemble import IRTEnsembleClassifier
 from ensemble.data.seeds import as_generator
 from ensemble.pool.members import votes_by_member
-from ensemble.votes.grades import Grades
+from ensemble.votes.votes import Votes
 
 POOLS: dict[str, dict[str, Any]] = {
     "mixed": {},
@@ -29,7 +29,7 @@ class TrainedPool:
     `rng` is the estimator's generator as training left it.
     """
 
-    grades: Grades
+    grades: Votes
     classes: np.ndarray
     test_votes: np.ndarray
     rng: np.random.Generator

@@ -9,14 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.accuracy.pools import TrainedPool
-from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
+from ensemble.votes.votes import N_PARTS, Votes, part_of_sample
 from ensemble.weighting.calibration import choose_calibration, finish
-from ensemble.weighting.softmax import softmax
 from ensemble.weighting.temperature import (
     RELATIVE_TEMPERATURES,
     choose_temperature,
     cross_fitted_weights,
 )
+from ensemble.weighting.weights import softmax
 
 GREEDY_STEPS = 50
 
@@ -36,7 +36,7 @@ def equal_soft_votes(pool: TrainedPool) -> np.ndarray:
 
 def best_member(pool: TrainedPool) -> np.ndarray:
     """The most accurate member in cross-validation; the Brier score settles ties."""
-    accuracy, brier = (s.mean(axis=0) for s in _scores(pool.grades.votes, pool.grades))
+    accuracy, brier = (s.mean(axis=0) for s in _scores(pool.grades.cast, pool.grades))
     return pool.test_votes[:, np.lexsort((brier, -accuracy))[0]]
 
 
@@ -45,7 +45,7 @@ def stacking(pool: TrainedPool) -> np.ndarray:
     columns = slice(1, None) if len(pool.classes) == 2 else slice(None)
     train, test = (
         votes[..., columns].reshape(len(votes), -1).astype(float)
-        for votes in (pool.grades.votes, pool.test_votes)
+        for votes in (pool.grades.cast, pool.test_votes)
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return LogisticRegression().fit(train, pool.grades.truth).predict_proba(test)
@@ -53,7 +53,7 @@ def stacking(pool: TrainedPool) -> np.ndarray:
 
 def greedy_selection(pool: TrainedPool, by: str) -> np.ndarray:
     """Forward selection with replacement (Caruana et al. 2004), cut at its best."""
-    votes = pool.grades.votes
+    votes = pool.grades.cast
     total, chosen, losses = np.zeros_like(votes[:, :1]), [], []
     for size in range(1, GREEDY_STEPS + 1):
         scores = _scores((total + votes) / size, pool.grades)
@@ -72,7 +72,7 @@ def softmax_of_score(pool: TrainedPool, by: str, plain: bool = False) -> np.ndar
 
     A `plain` search takes the least Brier score, since our prior may not suit a rival.
     """
-    right, brier = _scores(pool.grades.votes, pool.grades)
+    right, brier = _scores(pool.grades.cast, pool.grades)
     scores = -brier if by == "brier" else right
     ability, parts = scores.mean(axis=0), part_of_sample(len(scores))
     shifts = np.array([scores[parts != k].mean(axis=0) for k in range(N_PARTS)])
@@ -82,7 +82,7 @@ def softmax_of_score(pool: TrainedPool, by: str, plain: bool = False) -> np.ndar
     grades = pool.grades
     temperature = choose_temperature(grades, weights_at, ability.std(), calibrated=True)
     if plain and ability.std() > 0:
-        truth = grades.truth[:, None] == np.arange(grades.votes.shape[2])
+        truth = grades.truth[:, None] == np.arange(grades.cast.shape[2])
         temperature = min(
             ability.std() * RELATIVE_TEMPERATURES,
             key=lambda t: ((grades.shares(weights_at(t)) - truth) ** 2).sum(),
@@ -92,7 +92,7 @@ def softmax_of_score(pool: TrainedPool, by: str, plain: bool = False) -> np.ndar
         return finish(vote(pool, softmax(ability, temperature)), calibration, None)
 
 
-def _scores(votes: np.ndarray, grades: Grades) -> tuple[np.ndarray, np.ndarray]:
+def _scores(votes: np.ndarray, grades: Votes) -> tuple[np.ndarray, np.ndarray]:
     """Right or wrong, and the Brier score, each shaped (sample, member)."""
     truth = grades.truth[:, None, None] == np.arange(votes.shape[2])
     right = (votes.argmax(axis=2) == grades.truth[:, None]) & votes.any(axis=2)

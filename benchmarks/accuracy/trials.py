@@ -16,10 +16,11 @@ from benchmarks.accuracy.pools import TrainedPool, cached, estimator_for, split_
 from benchmarks.accuracy.rivals import RIVALS
 from benchmarks.datasets import Dataset, encode
 from ensemble import AlikeMembersWarning
-from ensemble.pool.pools import MAX_SEED
+from ensemble.data.seeds import MAX_SEED
 from ensemble.votes.metric import Metric
+from ensemble.weighting.learning import learn, weigh
 from ensemble.weighting.settings import Settings
-from ensemble.weighting.weighing import Weighing, learn_rule, weigh
+from ensemble.weighting.weighing import Weighing
 
 DEFAULT = "IRT ensemble"
 # Other settings of the estimator that can reuse the default's IRT fit.
@@ -109,11 +110,11 @@ def _quietly_weigh(trained: TrainedPool, settings: Settings, seed: int) -> Weigh
 def _vote_again(
     trained: TrainedPool, settings: Settings, default: Weighing, seed: int, X_test: Any
 ) -> np.ndarray:
-    rule = learn_rule(trained.grades, settings, Metric(), default.result, seed)
+    weighing = learn(trained.grades, settings, Metric(), default.result, seed)
     votes = trained.test_votes
     if settings.voting == "hard":
         votes = votes.argmax(axis=2)[..., None] == np.arange(votes.shape[2])
-    return rule.probabilities(votes.swapaxes(0, 1), X_test)
+    return weighing._count(votes.swapaxes(0, 1), X_test)
 
 
 @functools.cache

@@ -13,10 +13,9 @@ from benchmarks.datasets import Dataset
 from benchmarks.summaries import markdown, with_error
 from ensemble import IRTEnsembleClassifier
 from ensemble.votes.metric import Metric
-from ensemble.votes.saved import grade_labels
-from ensemble.weighting.abilities import fit_abilities
-from ensemble.weighting.methods.stacked import N_FOLDS, fit_stack, stacked_shares
-from ensemble.weighting.weighing import learn_rule
+from ensemble.weighting.learning import fit_abilities, learn
+from ensemble.weighting.predictions import grade_predictions
+from ensemble.weighting.stacked import N_FOLDS, fit_stack, stacked_shares
 
 LABELLED = (50, 400)
 STACKED, WITHOUT = "stacked", "stacked without abilities"
@@ -32,26 +31,26 @@ VOTE_RIVALS = {
 
 def vote_trial(dataset: Dataset, labelled: int, split: int) -> Iterator[Row]:
     """Learn each rule on some rows, and score it on all the others."""
-    everything = grade_labels(dataset.X, dataset.y, dataset.X.notna())
+    everything = grade_predictions(dataset.X, dataset.y)
     rng = np.random.default_rng(split)
     order = rng.permutation(len(dataset.y))
     grades = everything.of_samples(np.sort(order[:labelled]))
     test = everything.of_samples(np.sort(order[labelled:]))
-    votes = test.votes.swapaxes(0, 1)
+    votes = test.cast.swapaxes(0, 1)
 
     settings = IRTEnsembleClassifier(voting="hard")._settings()
     result, shares = fit_abilities(grades, settings, split), {}
     for name, method in ((DEFAULT, settings.weight_method), (STACKED, "stacked")):
         chosen = replace(settings, weight_method=method)
-        rule = learn_rule(grades, chosen, Metric(), result, split)
+        weighing = learn(grades, chosen, Metric(), result, split)
         with np.errstate(invalid="ignore"):  # a row without votes
-            shares[name] = rule.probabilities(votes)
+            shares[name] = weighing._count(votes)
     constant = np.full((len(votes), 1), 1 / len(votes))
     stack, _ = fit_stack(grades, [constant] * (1 + N_FOLDS))
     shares[WITHOUT] = stacked_shares(stack, votes)
 
-    as_numbers = replace(grades, votes=grades.votes.astype(np.float32))
-    pool = TrainedPool(as_numbers, grades.classes, test.votes, rng, 0.0)
+    as_numbers = replace(grades, probabilities=grades.cast.astype(np.float32))
+    pool = TrainedPool(as_numbers, grades.classes, test.cast, rng, 0.0)
     shares |= {name: RIVALS[rival](pool) for name, rival in VOTE_RIVALS.items()}
     for name, found in shares.items():
         right = (found.argmax(axis=1) == test.truth) & (found.max(axis=1) > 0)

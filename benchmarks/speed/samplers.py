@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.datasets import load_datasets
 from benchmarks.speed import peers
 from ensemble import IRTEnsembleClassifier
-from ensemble.weighting import weighing
+from ensemble.weighting import learning
 from irt_models import ConvergenceWarning, Prior, Priors, read_responses, simulate
 from irt_models.engines.metropolis.chain import DEFAULT_TUNE, MetropolisChain
 from irt_models.engines.stopping import mixing_table
@@ -208,7 +208,7 @@ def model_2(options: argparse.Namespace) -> Rows:
 
 def irt_step(options: argparse.Namespace) -> Rows:
     """The default ensemble's IRT fit beside the rest, on sets of over 500 rows."""
-    fit_abilities, spent = weighing.fit_abilities, []
+    fit_abilities, spent = learning.fit_abilities, []
 
     def timed(*arguments: Any) -> xr.DataTree:
         start = time.process_time()
@@ -220,7 +220,7 @@ def irt_step(options: argparse.Namespace) -> Rows:
     for name, dataset in load_datasets(options.data).items():
         if len(dataset.y) > 500:
             start = time.process_time()
-            with mock.patch.object(weighing, "fit_abilities", timed):
+            with mock.patch.object(learning, "fit_abilities", timed):
                 model = IRTEnsembleClassifier(random_state=0).fit(dataset.X, dataset.y)
             rest = time.process_time() - start - spent[-1]
             yield {

@@ -17,10 +17,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
-from ensemble.pool.encoding import TableEncoder
+from ensemble.data.encoding import TableEncoder
 from ensemble.pool.routing import with_weights
-from ensemble.pool.threads import hide_warnings, one_thread
-from irt_models.exceptions import name_some
+from ensemble.threads import hide_warnings, one_thread
+from ensemble.votes.codes import label_positions
 from irt_models.io.frames import in_library, library_of
 
 
@@ -176,19 +176,6 @@ def votes_by_member(
         with built_in_settings():
             votes = member_votes(model, encoded[id(encoder)], classes, soft=soft)
         yield votes
-
-
-def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
-    """Return the position of each label in `classes`."""
-    labels = np.asarray(labels)
-    # As objects, so that True finds 1 and 4.0 finds 4.
-    positions = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
-    if (positions < 0).any():
-        raise ValueError(
-            f"The labels {name_some(pd.unique(labels[positions < 0]))} are not among "
-            f"the classes {name_some(classes)}; use the same labels throughout."
-        )
-    return positions
 
 
 @contextmanager

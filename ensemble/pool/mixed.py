@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import gen_batches
 
-from ensemble.pool.encoding import TableEncoder
+from ensemble.data.encoding import TableEncoder
 from ensemble.pool.members import with_encoder
 from ensemble.pool.sized import Boosting, Neighbours, Network, sample_of_rows
 from irt_models.exceptions import check_count

@@ -16,13 +16,13 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from ensemble.data.columns import as_table, is_free_text
-from ensemble.pool.encoding import MAX_DENSE_COLUMNS, stays_sparse
+from ensemble.data.encoding import MAX_DENSE_COLUMNS, stays_sparse
+from ensemble.data.seeds import MAX_SEED
 from ensemble.pool.members import BaggedMember, is_built_in, unfitted_copy
 from ensemble.pool.mixed import NARROW_ONLY, mixed_pool, word_member
 from irt_models.exceptions import check_choice, check_count, name_some
 
 DEFAULT_TREES = 200
-MAX_SEED = 2**31 - 1
 
 _BAGS = (BaggingClassifier, RandomForestClassifier, ExtraTreesClassifier)
 

@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from ensemble.data.labelled import rows_of_params
 from ensemble.data.sample_weights import resampled_rows
 
 
@@ -37,23 +38,6 @@ def with_weights(
     if "sample_weight" in params:  # for an earlier step, which must not count it twice
         params["sample_weight"] = np.ones(len(y))
     return _safe_indexing(X, rows), y[rows], rows_of_params(params, rows, len(y))
-
-
-def rows_of_params(
-    params: Mapping[str, Any], rows: np.ndarray, n_samples: int
-) -> dict[str, Any]:
-    """Pick `rows` of the arguments that have a value for each sample."""
-    return {
-        name: _safe_indexing(value, rows) if is_per_sample(value, n_samples) else value
-        for name, value in params.items()
-    }
-
-
-def is_per_sample(value: Any, n_samples: int) -> bool:
-    """Whether an argument of `fit` goes with the rows, by scikit-learn's rule."""
-    if isinstance(value, list | tuple | range):
-        return len(value) == n_samples
-    return tuple(getattr(value, "shape", ()))[:1] == (n_samples,)
 
 
 def _states_its_wish(classifier: Any) -> bool:

@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
-from ensemble.pool.encoding import MAX_DENSE_COLUMNS
+from ensemble.data.encoding import MAX_DENSE_COLUMNS
 from ensemble.pool.routing import with_weights
 
 # From here on a tenth of the rows is enough to say when training should stop.

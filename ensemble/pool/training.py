@@ -11,13 +11,13 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
+from ensemble.data.encoding import TableEncoder
+from ensemble.data.labelled import rows_of_params
 from ensemble.data.sample_weights import relative, resampled_rows
-from ensemble.pool.encoding import TableEncoder
 from ensemble.pool.folds import Split
 from ensemble.pool.members import (
     BaggedMember,
     built_in_settings,
-    label_positions,
     member_votes,
     train_member,
     with_encoder,
@@ -25,8 +25,8 @@ from ensemble.pool.members import (
 )
 from ensemble.pool.pairwise import is_pairwise, train_pairwise
 from ensemble.pool.pools import Pool, bag_members
-from ensemble.pool.routing import rows_of_params
-from ensemble.pool.threads import one_thread, restoring_filters
+from ensemble.threads import one_thread, restoring_filters
+from ensemble.votes.codes import label_positions
 
 Progress = Callable[[str], Any]
 """Is told of each stage as it starts."""

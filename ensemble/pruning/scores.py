@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensemble.pruning.measures import Rewards, Tally
-from ensemble.votes.ballots import ABSTAIN, row_blocks
+from ensemble.votes.codes import ABSTAIN, row_blocks
 
 # Up to this size a 0/1 table is kept as floats (64 MB) and handed straight to BLAS.
 # A larger one is kept as bytes and widened a block at a time.

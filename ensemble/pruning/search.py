@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ensemble.data.alignment import Rows
-from ensemble.data.sample_weights import as_sample_weights, relative, resampled_rows
+from ensemble.data.sample_weights import relative, resampled_rows
 from ensemble.pruning.measures import MEASURES, margin
 from ensemble.pruning.scores import VoteTable, custom_scores
-from ensemble.votes.ballots import ABSTAIN, read_ballots, renumber_within_rows
+from ensemble.votes.codes import ABSTAIN
+from ensemble.votes.reading import read_votes
 
 DIRECTIONS = ("forward", "backward")
 # Scores closer than this are tied, and the tie goes to the lowest index.
@@ -55,8 +55,8 @@ def pruning_order(
         How many members to return; all by default. ``"auto"`` is the smallest size
         at which `pruning_curve` peaks.
     mask : array-like of bool, shape (sample, member), optional
-        True where a prediction counts (out of bag, say). Other cells neither vote nor
-        score, and may hold anything.
+        True where a prediction counts (out of bag, say). Other cells, and empty ones,
+        neither vote nor score.
     inclusive : bool, default False
         In a backward search, leave a member's own vote in the subensemble against
         which it is rated. Not defined for ``"acc"``.
@@ -183,14 +183,10 @@ def _read(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     if y is None:
         raise ValueError("y is None; pass the true label of each sample.")
-    rows = Rows(predictions, "predictions")
-    ballots = read_ballots(predictions, y, mask, rows)
-    sample_weight = rows.align(sample_weight, "sample_weight")
-    weights = relative(as_sample_weights(sample_weight, len(ballots.truth)))
-    if keep_classes or len(ballots.classes) <= ballots.codes.shape[1] + 1:
-        return ballots.codes, ballots.truth, weights
-    both = renumber_within_rows(np.column_stack([ballots.codes, ballots.truth]))
-    return both[:, :-1], both[:, -1], weights
+    votes = read_votes(predictions, y, mask=mask, sample_weight=sample_weight)
+    if not keep_classes and len(votes.classes) > len(votes.members) + 1:
+        votes = votes.by_row()
+    return votes.codes, votes.truth, relative(votes.weights)
 
 
 def _scorer(

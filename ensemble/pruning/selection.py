@@ -1,4 +1,4 @@
-"""Prune a graded pool."""
+"""Choose members by their votes on samples whose class is known."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ensemble.pruning.search import first_best, pruning_curve, pruning_order
-from ensemble.votes.grades import Grades
 from ensemble.votes.metric import Metric, rarity
+from ensemble.votes.votes import Votes
 from irt_models.exceptions import check_choice, warn
 
 PRUNING_OPTIONS = ("measure", "direction", "inclusive", "mm_constant")
@@ -30,27 +30,24 @@ def check_pruning(name: str, size: Any, options: Mapping[str, Any]) -> None:
         raise ValueError(f"{name} is {size!r}; pass a positive whole number or 'auto'.")
     for option in options:
         check_choice("pruning option", option, PRUNING_OPTIONS)
-    pruning_order(
-        [[0]], [0], **options
-    )  # one member: checks, and has nothing to search
+    pruning_order([[0]], [0], **options)  # checks, and has nothing to search
 
 
 def select_members(
-    grades: Grades,
+    votes: Votes,
     size: int | str,
     options: Mapping[str, Any],
     metric: Metric | None = None,
 ) -> Selection:
     """Order the members by their held-out votes, and keep the first `size`."""
-    mask = None if grades.held_out.all() else grades.held_out
+    mask = None if votes.held_out.all() else votes.held_out
     if metric is None or (metric.scorer is None and metric.class_weights is None):
-        predicted = grades.predicted
-        cells: dict[str, Any] = {"mask": mask, "sample_weight": grades.weights}
-        order = pruning_order(predicted, grades.truth, **cells, **options)
-        curve = pruning_curve(predicted, grades.truth, order, **cells)
+        cells: dict[str, Any] = {"mask": mask, "sample_weight": votes.weights}
+        order = pruning_order(votes.codes, votes.truth, **cells, **options)
+        curve = pruning_curve(votes.codes, votes.truth, order, **cells)
     else:
-        orders = _orders(grades, metric, {"mask": mask, **options})
-        curves = np.array([_scores_along(order, grades, metric) for order in orders])
+        orders = _orders(votes, metric, {"mask": mask, **options})
+        curves = np.array([_scores_along(order, votes, metric) for order in orders])
         at_size = (
             curves.max(axis=1) if isinstance(size, str) else curves[:, :size][:, -1]
         )
@@ -66,7 +63,7 @@ def select_members(
 
 
 def _orders(
-    grades: Grades, metric: Metric, options: Mapping[str, Any]
+    votes: Votes, metric: Metric, options: Mapping[str, Any]
 ) -> list[np.ndarray]:
     """The orders for a metric to choose from.
 
@@ -74,16 +71,16 @@ def _orders(
     margin search runs with the classes as they are and balanced, and the members are
     also ranked by their own scores.
     """
-    predicted, scores = np.empty(grades.judged.shape, np.intp), []
-    for j, rows in enumerate(grades.judged.T):
-        shares, score = metric.at_best(grades, grades.votes[:, j], rows)
+    predicted, scores = np.empty(votes.judged.shape, np.intp), []
+    for j, rows in enumerate(votes.judged.T):
+        shares, score = metric.at_best(votes, votes.cast[:, j], rows)
         predicted[:, j] = shares.argmax(axis=1)
         scores.append(score)
-    weights = [metric.sample_weights(grades)]
+    weights = [metric.sample_weights(votes)]
     if metric.class_weights is None:
-        weights.append(grades.importance * rarity(grades)[grades.truth])
+        weights.append(votes.importance * rarity(votes)[votes.truth])
     orders = [
-        pruning_order(predicted, grades.truth, sample_weight=w, **options)
+        pruning_order(predicted, votes.truth, sample_weight=w, **options)
         for w in weights
     ]
     if metric.scorer is not None:
@@ -91,11 +88,11 @@ def _orders(
     return orders
 
 
-def _scores_along(order: np.ndarray, grades: Grades, metric: Metric) -> np.ndarray:
+def _scores_along(order: np.ndarray, votes: Votes, metric: Metric) -> np.ndarray:
     """The score of the equal vote of the first k members, for every k."""
-    judged, totals, scores = grades.judged, np.zeros_like(grades.votes[:, 0], float), []
+    judged, totals, scores = votes.judged, np.zeros_like(votes.cast[:, 0], float), []
     for member in order:
-        totals += grades.votes[:, member] * judged[:, member, None]
+        totals += votes.cast[:, member] * judged[:, member, None]
         # The constant stands for a guess, where none of these members is held out.
-        scores.append(metric.at_best(grades, totals + 1e-9, grades.judged_rows)[1])
+        scores.append(metric.at_best(votes, totals + 1e-9, votes.judged_rows)[1])
     return np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)

@@ -9,24 +9,16 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import sklearn
 from sklearn.exceptions import InconsistentVersionWarning
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ensemble.irt_classifier import IRTEnsembleClassifier
-from ensemble.margin_classifier import MarginPrunedClassifier
-from ensemble.pool.encoding import TableEncoder
-from ensemble.pool.threads import hide_warnings
-from ensemble.storage.json_values import decode, decode_labels, encode, encode_labels
+from ensemble.storage.manifest import ESTIMATORS, Ensemble, describe, restore
 from ensemble.storage.members import dump_objects, load_objects
-from ensemble.storage.weighings import (
-    checked_weights,
-    describe_weighing,
-    restore_weighing,
-)
+from ensemble.storage.migration import current_manifest
+from ensemble.threads import hide_warnings
 from ensemble.weighting.weighing import Weighing
 from irt_models.exceptions import warn
 from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
@@ -41,11 +33,12 @@ REPORT, SUMMARY, WEIGHTS = "report.html", "summary.json", "weights.csv"
 EXAMPLE_ROWS = "demo_rows.csv"
 
 _OWN_FILES = (MANIFEST, MEMBERS, POSTERIOR, REPORT, SUMMARY, WEIGHTS, EXAMPLE_ROWS)
-_ESTIMATORS = {c.__name__: c for c in (IRTEnsembleClassifier, MarginPrunedClassifier)}
-# Fitted attributes that have a place of their own in the folder.
-_PLACED = {"classes_", "weights_", "member_names_", "estimators_", "result_"}
-
-Ensemble = IRTEnsembleClassifier | MarginPrunedClassifier
+# The files that each kind of folder needs beside its manifest.
+_STORED = {
+    "IRTEnsembleClassifier": (MEMBERS, POSTERIOR),
+    "MarginPrunedClassifier": (MEMBERS,),
+    "Weighing": (POSTERIOR,),
+}
 
 
 def save_ensemble(
@@ -77,12 +70,12 @@ def save_ensemble(
     ...     load_ensemble(folder).predict(X[:2]).tolist()
     [0, 0]
     """
-    if type(estimator) in _ESTIMATORS.values():
+    if type(estimator) in ESTIMATORS.values():
         check_is_fitted(estimator)
     elif not isinstance(estimator, Weighing):
         raise ValueError(
             f"Cannot save a {type(estimator).__name__}; pass a fitted "
-            f"{' or '.join(_ESTIMATORS)}, or the result of weigh_predictions."
+            f"{' or '.join(ESTIMATORS)}, or the result of weigh_predictions."
         )
     with ensemble_folder(path, force=force) as folder:
         write_ensemble(estimator, folder)
@@ -118,55 +111,44 @@ def load_ensemble(
         under this one, the result is as with ``members=False``.
     """
     folder, manifest = Path(path).expanduser(), read_manifest(path)
-    if manifest.get("estimator") == Weighing.__name__:
-        return _load_weighing(folder, manifest)
     with unless_damaged(folder / MANIFEST, "JSON"):
-        estimator = _from_manifest(manifest)
-        checksums = {
-            name: manifest["sha256"][name] for name in _stored_files(estimator)
-        }
+        sums = {f: manifest["sha256"][f] for f in _STORED[manifest["estimator"]]}
         trained_with = manifest["versions"]["scikit-learn"]
-    if POSTERIOR in checksums:
-        estimator.result_ = load(_verified(folder / POSTERIOR, checksums))
-    if not members:
-        return _without_members(estimator, "they were left out by members=False")
-
-    same_version = trained_with == sklearn.__version__
-    if not same_version:
-        warn(
-            InconsistentVersionWarning(
-                estimator_name=type(estimator).__name__,
-                current_sklearn_version=sklearn.__version__,
-                original_sklearn_version=trained_with,
-            )
+    result = load(_verified(folder / POSTERIOR, sums)) if POSTERIOR in sums else None
+    objects = _without_members("they were left out by members=False")
+    if members and MEMBERS in sums:
+        file = _verified(folder / MEMBERS, sums)
+        objects = _load_members(file, trust, manifest["estimator"], trained_with)
+    with unless_damaged(folder / MANIFEST, "JSON"):
+        loaded = restore(manifest, objects, result)
+    voters, n_weights = objects["estimators_"], len(manifest["weights"])
+    if isinstance(voters, list) and len(voters) != n_weights:
+        raise ValueError(
+            f"{folder / MANIFEST}: there are {n_weights} weights for {len(voters)} "
+            "members; restore the file as it was written."
         )
-    file = _verified(folder / MEMBERS, checksums)
+    return loaded
+
+
+def _load_members(
+    file: Path, trust: bool | Collection[str], owner: str, trained_with: str
+) -> dict[str, Any]:
+    if trained_with == sklearn.__version__:
+        return load_objects(file, trust)
+    warn(
+        InconsistentVersionWarning(
+            estimator_name=owner,
+            current_sklearn_version=sklearn.__version__,
+            original_sklearn_version=trained_with,
+        )
+    )
     try:
         with hide_warnings(InconsistentVersionWarning):
-            objects = load_objects(file, trust)
+            return load_objects(file, trust)
     except ValueError as error:
-        if same_version:
-            raise
         reason = f"{error} Install scikit-learn {trained_with}, or train again"
         warn(f"The ensemble cannot predict: {reason}.")
-        return _without_members(estimator, reason)
-    for name in ("estimators_", *manifest["settings"], *manifest["fitted"]):
-        if name in objects:
-            setattr(estimator, name, objects[name])
-    if len(estimator.weights_) != len(estimator.estimators_):
-        raise ValueError(
-            f"{folder / MANIFEST}: there are {len(estimator.weights_)} weights for "
-            f"{len(estimator.estimators_)} members; restore the file as it was written."
-        )
-    return estimator
-
-
-def _load_weighing(folder: Path, manifest: dict[str, Any]) -> Weighing:
-    with unless_damaged(folder / MANIFEST, "JSON"):
-        checksums = {POSTERIOR: manifest["sha256"][POSTERIOR]}
-    result = load(_verified(folder / POSTERIOR, checksums))
-    with unless_damaged(folder / MANIFEST, "JSON"):
-        return restore_weighing(manifest, result)
+        return _without_members(reason)
 
 
 def check_ensemble_path(path: PathLike, *, force: bool) -> None:
@@ -187,52 +169,25 @@ def write_ensemble(
     identifiers: Sequence[str] = (),
 ) -> None:
     """Fill an empty folder. The last three arguments describe the training file."""
-    manifest: dict[str, Any] = {
+    entries, objects = describe(estimator)
+    stored = _STORED[type(estimator).__name__]
+    if MEMBERS in stored:
+        dump_objects(objects, folder / MEMBERS)
+    if POSTERIOR in stored:
+        weighing = estimator if isinstance(estimator, Weighing) else estimator._weighing
+        save(weighing.result, folder / POSTERIOR)
+    manifest = {
         "format_version": FORMAT_VERSION,
         "estimator": type(estimator).__name__,
         "versions": {p: version(p) for p in ("irt-ensemble", "scikit-learn", "skops")},
         "target": target,
         "identifiers": list(identifiers),
+        **entries,
+        "columns": columns or entries["columns"],
+        "sha256": {name: _sha256(folder / name) for name in stored},
     }
-    if isinstance(estimator, Weighing):
-        manifest |= describe_weighing(estimator)
-        save(estimator.result, folder / POSTERIOR)
-    else:
-        manifest |= _write_estimator(estimator, folder)
-    manifest["columns"] = columns or manifest["columns"]
-    stored = [name for name in (MEMBERS, POSTERIOR) if (folder / name).exists()]
-    manifest["sha256"] = {name: _sha256(folder / name) for name in stored}
-    (folder / MANIFEST).write_text(
-        json.dumps(manifest, indent=1, allow_nan=False) + "\n"
-    )
-
-
-def _write_estimator(estimator: Ensemble, folder: Path) -> dict[str, Any]:
-    """Write the members and the fit; return the estimator's part of the manifest."""
-    objects = {"estimators_": list(estimator.estimators_)}
-
-    def encoded(values: Mapping[str, Any]) -> dict[str, Any]:
-        result = {}
-        for name, value in values.items():
-            try:
-                result[name] = encode(value)
-            except TypeError:
-                objects[name], result[name] = value, {"$skops": repr(value)[:500]}
-        return result
-
-    names = estimator.member_names_
-    fitted = {k: v for k, v in vars(estimator).items() if k.endswith("_")}
-    entries = {
-        **encode_labels(estimator.classes_),
-        "weights": dict(zip(names, estimator.weights_.tolist(), strict=True)),
-        "columns": _columns(estimator),
-        "settings": encoded(estimator.get_params(deep=False)),
-        "fitted": encoded({k: v for k, v in fitted.items() if k not in _PLACED}),
-    }
-    dump_objects(objects, folder / MEMBERS)
-    if isinstance(estimator, IRTEnsembleClassifier):
-        save(estimator.result_, folder / POSTERIOR)
-    return entries
+    text = json.dumps(manifest, indent=1, allow_nan=False)
+    (folder / MANIFEST).write_text(text + "\n")
 
 
 def read_manifest(path: PathLike) -> dict[str, Any]:
@@ -247,7 +202,8 @@ def read_manifest(path: PathLike) -> dict[str, Any]:
         manifest = json.loads(file.read_bytes())
         found = manifest["format_version"]
     check_format_version(found, FORMAT_VERSION, path)
-    return manifest
+    with unless_damaged(file, "JSON"):
+        return current_manifest(manifest)
 
 
 @dataclass(frozen=True)
@@ -266,49 +222,13 @@ class _Unloaded:
         raise ValueError(f"The members are not loaded: {self.reason}.")
 
 
-def _without_members(estimator: Ensemble, reason: str) -> Ensemble:
-    estimator.estimators_ = cast("list[Any]", _Unloaded(reason))
-    return estimator
+def _without_members(reason: str) -> dict[str, Any]:
+    return {"estimators_": _Unloaded(reason)}
 
 
 def _replaceable(path: PathLike) -> tuple[str, ...]:
     """A report.html is ours to replace only beside an ensemble."""
     return _OWN_FILES if (Path(path).expanduser() / MANIFEST).is_file() else ()
-
-
-def _stored_files(estimator: Ensemble) -> list[str]:
-    return (
-        [MEMBERS, POSTERIOR]
-        if isinstance(estimator, IRTEnsembleClassifier)
-        else [MEMBERS]
-    )
-
-
-def _from_manifest(manifest: dict[str, Any]) -> Ensemble:
-    estimator = _ESTIMATORS[manifest["estimator"]](**decode(manifest["settings"]))
-    for name, value in decode(manifest["fitted"]).items():
-        if name.startswith("_") or not name.endswith("_"):
-            raise ValueError(f"{name!r} is no fitted attribute")
-        setattr(estimator, name, value)
-    estimator.classes_ = decode_labels(manifest)
-    estimator.member_names_ = list(manifest["weights"])
-    estimator.weights_ = checked_weights(manifest["weights"].values())
-    return estimator
-
-
-def _columns(estimator: Ensemble) -> dict[str, str | None] | None:
-    """The names of the features, with "text" where they held text."""
-    names = getattr(
-        estimator, "feature_names_in_", getattr(estimator, "column_labels_", None)
-    )
-    if names is None:
-        return None
-    member, is_text = estimator.estimators_[0], [False] * len(names)
-    if isinstance(member, Pipeline) and isinstance(member[0], TableEncoder):
-        is_text = getattr(member[0], "is_text_", is_text)
-    if schema := getattr(estimator, "schema_", None):
-        is_text = [column["kind"] in ("text", "durations") for column in schema]
-    return {n: "text" if text else None for n, text in zip(names, is_text, strict=True)}
 
 
 def _sha256(file: Path) -> str:

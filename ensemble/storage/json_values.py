@@ -57,20 +57,5 @@ def decode(value: Any) -> Any:
     return value
 
 
-def encode_labels(classes: np.ndarray | None) -> dict[str, Any]:
-    """The entries of a manifest that hold the classes."""
-    if classes is None:
-        return {"classes": None}
-    plain = classes.astype(str) if classes.dtype.kind in "mMS" else classes
-    return {"classes": encode(plain.tolist()), "classes_dtype": str(classes.dtype)}
-
-
-def decode_labels(manifest: dict[str, Any]) -> Any:
-    """Undo `encode_labels`."""
-    if manifest["classes"] is None:
-        return None
-    return np.array(manifest["classes"], dtype=manifest["classes_dtype"])
-
-
 def _is_plain_key(key: Any) -> bool:
     return isinstance(key, str) and not key.startswith("$")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import io
-import re
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from ensemble.storage.migration import complete_encoders, with_current_paths
 from ensemble.storage.trust import check_indices, is_known
 from irt_models.io.binary import unless_damaged
 from irt_models.io.table import listing
@@ -32,28 +31,12 @@ def dump_objects(objects: dict[str, Any], file: Path) -> None:
         ) from error
 
 
-def _with_current_paths(file: Path) -> bytes:
-    """The file, with the three modules that 0.1.0 kept elsewhere renamed."""
-    copy = io.BytesIO()
-    with zipfile.ZipFile(file) as old, zipfile.ZipFile(copy, "w") as new:
-        for name in old.namelist():
-            content = old.read(name)
-            if name == "schema.json":
-                content = re.sub(
-                    rb'("__module__": "ensemble)(\.(?:encoding|members|mixed)")',
-                    rb"\1.pool\2",
-                    content,
-                )
-            new.writestr(name, content)
-    return copy.getvalue()
-
-
 def load_objects(file: Path, trust: bool | Collection[str]) -> dict[str, Any]:
     """Read what `dump_objects` wrote, if it holds no type that the user distrusts."""
     import skops.io
 
     with unless_damaged(file, "skops"):
-        content = _with_current_paths(file)
+        content = with_current_paths(file)
         unusual = skops.io.get_untrusted_types(data=content)
     allowed = {trust} if isinstance(trust, str) else trust
     if allowed is not True:
@@ -68,6 +51,7 @@ def load_objects(file: Path, trust: bool | Collection[str]) -> dict[str, Any]:
     try:
         objects = skops.io.loads(content, trusted=unusual)
         check_indices(objects)
+        complete_encoders(objects)
     except Exception as error:  # anything that a class's own restoring code raises
         raise ValueError(
             f"{file}: the members cannot be restored ({type(error).__name__}: {error})."

@@ -22,12 +22,10 @@ _TREE_KEEPERS = ("sklearn.ensemble._forest", "sklearn.ensemble._gb")
 _KNOWN = {
     "ensemble.data.encoding": "TableEncoder",
     "ensemble.data.text": "TextFeatures",
-    "ensemble.pool.encoding": "TableEncoder",
     "ensemble.pool.members": "BaggedMember|Renumbered",
     "ensemble.pool.mixed": "KernelMachine",
     "ensemble.pool.pairwise": "pick_columns",
     "ensemble.pool.sized": "Boosting|Neighbours|Network",
-    "ensemble.pool.text": "TextFeatures",
     "irt_models.io.frames": "in_library",
     # The parts of scikit-learn's classifiers, and of the usual pipelines.
     "sklearn.calibration": (

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from ensemble.votes.scorers import Scorer, call_scorer
+from ensemble.votes.votes import N_PARTS, Votes, part_of_sample
 
 # A vote is tried with the classes weighted by their rarity to these powers.
 RARITY_POWERS = (0.0, 0.5, 1.0)
@@ -22,17 +22,17 @@ class Metric:
     scorer: Scorer | None = None
     class_weights: np.ndarray | None = None
 
-    def is_plain(self, grades: Grades) -> bool:
+    def is_plain(self, votes: Votes) -> bool:
         """Whether every right answer counts the same, as in the response model."""
-        return all(x is None for x in (self.scorer, self.class_weights, grades.weights))
+        return all(x is None for x in (self.scorer, self.class_weights, votes.weights))
 
-    def sample_weights(self, grades: Grades) -> np.ndarray:
+    def sample_weights(self, votes: Votes) -> np.ndarray:
         """The weight of each sample, times that of its class."""
         if self.class_weights is None:
-            return grades.importance
-        return grades.importance * self.class_weights[grades.truth]
+            return votes.importance
+        return votes.importance * self.class_weights[votes.truth]
 
-    def factors_to_try(self, grades: Grades) -> list[np.ndarray]:
+    def factors_to_try(self, votes: Votes) -> list[np.ndarray]:
         """Factors for the classes' shares, under the best of which a vote is judged.
 
         Weights cannot move a threshold, so a vote must not lose for its threshold.
@@ -41,46 +41,38 @@ class Metric:
             return [self.class_weights]
         if self.scorer is None:
             return [np.ones(1)]
-        return [rarity(grades) ** power for power in RARITY_POWERS]
+        return [rarity(votes) ** power for power in RARITY_POWERS]
 
-    def score(self, grades: Grades, shares: np.ndarray, rows: np.ndarray) -> float:
+    def score(self, votes: Votes, shares: np.ndarray, rows: np.ndarray) -> float:
         """The score of `shares` (sample, class) on the `rows` that are True."""
-        truth = grades.truth[rows]
+        truth = votes.truth[rows]
         if self.scorer is None:
-            weights = self.sample_weights(grades)[rows]
+            weights = self.sample_weights(votes)[rows]
             right = shares[rows].argmax(axis=1) == truth
             return weights @ right / weights.sum() if weights.any() else np.nan
         if len(np.unique(truth)) < 2:
             return np.nan
-        assert grades.classes is not None
-        return call_scorer(
-            self.scorer,
-            shares[rows],
-            grades.classes,
-            truth,
-            None if grades.weights is None else grades.weights[rows],
-            None
-            if grades.X is None
-            else _safe_indexing(grades.X, np.flatnonzero(rows)),
-        )
+        counts = None if votes.weights is None else votes.weights[rows]
+        X = None if votes.X is None else _safe_indexing(votes.X, np.flatnonzero(rows))
+        return call_scorer(self.scorer, shares[rows], votes.classes, truth, counts, X)
 
     def at_best(
-        self, grades: Grades, shares: np.ndarray, rows: np.ndarray
+        self, votes: Votes, shares: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """The shares times the best of `factors_to_try`, and their score."""
-        tried = [shares * factors for factors in self.factors_to_try(grades)]
-        scores = [self.score(grades, candidate, rows) for candidate in tried]
+        tried = [shares * factors for factors in self.factors_to_try(votes)]
+        scores = [self.score(votes, candidate, rows) for candidate in tried]
         best = int(np.nan_to_num(scores, nan=-np.inf).round(12).argmax())
         return tried[best], scores[best]
 
     def jackknife(
-        self, grades: Grades, shares: np.ndarray, rows: np.ndarray
+        self, votes: Votes, shares: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
         """The score, and then the score without each part of the samples."""
-        whole = self.score(grades, shares, rows)
+        whole = self.score(votes, shares, rows)
         parts = part_of_sample(len(rows))
         without = [
-            self.score(grades, shares, rows & (parts != k)) for k in range(N_PARTS)
+            self.score(votes, shares, rows & (parts != k)) for k in range(N_PARTS)
         ]
         return np.nan_to_num([whole, *without], nan=whole)
 
@@ -95,15 +87,15 @@ def is_clear_gain(jackknife: np.ndarray, standard_errors: float) -> Any:
     return jackknife[0] > standard_errors * standard_error(jackknife) + 1e-12
 
 
-def class_shares(grades: Grades) -> np.ndarray:
+def class_shares(votes: Votes) -> np.ndarray:
     """Each class's share of the weight of the samples."""
-    totals = np.bincount(grades.truth, grades.importance, grades.votes.shape[2])
+    totals = np.bincount(votes.truth, votes.importance, len(votes.classes))
     return totals / totals.sum()
 
 
-def rarity(grades: Grades) -> np.ndarray:
+def rarity(votes: Votes) -> np.ndarray:
     """The factors that balance the classes; 1 for a class without samples."""
-    shares = class_shares(grades)
+    shares = class_shares(votes)
     even = 1 / np.count_nonzero(shares)
     return even / np.where(shares > 0, shares, even)
 
@@ -147,13 +139,12 @@ def check_class_weight(class_weight: Any, classes: np.ndarray) -> None:
         )
 
 
-def class_weights(class_weight: Any, grades: Grades) -> np.ndarray | None:
+def class_weights(class_weight: Any, votes: Votes) -> np.ndarray | None:
     """A checked `class_weight` as a factor for each class."""
     if class_weight is None:
         return None
     if isinstance(class_weight, str):
-        return rarity(grades)
-    assert grades.classes is not None
-    weights = np.array([class_weight.get(c, 1) for c in grades.classes.tolist()], float)
+        return rarity(votes)
+    weights = np.array([class_weight.get(c, 1) for c in votes.classes.tolist()], float)
     # A row on which every member names a class of weight zero still needs an answer.
     return np.maximum(weights, 1e-12 * weights.max())

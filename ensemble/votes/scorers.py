@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
 
 from ensemble.data.sample_weights import resampled_rows
-from ensemble.pool.threads import hide_warnings
+from ensemble.threads import hide_warnings
 from irt_models.exceptions import name_some
 
 Scorer = Callable[..., float]

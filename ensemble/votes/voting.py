@@ -9,14 +9,9 @@ from numpy.typing import ArrayLike
 
 from ensemble.data.alignment import Rows, align_cells
 from ensemble.data.columns import plain_spelling
-from ensemble.votes.ballots import (
-    ABSTAIN,
-    Ballots,
-    read_ballots,
-    renumber_within_rows,
-    row_blocks,
-)
-from irt_models.exceptions import DataWarning, warn
+from ensemble.votes.codes import ABSTAIN, renumber_within_rows, row_blocks
+from ensemble.votes.reading import as_one_table, read_votes
+from ensemble.votes.votes import Votes
 
 # Totals this close, relative to the winner's, are a tie: 0.1 + 0.2 must not beat 0.3.
 TIE_TOLERANCE = 1e-12
@@ -34,7 +29,7 @@ def weighted_vote(
     Parameters
     ----------
     predictions : array, data frame or DataArray of shape (sample, member)
-        Predicted labels of any type.
+        Predicted labels of any type. An empty cell casts no vote.
     weights : array-like of shape (member,) or (sample, member), optional
         Non-negative, on any scale; equal by default. Labelled weights and masks are
         matched to labelled predictions by the names of their columns and rows.
@@ -55,11 +50,12 @@ def weighted_vote(
     >>> weighted_vote(predictions, [0.6, 0.2, 0.2]).tolist()
     ['cat', 'cat']
     """
+    predictions = as_one_table(predictions)
     samples = Rows(predictions, "predictions")
-    ballots = read_ballots(predictions, mask=mask, rows=samples)
-    codes = ballots.codes
+    votes = read_votes(predictions, mask=mask, rows=samples)
+    codes = votes.codes
     strength = _read_weights(weights, predictions, samples, codes.shape)
-    _warn_of_spellings(ballots)
+    _check_spellings(votes)
 
     winners = np.empty(len(codes), np.intp)
     for rows in row_blocks(*codes.shape):
@@ -68,10 +64,10 @@ def weighted_vote(
         if not heaviest.all():
             raise ValueError(
                 f"No member votes on row {rows.start + heaviest.argmin()}: all are "
-                "masked or have weight 0. Give one a positive weight, or drop the row."
+                "empty, masked or of weight 0. Give one a vote, or drop the row."
             )
         winners[rows] = _plurality(codes[rows], cast / heaviest)
-    labels = ballots.classes[winners]
+    labels = votes.classes[winners]
 
     if isinstance(predictions, pd.DataFrame):
         return pd.Series(labels, index=predictions.index, name="prediction")
@@ -90,18 +86,18 @@ def add_votes(weights: np.ndarray, votes: Iterable[np.ndarray]) -> np.ndarray:
     return totals
 
 
-def _warn_of_spellings(ballots: Ballots) -> None:
-    """Point out a label that some members spell one way, and the rest another."""
+def _check_spellings(votes: Votes) -> None:
+    """Refuse a label that some members spell one way, and the rest another."""
     first: dict[str, int] = {}
-    labels = ballots.classes[:MOST_LABELS_COMPARED].tolist()
+    labels = votes.classes[:MOST_LABELS_COMPARED].tolist()
     for code, label in enumerate(labels):
         if (other := first.setdefault(plain_spelling(label), code)) != code:
-            users = [(ballots.codes == k).any(axis=0) for k in (other, code)]
+            users = [(votes.codes == k).any(axis=0) for k in (other, code)]
             if not (users[0] & users[1]).any():
-                warn(
-                    f"Some members vote {labels[other]!r} and others {label!r}, which "
-                    "count as different labels. If they are one, spell them alike.",
-                    DataWarning,
+                raise ValueError(
+                    f"Some members vote {labels[other]!r} and others {label!r}. If "
+                    "these are one label, spell them alike; if they are two, pass the "
+                    "labels as numbers."
                 )
             return
 

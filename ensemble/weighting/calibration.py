@@ -6,8 +6,8 @@ from typing import TypedDict
 import numpy as np
 from scipy import optimize
 
-from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
 from ensemble.votes.metric import Metric, is_clear_gain, rarity, smoothed_best
+from ensemble.votes.votes import N_PARTS, Votes, part_of_sample
 
 POWERS = 2.0 ** (np.arange(-6, 13) / 6)
 FLOORS = (0.0, 1e-4, 1e-3, 1e-2)
@@ -63,16 +63,16 @@ def at_best_power(
     return raised(best.x)
 
 
-def choose_calibration(grades: Grades, shares: np.ndarray) -> Calibration | None:
+def choose_calibration(votes: Votes, shares: np.ndarray) -> Calibration | None:
     """The best power and floor for held-out `shares`, if choosing them helps.
 
     It helps if it lowers the loss on the parts of the samples, taken together, when
     for each it is chosen on the others. The argmax never changes.
     """
-    if not grades.held_out.any():
+    if not votes.held_out.any():
         return None
-    rows = grades.judged_rows
-    shares, truth, weights = shares[rows], grades.truth[rows], grades.importance[rows]
+    rows = votes.judged_rows
+    shares, truth, weights = shares[rows], votes.truth[rows], votes.importance[rows]
     parts = part_of_sample(len(rows))[rows]
 
     def losses(calibration: Calibration | None) -> np.ndarray:
@@ -97,26 +97,26 @@ def choose_calibration(grades: Grades, shares: np.ndarray) -> Calibration | None
 
 
 def choose_factors(
-    grades: Grades, metric: Metric, probabilities: np.ndarray
+    votes: Votes, metric: Metric, probabilities: np.ndarray
 ) -> np.ndarray | None:
     """Factors for the classes that clearly raise the score, if there are any.
 
     First the classes are weighted by their rarity to some power. Then, of a few
     classes, each is moved up or down alone, which has to pass a stricter test.
     """
-    rows, n_classes = grades.judged_rows, probabilities.shape[1]
-    moves = [(np.outer(RARITY_STEPS, np.log(rarity(grades))), 1.0)]
+    rows, n_classes = votes.judged_rows, probabilities.shape[1]
+    moves = [(np.outer(RARITY_STEPS, np.log(rarity(votes))), 1.0)]
     if n_classes <= MOST_CLASSES_SEARCHED:
         alone = np.eye(n_classes)[int(n_classes == 2) :]
         moves += [(np.outer(CLASS_STEPS, way), 2.0) for way in (*alone, *-alone)]
 
     factors = np.ones(n_classes)
-    current = metric.jackknife(grades, probabilities, rows)
+    current = metric.jackknife(votes, probabilities, rows)
     for steps, standard_errors in moves:
         tried = factors * np.exp(steps)
-        scores = [metric.score(grades, probabilities * each, rows) for each in tried]
+        scores = [metric.score(votes, probabilities * each, rows) for each in tried]
         best = tried[smoothed_best(scores)]
-        found = metric.jackknife(grades, probabilities * best, rows)
+        found = metric.jackknife(votes, probabilities * best, rows)
         if is_clear_gain(found - current, standard_errors):
             factors, current = best, found
     return None if (factors == 1).all() else factors

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from ensemble.votes.grades import N_PARTS, Grades
 from ensemble.votes.metric import Metric, class_shares, is_clear_gain
-from ensemble.weighting.abilities import leave_out_shifts, tells_apart
+from ensemble.votes.votes import N_PARTS, Votes
 from ensemble.weighting.weights import ability_draws
+from irt_models.scoring.influence import leave_out_shifts
 
 N_DRAWS = 400
 # By how many standard errors a member must beat the vote that ignores the features.
@@ -46,7 +46,7 @@ class Merit:
     def shifts(self) -> np.ndarray:
         """How the draws move without each part of the samples: (part, member)."""
         if self.scores is None:
-            return leave_out_shifts(self.result)
+            return leave_out_shifts(self.result, N_PARTS)
         scores = self._standardised()
         return scores[1:] - scores[0]
 
@@ -69,27 +69,40 @@ class Merit:
         return scores / (finite.std() if finite.std() > 1e-12 else 1.0)
 
 
-def member_scores(grades: Grades, metric: Metric, *, cull: bool) -> np.ndarray:
+def tells_apart(draws: np.ndarray) -> bool | None:
+    """Whether any member differs credibly from the mean ability of the pool.
+
+    The 95% intervals hold jointly, so a large pool does not pass by chance.
+    """
+    if len(draws) < 2:
+        return None
+    contrast = draws - draws.mean(axis=1, keepdims=True)
+    centre, sd = contrast.mean(axis=0), contrast.std(axis=0)
+    if not sd.all():
+        return False
+    reach = np.quantile(np.abs((contrast - centre) / sd).max(axis=1), 0.95)
+    return bool((np.abs(centre / sd) > reach).any())
+
+
+def member_scores(votes: Votes, metric: Metric, *, cull: bool) -> np.ndarray:
     """The `scores` of `Merit`. To `cull` is to rule out the members that know nothing.
 
     The temperature cannot be left to do that: a constant vote only moves the threshold,
     which the factors of the classes then move back.
     """
-    judged = grades.judged
+    judged = votes.judged
 
     def scored(shares: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return metric.jackknife(grades, metric.at_best(grades, shares, rows)[0], rows)
+        return metric.jackknife(votes, metric.at_best(votes, shares, rows)[0], rows)
 
     members = range(judged.shape[1])
-    scores = np.column_stack(
-        [scored(grades.votes[:, j], judged[:, j]) for j in members]
-    )
+    scores = np.column_stack([scored(votes.cast[:, j], judged[:, j]) for j in members])
     useful = np.isfinite(scores).all(axis=0)
     if not useful.any():
         return np.zeros_like(scores)
     if cull:
-        blind = np.tile(class_shares(grades), (len(judged), 1))
-        lead = scores - scored(blind, grades.judged_rows)[:, None]
+        blind = np.tile(class_shares(votes), (len(judged), 1))
+        lead = scores - scored(blind, votes.judged_rows)[:, None]
         if (clear := useful & is_clear_gain(lead, USEFUL_LEAD)).any():
             useful = clear
     return np.where(useful, scores, -np.inf)

@@ -5,15 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ensemble.data.labels import sample_names
 from ensemble.data.sample_weights import relative
-from ensemble.inputs import as_generator
-from ensemble.pool.pools import MAX_SEED
-from ensemble.votes.saved import by_member, grade_predictions, probability_tables
-from ensemble.weighting.methods.table import WEIGHT_METHODS
+from ensemble.data.seeds import MAX_SEED, as_generator
+from ensemble.votes.reading import distinct, plain_labels, read_votes
+from ensemble.votes.votes import Votes
+from ensemble.weighting.learning import weigh
+from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
-from ensemble.weighting.weighing import Weighing, weigh
+from ensemble.weighting.weighing import Weighing
 from irt_models.exceptions import check_choice
+
+# More labels than this, or than half the samples, are answers rather than classes.
+MOST_CLASSES = 1_000
+MOST_CELLS = 200_000_000
 
 
 def weigh_predictions(
@@ -45,7 +52,7 @@ def weigh_predictions(
         Labels of any type, as a DataFrame or dict with a column for each model. Or
         class probabilities: a dict from each model's name to an array (sample, class),
         or one array (sample, member, class). The models must not have been trained on
-        these samples.
+        these samples. An empty cell is no vote, and neither right nor wrong.
     y : array-like of shape (sample,)
         The true labels, matched to the rows by index if both have one.
     classes : array-like of shape (class,), optional
@@ -93,8 +100,8 @@ def weigh_predictions(
     """
     served = [name for name, row in WEIGHT_METHODS.items() if not row.needs_features]
     check_choice("weight_method", weight_method, served)
-    predictions = by_member(predictions)
-    are_labels = probability_tables(predictions) is None
+    votes = grade_predictions(predictions, y, classes, mask, sample_weight)
+    are_labels = votes.probabilities is None
     settings = Settings(
         variant=variant,
         priors=priors,
@@ -110,15 +117,53 @@ def weigh_predictions(
         class_weight=class_weight,
         calibrate=calibrate,
     )
-    grades = grade_predictions(predictions, y, classes, mask, sample_weight)
-    if grades.weights is not None:
-        grades = grades.of_samples(np.flatnonzero(grades.weights))
-        grades = replace(grades, weights=relative(grades.weights))
-    if grades.classes is not None:
-        settings.check_labels(grades.classes[grades.truth], None, soft=not are_labels)
+    if not votes.free:
+        settings.check_labels(votes.classes[votes.truth], None, soft=not are_labels)
     elif scoring is not None or class_weight is not None:
         raise ValueError(
             "The predictions hold too many different answers to be classes, so only "
             "right and wrong can count; leave scoring and class_weight out."
         )
-    return weigh(grades, settings, int(as_generator(seed).integers(MAX_SEED)))
+    return weigh(votes, settings, int(as_generator(seed).integers(MAX_SEED)))
+
+
+def grade_predictions(
+    predictions: Any,
+    y: Any,
+    classes: Any = None,
+    mask: Any = None,
+    sample_weight: Any = None,
+) -> Votes:
+    """Read the arguments of `weigh_predictions`, less the samples of weight zero."""
+    if y is None:
+        raise ValueError("y is None; pass the true label of each sample.")
+    votes = read_votes(
+        predictions, y, classes=classes, mask=mask, sample_weight=sample_weight
+    )
+    codes, names, n_samples = votes.codes, distinct(votes.members), len(votes.truth)
+    votes = replace(votes, samples=sample_names(votes.samples.to_series(), n_samples))
+    if votes.probabilities is None:
+        target = getattr(y, "name", None)
+        if target in names and (codes[:, names.get_loc(target)] == votes.truth).all():
+            raise ValueError(f"Column {target!r} of predictions is y itself; drop it.")
+        votes = _as_classes_or_answers(votes)
+    if votes.weights is None:
+        return votes
+    votes = votes.of_samples(np.flatnonzero(votes.weights))
+    return replace(votes, weights=relative(votes.weights))
+
+
+def _as_classes_or_answers(votes: Votes) -> Votes:
+    """Too many labels are free answers, of which only right and wrong count."""
+    n_samples, n_true = len(votes.truth), len(np.unique(votes.truth))
+    most = min(MOST_CLASSES, max(n_samples // 2, 20), MOST_CELLS // votes.codes.size)
+    if len(votes.classes) <= max(most, 2):
+        return replace(votes, classes=plain_labels(votes.classes))
+    if n_true <= min(most, n_samples / 5):
+        n_labels = pd.DataFrame(votes.codes, columns=votes.members).nunique()
+        if n_labels.max() == n_samples:
+            raise ValueError(
+                f"y has {n_true} classes, but column {n_labels.idxmax()!r} of "
+                "predictions differs in every row, so it names none of them; drop it."
+            )
+    return votes.by_row()

@@ -10,7 +10,7 @@ import numpy as np
 from ensemble.pruning.selection import check_pruning
 from ensemble.votes.metric import check_class_weight
 from ensemble.votes.scorers import as_scorer, check_scorer
-from ensemble.weighting.methods.table import WEIGHT_METHODS
+from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weights import check_temperature
 from irt_models import fit
 from irt_models.engines.table import choose_engine
@@ -79,6 +79,11 @@ class Settings:
         return self.temperature == "auto" if is_auto else bool(self.calibrate)
 
     @property
+    def grades_right_or_wrong(self) -> bool:
+        """Whether the response model takes 0 and 1, not the true class's share."""
+        return get_variant(self.variant).family.discrete
+
+    @property
     def needs_probabilities(self) -> bool:
         """Whether the vote or the response model asks for more than labels."""
-        return self.voting == "soft" or not get_variant(self.variant).family.discrete
+        return self.voting == "soft" or not self.grades_right_or_wrong

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ensemble.votes.grades import Grades, part_of_sample
 from ensemble.votes.metric import Metric, is_clear_gain, smoothed_best
+from ensemble.votes.votes import Votes, part_of_sample
 from ensemble.weighting.calibration import at_best_power
 from ensemble.weighting.weights import SUMMARIES
 
@@ -24,7 +24,7 @@ WeightsAt = Callable[[float], np.ndarray]
 
 
 def choose_temperature(
-    grades: Grades,
+    votes: Votes,
     weights_at: WeightsAt,
     spread: float,
     *,
@@ -41,15 +41,15 @@ def choose_temperature(
     """
     if not spread > 0:
         return np.inf
-    rows = grades.judged_rows
+    rows = votes.judged_rows
     if metric is not None and metric.scorer is not None:
         candidates = spread * SCORER_TEMPERATURES
-        return _by_scorer(grades, weights_at, candidates, metric, cautious)
-    truth = grades.truth[rows, None] == np.arange(grades.votes.shape[2])
-    importance = grades.importance[rows]
+        return _by_scorer(votes, weights_at, candidates, metric, cautious)
+    truth = votes.truth[rows, None] == np.arange(len(votes.classes))
+    importance = votes.importance[rows]
 
     def brier_scores(temperature: float) -> np.ndarray:
-        shares = grades.shares(weights_at(temperature))[rows]
+        shares = votes.shares(weights_at(temperature))[rows]
         if calibrated:
             shares = at_best_power(shares, truth, importance)
         return importance * ((shares - truth) ** 2).sum(axis=1)
@@ -100,19 +100,19 @@ def cross_fitted_weights(
 
 
 def _by_scorer(
-    grades: Grades,
+    votes: Votes,
     weights_at: WeightsAt,
     candidates: np.ndarray,
     metric: Metric,
     cautious: bool,
 ) -> float:
-    rows = grades.judged_rows
+    rows = votes.judged_rows
 
     def vote(temperature: float) -> tuple[np.ndarray, float]:
-        return metric.at_best(grades, grades.shares(weights_at(temperature)), rows)
+        return metric.at_best(votes, votes.shares(weights_at(temperature)), rows)
 
     best = float(candidates[smoothed_best([vote(t)[1] for t in candidates])])
     if not cautious:
         return best
-    chosen, equal = (metric.jackknife(grades, vote(t)[0], rows) for t in (best, np.inf))
+    chosen, equal = (metric.jackknife(votes, vote(t)[0], rows) for t in (best, np.inf))
     return best if is_clear_gain(chosen - equal, CAUTIOUS_STANDARD_ERRORS) else np.inf

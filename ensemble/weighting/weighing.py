@@ -1,32 +1,27 @@
-"""From graded votes to a rule: prune, fit the abilities, weigh, and calibrate."""
+"""The one holder of what was learned from the votes, and its count of new ones."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
+from sklearn.utils import _safe_indexing
 
 from ensemble.data.schema import rows_of
-from ensemble.exceptions import AlikeMembersWarning
-from ensemble.pruning.selection import Selection, select_members
-from ensemble.votes.grades import Grades
-from ensemble.votes.incoming import Incoming, read_incoming
-from ensemble.votes.metric import Metric, class_weights
-from ensemble.votes.scorers import as_scorer
-from ensemble.weighting.abilities import fit_abilities
-from ensemble.weighting.calibration import (
-    Calibration,
-    choose_calibration,
-    choose_factors,
-    finish,
-)
-from ensemble.weighting.merit import Merit, member_scores
-from ensemble.weighting.methods.base import Evidence, Weights
-from ensemble.weighting.methods.table import WEIGHT_METHODS
-from ensemble.weighting.rule import Rule
-from ensemble.weighting.settings import Settings
-from irt_models.exceptions import DataWarning, warn
+from ensemble.pruning.selection import Selection
+from ensemble.votes.reading import distinct, read_votes
+from ensemble.votes.votes import Votes
+from ensemble.weighting.calibration import Calibration, finish
+from ensemble.weighting.evidence import Weights
+from ensemble.weighting.merit import Merit
+from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.weights import require_draws
+from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.io.frames import counts_from_zero
+
+# The most values of (sample, draw, class or member) that are held at once.
+BLOCK_VALUES = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +53,14 @@ class Weighing:
     """
 
     weights: pd.Series
-    temperature: float
-    result: xr.DataTree
-    distinguishable: bool | None
-    selection: Selection | None
-    item_model: Any
-    # Pickles of version 0.1.0 lack the rest, and get these values.
-    classes: np.ndarray | None = None
+    classes: np.ndarray | None
+    _: KW_ONLY
+    # The defaults are a plain vote, with no fit behind it.
+    result: Any = None
+    temperature: float = np.inf
+    distinguishable: bool | None = None
+    selection: Selection | None = None
+    item_model: Any = None
     weight_method: str = "posterior-mean"
     voting: str = "hard"
     calibration: Calibration | None = None
@@ -85,9 +81,8 @@ class Weighing:
         DataFrame of shape (sample, class)
             NaN in a row on which no member votes.
         """
-        incoming = self._read(predictions)
-        shares = self._count(incoming, 0 if self.classes is None else len(self.classes))
-        return pd.DataFrame(shares, incoming.index, incoming.classes)
+        votes = self._read(predictions)
+        return pd.DataFrame(self._shares(votes), votes.samples, votes.classes)
 
     def predict(self, predictions: Any) -> pd.Series:
         """Return the class with the largest `predict_proba`, the first if tied.
@@ -102,142 +97,116 @@ class Weighing:
         Series of shape (sample,)
             Missing in a row on which no member votes.
         """
-        incoming = self._read(predictions)
-        if self.classes is None:  # a column for every answer could fill the memory
-            by_row, codes = incoming.by_row()
-            shares = self._count(by_row, 0)
-            winners = codes[np.arange(len(codes)), shares.argmax(axis=1)]
-        else:
-            shares = self._count(incoming, len(self.classes))
-            winners = shares.argmax(axis=1)
-        labels = pd.Series(incoming.classes[winners], incoming.index, name="prediction")
+        votes = self._read(predictions)
+        # A column for every free answer could fill the memory.
+        counted = votes.by_row() if self.classes is None else votes
+        shares = self._shares(counted)
+        winners = shares.argmax(axis=1)
+        if counted.free:
+            backers = (counted.codes == winners[:, None]).argmax(axis=1)
+            winners = votes.codes[np.arange(len(winners)), backers]
+        labels = pd.Series(votes.classes[winners], votes.samples, name="prediction")
         return labels.mask(np.isnan(shares[:, 0]))
 
+    def _count(self, cast: Iterable[np.ndarray], X: Any = None) -> np.ndarray:
+        """The probabilities that each kept member's (sample, class) amount to."""
+        method = WEIGHT_METHODS[self.weight_method]
+        totals = method.vote(self._learned, self._merit, cast, X)
+        return finish(totals, self.calibration, self.class_factors)
+
+    def _count_draws(self, cast: Iterable[np.ndarray], X: Any) -> Iterator[np.ndarray]:
+        """Yield the same under each draw, in blocks of (sample, draw, class)."""
+        method = WEIGHT_METHODS[self.weight_method]
+        if method.weight_draws is None:
+            raise ValueError(
+                "These weights are point estimates, and have no intervals; pass "
+                "weight_method='posterior-mean'."
+            )
+        require_draws(draws := self._merit.draws)
+        table = np.stack(list(cast), axis=1)
+        step = max(BLOCK_VALUES // (len(draws) * max(table.shape[1:])), 1)
+        for start in range(0, len(table), step):
+            rows = np.arange(start, min(start + step, len(table)))
+            features = _safe_indexing(X, rows) if method.needs_features else None
+            weights = method.weight_draws(self._learned, self._merit, features)
+            totals = weights @ table[rows].astype(float)
+            yield finish(totals, self.calibration, self.class_factors)
+
     @property
-    def _kept(self) -> np.ndarray:
-        everyone = np.arange(len(self.weights))
-        return everyone if self.selection is None else self.selection.selected
+    def _kept(self) -> pd.Series:
+        """The weights of the members that pruning left, in the order of the fit."""
+        selection = self.selection
+        return self.weights.iloc[selection.selected] if selection else self.weights
+
+    @property
+    def _learned(self) -> Weights:
+        return Weights(self._kept.to_numpy(), self.temperature, self.item_model)
+
+    @property
+    def _merit(self) -> Merit:
+        return Merit(self.result, self.member_scores)
 
     @property
     def _voters(self) -> pd.Index:
-        """The members whose predictions count, in the order of the fit."""
-        return self.weights.index[
-            self._kept[Merit(self.result, self.member_scores).useful]
-        ]
+        """Those of the kept members whose predictions count."""
+        names = self._kept.index
+        return names if self.member_scores is None else names[self._merit.useful]
 
-    def _read(self, predictions: Any) -> Incoming:
-        return read_incoming(
-            predictions, self.weights.index, self._voters, self.classes
-        )
-
-    def _count(self, incoming: Incoming, n_known: int) -> np.ndarray:
-        """The probabilities; a class past the known ones needs a vote in its row."""
-        merit = Merit(self.result, self.member_scores)
-        # The floor lets the weakest members decide where only they vote.
-        by_member = np.maximum(self.weights.to_numpy()[self._kept], 1e-30)
-        factors, n_new = self.class_factors, len(incoming.classes) - n_known
-        rule = Rule(
-            WEIGHT_METHODS[self.weight_method],
-            Weights(by_member, self.temperature, self.item_model),
-            merit,
-            self.calibration,
-            None if factors is None else np.pad(factors, (0, n_new), constant_values=1),
-        )
-        silent: Any = (incoming.codes < 0).all(axis=1)
-        if silent.any():
+    def _read(self, predictions: Any) -> Votes:
+        votes = read_votes(predictions, classes=self.classes, pick=self._columns)
+        known = votes.classes if self.classes is None else self.classes
+        if len(new := votes.classes[len(known) :]):
             warn(
-                f"No member votes on {rows_of(silent.sum(), len(silent))}, which get "
+                f"predictions holds {name_some(new)}, but the classes are "
+                f"{name_some(known)}; each counts as a new class.",
+                DataWarning,
+            )
+        if n_silent := int((~votes.given.any(axis=1)).sum()):
+            warn(
+                f"No member votes on {rows_of(n_silent, len(votes.codes))}, which get "
                 "no prediction.",
                 DataWarning,
             )
-        cast = incoming.votes(soft=self.voting == "soft")
-        no_vote = np.zeros((len(silent), len(incoming.classes)), bool)
-        with np.errstate(invalid="ignore"):
-            shares = rule.probabilities(
-                next(cast) if votes else no_vote for votes in merit.useful
+        return votes.hardened() if self.voting == "hard" else votes
+
+    def _columns(self, names: pd.Index | None, width: int) -> np.ndarray:
+        """The column of each voter; by position if either side has no names."""
+        everyone, voters = self.weights.index, self._voters
+        if names is None and width != len(everyone):
+            raise ValueError(
+                f"predictions has {width} unnamed members but {len(everyone)} were "
+                f"weighed ({name_some(everyone)}); pass them all, or name the columns."
             )
-            if n_new:
-                named = sum(incoming.votes(soft=False), no_vote)
+        if names is None or (
+            width == len(everyone)
+            and (counts_from_zero(names) or counts_from_zero(everyone))
+            and not names.map(str).isin(everyone.map(str)).any()
+        ):
+            names = everyone
+        # A file spells the name 0 as "0".
+        places = distinct(names.map(str)).get_indexer(voters.map(str))
+        if (places < 0).any():
+            raise ValueError(
+                f"predictions lacks the member(s) {name_some(voters[places < 0])}; add "
+                "them, with empty cells if they are to have no vote."
+            )
+        return places
+
+    def _shares(self, votes: Votes) -> np.ndarray:
+        """Count the voters, with their gaps and any classes past the known ones."""
+        n_known = 0 if self.classes is None else len(self.classes)
+        n_new, factors = len(votes.classes) - n_known, self.class_factors
+        if factors is not None:
+            factors = np.pad(factors, (0, n_new), constant_values=1)
+        # The floor lets the weakest members decide where only they vote.
+        weights = self.weights.clip(lower=1e-30)
+        lenient = replace(self, weights=weights, class_factors=factors)
+        no_vote = np.zeros((len(votes.codes), len(votes.classes)), bool)
+        places = self._voters.get_indexer(self._kept.index)
+        with np.errstate(invalid="ignore"):
+            shares = lenient._count(no_vote if j < 0 else votes.of(j) for j in places)
+            if n_new:  # a new class needs a vote in its row
+                named = sum(map(votes.of, range(len(votes.members))), no_vote)
                 shares[:, n_known:] *= named[:, n_known:]
                 shares /= shares.sum(axis=1, keepdims=True)
-        return np.where(silent[:, None], np.nan, shares)
-
-
-def weigh(grades: Grades, settings: Settings, seed: int) -> Weighing:
-    """Weigh graded members."""
-    everyone, selection = grades.members, None
-    factors = class_weights(settings.class_weight, grades)
-    metric = Metric(as_scorer(settings.scoring), factors)
-    if settings.prune_to is not None:
-        cast = _as_cast(grades, settings)
-        options = settings.pruning_options or {}
-        selection = select_members(cast, settings.prune_to, options, metric)
-        grades = grades.of_members(selection.selected)
-    answered = grades.of_samples(np.flatnonzero(grades.graded.any(axis=1)))
-
-    result = fit_abilities(answered, settings, seed)
-    rule = learn_rule(answered, settings, metric, result, seed)
-    distinguishable = rule.merit.distinguishable
-    if distinguishable is False and len(grades.members) > 1:
-        warn(
-            f"The posterior cannot tell the {len(grades.members)} members apart on "
-            f"{len(answered.truth)} samples, so weights have little to gain over equal "
-            "votes. Less alike members, or more samples, would change that.",
-            AlikeMembersWarning,
-        )
-    table = pd.Series(rule.weights.by_member, grades.members, name="weight")
-    return Weighing(
-        table.reindex(everyone, fill_value=0.0),
-        rule.weights.temperature,
-        result,
-        distinguishable,
-        selection,
-        rule.weights.model,
-        grades.classes,
-        settings.weight_method,
-        settings.voting,
-        rule.calibration,
-        rule.class_factors,
-        rule.merit.scores,
-    )
-
-
-def learn_rule(
-    grades: Grades, settings: Settings, metric: Metric, result: xr.DataTree, seed: int
-) -> Rule:
-    """Run the weight method, calibrate its vote, and weigh the classes."""
-    grades, factors = _as_cast(grades, settings), metric.class_weights
-    temperature, scores = _fixed_temperature(grades, settings), None
-    if not metric.is_plain(grades):
-        has_aim = metric.scorer is not None or factors is not None
-        scores = member_scores(grades, metric, cull=has_aim and temperature != np.inf)
-    merit, method = Merit(result, scores), WEIGHT_METHODS[settings.weight_method]
-    calibrated = settings.tries_calibration and grades.classes is not None
-    weights = method.learn(
-        Evidence(grades, merit, metric, temperature, seed, settings.n_jobs, calibrated)
-    )
-    calibration = None
-    if weights.held_out is not None and grades.classes is not None:
-        if calibrated:
-            calibration = choose_calibration(grades, weights.held_out)
-        if metric.scorer is not None and factors is None:
-            finished = finish(weights.held_out + 1e-30, calibration, None)
-            factors = choose_factors(grades, metric, finished)
-    return Rule(method, weights, merit, calibration, factors)
-
-
-def _as_cast(grades: Grades, settings: Settings) -> Grades:
-    return grades.hardened() if settings.voting == "hard" else grades
-
-
-def _fixed_temperature(grades: Grades, settings: Settings) -> float | None:
-    """The temperature, unless it is to be searched for."""
-    if not isinstance(settings.temperature, str):
-        return float(settings.temperature)
-    if grades.held_out.any():
-        return None
-    warn(
-        "With responses='train' no prediction is held out to choose a temperature, so "
-        "it is 1; pass a number as temperature, or responses='auto'."
-    )
-    return 1.0
+        return np.where(votes.given.any(axis=1)[:, None], shares, np.nan)

@@ -1,21 +1,55 @@
 """Turn abilities into vote weights."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ensemble.weighting.methods.plug_in import PLUG_IN
-from ensemble.weighting.methods.posterior_mean import POSTERIOR_MEAN
-from ensemble.weighting.softmax import softmax
 from irt_models.exceptions import check_choice
 from irt_models.io.frames import as_pandas, column_labels
 
+SEARCH_DRAWS = 400
+
+
+def softmax(ability: np.ndarray, temperature: float) -> np.ndarray:
+    """w_i = exp(theta_i / T) / sum_k exp(theta_k / T), along the last axis."""
+    if temperature == np.inf:
+        votes = ability > -np.inf
+        return votes / votes.sum(axis=-1, keepdims=True)
+    # The shift cancels in the ratio, and leaves only harmless overflow to -inf.
+    with np.errstate(over="ignore"):
+        gap = ability - ability.max(axis=-1, keepdims=True)
+        strength = np.exp(gap / temperature)
+    return strength / strength.sum(axis=-1, keepdims=True)
+
+
+def _mean(draws: np.ndarray) -> np.ndarray:
+    # Divided first, so that the sum cannot overflow.
+    return (draws / len(draws)).sum(axis=0, keepdims=True)
+
+
+class Summary(NamedTuple):
+    """A way to get one weight a member from draws shaped (draw, member)."""
+
+    weights: Callable[[np.ndarray, float], np.ndarray]
+    """The weights at a temperature."""
+    few_draws: Callable[[np.ndarray], np.ndarray]
+    """Fewer draws that give nearly the same weights, for the temperature search."""
+
+
 # The weight methods that need nothing but abilities.
-SUMMARIES = {"posterior-mean": POSTERIOR_MEAN, "plug-in": PLUG_IN}
+SUMMARIES = {
+    "posterior-mean": Summary(
+        lambda draws, temperature: softmax(draws, temperature).mean(axis=0),
+        lambda draws: draws[:: max(len(draws) // SEARCH_DRAWS, 1)],
+    ),
+    "plug-in": Summary(
+        lambda draws, temperature: softmax(_mean(draws)[0], temperature), _mean
+    ),
+}
 
 
 def vote_weights(

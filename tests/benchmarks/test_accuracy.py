@@ -70,7 +70,7 @@ def test_stacking_equals_scikit_learns(small_pool):
 
 def test_greedy_selection_finds_the_best_mixture_of_two(small_pool):
     _, trained = small_pool
-    first, second = np.moveaxis(trained.grades.votes, 1, 0)
+    first, second = np.moveaxis(trained.grades.cast, 1, 0)
     miss, step = np.eye(3)[trained.grades.truth] - second, first - second
     share = np.clip((miss * step).sum() / (step**2).sum(), 0, 1)  # least squares
     expected = accuracy_rivals.vote(trained, np.array([share, 1 - share]))

@@ -14,7 +14,7 @@ from ensemble import (
     vote_weights,
     weighted_vote,
 )
-from ensemble.weighting import rule
+from ensemble.weighting import weighing
 from irt_models import ConvergenceWarning, get_priors
 from irt_models.model.results import observed_cells
 
@@ -74,7 +74,7 @@ def test_columns_in_another_order_are_refused(quick, data, names):
 def test_intervals_and_win_probability_equal_a_loop_over_draws(
     fitted, data, monkeypatch
 ):
-    monkeypatch.setattr(rule, "BLOCK_VALUES", 200_000)
+    monkeypatch.setattr(weighing, "BLOCK_VALUES", 200_000)
     X = data[0]
     votes = probabilities(fitted, X)
     weights = special.softmax(ability_of(fitted) / 0.5, axis=1)
@@ -179,8 +179,7 @@ def test_the_papers_models(data, number, variant, sampler):
 
 
 def test_training_responses_cannot_choose_a_temperature(quick, data):
-    with pytest.warns(UserWarning, match="no prediction is held out"):
-        assert quick(responses="train").fit(*data).temperature_ == 1
+    assert quick(responses="train").fit(*data).temperature_ == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from ensemble import IRTEnsembleClassifier, load_ensemble, weigh_predictions
-from ensemble.weighting.methods.table import WEIGHT_METHODS
+from ensemble.weighting.methods import WEIGHT_METHODS
 from irt_cli import options
 from irt_cli.trial import held_out_rows
 from irt_cli.votes import read_predictions

@@ -20,7 +20,7 @@ from ensemble import (
     weight_intervals,
     weighted_vote,
 )
-from ensemble.votes.saved import grade_predictions
+from ensemble.weighting.predictions import grade_predictions
 from irt_models import DataWarning
 from irt_models.io.frames import as_pandas
 
@@ -69,7 +69,7 @@ def shuffled(values, seed):
 
 
 def assert_same_grades(found, expected):
-    for field in ("votes", "truth", "graded"):
+    for field in ("cast", "truth", "given"):
         np.testing.assert_array_equal(getattr(found, field), getattr(expected, field))
 
 
@@ -130,20 +130,20 @@ def test_the_best_model_stays_best_with_its_columns_in_another_order():
 def test_columns_are_known_by_any_spelling_of_their_class(columns, classes):
     frame = pd.DataFrame([[0.25, 0.75], [1.0, 0.0]], columns=columns)
     grades = grade_predictions({"m": frame}, classes, None, None)
-    assert grades.votes[:, 0].tolist() == [[0.75, 0.25], [0, 1]]
+    assert grades.cast[:, 0].tolist() == [[0.75, 0.25], [0, 1]]
 
 
 @pytest.mark.parametrize("columns", [None, ["first", "second"]])
 def test_columns_that_name_no_class_go_by_position(columns):
     frame = pd.DataFrame([[0.25, 0.75], [1.0, 0.0]], columns=columns)
     grades = grade_predictions({"m": frame, "n": frame}, [0, 1], [1, 0], None)
-    assert (grades.predicted == grades.truth[:, None]).all()
+    assert (grades.codes == grades.truth[:, None]).all()
 
 
 def test_columns_may_name_a_class_that_y_lacks():
     frame = pd.DataFrame([[0, 0, 1], [1, 0, 0]], columns=["eel", "dog", "cat"])
     grades = grade_predictions({"m": frame}, ["cat", "eel"], None, None)
-    assert grades.predicted[:, 0].tolist() == grades.truth.tolist() == [0, 2]
+    assert grades.codes[:, 0].tolist() == grades.truth.tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,9 @@ from sklearn.model_selection import KFold
 
 from ensemble import load_ensemble, mixed_pool, response_matrix, save_ensemble
 from ensemble.data.columns import is_free_text
-from ensemble.pool import screening, sized
-from ensemble.pool.encoding import TableEncoder
+from ensemble.data.encoding import TableEncoder
+from ensemble.pool import grading, screening, sized
 from ensemble.pool.mixed import word_member
-from ensemble.votes import grading
 
 
 @pytest.fixture

@@ -18,8 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
 from ensemble import DroppedMemberWarning, MarginPrunedClassifier
-from ensemble.pool import encoding, mixed
-from ensemble.pool.encoding import TableEncoder
+from ensemble.data import encoding
+from ensemble.data.encoding import TableEncoder
+from ensemble.pool import mixed
 from ensemble.pool.mixed import KernelMachine
 from irt_models import DataWarning
 

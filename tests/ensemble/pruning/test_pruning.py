@@ -13,7 +13,7 @@ from ensemble.pruning import scores as pruning_scores
 from ensemble.pruning.measures import MEASURES
 from ensemble.pruning.scores import VoteTable
 from ensemble.pruning.search import pruning_curve, pruning_order
-from ensemble.votes import ballots
+from ensemble.votes import codes
 from ensemble.votes.voting import weighted_vote
 
 Y = np.array([0, 1, 2, 0, 1, 2])
@@ -139,7 +139,7 @@ def test_equals_brute_force(search, n_classes, masked, monkeypatch):
 
     # The same through the blockwise route that large pools take.
     monkeypatch.setattr(pruning_scores, "DENSE_CELLS", 0)
-    monkeypatch.setattr(ballots, "BLOCK_CELLS", 40)
+    monkeypatch.setattr(codes, "BLOCK_CELLS", 40)
     assert pruning_order(predictions, y, **options).tolist() == expected
 
 

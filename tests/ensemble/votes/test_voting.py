@@ -7,7 +7,7 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ensemble.votes import ballots
+from ensemble.votes import codes
 from ensemble.votes.voting import weighted_vote
 
 TABLE = pd.DataFrame(
@@ -39,7 +39,7 @@ def test_equals_a_count_in_whole_numbers(data, n_members, labels):
 
 
 def test_weights_per_cell_and_masks_across_blocks(monkeypatch):
-    monkeypatch.setattr(ballots, "BLOCK_CELLS", 50)
+    monkeypatch.setattr(codes, "BLOCK_CELLS", 50)
     rng = np.random.default_rng(0)
     predictions = rng.integers(3, size=(200, 7)) + 3 * np.arange(200)[::-1, None]
     weights = rng.integers(1, 4, size=predictions.shape)
@@ -97,8 +97,9 @@ def test_sorted_weights_find_the_columns_of_a_plain_array():
         ({"weights": pd.Series(1, ["svm", "knn", "lda"])}, r"\['tree'\].*\['lda'\]"),
         ({"weights": pd.Series(1, ["svm", "knn", "knn"])}, "'knn' twice"),
         ({"mask": [[True] * 3, [False] * 3]}, "No member votes on row 1"),
-        ({"predictions": [["cat", np.nan]]}, "no label in row 0, column 1"),
-        ({"predictions": np.zeros((2, 3, 4))}, r"shape \(2, 3, 4\)"),
+        ({"predictions": [["cat", np.nan], [None, None]]}, "No member votes on row 1"),
+        ({"predictions": [[None, np.nan]]}, "no prediction at all"),
+        ({"predictions": np.zeros((2, 3, 4))}, "pass the models' labels"),
         ({"predictions": pd.DataFrame({"a": [[1], [2]]})}, "not a single value"),
     ],
 )

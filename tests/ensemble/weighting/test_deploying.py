@@ -1,5 +1,7 @@
 """A weighing votes on new predictions, and is saved."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from ensemble import (
     Weighing,
     load_ensemble,
+    pruning_order,
     save_ensemble,
     weigh_predictions,
     weighted_vote,
@@ -79,14 +82,37 @@ def test_free_answers_are_voted_on_row_by_row(method):
     assert weighing.predict_proba(new).idxmax(axis=1).tolist() == ["z", "b", "c"]
 
 
-def test_columns_that_are_no_models_are_named(saved):
+def test_columns_that_are_no_models_are_refused(saved):
     table, y = saved
-    with pytest.warns(DataWarning, match="in column 'row'.*free answers") as caught:
-        weigh_predictions(table.assign(row=np.arange(len(table))), y, **SHORT)
-    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match="column 'row' of predictions differs in"):
+        weigh_predictions(table.assign(row=np.arange(len(table))), y)
     table = table.assign(truth=y)
-    with pytest.warns(DataWarning, match="'truth' of predictions is y itself"):
-        weigh_predictions(table, table["truth"], **SHORT)
+    with pytest.raises(ValueError, match="'truth' of predictions is y itself"):
+        weigh_predictions(table, table["truth"])
+
+
+def test_an_empty_cell_is_a_masked_one_in_every_function(saved):
+    table, y = saved
+    mask = np.arange(1200).reshape(300, 4) % 5 != 0
+    gappy = table.where(mask)
+    assert weighted_vote(gappy).equals(weighted_vote(table, mask=mask))
+    assert (pruning_order(gappy, y) == pruning_order(table, y, mask=mask)).all()
+    masked = weigh_predictions(table, y, mask=mask, **SHORT)
+    assert weigh_predictions(gappy, y, **SHORT).weights.equals(masked.weights)
+
+
+def test_dates_as_labels_stay_dates(saved, tmp_path):
+    days = pd.to_datetime(["2024-01-01", "2024-06-01"]).to_numpy()
+    table, y = (days[(np.asarray(x) == "dog").astype(int)] for x in saved)
+    save_ensemble(weigh_predictions(table, y, **SHORT), tmp_path)
+    assert (load_ensemble(tmp_path).predict(table) == y).mean() > 0.9
+
+
+@pytest.mark.parametrize("method", ["posterior-mean", "stacked"])
+def test_predicting_needs_no_posterior(saved, method):
+    weighing = weigh_predictions(*saved, weight_method=method, **SHORT)
+    light = replace(weighing, result=None)
+    assert light.predict_proba(saved[0]).equals(weighing.predict_proba(saved[0]))
 
 
 @pytest.mark.parametrize(
@@ -140,8 +166,8 @@ def test_another_spelling_or_a_dict_of_labels_weighs_the_same(weighing, saved, r
     assert list(again.predict(retyped(table))) == list(weighing.predict(table))
 
 
-def test_a_plain_vote_points_out_a_members_own_spelling(saved):
-    with pytest.warns(DataWarning, match="'CAT' and others 'cat'"):
+def test_a_plain_vote_asks_about_a_members_own_spelling(saved):
+    with pytest.raises(ValueError, match="'CAT' and others 'cat'"):
         weighted_vote(saved[0].assign(big=saved[0]["big"].str.upper()))
 
 

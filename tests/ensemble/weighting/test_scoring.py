@@ -19,9 +19,9 @@ from sklearn.svm import LinearSVC
 
 from ensemble import load_ensemble, save_ensemble, weigh_predictions, weighted_vote
 from ensemble.votes.metric import Metric
-from ensemble.votes.saved import grade_labels, grade_predictions
 from ensemble.votes.scorers import as_scorer
 from ensemble.weighting.merit import Merit
+from ensemble.weighting.predictions import grade_predictions
 
 SHORT = {"fit_options": {"chains": 2, "draws": 30, "tune": 30}, "seed": 0}
 POOL = [
@@ -155,12 +155,12 @@ def test_scores_equal_the_metrics(scoring, expected):
 
 
 def test_draws_of_a_score_have_its_sampling_error(noisy_copies):
-    grades = grade_labels(*noisy_copies(np.linspace(0.25, 0.35, 60), 2000), None)
+    grades = grade_predictions(*noisy_copies(np.linspace(0.25, 0.35, 60), 2000))
     rows = np.ones(2000, bool)
     scores = np.column_stack(
         [
             Metric().jackknife(grades, votes, rows)
-            for votes in grades.votes.swapaxes(0, 1)
+            for votes in grades.cast.swapaxes(0, 1)
         ]
     )
     variance = (Merit(None, scores).draws * scores[0].std()).var(axis=0).mean()

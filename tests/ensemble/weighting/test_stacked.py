@@ -7,7 +7,7 @@ from scipy import special
 from sklearn.linear_model import LogisticRegression
 
 from ensemble import load_ensemble, save_ensemble, weigh_predictions
-from ensemble.weighting.methods import stacked
+from ensemble.weighting import stacked
 
 SHORT = {"fit_options": {"chains": 2, "draws": 50, "tune": 50}, "seed": 0}
 

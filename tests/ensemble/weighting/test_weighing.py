@@ -11,14 +11,15 @@ from ensemble import (
     weigh_predictions,
     weighted_vote,
 )
-from ensemble.votes.saved import grade_labels
-from ensemble.weighting.abilities import leave_out_shifts, tells_apart
+from ensemble.weighting.merit import tells_apart
+from ensemble.weighting.predictions import grade_predictions
 from ensemble.weighting.temperature import (
     RELATIVE_TEMPERATURES,
     choose_temperature,
 )
 from irt_models import fit, simulate
 from irt_models.model.results import estimates, observed_cells
+from irt_models.scoring.influence import leave_out_shifts
 
 SHORT = {"fit_options": {"chains": 2, "draws": 150, "tune": 50}, "seed": 0}
 RATES = np.array([0.05, 0.4, 0.4, 0.45, 0.45])
@@ -97,7 +98,9 @@ def test_the_search_equals_a_loop_over_held_out_votes(noisy_copies):
         return len(errors) * stats.norm(0, size).logpdf(size) + prior
 
     found = choose_temperature(
-        grade_labels(table, y, mask), lambda t: special.softmax(ability / t), 1.0
+        grade_predictions(table, y, mask=mask),
+        lambda t: special.softmax(ability / t),
+        1.0,
     )
     assert np.isfinite(found)
     assert found == max(RELATIVE_TEMPERATURES, key=log_posterior)
@@ -107,7 +110,7 @@ def test_samples_outweigh_the_prior_of_the_temperature(noisy_copies):
     ability = np.linspace(1, 0, 21)
 
     def chosen(n_samples):
-        grades = grade_labels(*noisy_copies([0.02] + [0.4] * 20, n_samples), None)
+        grades = grade_predictions(*noisy_copies([0.02] + [0.4] * 20, n_samples))
         return choose_temperature(
             grades, lambda t: special.softmax(ability / t), ability.std()
         )
@@ -130,8 +133,8 @@ def test_identical_members_vote_equally(noisy_copies):
 
 def test_a_cautious_search_leaves_equal_votes_only_for_a_clear_gain(noisy_copies):
     def chosen(error_rates, cautious):
-        grades = grade_labels(*noisy_copies(error_rates), None)
-        ability = (grades.predicted == grades.truth[:, None]).mean(axis=0)
+        grades = grade_predictions(*noisy_copies(error_rates))
+        ability = (grades.codes == grades.truth[:, None]).mean(axis=0)
         return choose_temperature(
             grades,
             lambda t: special.softmax(ability / t),
@@ -150,9 +153,9 @@ def test_one_scoring_step_matches_a_refit_without_the_part():
     full = fit(responses, **options)
     refit = fit(responses[:, np.arange(100) % 10 != 0], **options)
     moved = (estimates(refit)["ability"] - estimates(full)["ability"]).values
-    line = np.polyfit(leave_out_shifts(full)[0], moved, 1)
+    line = np.polyfit(leave_out_shifts(full, 10)[0], moved, 1)
     assert line[0] == pytest.approx(1, abs=0.25)
-    assert np.corrcoef(leave_out_shifts(full)[0], moved)[0, 1] > 0.8
+    assert np.corrcoef(leave_out_shifts(full, 10)[0], moved)[0, 1] > 0.8
 
 
 def test_equal_members_are_told_apart_at_the_nominal_rate_and_no_more():

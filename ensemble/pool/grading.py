@@ -10,15 +10,16 @@ import xarray as xr
 from sklearn.frozen import FrozenEstimator
 
 from ensemble.data.copies import find_copies
+from ensemble.data.labelled import Labelled, read_labelled
 from ensemble.data.sample_weights import relative
+from ensemble.data.seeds import as_generator
 from ensemble.exceptions import DroppedMemberWarning
-from ensemble.inputs import Labelled, as_generator, read_labelled
 from ensemble.pool.folds import Split, make_splits
-from ensemble.pool.members import label_positions
 from ensemble.pool.pools import Pool, resolve_pool
 from ensemble.pool.screening import LARGE_ROWS, enough_folds, screen
 from ensemble.pool.training import Exam, Progress, Sitting, train_pool
-from ensemble.votes.grades import Grades
+from ensemble.votes.codes import ABSTAIN, label_positions
+from ensemble.votes.votes import Votes
 from irt_models.exceptions import check_choice, name_some, warn
 
 RESPONSES = ("auto", "cv", "holdout", "oob", "train")
@@ -37,7 +38,7 @@ class GradedPool:
     members: list[Any]
     positions: np.ndarray
     classes: np.ndarray
-    grades: Grades
+    grades: Votes
     method: str
     dropped: dict[str, str]
     was_screened: bool = False
@@ -249,7 +250,7 @@ def _collect(
     method: str,
     copies: np.ndarray,
     samples: pd.Index,
-) -> Grades:
+) -> Votes:
     names = pd.Index([sitting.name for sitting in kept])
     shape = (len(exam.y), len(names))
     votes = np.zeros((*shape, len(exam.classes)), dtype=np.float32)
@@ -273,15 +274,14 @@ def _collect(
             "or pass responses='cv'."
         )
     graded = times_graded > 0 if method == "train" else held_out
-    truth = label_positions(exam.y, exam.classes)
-    return Grades(
-        votes,
-        truth,
-        graded,
-        held_out,
+    return Votes(
+        np.where(graded, votes.argmax(axis=2), ABSTAIN),
+        exam.classes,
         samples,
         names,
-        classes=exam.classes,
+        label_positions(exam.y, exam.classes),
+        votes,
+        trained_on=graded & ~held_out,
         weights=relative(exam.weights),
         X=exam.X,
     )

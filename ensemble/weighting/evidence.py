@@ -1,15 +1,13 @@
-"""What a weight method is given, and what it has to provide."""
+"""What a weight method is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemble.votes.grades import Grades
 from ensemble.votes.metric import Metric
-from ensemble.weighting.abilities import tells_apart
-from ensemble.weighting.merit import Merit
+from ensemble.votes.votes import Votes
+from ensemble.weighting.merit import Merit, tells_apart
 from ensemble.weighting.temperature import WeightsAt, choose_temperature
 
 
@@ -21,7 +19,7 @@ class Evidence:
     calibration will be tried on its vote.
     """
 
-    grades: Grades
+    votes: Votes
     merit: Merit
     metric: Metric
     temperature: float | None
@@ -35,9 +33,9 @@ class Evidence:
             return self.temperature
         draws = self.merit.draws[:, self.merit.useful]
         # Alike by construction, or for all that the samples show.
-        alike = self.grades.bagged or tells_apart(draws) is False
+        alike = self.votes.bagged or tells_apart(draws) is False
         return choose_temperature(
-            self.grades,
+            self.votes,
             weights_at,
             spread,
             cautious=alike,
@@ -57,29 +55,3 @@ class Weights(NamedTuple):
     temperature: float
     model: Any = None
     held_out: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class WeightMethod:
-    """A way from graded votes to weights, and from weights to a vote.
-
-    Attributes
-    ----------
-    learn : function of (evidence)
-    vote : function of (weights, merit, votes, X)
-        The total for each class, shaped (sample, class). `votes` yields each member's
-        (sample, class) in turn, with zeros where it gives no answer.
-    vote_draws : function of (weights, merit, votes, X), optional
-        The same under each draw of the merit, shaped (sample, draw, class). Here
-        `votes` is an array (sample, member, class).
-    needs_features : bool
-        Whether the weights depend on the sample's features `X`.
-    attribute : str, optional
-        The fitted attribute in which an estimator keeps `Weights.model`.
-    """
-
-    learn: Callable[[Evidence], Weights]
-    vote: Callable[[Weights, Merit, Iterable[np.ndarray], Any], np.ndarray]
-    vote_draws: Callable[[Weights, Merit, np.ndarray, Any], np.ndarray] | None = None
-    needs_features: bool = False
-    attribute: str | None = None

@@ -15,15 +15,16 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy import optimize, special
 
-from ensemble.pool.threads import one_thread
-from ensemble.votes.grades import N_PARTS, Grades, part_of_sample
+from ensemble.threads import one_thread
 from ensemble.votes.metric import class_shares
+from ensemble.votes.votes import N_PARTS, Votes, part_of_sample
+from ensemble.weighting import constant
+from ensemble.weighting.evidence import Evidence, Weights
 from ensemble.weighting.merit import Merit
-from ensemble.weighting.methods.base import Evidence, WeightMethod, Weights
-from ensemble.weighting.methods.constant import learn_constant
-from ensemble.weighting.methods.posterior_mean import POSTERIOR_MEAN
+from ensemble.weighting.weights import SUMMARIES
 
 N_FOLDS = N_PARTS // 2
+POSTERIOR_MEAN = SUMMARIES["posterior-mean"]
 # Prior standard deviations, in logits. First of a term of the regression, whose size
 # over all the members is 1; then the grids for w about the regression, u and v.
 REGRESSION_SD = 4.0
@@ -79,23 +80,21 @@ class _Samples:
         return float(self.weights @ (np.log(totals) - logits[own])), gradient
 
 
-def fit_stack(grades: Grades, terms: list[np.ndarray]) -> tuple[Stack, np.ndarray]:
+def fit_stack(votes: Votes, terms: list[np.ndarray]) -> tuple[Stack, np.ndarray]:
     """Return the averaged fit, and the cross-validated vote.
 
     `terms` holds the regressors of w, shaped (member, term): those for all the samples,
     then those without each fold. A member whose terms are all zero gets no weight.
     """
     useful: Any = terms[0].any(axis=1)
-    counted = grades.judged & useful
-    votes = grades.votes * _as_if_all_voted(counted, useful)[..., None]
-    weights = grades.importance * counted.any(axis=1)
-    samples = _Samples(np.moveaxis(votes, 2, 0).copy(), grades.truth, weights)
+    counted = votes.judged & useful
+    cast = votes.cast * _as_if_all_voted(counted, useful)[..., None]
+    weights = votes.importance * counted.any(axis=1)
+    samples = _Samples(np.moveaxis(cast, 2, 0).copy(), votes.truth, weights)
     grid = BY_MEMBER
     # Answers that each sample numbers for itself are no classes to be good at.
-    if grades.classes is not None:
-        grid = (
-            grid + BY_CLASS + BY_CONFUSION * (len(grades.classes) in CONFUSED_CLASSES)
-        )
+    if not votes.free:
+        grid = grid + BY_CLASS + BY_CONFUSION * (len(votes.classes) in CONFUSED_CLASSES)
 
     folds = part_of_sample(len(weights)) % N_FOLDS
     fold_tables, losses = [], np.zeros(len(grid))
@@ -113,7 +112,7 @@ def fit_stack(grades: Grades, terms: list[np.ndarray]) -> tuple[Stack, np.ndarra
         logits[:, folds == k] = samples.part(folds == k).logits(table)
     table = _average(tables, belief)
     stack = Stack(
-        weights=table[:, : 1 if grades.classes is None else None, 0],
+        weights=table[:, : 1 if votes.free else None, 0],
         confusions=table[..., 1:] if table.shape[2] > 1 else None,
     )
     return stack, special.softmax(logits.T, axis=1)
@@ -196,24 +195,22 @@ def _terms(draws: np.ndarray, useful: np.ndarray, temperature: float) -> np.ndar
     )
 
 
-def _learn(evidence: Evidence) -> Weights:
+def learn(evidence: Evidence) -> Weights:
     """The weights by member are the shares of the positive mean weights."""
-    grades, merit = evidence.grades, evidence.merit
-    constant = learn_constant("posterior-mean", evidence)
+    votes, merit = evidence.votes, evidence.merit
+    plain = constant.learn("posterior-mean", evidence)
     draws, useful = POSTERIOR_MEAN.few_draws(merit.draws), merit.useful
     # A fold is two parts, and to first order their shifts add up.
     shifts = merit.shifts.reshape(2, N_FOLDS, -1).sum(axis=0)
-    terms = [_terms(draws + s, useful, constant.temperature) for s in (0, *shifts)]
-    stack, held_out = fit_stack(grades, terms)
-    positive = np.maximum((stack["weights"] * class_shares(grades)).sum(axis=1), 0)
-    by_member = positive / positive.sum() if positive.any() else constant.by_member
-    return constant._replace(by_member=by_member, model=stack, held_out=held_out)
+    terms = [_terms(draws + s, useful, plain.temperature) for s in (0, *shifts)]
+    stack, held_out = fit_stack(votes, terms)
+    positive = np.maximum((stack["weights"] * class_shares(votes)).sum(axis=1), 0)
+    by_member = positive / positive.sum() if positive.any() else plain.by_member
+    return plain._replace(by_member=by_member, model=stack, held_out=held_out)
 
 
-def _vote(
-    weights: Weights, merit: Merit, votes: Iterable[np.ndarray], X: Any
+def vote(
+    weights: Weights, merit: Merit, cast: Iterable[np.ndarray], X: Any
 ) -> np.ndarray:
-    return stacked_shares(weights.model, votes)
-
-
-STACKED = WeightMethod(_learn, _vote, attribute="stack_")
+    """The probabilities under the stack."""
+    return stacked_shares(weights.model, cast)

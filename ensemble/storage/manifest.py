@@ -1,0 +1,122 @@
+"""An estimator or a `Weighing` as the entries of ``ensemble.json``, and back."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ensemble.irt_classifier import IRTEnsembleClassifier
+from ensemble.margin_classifier import MarginPrunedClassifier
+from ensemble.pruning.selection import Selection
+from ensemble.storage.json_values import decode, encode
+from ensemble.weighting.methods import WEIGHT_METHODS
+from ensemble.weighting.weighing import Weighing
+
+Ensemble = IRTEnsembleClassifier | MarginPrunedClassifier
+ESTIMATORS = {c.__name__: c for c in (IRTEnsembleClassifier, MarginPrunedClassifier)}
+
+# The fields of a weighing under "fitted"; an estimator's have a trailing underscore.
+_LEARNED = (
+    "temperature",
+    "distinguishable",
+    "item_model",
+    "weight_method",
+    "calibration",
+    "class_factors",
+    "member_scores",
+)
+
+
+def describe(saved: Ensemble | Weighing) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The entries of the manifest, and the objects that JSON cannot hold."""
+    if isinstance(saved, Weighing):
+        return _describe_weights(saved) | {
+            "members": encode(saved.weights.index.tolist()),
+            "columns": dict.fromkeys(map(str, saved._voters), "text"),
+            "selection": saved.selection and encode(asdict(saved.selection)),
+            "fitted": encode({k: getattr(saved, k) for k in (*_LEARNED, "voting")}),
+        }, {}
+
+    objects = {"estimators_": list(saved.estimators_)}
+
+    def encoded(values: Mapping[str, Any]) -> dict[str, Any]:
+        entries = {}
+        for name, value in values.items():
+            try:
+                entries[name] = encode(value)
+            except TypeError:
+                objects[name], entries[name] = value, {"$skops": repr(value)[:500]}
+        return entries
+
+    names = [*vars(saved), *(f"{field}_" for field in _LEARNED), "stack_"]
+    fitted = [n for n in names if n.endswith("_") and n not in objects]
+    return _describe_weights(saved._weighing) | {
+        "columns": _columns(saved),
+        "settings": encoded(saved.get_params(deep=False)),
+        "fitted": encoded({n: getattr(saved, n) for n in fitted if hasattr(saved, n)}),
+    }, objects
+
+
+def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> Any:
+    """Undo `describe`; `result` is the fit, if there is one."""
+
+    def decoded(key: str) -> dict[str, Any]:
+        return {k: objects.get(k, v) for k, v in decode(manifest[key]).items()}
+
+    fitted = decoded("fitted")
+    if manifest["estimator"] == Weighing.__name__:
+        names, selection = decode(manifest["members"]), manifest["selection"]
+        selection = selection and Selection(**decode(selection))
+        return _weighing(manifest, names, result=result, selection=selection, **fitted)
+
+    estimator = ESTIMATORS[manifest["estimator"]](**decoded("settings"))
+    if "stack_" in fitted:
+        fitted["item_model_"] = fitted.pop("stack_")
+    learned = {k: fitted.pop(f"{k}_") for k in _LEARNED if f"{k}_" in fitted}
+    for name, value in fitted.items():
+        if name.startswith("_") or not name.endswith("_"):
+            raise ValueError(f"{name!r} is no fitted attribute")
+        setattr(estimator, name, value)
+    estimator.estimators_ = objects["estimators_"]
+    estimator._weighing = _weighing(
+        manifest, list(manifest["weights"]), result=result, **learned
+    )
+    return estimator
+
+
+def _describe_weights(weighing: Weighing) -> dict[str, Any]:
+    weights = {str(name): weight for name, weight in weighing.weights.items()}
+    if (classes := weighing.classes) is None:
+        return {"classes": None, "weights": weights}
+    plain = classes.astype(str) if classes.dtype.kind in "mMS" else classes
+    return {
+        "classes": encode(plain.tolist()),
+        "classes_dtype": str(classes.dtype),
+        "weights": weights,
+    }
+
+
+def _weighing(manifest: dict[str, Any], names: list[Any], **fields: Any) -> Weighing:
+    weights = np.array([manifest["weights"][str(name)] for name in names], dtype=float)
+    if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
+        raise ValueError("the weights are not shares of a vote")
+    if (classes := manifest["classes"]) is not None:
+        classes = np.array(classes, dtype=manifest["classes_dtype"])
+    weighing = Weighing(pd.Series(weights, names, name="weight"), classes, **fields)
+    if weighing.weight_method not in WEIGHT_METHODS:
+        raise ValueError(f"{weighing.weight_method!r} is no weight method")
+    return weighing
+
+
+def _columns(estimator: Ensemble) -> dict[str, str | None] | None:
+    """The names of the features, with "text" where they held text."""
+    names = getattr(
+        estimator, "feature_names_in_", getattr(estimator, "column_labels_", None)
+    )
+    if names is None:
+        return None
+    kinds = [column["kind"] for column in estimator.schema_ or ()]
+    texts = [j for j, kind in enumerate(kinds) if kind in ("text", "durations")]
+    return dict.fromkeys(names) | {names[j]: "text" for j in texts}

@@ -1,1 +1,0 @@
-"""One file for each weight method, and their table."""
