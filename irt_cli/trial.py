@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ensemble.data.copies import equal_rows, first_rows
+from ensemble.data.labels import label_positions
 from ensemble.exceptions import AlikeMembersWarning
 from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.threads import hide_warnings
-from ensemble.votes.codes import label_positions
 from ensemble.votes.metric import class_shares
 from ensemble.votes.scorers import as_scorer, call_scorer
 from irt_cli.data import Samples

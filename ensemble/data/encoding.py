@@ -1,6 +1,5 @@
 """Turn a table with text and gaps into the numbers that the built-in pools need."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -36,10 +35,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Free text becomes a few dense topics. With `words` it becomes a column for each
     word instead, and the output is sparse.
     """
-
-    # For encoders of version 0.1.0, which lack them.
-    words: bool = False
-    free_texts_: Sequence[tuple[int, TextFeatures]] = ()
 
     def __init__(self, words: bool = False) -> None:
         self.words = words

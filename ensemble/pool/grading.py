@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 from ensemble.data.copies import find_copies
 from ensemble.data.labelled import Labelled, read_labelled
+from ensemble.data.labels import label_positions
 from ensemble.data.sample_weights import relative
 from ensemble.data.seeds import as_generator
 from ensemble.exceptions import DroppedMemberWarning
@@ -18,7 +19,7 @@ from ensemble.pool.folds import Split, make_splits
 from ensemble.pool.pools import Pool, resolve_pool
 from ensemble.pool.screening import LARGE_ROWS, enough_folds, screen
 from ensemble.pool.training import Exam, Progress, Sitting, train_pool
-from ensemble.votes.codes import ABSTAIN, label_positions
+from ensemble.votes.codes import ABSTAIN
 from ensemble.votes.votes import Votes
 from irt_models.exceptions import check_choice, name_some, warn
 

@@ -18,9 +18,9 @@ from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
 from ensemble.data.encoding import TableEncoder
+from ensemble.data.labels import label_positions
 from ensemble.pool.routing import with_weights
 from ensemble.threads import hide_warnings, one_thread
-from ensemble.votes.codes import label_positions
 from irt_models.io.frames import in_library, library_of
 
 

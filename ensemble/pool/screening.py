@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ensemble.data.labels import label_positions
 from ensemble.pool.folds import Split
 from ensemble.pool.pools import Pool
 from ensemble.pool.sized import sample_of_rows
 from ensemble.pool.training import Exam, Progress, train_pool
-from ensemble.votes.codes import label_positions
 
 LARGE_ROWS = 3_000
 SCREENING_ROWS = 1_500

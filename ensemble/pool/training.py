@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ensemble.data.encoding import TableEncoder
 from ensemble.data.labelled import rows_of_params
+from ensemble.data.labels import label_positions
 from ensemble.data.sample_weights import relative, resampled_rows
 from ensemble.pool.folds import Split
 from ensemble.pool.members import (
@@ -26,7 +27,6 @@ from ensemble.pool.members import (
 from ensemble.pool.pairwise import is_pairwise, train_pairwise
 from ensemble.pool.pools import Pool, bag_members
 from ensemble.threads import one_thread, restoring_filters
-from ensemble.votes.codes import label_positions
 
 Progress = Callable[[str], Any]
 """Is told of each stage as it starts."""

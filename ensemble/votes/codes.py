@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ensemble.data.columns import find_values
-from irt_models.exceptions import name_some
 
 ABSTAIN = -1
 """The code of a cell that holds no vote."""
@@ -24,19 +23,6 @@ def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
     step = max(1, BLOCK_CELLS // width)
     for start in range(0, n_rows, step):
         yield slice(start, start + step)
-
-
-def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
-    """Return the position of each label in `classes`."""
-    labels = np.asarray(labels)
-    # As objects, so that True finds 1 and 4.0 finds 4.
-    positions = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
-    if (positions < 0).any():
-        raise ValueError(
-            f"The labels {name_some(pd.unique(labels[positions < 0]))} are not among "
-            f"the classes {name_some(classes)}; use the same labels throughout."
-        )
-    return positions
 
 
 def renumber_within_rows(codes: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ensemble.data.alignment import Rows, align_cells, class_columns
-from ensemble.data.labels import as_labels
+from ensemble.data.labels import as_labels, label_positions
 from ensemble.data.sample_weights import as_sample_weights
-from ensemble.votes.codes import ABSTAIN, encode_labels, label_positions
+from ensemble.votes.codes import ABSTAIN, encode_labels
 from ensemble.votes.votes import Votes
 from irt_models.exceptions import name_some
 from irt_models.io.frames import as_pandas, column_labels, counts_from_zero, row_labels
