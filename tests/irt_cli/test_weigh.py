@@ -19,8 +19,10 @@ MODELS = ["big", "mid", "small"]
 
 
 @pytest.fixture(scope="module")
-def table(noisy_copies):
-    votes, y = noisy_copies([0.1, 0.2, 0.3], 120)
+def table():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=120)
+    votes = y[:, None] ^ (rng.random((120, 3)) < [0.1, 0.2, 0.3])
     table = pd.DataFrame(votes + 1, columns=MODELS).assign(truth=y + 1, topic="maths")
     table["mid"] = table["mid"].mask(table.index % 7 == 0)  # written as 1.0 and 2.0
     return table.rename_axis("sample").reset_index()
