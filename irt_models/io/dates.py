@@ -45,7 +45,7 @@ class Dates(NamedTuple):
 def looks_like_date(data: Any) -> np.ndarray:
     """Which cells have the shape of a date, whether or not there is such a day."""
     words, codes = distinct(data)
-    return np.array([bool(_DATE.fullmatch(str(word))) for word in words])[codes]
+    return np.array([bool(_DATE.fullmatch(str(word))) for word in words], bool)[codes]
 
 
 def read_dates(

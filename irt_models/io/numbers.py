@@ -115,7 +115,9 @@ def _decimal_mark(table: pd.DataFrame, words: np.ndarray, codes: np.ndarray) -> 
     """Tell a decimal point from a decimal comma by the numbers that allow only one."""
 
     def has(mark: str) -> np.ndarray:
-        return np.array([isinstance(word, str) and mark in word for word in words])
+        return np.array(
+            [isinstance(word, str) and mark in word for word in words], bool
+        )
 
     def where(kind: np.ndarray) -> str:
         return describe_cell(table, *first_cell(kind[codes]))

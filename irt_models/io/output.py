@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import csv
 import gzip
+import io
 import re
+import zipfile
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -91,10 +94,30 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         is_text = isinstance(value, str)
         return _NOT_IN_XML.sub("\ufffd", value) if is_text else value
 
-    with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as writer:
-        frame.map(storable).rename(columns=storable).to_excel(writer, index=False)
-        # openpyxl takes text that starts with = for a formula, and #N/A for an error.
-        for row in writer.book.active.iter_rows():
-            for cell in row:
-                if cell.data_type in "fe":
-                    cell.data_type = "s"
+    writer = pd.ExcelWriter(io.BytesIO(), engine="openpyxl")
+    frame.map(storable).rename(columns=storable).to_excel(writer, index=False)
+    # openpyxl takes text that starts with = for a formula, and #N/A for an error.
+    for cell in chain.from_iterable(writer.book.active.iter_rows()):
+        if cell.data_type in "fe":
+            cell.data_type = "s"
+    path.write_bytes(_workbook_bytes(writer.book))
+
+
+def _workbook_bytes(book: Any) -> bytes:
+    """Save in memory. openpyxl passes each sheet through a temporary file, and if the
+    disk fails there, its half-closed writers print tracebacks as they are collected.
+    """
+    from openpyxl.worksheet._writer import WorksheetWriter
+    from openpyxl.writer.excel import ExcelWriter
+
+    class InMemory(ExcelWriter):
+        def write_worksheet(self, sheet: Any) -> None:
+            xml = WorksheetWriter(sheet, out=io.BytesIO())
+            xml.write()
+            archive.writestr(sheet.path[1:], xml.read())
+            self.manifest.append(sheet)
+
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        InMemory(book, archive).write_data()
+    return content.getvalue()

@@ -5,7 +5,9 @@ Real tables repeat few words many times, so each is interpreted once.
 
 import sys
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -49,24 +51,28 @@ def as_text(value: Any) -> str:
 def distinct(data: Any) -> tuple[np.ndarray, np.ndarray]:
     """Words, and codes of the shape of ``data``: its cells are ``words[codes]``.
 
-    The last word is "", for gaps. Cells that differ before trimming keep their codes.
+    A gap is "". Cells that differ only before trimming have a word each.
     """
     if isinstance(data, pd.Series) and data.dtype != object:
-        codes, values = pd.factorize(data)
+        codes, values = pd.factorize(data, use_na_sentinel=False)
     else:
         is_frame = isinstance(data, pd.DataFrame)
         cells = data.to_numpy(object) if is_frame else np.asarray(data, dtype=object)
-        order: Any = "F" if cells.flags.f_contiguous else "C"
-        codes, values = pd.factorize(_hashable(cells.ravel(order)), size_hint=64)
-        codes = codes.reshape(cells.shape, order=order)
-    return np.array([*map(as_word, values.tolist()), ""], dtype=object), codes
+        keys: Iterable[Any] = cells.flat
+        if pd.api.types.infer_dtype(cells.ravel("K")) != "string":
+            keys = (str(v) if isinstance(v, _SPELLED_OUT) else v for v in keys)
+        codes, values = _factorize(keys)
+        codes = codes.reshape(cells.shape)
+    words = np.fromiter(map(as_word, values.tolist()), object)
+    words[pd.isna(values)] = ""
+    return words, codes
 
 
-def _hashable(cells: np.ndarray) -> np.ndarray:
-    if any(issubclass(kind, _SPELLED_OUT) for kind in set(map(type, cells))):
-        spelled = (str(v) if isinstance(v, _SPELLED_OUT) else v for v in cells)
-        return np.fromiter(spelled, object, len(cells))
-    return cells
+def _factorize(cells: Iterable[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Unlike pandas' own, this needs no copy of the cells and no wide codes."""
+    known: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(known.__getitem__, cells), np.int32)
+    return codes, np.fromiter(known, object)
 
 
 def as_texts(data: Any) -> np.ndarray:
@@ -79,14 +85,14 @@ def text_levels(column: Any) -> tuple[np.ndarray, np.ndarray]:
     """The distinct texts of a column in order of appearance, and each row's."""
     texts, codes = _distinct_texts(column)
     merged, levels = pd.factorize(texts)
-    codes, used = pd.factorize(merged[codes], size_hint=len(levels))
-    return levels[used], codes
+    return levels, merged[codes]
 
 
 def _distinct_texts(data: Any) -> tuple[np.ndarray, np.ndarray]:
     words, codes = distinct(data)
     check_calculated(words, data)
-    return np.array([*map(as_text, words)], dtype=object), codes
+    texts = (word if isinstance(word, str) else as_text(word) for word in words)
+    return np.fromiter(texts, object), codes
 
 
 def is_filled(data: Any) -> np.ndarray:
@@ -101,7 +107,7 @@ def is_missing(
     """Which cells are one of the markers, or one of the user's codes for missing."""
     words, codes = distinct(data)
     texts = markers | {as_text(code).lower() for code in declared}
-    return np.array([as_text(word).lower() in texts for word in words])[codes]
+    return np.array([as_text(word).lower() in texts for word in words], bool)[codes]
 
 
 def check_calculated(words: Iterable[Any], data: Any) -> None:
@@ -124,6 +130,7 @@ def first_cell(mask: np.ndarray) -> tuple[int, ...]:
 def describe_cell(data: Any, i: int, j: int = 0) -> str:
     """The value and place of the cell at this position, for a message."""
     table = pd.DataFrame(data)
+    table.attrs = getattr(data, "attrs", {})
     text = as_texts(table.iloc[[i], j])[0]
     return f"{quoted(text)} in row {table.index[i]}, column {quoted(table.columns[j])}"
 

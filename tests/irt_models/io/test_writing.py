@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from irt_models.io import atomic as writing
-from irt_models.io.atomic import atomic_folder, atomic_path, check_output_folder
-from irt_models.io.output import write_table
+from irt_models.io import atomic_folder, atomic_path, check_output_folder, write_table
 
 RISKY = ["=1+1", "+cmd", "-x", "@SUM(A1)", " =1", "\t=1"]
 HARMLESS = ["-9", "-", "a;=1+1", "#N/A", "007"]
@@ -54,7 +53,7 @@ def test_a_kill_leaves_the_old_content_whole(python, tmp_path, kind):
     (tmp_path / "out" / "a").write_text("old")
     code = """
         import os, signal, sys
-        from irt_models.io.atomic import atomic_folder, atomic_path
+        from irt_models.io import atomic_folder, atomic_path
         out, kind = sys.argv[1:]
         if kind == "path":
             context, name = atomic_path(out + "/a", force=True), ""
@@ -106,6 +105,27 @@ def test_in_xlsx_formulas_are_text_and_numbers_are_numbers(tmp_path):
         (name, "s") for name in ["=name", *RISKY, *HARMLESS]
     ]
     assert [cell.value for cell in numbers[1:]] == TABLE["ability"].tolist()
+
+
+def test_a_write_past_a_size_limit_fails_in_one_line(python, tmp_path):
+    code = """
+        import resource, sys
+        import numpy as np, pandas as pd
+        from irt_cli.errors import explain
+        from irt_models.io import write_table
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        # The small workbook fails as a whole, and the large one in its sheet.
+        for n, suffix in [(5, "xlsx"), (999, "xlsx"), (999, "csv"), (999, "parquet")]:
+            frame = pd.DataFrame({"a": np.sqrt(np.arange(n))})
+            try:
+                write_table(frame, f"{sys.argv[1]}/a.{suffix}")
+            except OSError as error:
+                print(explain(error))
+    """
+    run = python(code, tmp_path, COLUMNS="500")
+    assert run.stdout.split() == 4 * ["1"]
+    assert ["File too large" in line for line in run.stderr.splitlines()] == 4 * [True]
+    assert names_in(tmp_path) == []
 
 
 def test_the_suffix_chooses_the_format(tmp_path):
