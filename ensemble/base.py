@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ensemble.data.labelled import Labelled, as_features, beside_rows, read_labelled
-from ensemble.data.schema import conform, describe
+from ensemble.data.schema import conform
 from ensemble.pool.grading import GradedPool, grade_pool
 from ensemble.pool.members import is_built_in, votes_by_member
 from ensemble.pool.pairwise import is_pairwise
@@ -193,7 +193,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         # scikit-learn keeps and checks the names of columns only if they are strings.
         if isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_"):
             self.column_labels_ = [str(label) for label in X.columns]
-        self.schema_ = describe(X)
+        self.schema_ = data.schema
         return data
 
     def _checked(self, X: Any) -> Any:

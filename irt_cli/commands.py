@@ -116,8 +116,9 @@ def demo(**options: Any) -> int:
 @_pool_option("--responses", ("auto", "cv", "holdout", "oob"), "What grades a member.")
 @_pool_option("--cv", "N", "Folds for grading.", type=click.IntRange(min=2))
 @shared.model
-@reading_option("--text", "COLUMN", "Read its values as categories.", multiple=True)
-@reading_option("--feature", "COLUMN", "It is no serial number.", multiple=True)
+@reading_option("--groups", "COLUMN", "Rows that share a value are never split.")
+@reading_option("--feature", "COLUMN", "It is no identifier.", multiple=True)
+@reading_option("--text", "COLUMN", "Its values are categories.", multiple=True)
 @shared.table
 @shared.sampling
 @shared.running
@@ -143,6 +144,7 @@ def train(data: Path, **options: Any) -> int:
 @_pool_option("--direction", ("forward", "backward"), "Which way pruning searches.")
 @_pool_option("--temperature", "T|auto", "A higher one gives more equal weights.")
 @shared.model
+@reading_option("--text", "COLUMN", "The target: each value is a class.", multiple=True)
 @shared.table
 @shared.sampling
 @shared.running

@@ -1,7 +1,8 @@
-"""Read the tables that ensembles train on and predict for."""
+"""Give the columns of a file their roles: target, weight, group, name or feature."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,32 +10,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensemble.data.columns import is_free_text
-from ensemble.data.schema import Column, with_trained_types
-from irt_cli.features import (
-    MOST_CODES,
-    WHOLE_NUMBER,
-    is_measurement,
-    read_categories,
-    read_features,
-)
-from irt_cli.identifiers import column_verdict, named_identifiers, serial_columns
+from ensemble.data.columns import is_free_text, plain_spelling
+from ensemble.data.identifiers import find_identifiers, is_in_order, named_identifiers
+from ensemble.data.reading import MOST_CODES, as_categories, read_features
+from ensemble.data.schema import Column, read_as_trained
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io.atomic import PathLike
-from irt_models.io.files import open_file, read_table
-from irt_models.io.table import (
-    Table,
+from irt_models.io import (
+    MISSING_TEXT,
+    PathLike,
     TableOptions,
+    as_texts,
+    describe_cell,
+    find_column,
+    is_filled,
+    is_missing,
     listing,
     log,
+    loose_numbers,
+    match_columns,
     option,
     quoted,
-    warn_of_look_alikes,
+    read_numbers,
+    read_table,
+    table_error,
+    text_levels,
+    without_columns,
 )
-from irt_models.io.values import MISSING_TEXT, is_missing, read_numbers
 
-# From this many rows on, a column whose texts are nearly all different is suspect.
-_MANY_ROWS = 20
+WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d{0,14})([.,]0+)?")
+# From this many rows on, a column whose texts nearly all differ holds no classes.
+MANY_ROWS = 20
+
+_GROUP_OR_FEATURE = (
+    "If rows that share a value belong together, as a patient's visits do, use "
+    "--groups {0}. If it describes the rows, use --feature {0}; otherwise --ignore {0}."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +55,7 @@ class Samples:
     labels: pd.Series | None = None
     identifiers: pd.DataFrame | None = None
     weights: np.ndarray | None = None
+    groups: pd.Series | None = None
 
 
 def read_training_data(
@@ -54,208 +65,267 @@ def read_training_data(
     text: Sequence[str] = (),
     wanted: Sequence[str] = (),
     weight: str | None = None,
+    group: str | None = None,
 ) -> Samples:
-    """Read labelled rows, telling columns of numbers, dates and text apart.
+    """Read labelled rows, named by an identifying column or else by their numbers.
 
-    The index holds an identifying column's names if there is one, and otherwise the
-    row numbers of the file. Columns in ``text`` are categories whatever they hold.
-    They, and those that are ``wanted``, are never taken for identifiers. The column
-    ``weight`` says how much each row counts.
+    Columns in ``text`` are categories whatever they hold. They, and those that are
+    ``wanted``, are never taken for identifiers. The column ``weight`` says how much
+    each row counts, and ``group`` which rows belong together.
     """
-    table = labelled_rows(read_table(open_file(path), options), target, options)
+    table = read_table(path, options)
+    is_settled = find_column(table, target) in [find_column(table, n) for n in text]
+    table = labelled_rows(table, target, options, is_settled=is_settled)
     table, weights = weighted_rows(table, weight, target, options)
-    label = table.find(target)
-    forced = {table.find(name) for name in text}
-    used = {*forced, *map(table.find, wanted)}
-    used_names = [table.columns[j] for j in used]
-    named = named_identifiers(table, distinct=True)
-    identifiers = [j for j in named if j not in {label, *used}]
-    names = {table.columns[j]: table.text(j) for j in identifiers}
-    index = pd.Index(table.rows, name="row")
-    for j in identifiers:
-        log.info(
-            "Column %s names the rows, and is no feature.", quoted(table.columns[j])
-        )
-    labels = pd.Series(_labels(table, label), name=table.columns[label])
-    kinds = {table.columns[j]: "text" for j in forced}
-    table = table.without([label, *identifiers])
-    if not table.columns:
-        raise table.error("there are no feature columns besides the target.")
-    for j, name in enumerate(table.columns):
-        if not name:
-            example = table.describe(int(table.filled[:, j].argmax()), j)
-            raise table.error(f"a column has no name ({example}); give it one.")
-    if (repeats := pd.Index(table.columns).duplicated()).any():
-        table.find(table.columns[repeats.argmax()])  # raises
-    features = read_features(table, kinds, options)
-    for name in serial_columns(features, used_names, table.source):
-        names[name] = table.text(table.find(name))
-        del features[name]
-    _warn_of_odd_text(features, table.source)
-    for name, cells in names.items():
-        if len(set(cells)) == len(cells):
-            index = pd.Index(cells, name=name)
+    label = find_column(table, target)
+    labels = read_labels(table.iloc[:, label], is_settled=is_settled)
+    if not is_settled:
+        _check_classes(labels)
+    used = {find_column(table, name) for name in (*text, *wanted)}
+    groups, apart = None, [label]
+    if group is not None:
+        apart.append(find_column(table, group))
+        groups = _read_groups(table.iloc[:, apart[1]], labels, options)
+    exempt = {*used, *apart}
+    naming = find_identifiers(table, groups, _GROUP_OR_FEATURE, exempt)
+    for name in table.columns[naming]:
+        log.info("Column %s names the rows, and is no feature.", quoted(name))
+    naming += [j for j in apart[1:] if j not in used]
+    names = _as_written(table, naming)
+
+    cells = without_columns(table, [label, *naming])
+    _check_names(cells)
+    forced = np.flatnonzero(cells.columns.isin(table.columns[list(used)]))
+    as_text = [j for name in text for j in match_columns(cells, name)]
+    features = read_features(cells, options, as_text)
+    for j, (_, column) in enumerate(features.items()):
+        _check_feature(column, is_wanted=j in forced)
+    index = table.index.rename("row")
+    for name, column in names.items():
+        index = pd.Index(column, name=name) if column.is_unique else index
     return Samples(
-        features.set_axis(index), labels.set_axis(index), pd.DataFrame(names), weights
+        features.set_axis(index), labels.set_axis(index), names, weights, groups
     )
 
 
 def read_new_data(
     path: PathLike,
-    columns: Mapping[str, str | None],
+    columns: Mapping[str, Column],
     options: TableOptions,
     keep: Sequence[str] = (),
     target: str | None = None,
     *,
     classes: Sequence[Any] = (),
     identifiers: Sequence[str] = (),
-    schema: list[Column] | None = None,
 ) -> Samples:
-    """Read the named columns, each as the kind that it was in training.
+    """Read the named columns, each as it was read in training.
 
     Identifying columns, those that were ``identifiers`` in training and those in
     ``keep`` come back as they were written. So do the labels, if the table has the
     column ``target``.
     """
-    table = read_table(open_file(path), options)
-    if lacking := [name for name in columns if not table.match(name)]:
-        raise table.error(
+    table = read_table(path, options)
+    needed = {n: c for n, c in columns.items() if c["kind"] != "identifier"}
+    if lacking := [name for name in needed if not match_columns(table, name)]:
+        raise table_error(
+            table,
             f"the ensemble needs the column(s) {listing(lacking)}, but the table has "
-            f"{listing(table.columns)}; add or rename them."
+            f"{listing(table.columns)}; add or rename them.",
         )
-    positions = [table.find(name) for name in columns]
-    labelled = [j for j in table.match(target) if j not in positions] if target else []
-    used, found = {*positions, *labelled}, named_identifiers(table, distinct=False)
-    found += [j for name in filter(None, identifiers) for j in table.match(name)]
+    positions = [find_column(table, name) for name in needed]
+    labelled = match_columns(table, target) if target else []
+    labelled = [j for j in labelled if j not in positions]
+    found = named_identifiers(table)
+    found += [j for n in filter(None, identifiers) for j in match_columns(table, n)]
+    others = np.setdiff1d(range(table.shape[1]), [*positions, *labelled]).tolist()
     kept = [
-        j
-        for j in range(len(table.columns))
-        if j not in used
-        and (j in found or column_verdict(pd.Series(table.text(j))) == "certain")
+        j for j in others if j in found or is_in_order(loose_numbers(table.iloc[:, j]))
     ]
-    kept = list(dict.fromkeys([*kept, *map(table.find, keep)]))
-    copied = pd.DataFrame({table.columns[j] or "name": table.text(j) for j in kept})
-    labels = read_categories(table, labelled[0], options, classes) if labelled else None
-    if unused := table.without([*positions, *kept, *labelled]).columns:
+    kept = list(dict.fromkeys([*kept, *(find_column(table, name) for name in keep)]))
+    if unused := [table.columns[j] for j in others if j not in kept]:
         log.info("Not used: %s.", listing(unused))
-    if skipped := table.rows[-1] - table.rows[0] + 1 - len(table.rows):
+    if skipped := table.index[-1] - table.index[0] + 1 - len(table):
         warn(f"{path}: {skipped:,} blank row(s) get no prediction.", DataWarning)
-    table = table.take(columns=positions)
-    kinds = dict(zip(table.columns, columns.values(), strict=True))
-    known = {
-        name: _known_values(column, name, table.source)
-        for name, column in zip(table.columns, schema or (), strict=False)
-    }
-    features = read_features(table, kinds, options, known)
-    if schema is not None:
-        features = with_trained_types(features, schema)
-    return Samples(features.set_axis(list(columns), axis=1), labels, copied)
-
-
-def _known_values(column: Column, name: str, source: str) -> list[Any]:
-    """The categories of training that a cell of a file can stand for."""
-    values = column.get("values", [])
-    texts = pd.Series(
-        [value for value in values if isinstance(value, str)], dtype=object
+    labels = None
+    if labelled:
+        labels = as_categories(table.iloc[:, labelled[0]], options, classes)
+    features = read_as_trained(table.iloc[:, positions], [*needed.values()], options)
+    features = features.set_axis(list(needed), axis=1).reset_index(drop=True)
+    return Samples(
+        features.reindex(columns=list(columns)),
+        labels,
+        _as_written(table, kept).rename(columns={"": "name"}),
     )
-    if (twins := texts[texts.str.strip().duplicated(keep=False)]).size:
-        warn(
-            f"{source}: column {quoted(name)} held {listing(twins, 4)} in training, "
-            "which a file cannot tell apart; strip the spaces and train again.",
-            DataWarning,
-        )
-    # An empty cell is a gap, if training had any.
-    return [v for v in values if not (column["missing"] and str(v).strip() == "")]
 
 
-def weighted_rows(
-    table: Table, weight: str | None, target: str, options: TableOptions
-) -> tuple[Table, np.ndarray | None]:
-    """Take the column of weights out of the table, and the rows of weight zero."""
-    if weight is None:
-        return table, None
-    if (j := table.find(weight)) == table.find(target):
-        raise table.error(f"column {quoted(weight)} cannot be both target and weight.")
-    weights = read_numbers(table.take(columns=[j]), options).values[:, 0]
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        raise table.error(
-            f"{table.describe(int(bad.argmax()), j)} is no weight; give every row a "
-            "number that is not negative, and 0 to leave it out."
-        )
-    if not weights.any():
-        raise table.error(f"every weight in column {quoted(weight)} is 0.")
-    log.info("Column %s weighs the rows.", quoted(table.columns[j]))
-    if n_zero := int((weights == 0).sum()):
-        log.info("Left out %s row(s) of weight 0.", f"{n_zero:,}")
-    return table.without([j]).take(rows=weights > 0), weights[weights > 0]
-
-
-def labelled_rows(table: Table, target: str, options: TableOptions) -> Table:
-    """The rows that have a label in the column `target`."""
+def labelled_rows(
+    table: pd.DataFrame, target: str, options: TableOptions, *, is_settled: bool = False
+) -> pd.DataFrame:
+    """The rows that have a label. If it `is_settled`, a word such as NA is one."""
     if target in options.ignore:
         raise ValueError(f"The column {target!r} is the target, so do not ignore it.")
-    j = table.find(target)
-    levels, codes = table.levels(j)
+    column = table.iloc[:, find_column(table, target)]
+    levels, codes = text_levels(column)
     absent = is_missing(levels, options.missing, frozenset({"", "?"}))
     markers = is_missing(levels, (), MISSING_TEXT) & ~absent
-    if all(map(WHOLE_NUMBER.fullmatch, levels[~absent & ~markers])):
+    if not np.isnan(loose_numbers(levels[~absent & ~markers])).any():
         absent |= markers
-    elif markers.any():  # among words, NA may well be a class
-        marker = levels[markers][0]
-        warn(
-            f"{table.source}: the label {marker!r} counts as a class; if it marks rows "
-            f"without a label, use {option('missing', marker)}.",
-            DataWarning,
+    elif markers.any() and not is_settled:  # NA is North America, too
+        marker, name = levels[markers][0], quoted(column.name)
+        raise table_error(
+            table,
+            f"the label {marker!r} in column {name} may be a class, or mark a row that "
+            f"has none. To leave such rows out, use {option('missing', marker)}; for a "
+            f"class, --text {name}.",
         )
     unlabelled = absent[codes]
     if unlabelled.all():
-        raise table.error(f"column {quoted(table.columns[j])} holds no labels.")
+        raise table_error(table, f"column {quoted(column.name)} holds no labels.")
     if unlabelled.any():
-        warn(
-            f"{table.source}: left out {unlabelled.sum():,} row(s) without a label, "
-            f"the first of them row {table.rows[unlabelled][0]}.",
-            DataWarning,
+        log.info(
+            "Left out %s row(s) without a label, the first of them row %s.",
+            f"{unlabelled.sum():,}",
+            table.index[unlabelled][0],
         )
-    return table.take(rows=~unlabelled)
+    return table[~unlabelled]
 
 
-def _labels(table: Table, j: int) -> np.ndarray:
-    """Labels as written; as integers if all of them are, so that 1.0 is 1."""
-    levels, codes = table.levels(j)
-    name = quoted(table.columns[j])
+def weighted_rows(
+    table: pd.DataFrame, weight: str | None, target: str, options: TableOptions
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Take the column of weights out of the table, and the rows of weight zero."""
+    if weight is None:
+        return table, None
+    if (j := find_column(table, weight)) == find_column(table, target):
+        raise table_error(
+            table, f"column {quoted(weight)} cannot be both target and weight."
+        )
+    weights = read_numbers(table.iloc[:, j], options).values
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise table_error(
+            table,
+            f"{describe_cell(table, int(bad.argmax()), j)} is no weight; give every "
+            "row a number that is not negative, and 0 to leave it out.",
+        )
+    if not weights.any():
+        raise table_error(table, f"every weight in column {quoted(weight)} is 0.")
+    log.info("Column %s weighs the rows.", quoted(table.columns[j]))
+    if n_zero := int((weights == 0).sum()):
+        log.info("Left out %s row(s) of weight 0.", f"{n_zero:,}")
+    return without_columns(table, [j])[weights > 0], weights[weights > 0]
+
+
+def read_labels(column: pd.Series, *, is_settled: bool = False) -> pd.Series:
+    """Labels as written; as integers if all of them are, so that 1.0 is 1.
+
+    Unless it `is_settled` that they are classes, two may not differ in case alone.
+    """
+    levels, codes = text_levels(column)
+    name = quoted(column.name)
     whole = [WHOLE_NUMBER.fullmatch(level) for level in levels]
     if all(whole):
         levels = np.array([int(match[1]) for match in whole if match])
-    elif sum(map(is_measurement, levels)) > MOST_CODES:
-        raise table.error(
-            f"the target {name} holds measurements ({listing(levels, 3)}), not "
-            "classes; choose another column, or group its values."
-        )
     if len(set(levels)) < 2:
-        raise table.error(
-            f"every label in column {name} is {quoted(levels[0])}; a classifier "
-            "needs two classes at least."
+        raise table_error(
+            column,
+            f"every label in column {name} is the same, {quoted(levels[0])}; there "
+            "must be two classes at least.",
         )
-    if len(codes) >= _MANY_ROWS and len(levels) > len(codes) / 2:
-        raise table.error(
-            f"the target {name} has {len(levels):,} different labels in {len(codes):,} "
-            "rows, too many to be classes; choose another column, or group its values."
+    if not is_settled and (twins := _look_alikes(levels)):
+        raise table_error(
+            column,
+            f"the labels {listing(twins)} in column {name} look alike. Spell each "
+            f"class in one way, or if they are different classes, use --text {name}.",
         )
-    warn_of_look_alikes(levels, table.columns[j], table.source)
-    return levels[codes]
+    labels = pd.Series(levels[codes], column.index, name=column.name)
+    labels.attrs = column.attrs
+    return labels
 
 
-def _warn_of_odd_text(features: pd.DataFrame, source: str) -> None:
-    for name, column in features.select_dtypes(exclude=["number", "datetime"]).items():
-        levels, n_present = column.dropna().unique(), column.count()
-        if is_free_text(column):
-            log.info("Column %s is free text, and is read by its words.", quoted(name))
-        elif n_present >= _MANY_ROWS and len(levels) > n_present / 2:
-            warn(
-                f"{source}: column {name!r} was read as categories, but most of its "
-                f"values differ ({listing(levels, 2)}). Write plain numbers if it "
-                f"holds measurements, or leave it out with {option('ignore', name)}.",
-                DataWarning,
-            )
-        else:
-            warn_of_look_alikes(levels, name, source)
+def _look_alikes(levels: Any) -> list[str]:
+    """The first words that differ only in case, spacing or a final full stop."""
+    words = pd.Series(
+        [w for w in levels if re.search(r"[^\W\d]", str(w))], dtype=object
+    )
+    plain = words.map(lambda word: plain_spelling(word).rstrip("."))
+    repeated = plain[plain.duplicated()]
+    return words[plain.isin(repeated[:1])].tolist()
+
+
+def _check_classes(labels: pd.Series) -> None:
+    """Ask about a target that may be a count, a measurement or a name."""
+    counts = labels.value_counts(sort=False)
+    numbers = np.sort(loose_numbers(counts.index.to_numpy()))
+    are_codes = counts.min() > 1 and numbers[0] in (0, 1) and {*np.diff(numbers)} == {1}
+    if len(labels) >= MANY_ROWS and len(counts) > len(labels) / 2:
+        doubt = "too many to be classes"
+    elif np.isfinite(numbers).sum() > MOST_CODES and not are_codes:
+        doubt = "which look like counts or measurements"
+    else:
+        return
+    name = quoted(labels.name)
+    raise table_error(
+        labels,
+        f"the target {name} has {len(counts):,} different values in {len(labels):,} "
+        f"rows ({listing(counts.index, 3)}), {doubt}. Choose another column, or bin "
+        f"its values; if each is a class, use --text {name}.",
+    )
+
+
+def _read_groups(
+    column: pd.Series, labels: pd.Series, options: TableOptions
+) -> pd.Series:
+    """Each row's group, as a number from 0."""
+    name = quoted(column.name)
+    if column.name == labels.name:
+        raise table_error(column, f"column {name} cannot be both target and groups.")
+    if (absent := is_missing(column, options.missing, MISSING_TEXT)).any():
+        raise table_error(
+            column,
+            f"{describe_cell(column, int(absent.argmax()))} names no group; give "
+            "every row one.",
+        )
+    codes, groups = pd.factorize(pd.Series(as_texts(column)).map(plain_spelling))
+    if len(groups) < 3:
+        raise table_error(
+            column,
+            f"column {name} has {len(groups)} group(s), but training, grading and the "
+            "test need one each.",
+        )
+    return pd.Series(codes, name=column.name)
+
+
+def _check_names(features: pd.DataFrame) -> None:
+    if not features.shape[1]:
+        raise table_error(features, "there are no feature columns besides the target.")
+    for j in np.flatnonzero(features.columns == ""):
+        example = describe_cell(features, is_filled(features.iloc[:, j]).argmax(), j)
+        raise table_error(features, f"a column has no name ({example}); give it one.")
+    for name in features.columns[features.columns.duplicated()]:
+        find_column(features, name)  # raises
+
+
+def _check_feature(column: pd.Series, *, is_wanted: bool) -> None:
+    """Ask about a serial number, and say what is notable about a column of text."""
+    name = quoted(column.name)
+    if column.dtype.kind == "f" and not is_wanted and is_in_order(column.to_numpy()):
+        raise table_error(
+            column,
+            f"the whole numbers in column {name} run in order, as serial numbers do, "
+            f"and may give the class away. If they name the rows, use --ignore {name}; "
+            f"if they describe them, --feature {name}.",
+        )
+    if column.dtype.kind != "O":
+        return
+    if is_free_text(column):
+        log.info("Column %s is free text, and is read by its words.", name)
+    elif column.count() >= MANY_ROWS and column.nunique() > column.count() / 2:
+        log.info("Column %s is read as categories, most of them of one row.", name)
+    elif twins := _look_alikes(column.dropna().unique()):
+        log.info("In column %s, %s are different categories.", name, listing(twins))
+
+
+def _as_written(table: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {table.columns[j]: as_texts(table.iloc[:, j]) for j in positions}
+    )

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import sklearn
 
-from ensemble.data.columns import find_values
-from ensemble.data.schema import Column, rows_of
+from ensemble.data.columns import find_values, rows_of
+from ensemble.data.schema import Column
 from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
 from ensemble.threads import hide_warnings
 from ensemble.weighting.weighing import Weighing
@@ -28,8 +28,10 @@ from irt_cli.output import (
     records,
 )
 from irt_cli.scores import MOST_CLASSES_SHOWN, class_recall, show_recall
-from irt_models.io.output import check_table_path, write_csv, write_table
-from irt_models.io.table import listing
+from irt_models.io import check_table_path, listing, write_csv, write_table
+
+# For an ensemble that has no schema, by the kinds in its manifest.
+KINDS = {"text": "text", "date": "dates"}
 
 
 def run_predict(
@@ -50,17 +52,16 @@ def run_predict(
             f"The ensemble in '{folder}' was trained on an array, so no columns can be "
             "matched by name; predict from Python, or train it on a DataFrame."
         )
-    classes, schema = _expected(estimator, manifest)
+    classes, columns = _expected(estimator, manifest)
     with reading_notes() as notes:
         samples = read_new_data(
             path,
-            manifest["columns"],
+            columns,
             table_options(options),
             options["keep"],
             manifest.get("target"),
             classes=classes,
             identifiers=manifest.get("identifiers", ()),
-            schema=schema,
         )
     if isinstance(estimator, Weighing):
         predicted, shares = _vote(estimator, samples.features)
@@ -97,13 +98,18 @@ def run_predict(
 
 def _expected(
     estimator: Ensemble | Weighing, manifest: dict[str, Any]
-) -> tuple[list[Any], list[Column] | None]:
+) -> tuple[list[Any], dict[str, Column]]:
     """The classes, and what each column is known to hold."""
-    if not isinstance(estimator, Weighing):
-        return estimator.classes_.tolist(), getattr(estimator, "schema_", None)
-    classes = [] if estimator.classes is None else estimator.classes.tolist()
-    labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
-    return classes, [labels] * len(manifest["columns"])
+    names = manifest["columns"]
+    if isinstance(estimator, Weighing):
+        classes = [] if estimator.classes is None else estimator.classes.tolist()
+        labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
+        return classes, dict.fromkeys(names, labels)
+    schema = getattr(estimator, "schema_", None) or [
+        Column(kind=KINDS.get(kind, "numbers"), dtype="float64", missing=1.0)
+        for kind in names.values()
+    ]
+    return estimator.classes_.tolist(), dict(zip(names, schema, strict=True))
 
 
 def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:

@@ -16,7 +16,6 @@ from ensemble.data.copies import find_copies
 from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.storage import folder as storage
 from irt_cli.data import Samples, read_training_data
-from irt_cli.features import column_kinds
 from irt_cli.options import given, table_options, weighing_options
 from irt_cli.output import (
     Output,
@@ -31,10 +30,11 @@ from irt_cli.output import (
 )
 from irt_cli.scores import SCORES, show_scores
 from irt_cli.trial import TITLES, Trial, held_out_rows, run_trial
-from irt_models.io.output import write_table
+from irt_models.io import write_table
 
 TEST_SIZE = 0.25
 N_SHOWN = 8
+KINDS = {"f": "number", "M": "date"}
 
 
 def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
@@ -42,6 +42,8 @@ def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
     storage.check_ensemble_path(options["out"], force=options["force"])
     if not 0 <= (share := options["test_size"] or 0) < 1:
         raise ValueError(f"--test-size is {share}; give a share from 0 to below 1.")
+    if options["groups"] and options["responses"] == "oob":
+        raise ValueError("--responses oob cannot keep --groups together; use cv.")
     template = _estimator(options)
     with reading_notes() as notes:
         samples = read_training_data(
@@ -51,6 +53,7 @@ def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
             options["text"],
             options["feature"],
             options["sample_weight"],
+            options["groups"],
         )
     return _main_job(samples, str(path), notes, template, output, options)
 
@@ -98,14 +101,17 @@ def _main_job(
         options.get("save") or "pruned",
     )
     test_size = given(options, "test_size").get("test_size", TEST_SIZE)
-    copies = find_copies(X)
+    groups = samples.groups
+    copies = find_copies(X) if groups is None else groups.to_numpy()
+    n_units = copies.max() + 1
     held_out = held_out_rows(y, test_size, seed, copies)
     data = {
         "rows": len(X),
         "held_out_rows": held_out.sum(),
-        "copied_rows": len(X) - (copies.max() + 1),
+        "copied_rows": len(X) - n_units if groups is None else 0,
+        "groups": None if groups is None else {"column": groups.name, "count": n_units},
         "identifiers": [] if samples.identifiers is None else list(samples.identifiers),
-        "columns": column_kinds(X),
+        "columns": {name: KINDS.get(t.kind, "text") for name, t in X.dtypes.items()},
         "share_missing": X.isna().to_numpy().mean(),
         "target": y.name,
         "classes": y.value_counts().to_dict(),
@@ -212,6 +218,11 @@ def _show_data(data: dict[str, Any], source: str, seed: int, output: Output) -> 
         output.say(
             f"  Copies of an earlier row: {n_copies:,}. Each stays with its original, "
             "in the split and in grading."
+        )
+    if groups := data["groups"]:
+        output.say(
+            f"  Column {groups['column']!r} has {groups['count']:,} groups. Each stays "
+            "together, in the split and in grading."
         )
     n_test = data["held_out_rows"]
     output.say(

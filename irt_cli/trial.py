@@ -79,12 +79,12 @@ def run_trial(
     X, y, weights = samples.features, samples.labels, samples.weights
     assert y is not None
     weighted = copy.copy(template)
-    with hide_warnings(DataWarning):  # the reader has named any serial number
-        data = weighted._start_fit(
-            X[~held_out],
-            y[~held_out],
-            sample_weight=None if weights is None else weights[~held_out],
-        )
+    data = weighted._start_fit(
+        X[~held_out],
+        y[~held_out],
+        groups=None if samples.groups is None else copies[~held_out],
+        sample_weight=None if weights is None else weights[~held_out],
+    )
     with working("Training and grading the pool") as progress:
         graded, seed = weighted._train(data, progress)
     n_left = len(graded.members)

@@ -2,69 +2,88 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from ensemble.data.columns import find_values
-from irt_cli.data import Samples, labelled_rows, weighted_rows
-from irt_cli.features import WHOLE_NUMBER, read_categories
-from irt_cli.identifiers import column_verdict, named_identifiers
-from irt_models.io.atomic import PathLike
-from irt_models.io.files import open_file, read_table
-from irt_models.io.table import TableOptions, listing, log, quoted, warn_of_look_alikes
+from ensemble.data.identifiers import is_in_order, named_identifiers
+from ensemble.data.reading import as_categories
+from irt_cli.data import (
+    WHOLE_NUMBER,
+    Samples,
+    labelled_rows,
+    read_labels,
+    weighted_rows,
+)
+from irt_models.io import (
+    PathLike,
+    TableOptions,
+    as_texts,
+    find_column,
+    listing,
+    log,
+    loose_numbers,
+    quoted,
+    read_table,
+    table_error,
+)
 
 # Of classes, a model names one in most of its cells. Of free answers, in at least one.
 FEWEST_KNOWN_LABELS = 0.5
 
 
 def read_predictions(
-    path: PathLike, target: str, options: TableOptions, weight: str | None = None
+    path: PathLike,
+    target: str,
+    options: TableOptions,
+    weight: str | None = None,
+    text: Sequence[str] = (),
 ) -> Samples:
     """Read each model's labels, spelled as in the column `target`; gaps are missing."""
-    table = labelled_rows(read_table(open_file(path), options), target, options)
+    table = read_table(path, options)
+    is_settled = find_column(table, target) in [find_column(table, n) for n in text]
+    table = labelled_rows(table, target, options, is_settled=is_settled)
     table, weights = weighted_rows(table, weight, target, options)
-    label = table.find(target)
-    levels, codes = table.levels(label)
-    if are_whole := all(whole := [WHOLE_NUMBER.fullmatch(level) for level in levels]):
-        levels = np.array([int(match[1]) for match in whole if match], dtype=object)
-    warn_of_look_alikes(levels, table.columns[label], table.source)
-    truth, known = levels[codes], pd.unique(levels).tolist()
-    if len(known) < 2:
-        raise table.error(f"every label in column {quoted(target)} is the same.")
-    are_classes = len(known) <= max(len(truth) / 2, 20)
+    label = find_column(table, target)
+    are_classes = table.iloc[:, label].nunique() <= max(len(table) / 2, 20)
+    labels = read_labels(table.iloc[:, label], is_settled=is_settled or not are_classes)
+    truth, known = labels.to_numpy(dtype=object), labels.unique().tolist()
+    are_whole = labels.dtype.kind == "i"
 
-    named, models, names = named_identifiers(table, distinct=True), {}, {}
-    for j, name in enumerate(table.columns):
+    named, models, names = named_identifiers(table), {}, {}
+    for j, (name, column) in enumerate(table.items()):
         if j == label:
             continue
         if name:
-            table.find(name)  # raises if the name repeats
-        cells = _spelled_as(read_categories(table, j, options, known), known, are_whole)
+            find_column(table, name)  # raises if the name repeats
+        cells = _spelled_as(as_categories(column, options, known), known, are_whole)
         is_model = (
             cells.dropna().isin(known).mean() >= FEWEST_KNOWN_LABELS
             if are_classes
             else (cells == truth).any()
         )
-        if j in named or (
-            (cells == truth).mean() < 0.5
-            and column_verdict(pd.Series(table.text(j))) == "certain"
+        if (j in named and column.is_unique) or (
+            (cells == truth).mean() < 0.5 and is_in_order(loose_numbers(column))
         ):
             log.info("Column %s names the rows.", quoted(name))
-            names[name] = table.text(j)
+            names[name] = as_texts(column)
         elif is_model:
             models[name] = cells
         else:
             log.info("Column %s holds no labels, and is not a model.", quoted(name))
     if not models:
-        raise table.error(
+        raise table_error(
+            table,
             f"no column holds the labels of {quoted(target)} ({listing(known, 4)}); "
             "give a column of predicted labels for each model. Probabilities can be "
-            "weighed in Python, by weigh_predictions."
+            "weighed in Python, by weigh_predictions.",
         )
-    index = pd.Index(table.rows, name="row")
+    index = table.index.rename("row")
     return Samples(
         pd.DataFrame(models).set_axis(index),
-        pd.Series(truth, index, name=table.columns[label]).infer_objects(),
+        labels.set_axis(index),
         pd.DataFrame(names),
         weights,
     )

@@ -36,7 +36,11 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
     as_scorer(options["scoring"])
     with reading_notes() as notes:
         samples = read_predictions(
-            path, options["target"], table_options(options), options["sample_weight"]
+            path,
+            options["target"],
+            table_options(options),
+            options["sample_weight"],
+            options["text"],
         )
     votes, y = samples.features, samples.labels
     assert y is not None and samples.identifiers is not None

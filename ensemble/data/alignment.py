@@ -1,25 +1,19 @@
 """Match labelled rows, members and classes by label. Plain arrays go by position."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from irt_models.exceptions import DataWarning, name_some, warn
-from irt_models.io.frames import (
+from irt_models.io import (
     as_pandas,
     column_labels,
     counts_from_zero,
+    listing,
     row_labels,
     row_order,
 )
-
-# The lead, in standard errors, by which the data settle how two tables pair up.
-CLEAR_LEAD = 4.0
-
-Support = Callable[[np.ndarray], float]
-"""How well values, in some order of their rows, go with a table; in standard errors."""
 
 
 class Rows:
@@ -30,7 +24,7 @@ class Rows:
         # Every labelling that is known to be in the table's order, with its owner.
         self._known = [] if labels is None else [(labels, name)]
 
-    def align(self, values: Any, name: str, support: Support | None = None) -> Any:
+    def align(self, values: Any, name: str) -> Any:
         """Return `values` in the table's order. The caller checks their number."""
         labels, values = row_labels(values), as_pandas(values)
         if labels is None or any(labels.equals(known) for known, _ in self._known):
@@ -41,58 +35,22 @@ class Rows:
             if len(labels) != len(wanted):
                 return values
             order = row_order(labels, name, wanted, owner)
-            if order is not None and (
-                not (counts_from_zero(labels) or counts_from_zero(wanted))
-                or _means_labels(np.asarray(values), order, name, owner, support)
-            ):
+            if order is not None:
+                if counts_from_zero(labels) or counts_from_zero(wanted):
+                    _refuse_reset(name, owner)
                 labels, values = labels[order], getattr(values, "iloc", values)[order]
         self._known.append((labels, name))
         return values
 
 
-def _means_labels(
-    values: np.ndarray,
-    order: np.ndarray,
-    name: str,
-    owner: str,
-    support: Support | None,
-) -> bool:
-    """Decide between two readings of an index 0, 1, 2, ... beside a shuffled one.
-
-    Either one table was shuffled, or both were and one then lost its index.
-    """
-    lead = support(values[order]) - support(values) if support else 0.0
-    if lead > CLEAR_LEAD:
-        return True
-    facts = (
-        f"The indexes of {name} and {owner} hold the same labels in another order, "
-        "and one of them is 0, 1, 2, ..., as after a reset."
+def _refuse_reset(name: str, owner: str) -> NoReturn:
+    """Either one table was shuffled, or both were and one then lost its index."""
+    raise ValueError(
+        f"The indexes of {name} and {owner} hold the same labels in another order, and "
+        "one of them is 0, 1, 2, ..., as after a reset, so the rows may pair by "
+        f"position or by label. For position, pass {name}.to_numpy(); for label, "
+        f"{name}.loc[{owner}.index]."
     )
-    if lead < -CLEAR_LEAD:
-        warn(
-            f"{facts} The rows clearly belong together as they stand, and were matched "
-            f"by position; pass {name} as a plain array to say so.",
-            DataWarning,
-        )
-        return False
-    warn(
-        f"{facts} The rows were matched by label. Pass {name} as a plain array to go "
-        "by position, or give both one order.",
-        DataWarning,
-    )
-    return True
-
-
-def agreement(predicted: Any, y: Any) -> float:
-    """A `Support`: the share of labels (sample, ...) that equal `y`."""
-    table, truth = (
-        pd.DataFrame(np.reshape(np.asarray(v, dtype=object), (len(v), -1))).fillna(
-            np.nan
-        )
-        for v in (predicted, y)
-    )
-    # A share has a standard error of at most 1 / (2 sqrt(n)).
-    return 2 * np.sqrt(len(table)) * (table.values == truth.values[:, :1]).mean()
 
 
 def align_members(values: Any, predictions: Any, what: str) -> np.ndarray:
@@ -159,8 +117,8 @@ def class_columns(columns: pd.Index, classes: np.ndarray, model: Any) -> Any:
         return [names.index(number) for number in numbers]
     if set(names) & {str(label) for label in classes.tolist()}:
         raise ValueError(
-            f"Model {model!r} has the columns {name_some(names)} but the classes are "
-            f"{name_some(classes)}; name one column after each class, or pass a plain "
+            f"Model {model!r} has the columns {listing(names)} but the classes are "
+            f"{listing(classes)}; name one column after each class, or pass a plain "
             "array."
         )
     return None

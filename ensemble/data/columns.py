@@ -65,10 +65,14 @@ def plain_spelling(value: Any) -> str:
 def find_values(given: Any, known: Any) -> np.ndarray:
     """The position in `known` of each value, or of its only look-alike; else -1."""
     exact = {spelling(value): k for k, value in enumerate(known)}
-    alike: dict[str, int] = {}
-    for k, plain in enumerate(map(plain_spelling, known)):
-        alike[plain] = -1 if plain in alike else k
-    found = [exact.get(spelling(v), alike.get(plain_spelling(v), -1)) for v in given]
+    found = [exact.get(spelling(value), -1) for value in given]
+    if -1 in found:
+        alike: dict[str, int] = {}
+        for k, plain in enumerate(map(plain_spelling, known)):
+            alike[plain] = -1 if plain in alike else k
+        found = [
+            exact.get(spelling(v), alike.get(plain_spelling(v), -1)) for v in given
+        ]
     return np.array(found, dtype=np.intp)
 
 
@@ -79,6 +83,12 @@ def value_codes(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     except TypeError:  # lists or dictionaries, for a member that takes them
         codes, values = pd.factorize(column.map(repr, na_action="ignore"))
     return codes, values.tolist()
+
+
+def rows_of(count: int, n_rows: int) -> str:
+    """As in "3 of 20 rows (15%)"."""
+    share = count / n_rows
+    return f"{count:,} of {n_rows:,} rows ({share:.{0 if share >= 0.01 else 2}%})"
 
 
 def as_table(X: Any) -> pd.DataFrame | None:

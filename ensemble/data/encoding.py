@@ -17,6 +17,7 @@ from ensemble.data.columns import (
     spelling,
     time_kind,
 )
+from ensemble.data.reading import read_again, read_features, readings_of, with_columns
 from ensemble.data.text import TextFeatures
 
 # A sparse matrix within both limits is made dense, which every member accepts.
@@ -27,6 +28,7 @@ MAX_DENSE_CELLS = 50_000_000
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Encode text, fill gaps and standardise, finding the columns by position.
 
+    Strings that spell numbers or dates are read as such, and identifiers left out.
     Text and categorical columns are one-hot encoded, with missing as a value of its
     own. Numeric gaps get the median and an indicator column. Numbers are standardised,
     except 0/1 columns: scaling a rare indicator would let it dominate every distance.
@@ -49,7 +51,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.sparse_scaler_ = MaxAbsScaler().fit(_as_sparse(X)[rows])
             return self
 
-        table = _as_table(X)
+        table = read_features(_as_table(X))
+        self.readings_ = readings_of(table)
+        table = self._as_read(table)
         self.is_text_ = np.array([is_text(column) for _, column in table.items()])
         free = np.flatnonzero([is_free_text(column) for _, column in table.items()])
         table = table.iloc[rows]
@@ -84,10 +88,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         free = [j for j, _ in self.free_texts_]
         return self.is_text_ & ~np.isin(range(len(self.is_text_)), free)
 
+    def _as_read(self, table: pd.DataFrame) -> pd.DataFrame:
+        used, columns = np.ones(table.shape[1], dtype=bool), {}
+        for j, reading in self.readings_:
+            used[j] = reading["kind"] != "identifier"
+            if (
+                used[j]
+                and (column := read_again(given := table.iloc[:, j], reading))
+                is not given
+            ):
+                columns[j] = column
+        table = with_columns(table, columns)
+        return table if used.all() else table.iloc[:, used]
+
     def _transform(self, X: Any) -> Any:
         if self.sparse_scaler_ is not None:
             return self.sparse_scaler_.transform(_as_sparse(X))
-        table = _as_table(X)
+        table = self._as_read(_as_table(X))
         numbers = _numbers(table.loc[:, ~self.is_text_])
         gaps = np.isnan(numbers)
         filled = np.where(gaps, self.median_, numbers)

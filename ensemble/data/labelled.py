@@ -2,21 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_array
 
 from ensemble.data.alignment import Rows
-from ensemble.data.association import association
+from ensemble.data.columns import as_table
+from ensemble.data.encoding import TableEncoder
+from ensemble.data.identifiers import find_identifiers
 from ensemble.data.labels import as_labels, sample_names
+from ensemble.data.reading import (
+    Reading,
+    is_read,
+    read_features,
+    readings_of,
+    with_columns,
+    with_readings,
+)
 from ensemble.data.sample_weights import as_sample_weights
-from ensemble.data.serials import warn_of_serials
-from irt_models.io.frames import as_pandas
+from ensemble.data.schema import Column, describe
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import as_pandas, listing, log
+
+_GROUP_OR_FEATURE = (
+    "If rows that share a value belong together, as a patient's visits do, pass "
+    "groups=X[{0}] to fit. If it describes the rows, rename it; otherwise drop it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +42,7 @@ class Labelled:
 
     `metadata` holds `groups`, `sample_weight` and whatever else was given, and `cv`
     splits the samples that remain. If `X` was square, as a precomputed kernel is,
-    `columns` are those of the samples that remain.
+    `columns` are those of the samples that remain. `schema` describes a table.
     """
 
     X: Any
@@ -35,6 +52,7 @@ class Labelled:
     weights: np.ndarray | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     columns: np.ndarray | None = None
+    schema: list[Column] | None = None
 
     @property
     def groups(self) -> Any:
@@ -68,9 +86,53 @@ def read_labelled(X: Any, y: Any, pool: Any, cv: Any, **given: Any) -> Labelled:
         metadata = rows_of_params(metadata, rows, n_samples)
         cv, weights = _without_rows(cv, weights == 0), weights[rows]
         weights = as_sample_weights(weights, len(rows))
-    warn_of_serials(features)
-    return Labelled(
-        features, y, names, cv, weights, metadata, rows if is_square else None
+    features, schema = _read_table(features, pool, metadata.get("groups"))
+    columns = rows if is_square else None
+    return Labelled(features, y, names, cv, weights, metadata, columns, schema)
+
+
+def _read_table(X: Any, pool: Any, groups: Any) -> tuple[Any, list[Column] | None]:
+    """The features as the members get them, and their schema.
+
+    A user's own members get the table as it came, but for identifiers. Those are
+    zeroed, not dropped, since a member may pick its columns by name or position.
+    """
+    if (table := as_table(X)) is None or is_read(table):
+        return X, describe(X, readings_of(X))
+    entries = pool if isinstance(pool, list | tuple) else [pool]
+    members = [e[-1] if isinstance(e, list | tuple) and e else e for e in entries]
+    # A frozen member needs the columns that it was trained on.
+    is_frozen = any(isinstance(member, FrozenEstimator) for member in members)
+    naming = [] if is_frozen else find_identifiers(table, groups, _GROUP_OR_FEATURE)
+    if naming and len(naming) == table.shape[1]:
+        raise ValueError(
+            f"X has no features beside the identifiers {listing(table.columns)}; "
+            "rename any that describes the rows."
+        )
+    table = with_columns(table, dict.fromkeys(naming, np.zeros(len(table), dtype=int)))
+    readings = [(j, Reading(kind="identifier")) for j in naming]
+    note = (
+        f"Column(s) {listing(table.columns[naming])} name the rows, and are no features"
+    )
+    if all(map(_is_ours, members)):
+        table = read_features(table)
+        table = with_readings(table, readings := [*readings_of(table), *readings])
+        if naming:
+            log.info("%s.", note)
+    elif naming:
+        warn(
+            f"{note}: the members get zeros in their place. Drop them from X, or "
+            "rename one that a member needs.",
+            DataWarning,
+        )
+    return table if isinstance(X, pd.DataFrame) else X, describe(table, readings)
+
+
+def _is_ours(member: Any) -> bool:
+    """Whether a pool or a member has our encoder before it."""
+    is_pipeline = isinstance(member, Pipeline) and len(member) > 0
+    return isinstance(member, str) or (
+        is_pipeline and isinstance(member[0], TableEncoder)
     )
 
 
@@ -119,8 +181,7 @@ def _listed_rows(rows: Any) -> Any:
 def beside_rows(X: Any, y: Any, **others: Any) -> list[Any]:
     """Return `y` and the other values of each sample in the order of `X`'s rows."""
     rows = Rows(X, "X")
-    y = rows.align(y, "y", partial(association, X))
-    return [y, *(rows.align(values, name) for name, values in others.items())]
+    return [rows.align(values, name) for name, values in {"y": y, **others}.items()]
 
 
 def rows_of_params(

@@ -7,8 +7,7 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from irt_models.exceptions import name_some
-from irt_models.io.frames import row_labels
+from irt_models.io import listing, row_labels
 
 
 def as_labels(y: Any, n_samples: int) -> np.ndarray:
@@ -60,7 +59,7 @@ def label_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
     positions = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
     if (positions < 0).any():
         raise ValueError(
-            f"The labels {name_some(pd.unique(labels[positions < 0]))} are not among "
-            f"the classes {name_some(classes)}; use the same labels throughout."
+            f"The labels {listing(pd.unique(labels[positions < 0]))} are not among "
+            f"the classes {listing(classes)}; use the same labels throughout."
         )
     return positions

@@ -1,5 +1,6 @@
 """Remember what each column held in training, and hold new rows against it."""
 
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -11,11 +12,22 @@ from ensemble.data.columns import (
     find_values,
     is_free_text,
     is_text,
+    rows_of,
     spelling,
     time_kind,
     value_codes,
 )
-from irt_models.exceptions import DataWarning, name_some, warn
+from ensemble.data.reading import (
+    Reading,
+    Readings,
+    as_categories,
+    as_dates,
+    as_numbers,
+    read_again,
+    with_columns,
+)
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import TableOptions, listing, quoted, table_error
 
 # A text column with more values than this is not taken for categories.
 MOST_VALUES = 10_000
@@ -30,10 +42,11 @@ MOST_FINDINGS = 5
 class Column(TypedDict):
     """One training column, in the types of JSON.
 
-    `kind` is "numbers", "dates", "durations" or "text", and `missing` the share of
-    gaps. Categories have `values`, which are `spelled` as text if JSON cannot hold
-    them, and `novel`, the share of new rows that should bring a new one. scikit-learn's
-    encoders tell None from NaN, hence `gaps_are_none`.
+    `kind` is "numbers", "dates", "durations", "text" or "identifier", and `missing`
+    the share of gaps. Categories have `values`, which are `spelled` as text if JSON
+    cannot hold them, and `novel`, the share of new rows that should bring a new one.
+    scikit-learn's encoders tell None from NaN, hence `gaps_are_none`. There is a
+    `reading` unless the column was taken as it came.
     """
 
     kind: str
@@ -44,9 +57,10 @@ class Column(TypedDict):
     ordered: NotRequired[bool]
     novel: NotRequired[float]
     gaps_are_none: NotRequired[bool]
+    reading: NotRequired[Reading]
 
 
-def describe(X: Any) -> list[Column] | None:
+def describe(X: Any, readings: Readings | None = None) -> list[Column] | None:
     """The schema of a table, by position; None for other kinds of features."""
     if (table := as_table(X)) is None:
         return None
@@ -60,11 +74,13 @@ def describe(X: Any) -> list[Column] | None:
         if column["kind"] == "text":
             _note_values(table.iloc[:, j], column)
         schema.append(column)
+    for j, reading in readings or ():
+        schema[j]["kind"], schema[j]["reading"] = reading["kind"], reading
     return schema
 
 
 def conform(X: Any, schema: list[Column] | None) -> Any:
-    """Respell `X` as the training rows were spelled, and warn of what still differs."""
+    """Read and respell `X` as the training rows were, and warn of what is new in it."""
     if schema is None or (table := as_table(X)) is None:
         return X
     findings, changed = [], {}
@@ -72,19 +88,22 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
     n_spared = int(
         sum(bool(trained.get("novel")) for trained in schema) >= MANY_COLUMNS
     )
-    n_gaps = table.isna().sum().to_numpy()
+    n_gaps = table.isna().to_numpy().sum(axis=0)
     for j, (dtype, trained) in enumerate(zip(table.dtypes, schema, strict=True)):
-        finding = _gaps(n_gaps[j], len(table), trained["missing"])
-        if not (trained["kind"] == "numbers" and dtype.kind in "biuf"):
+        kind, reading, unseen = trained["kind"], trained.get("reading"), None
+        if kind == "identifier":
+            changed[j] = np.zeros(len(table), dtype=int)
+            continue
+        if reading or not (kind == "numbers" and dtype.kind in "biuf"):
             given = table.iloc[:, j]
-            if trained["kind"] == "text":
-                column, mismatch = _match_values(given, trained, n_spared)
+            if kind != "text":
+                column = _match_kind(given, trained)
             else:
-                column, mismatch = _match_kind(given, trained)
-            finding = finding or mismatch
+                column = read_again(given, reading) if reading else given
+                column, unseen = _match_values(column, trained, n_spared)
             if column is not given:
-                changed[j] = column
-        if finding:
+                changed[j], n_gaps[j] = column, pd.isna(column.array).sum()
+        if finding := _gaps(n_gaps[j], len(table), trained["missing"]) or unseen:
             findings.append(f"Column {table.columns[j]!r} {finding}.")
     if findings:
         shown = findings[:MOST_FINDINGS]
@@ -94,16 +113,8 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
         warn(" ".join([*shown, advice]), DataWarning)
     if not changed:
         return X
-    table = table.copy()
-    for j, column in changed.items():
-        table.isetitem(j, column)
+    table = with_columns(table, changed)
     return table if isinstance(X, pd.DataFrame) else table.to_numpy(dtype=object)
-
-
-def rows_of(count: int, n_rows: int) -> str:
-    """As in "3 of 20 rows (15%)"."""
-    share = count / n_rows
-    return f"{count:,} of {n_rows:,} rows ({share:.{0 if share >= 0.01 else 2}%})"
 
 
 def _kind(column: pd.Series) -> str:
@@ -153,8 +164,8 @@ def _match_values(
     n_unseen, finding = int(np.append(places < 0, False)[codes].sum()), None
     if n_unseen > n_spared and _is_unlikely(n_unseen, len(codes), trained["novel"]):
         finding = (
-            f"holds {name_some(unseen)} in {rows_of(n_unseen, len(codes))}, where "
-            f"training had {name_some(known)}"
+            f"holds {listing(unseen, 5)} in {rows_of(n_unseen, len(codes))}, where "
+            f"training had {listing(known, 5)}"
         )
     if trained["spelled"]:
         return column, finding
@@ -172,49 +183,80 @@ def _match_values(
     return cells.set_axis(column.index), finding
 
 
-def _match_kind(column: pd.Series, trained: Column) -> tuple[pd.Series, str | None]:
-    """Read text as the numbers or times that it spells; name any other change."""
+def _match_kind(column: pd.Series, trained: Column) -> pd.Series:
+    """Read text as the numbers or times that it spells; refuse any other change."""
     kind, found = trained["kind"], _kind(column)
-    present = column.notna()
-    if found == kind or not present.any():
-        return column, None
+    if found == kind == "numbers" or (found == "text" and kind != "durations"):
+        column = read_again(column, trained.get("reading", Reading(kind=kind)))
+        return _in_zone(column, trained) if kind == "dates" else column
+    if found == kind or column.isna().all():
+        return column
     if found == "text":
-        cells = column.astype(object)
-        if kind == "numbers":
-            read = pd.to_numeric(cells, errors="coerce")
-        elif kind == "durations":
-            read = pd.to_timedelta(cells, errors="coerce")
-        else:
-            read = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
-            read = read.dt.tz_convert(getattr(_dtype(trained), "tz", None))
-        if not (present := present & read.isna()).any():
-            return read, None
-    return column, (
-        f"held {kind} in training, but holds {found} such as "
-        f"{str(column[present].iloc[0])!r} in {rows_of(present.sum(), len(column))}"
+        durations = pd.to_timedelta(column.astype(object), errors="coerce")
+        if durations.count() == column.count():
+            return durations
+        column = column[durations.isna()]
+    raise ValueError(
+        f"Column {column.name!r} held {kind} in training, but holds {found} such as "
+        f"{str(column.dropna().iloc[0])!r}; pass {kind}, or NaN if they are unknown."
     )
 
 
-def _dtype(trained: Column) -> Any:
-    return pd.api.types.pandas_dtype(trained["dtype"])
+def _in_zone(dates: pd.Series, trained: Column) -> pd.Series:
+    zone = getattr(pd.api.types.pandas_dtype(trained["dtype"]), "tz", None)
+    return dates if zone is None else dates.dt.tz_localize("UTC").dt.tz_convert(zone)
 
 
-def with_trained_types(table: pd.DataFrame, schema: list[Column]) -> pd.DataFrame:
-    """Give columns that were read from a file their types of training."""
-    table = table.copy()
+def read_as_trained(
+    table: pd.DataFrame, schema: list[Column], options: TableOptions
+) -> pd.DataFrame:
+    """Give the columns of a file, in the order of `schema`, their types of training."""
+    columns: dict[int, Any] = {}
+    numeric = [j for j, trained in enumerate(schema) if trained["kind"] == "numbers"]
+    codes = [
+        c for j in numeric for c in schema[j].get("reading", {}).get("missing", ())
+    ]
+    for_numbers = replace(options, missing=[*options.missing, *dict.fromkeys(codes)])
+    values = as_numbers(table.iloc[:, numeric], for_numbers, is_known=True)
+    for j, numbers in zip(numeric, values.T, strict=True):
+        columns[j] = _narrowed(pd.Series(numbers, table.index), schema[j]["dtype"])
     for j, trained in enumerate(schema):
-        column = table.iloc[:, j]
-        if trained.get("gaps_are_none"):
-            table.isetitem(j, column.astype(object).where(column.notna(), None))
-        elif trained["kind"] == "dates" and column.dtype.kind == "M":
-            zone = getattr(_dtype(trained), "tz", None)
-            table.isetitem(j, column.dt.tz_localize("UTC").dt.tz_convert(zone))
-        elif trained["kind"] == "numbers" and column.dtype.kind == "f":
-            try:
-                with np.errstate(all="ignore"):
-                    typed = column.astype(trained["dtype"])
-            except (TypeError, ValueError):  # a gap or a fraction among whole numbers
-                continue
-            if np.allclose(typed.astype(float), column, 1e-6, 0, equal_nan=True):
-                table.isetitem(j, typed)
-    return table
+        reading = trained.get("reading", Reading(kind=trained["kind"]))
+        if trained["kind"] == "dates":
+            own = replace(
+                options, missing=[*options.missing, *reading.get("missing", ())]
+            )
+            dates = as_dates(table.iloc[:, j], own, reading)[0]
+            columns[j] = _in_zone(pd.Series(dates, table.index), trained)
+        elif j not in columns:
+            cells = as_categories(table.iloc[:, j], options, _known(table, j, trained))
+            if trained.get("gaps_are_none"):
+                cells = cells.astype(object).where(cells.notna(), None)
+            columns[j] = cells
+    return with_columns(table, columns)
+
+
+def _narrowed(numbers: pd.Series, dtype: str) -> pd.Series:
+    """Floats in the type of training, if it holds them."""
+    try:
+        with np.errstate(all="ignore"):
+            typed = numbers.astype(dtype)
+    except (TypeError, ValueError):  # a gap or a fraction among whole numbers
+        return numbers
+    is_same = np.allclose(typed.astype(float), numbers, 1e-6, 0, equal_nan=True)
+    return typed if is_same else numbers
+
+
+def _known(table: pd.DataFrame, j: int, trained: Column) -> list[Any]:
+    """The categories of training that a cell of a file can stand for."""
+    values = trained.get("values", [])
+    texts = pd.Series([v for v in values if isinstance(v, str)], dtype=object)
+    if (twins := texts[texts.str.strip().duplicated(keep=False)]).size:
+        raise table_error(
+            table,
+            f"column {quoted(table.columns[j])} held {listing(twins, 4)} in training, "
+            "which a file cannot tell apart; predict from Python, or strip the spaces "
+            "and train again.",
+        )
+    # An empty cell is a gap, if training had any.
+    return [v for v in values if not (trained["missing"] and str(v).strip() == "")]

@@ -10,12 +10,12 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 from ensemble import MarginPrunedClassifier, load_ensemble
+from ensemble.pool import grading, screening
 from irt_cli.data import read_new_data, read_training_data
-from irt_cli.features import column_kinds
 from irt_cli.scores import wilson_interval
 from irt_cli.trial import held_out_rows
 from irt_models import DataWarning
-from irt_models.io.table import TableOptions
+from irt_models.io import TableOptions
 
 QUICK = ["--n-estimators", 3, "--cv", 2, "--seed", 0, "--no-report", "--quiet"]
 
@@ -27,40 +27,85 @@ def noise(n_rows, labels):
 
 @pytest.fixture
 def train(cli, write, tmp_path):
-    def train(table, *options):
+    def train(table, *options, status=0):
         path, out = write(table.to_csv(index=False)), tmp_path / "model"
-        run = cli("train", path, "--target", "y", "--out", out, *QUICK, *options)
-        return run, json.loads((out / "summary.json").read_text())
+        options = *QUICK, "--force", *options
+        run = cli("train", path, "--target", "y", "--out", out, *options, status=status)
+        return run, status or json.loads((out / "summary.json").read_text())
 
     return train
 
 
 @pytest.mark.parametrize(
-    "serial", [np.arange(120) + 5001, [f"K-{i:04}" for i in range(120)]]
+    "ids", [[5001, *range(5001, 5120)], [f"K-{i}" for i in range(120)]]
 )
-def test_a_serial_number_is_left_out_and_copied_to_predictions(
-    train, cli, tmp_path, serial
-):
+def test_an_identifier_is_left_out_and_copied_to_predictions(train, cli, tmp_path, ids):
     table = noise(120, np.repeat(["stay", "leave"], 60))
-    table.insert(2, "Kundennr", serial)
+    table.insert(2, "patient_id", ids)
     run, summary = train(table)
-    assert "'Kundennr' looks like a serial number, and is left out" in run.stderr
+    assert "'patient_id' names the rows" in run.stdout and "patient" not in run.stderr
     assert list(summary["data"]["columns"]) == ["a", "b", "c"]
     assert max(row["accuracy"] for row in summary["accuracy"]) < 0.5 + 3 * 0.5 / 30**0.5
     table.iloc[[7, 7, 9]].to_csv(tmp_path / "new.csv", index=False)
     printed = cli("predict", tmp_path / "model", tmp_path / "new.csv", "--json").stdout
-    copied = [row["Kundennr"] for row in json.loads(printed)["predictions"]]
-    assert copied == [str(serial[i]) for i in (7, 7, 9)]
+    copied = [row["patient_id"] for row in json.loads(printed)["predictions"]]
+    assert copied == [str(ids[i]) for i in (7, 7, 9)]
 
 
-def test_a_doubtful_serial_number_is_named_and_a_wanted_one_is_not(write):
-    table = noise(40, [0, 1] * 20).assign(year=np.arange(40) + 1980)
-    table["total"] = np.random.default_rng(0).integers(1, 900, 40).cumsum()
+def test_rising_numbers_are_asked_about_and_ranks_are_features(write):
+    rng = np.random.default_rng(0)
+    table = noise(40, [0, 1] * 20).assign(
+        rank=rng.permutation(40), account=rng.integers(1, 900, 40).cumsum()
+    )
     path = write(table.to_csv(index=False))
-    with pytest.warns(DataWarning, match="'total'.*--ignore 'total'") as caught:
-        samples = read_training_data(path, "y", TableOptions(), wanted=["year"])
-    assert len(caught) == 1
-    assert list(samples.features) == ["a", "b", "c", "year", "total"]
+    with pytest.raises(ValueError, match=r"--ignore 'account'.*--feature 'account'"):
+        read_training_data(path, "y", TableOptions())
+    samples = read_training_data(path, "y", TableOptions(), wanted=["account"])
+    assert list(samples.features) == ["a", "b", "c", "rank", "account"]
+
+
+@pytest.fixture
+def visits():
+    """Four visits of each patient, nearly alike, and a label that nothing predicts."""
+    table = noise(60, ["ill", "well"] * 30).rename_axis("patient_id")
+    table = table.loc[table.index.repeat(4)].reset_index()
+    return table.assign(a=table["a"] + np.arange(240) % 4 / 1000)
+
+
+def test_a_repeating_identifier_is_asked_about(train, visits):
+    run, _ = train(visits, status=2)
+    for flag in ("--groups", "--feature", "--ignore"):
+        assert f"{flag} 'patient_id'" in run.stderr
+    _, summary = train(visits, "--feature", "patient_id")
+    assert list(summary["data"]["columns"]) == ["patient_id", "a", "b", "c"]
+
+
+@pytest.mark.filterwarnings("ignore::ensemble.AlikeMembersWarning")
+@pytest.mark.parametrize("pool", ["mixed", "trees"])
+def test_groups_stay_on_one_side_of_every_split(train, visits, monkeypatch, pool):
+    splits, train_pool = [], grading.train_pool
+
+    def spy(pool, exam, given, *rest):
+        splits.extend((exam.X.index[a], exam.X.index[b]) for a, b in given)
+        return train_pool(pool, exam, given, *rest)
+
+    monkeypatch.setattr(grading, "train_pool", spy)
+    monkeypatch.setattr(screening, "train_pool", spy)
+    monkeypatch.setattr(grading, "LARGE_ROWS", 100)
+    run, summary = train(
+        visits, "--groups", "patient_id", "--pool", pool, "--n-estimators", 6
+    )
+    assert "'patient_id' has 60 groups" in run.stdout
+    assert list(summary["data"]["columns"]) == ["a", "b", "c"]
+    patient = visits["patient_id"].set_axis(visits.index + 2)  # by row of the file
+    *folds, (everything, _) = splits
+    assert len(folds) == {"mixed": 3, "trees": 2}[pool]  # one is the screening
+    for seen, graded in [*folds, (everything, patient.index.difference(everything))]:
+        assert len(graded) and set(patient[seen]).isdisjoint(patient[graded])
+    for row in summary["accuracy"]:
+        assert row["lower"] < 0.5 + 0.5 / 15**0.5
+        ends = wilson_interval(row["accuracy"], 15)
+        assert (row["lower"], row["upper"]) == pytest.approx(ends)
 
 
 def test_copies_stay_on_one_side_and_count_once(train):
@@ -122,9 +167,8 @@ def test_real_tables_train_and_predict_quietly(shared_data, files, tmp_path):
             model = MarginPrunedClassifier(n_estimators=2, size=2, random_state=0)
             model.fit(X[~test], y[~test])
             pd.read_csv(path)[test].to_csv(new := tmp_path / "new.csv", index=False)
-            rows = read_new_data(
-                new, column_kinds(X), TableOptions(), schema=model.schema_
-            )
+            columns = dict(zip(X, model.schema_, strict=True))
+            rows = read_new_data(new, columns, TableOptions())
             assert (model.predict(rows.features) == model.predict(X[test])).all()
         assert X.shape[1] == pd.read_csv(path).shape[1] - 1
         if messages := {str(w.message) for w in caught if w.category is DataWarning}:

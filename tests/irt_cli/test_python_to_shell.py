@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from ensemble import MarginPrunedClassifier, save_ensemble
+from ensemble import MarginPrunedClassifier, load_ensemble, save_ensemble
 from irt_cli.data import read_training_data
-from irt_models.io.table import TableOptions
+from irt_models.io import TableOptions
 
 COLUMNS = {
     "NA beside gaps": pd.Series(["NA", None, "EU"], dtype=object),
@@ -24,6 +24,7 @@ COLUMNS = {
     "ordered": pd.Series(pd.Categorical(["lo", "hi", None], ["lo", "mid", "hi"], True)),
     "numbered categories": pd.Series([30, 10, 20], dtype="category"),
     "zeros": pd.Series(["007", "7", "1.0"]),
+    "numbers as text": pd.Series(["1.5", "?", "3"]),
     "booleans": pd.Series([True, False, False]),
     "single precision": pd.Series([0.1, 0.2, 0.7], dtype="float32"),
 }
@@ -86,8 +87,8 @@ def test_times_and_intervals_survive_a_file(predict, column):
     assert_same(*predict("mixed", *table(column)))
 
 
-def test_values_that_a_file_merges_are_named(predict):
-    _, run = predict("mixed", *table(pd.Series(["a", " a", "b"])))
+def test_values_that_a_file_merges_are_refused(predict):
+    _, run = predict("mixed", *table(pd.Series(["a", " a", "b"])), status=2)
     assert "'x' held 'a', ' a' in training" in run.stderr
 
 
@@ -102,6 +103,26 @@ def test_rows_that_the_users_member_refuses_are_bad_input(predict):
     rows = X.assign(x=X["x"].mask(X.index == 0))
     _, run = predict([LogisticRegression()], X, y, rows=rows, status=2)
     assert run.stderr.startswith("error: A member cannot take these rows: Input X")
+
+
+def test_a_file_needs_no_column_that_only_named_the_training_rows(predict):
+    X, y = table(pd.Series(["16.06.2023", "01.07.2023", "02.06.2023"]))
+    assert_same(*predict("mixed", X.assign(id=range(90)), y, rows=X))
+
+
+def test_predict_remembers_the_order_of_dates_and_the_missing_codes(
+    cli, write, tmp_path
+):
+    X, y = table(pd.Series(["16.06.2023", "01.07.2023", "02.06.2023"]))
+    X["noise"] = X["noise"].mask(X.index % 3 == 1, -9)
+    path, out = write(X.assign(y=y).to_csv(index=False)), tmp_path / "model"
+    quick = "--n-estimators", 3, "--prune-to", 3, "--seed", 0, "--no-report"
+    cli("train", path, "--target", "y", "--missing", -9, "--out", out, *quick)
+    model = load_ensemble(out)
+    meant = pd.DataFrame({"x": [pd.Timestamp("2023-07-01")], "noise": [np.nan]})
+    expected = model.predict_proba(meant)
+    assert (model.predict_proba(X[1:2]) == expected).all()
+    assert_same(expected, cli("predict", out, write("x,noise\n01.07.2023,-9\n")))
 
 
 def test_an_id_with_a_repeat_is_copied(predict):

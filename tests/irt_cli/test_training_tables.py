@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ensemble.data.schema import describe
 from irt_cli.data import read_new_data, read_training_data
-from irt_models import DataWarning
-from irt_models.io.table import TableOptions
+from irt_models.io import TableOptions
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,6 +27,14 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 LINES = CLEAN.splitlines()
 
 
+def assert_clean(features):
+    expected = EXPECTED.astype({"joined": features["joined"].dtype})
+    assert features["joined"].dtype.kind == "M"
+    pd.testing.assert_frame_equal(
+        features.reset_index(drop=True), expected, check_column_type=False
+    )
+
+
 def read(path, text=(), **options):
     return read_training_data(path, "y", TableOptions(**options), text)
 
@@ -44,6 +52,8 @@ def read(path, text=(), **options):
         CLEAN.replace(",,", ",NA,"),
         CLEAN.replace(",,", ",?,"),
         CLEAN.replace(",", ", ").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("2024-01-15", "15.01.2024").replace("2023-11-02", "02.11.2023"),
+        CLEAN.replace("2024-01-15", "15 Jan 2024").replace("2023-11-02", "2 Nov 2023"),
         "Customers\n\n" + CLEAN + "\n,,,,,\n",
         CLEAN.replace(",y\n", ",Y \n"),
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(LINES)),
@@ -52,7 +62,7 @@ def read(path, text=(), **options):
 )
 def test_a_table_as_people_save_it_reads_like_the_clean_one(write, content):
     samples = read(write(content))
-    pd.testing.assert_frame_equal(samples.features.reset_index(drop=True), EXPECTED)
+    assert_clean(samples.features)
     assert samples.labels.tolist() == ["good", "bad", "good"]
 
 
@@ -60,7 +70,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(write, content):
 def test_typed_formats(tmp_path, method):
     getattr(EXPECTED.assign(y=[1, 0, 1]), method)(tmp_path / "data.xlsx")
     samples = read(tmp_path / "data.xlsx")
-    pd.testing.assert_frame_equal(samples.features.reset_index(drop=True), EXPECTED)
+    assert_clean(samples.features)
     assert samples.labels.tolist() == [1, 0, 1]
 
 
@@ -93,20 +103,37 @@ def test_labels_are_kept_as_written_unless_all_are_whole_numbers(write):
     assert read(write("x,y\n1,1.0\n2,1\n3,-1\n")).labels.tolist() == [1, 1, -1]
 
 
-def test_doubtful_labels_are_pointed_out(write):
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["EU", "NA", "AS"], "'NA'.*--missing"),
+        (["good", "Good.", "bad"], "'good', 'Good.'.*look alike"),
+        (np.random.default_rng(0).geometric(0.05, 500).tolist(), "counts"),
+        (list(range(30)), "too many to be classes"),
+    ],
+)
+def test_doubtful_labels_are_asked_about(write, labels, message):
+    path = write("x,y\n" + "".join(f"1,{label}\n" for label in labels))
+    with pytest.raises(ValueError, match=f"{message}.*--text 'y'"):
+        read(path)
+    assert read(path, text=["y"]).labels.tolist() == labels
+
+
+def test_many_numbered_classes_and_rows_without_a_label_need_no_option(write):
+    rows = "".join(f"1,{i % 26 + 1}\n" for i in range(104))
+    assert len(read(write(f"x,y\n{rows}1,NA\n1,\n")).labels) == 104
     path = write("x,y\n1,EU\n2,NA\n3,AS\n")
-    with pytest.warns(DataWarning, match="'NA' counts as a class.*--missing"):
-        assert read(path).labels.tolist() == ["EU", "NA", "AS"]
-    with pytest.warns(DataWarning, match="1 row.* without a label.*row 3"):
-        assert read(path, missing=["NA"]).labels.tolist() == ["EU", "AS"]
-    with pytest.warns(DataWarning, match=r"'good' and 'Good.'"):
-        read(write("x,y\n1,good\n2,Good.\n3,bad\n"))
+    assert read(path, missing=["NA"]).labels.tolist() == ["EU", "AS"]
 
 
-def test_a_column_of_all_different_text_is_pointed_out(write):
-    rows = "".join(f"{i} kg,{i % 2}\n" for i in range(30))
-    with pytest.warns(DataWarning, match="'weight'.*most of its values differ"):
-        read(write("weight,y\n" + rows))
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [("a,b,,c", "row 4.*names no group"), ("a,b,A,b", "2 group")],
+)
+def test_bad_groups_are_refused(write, groups, message):
+    rows = "".join(f"1,{g},{i % 2}\n" for i, g in enumerate(groups.split(",")))
+    with pytest.raises(ValueError, match=message):
+        read_training_data(write(f"x,g,y\n{rows}"), "y", TableOptions(), group="g")
 
 
 def test_codes_beside_a_repeated_word_are_categories(write):
@@ -123,13 +150,13 @@ def test_codes_beside_a_repeated_word_are_categories(write):
         (CLEAN.replace("5.1", "about 5"), "'about 5' in row 2, column 'size'.*--text"),
         (CLEAN.replace("5.1", "inf"), "'inf' in row 2"),
         (CLEAN.replace("2024-01-15", "01/02/2024"), "'01/02/2024' in row 2"),
+        ("x,y\n" + "".join(f"{i} kg,{i % 2}\n" for i in range(30)), "unit.*--text"),
         ("x;y\n1.234;a\n2;b\n", "'1.234'.*--decimal"),
         (CLEAN.replace(",y\n", ",yy\n"), "no column 'y'.*Did you mean 'yy'"),
         (CLEAN.replace("bad", "good"), "every label.*'good'"),
         (CLEAN.replace("income", "size"), "2 columns are named 'size'"),
         ("y\na\nb\n", "no feature columns"),
         ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(15)), "measurements"),
-        ("x,y\n" + "".join(f"1,{i}\n" for i in range(30)), "too many to be classes"),
     ],
 )
 def test_a_bad_table_is_refused_with_the_cause(write, content, message):
@@ -138,7 +165,9 @@ def test_a_bad_table_is_refused_with_the_cause(write, content, message):
 
 
 def test_new_rows_are_matched_by_name_and_read_as_in_training(write):
-    columns = {"size": "number", "code": "text"}
+    columns = dict(
+        zip(["size", "code"], describe(EXPECTED[["size", "colour"]]), strict=True)
+    )
     path = write("CODE,note,id,size\n007,a,x1,NA\n1,b,x2,2\n")
     samples = read_new_data(path, columns, TableOptions())
     expected = pd.DataFrame({"size": [np.nan, 2], "code": ["007", "1"]})

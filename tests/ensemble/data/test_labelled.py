@@ -21,8 +21,7 @@ from ensemble import (
     weighted_vote,
 )
 from ensemble.weighting.predictions import grade_predictions
-from irt_models import DataWarning
-from irt_models.io.frames import as_pandas
+from irt_models.io import as_pandas
 
 pytestmark = pytest.mark.filterwarnings("error::irt_models.DataWarning")
 
@@ -188,24 +187,20 @@ def test_indexes_that_say_nothing_of_each_other_go_by_position(of_table, of_y):
     assert (found == pruning_curve(table, y, range(5))).all()
 
 
-def test_the_data_decide_between_a_shuffle_and_a_lost_index(frame, data):
+def test_a_reset_index_beside_a_shuffled_one_is_refused(frame, data):
     table, y, mask, _ = (part.reset_index(drop=True) for part in votes(0))
-    expected = pruning_curve(table, y, range(5))
-    assert (pruning_curve(table, shuffled(y, 0), range(5)) == expected).all()
-    with pytest.warns(DataWarning, match="matched by position"):
-        found = pruning_curve(table, y.set_axis(y.index[::-1]), range(5))
-    assert (found == expected).all()
-    with pytest.warns(DataWarning, match="mask and predictions.*matched by label"):
-        voted = weighted_vote(table, mask=shuffled(mask, 0))
-    assert voted.equals(weighted_vote(table, mask=mask))
+    with pytest.raises(ValueError, match="indexes of y and predictions"):
+        pruning_curve(table, shuffled(y, 0), range(5))
+    with pytest.raises(ValueError, match="indexes of mask and predictions"):
+        weighted_vote(table, mask=shuffled(mask, 0))
 
-    def answers(y):
-        return response_matrix([GaussianNB()], frame, y, random_state=0)
+    def answers(X, y):
+        return response_matrix([GaussianNB()], X, y, random_state=0)
 
-    y = pd.Series(data[1])
-    assert answers(shuffled(y, 0)).equals(answers(y))
-    with pytest.warns(DataWarning, match="matched by position"):
-        assert answers(y.set_axis(y.index[::-1])).equals(answers(y))
+    X, y = frame.sample(frac=1, random_state=0), pd.Series(data[1])
+    with pytest.raises(ValueError, match=r"y.to_numpy\(\).*y.loc\[X.index\]"):
+        answers(X, y)
+    assert answers(X, y.loc[X.index]).equals(answers(X, data[1][X.index]))
 
 
 @pytest.mark.parametrize("kind", ["irt", "margin"])

@@ -1,60 +1,98 @@
-"""Serial numbers and copies of rows, which flatter a score."""
+"""Identifiers and copies of rows, which flatter a score."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from ensemble import MarginPrunedClassifier, response_matrix
 from ensemble.data.copies import find_copies
-from ensemble.data.serials import serial_verdict
+from ensemble.data.identifiers import is_in_order, named_identifiers
 from irt_models import DataWarning
 
+pytestmark = pytest.mark.filterwarnings("error::irt_models.DataWarning")
+
 RNG = np.random.default_rng(0)
+NOISE = pd.DataFrame(RNG.normal(size=(120, 3)), columns=list("abc"))
+SORTED = np.repeat(["ill", "well"], 60)
+
+
+def fit(X, pool="trees", **arguments):
+    size = 3 if isinstance(pool, str) else len(pool)
+    model = MarginPrunedClassifier(pool, n_estimators=size, size=size, voting="soft")
+    return model.set_params(random_state=0).fit(X, SORTED, **arguments)
+
+
+def test_an_identifier_is_known_by_its_name():
+    names = ["id", "Patient ID", "CustomerId", "id_user", "rownames", "Unnamed: 0"]
+    others = ["acid", "PAID", "idea", "rank", "price_index", 0]
+    table = pd.DataFrame({name: [3, 4, 5] for name in names + others})
+    table = table.assign(has_id=["yes", "no", "no"], index=[0.5, 1.5, 2.0])
+    assert list(table.columns[named_identifiers(table)]) == names
 
 
 @pytest.mark.parametrize(
-    ("values", "verdict"),
+    "ids", [range(120), [0, *range(119)], [f"P{i}" for i in range(120)]]
+)
+def test_a_column_that_names_the_rows_is_no_feature(ids):
+    X = NOISE.assign(patient_id=ids)
+    expected = fit(NOISE).predict_proba(NOISE)
+    assert (fit(X).predict_proba(X) == expected).all()
+
+
+def test_own_members_get_zeros_for_an_identifier():
+    X = NOISE.assign(id=range(120))
+    picking = make_column_transformer(("drop", ["id"]), remainder="passthrough")
+    pool = [DecisionTreeClassifier(), make_pipeline(picking, DecisionTreeClassifier())]
+    with pytest.warns(DataWarning, match="'id' name the rows.*rename"):
+        right, model = response_matrix(pool, X, SORTED, random_state=0), fit(X, pool)
+    assert (right.mean("item") < 0.5 + 3 * 0.5 / 120**0.5).all()
+    assert (model._checked(X)["id"] == 0).all()
+    frozen = FrozenEstimator(DecisionTreeClassifier().fit(X, SORTED))
+    assert fit(X, [frozen]).score(X, SORTED) == 1
+
+
+@pytest.mark.parametrize("pool", ["trees", [DecisionTreeClassifier()]])
+@pytest.mark.parametrize("groups", [None, np.arange(120) % 5])
+def test_a_repeating_identifier_is_asked_about(pool, groups):
+    X = NOISE.assign(patient_id=np.arange(120) // 4)
+    with pytest.raises(
+        ValueError, match=r"30 values.*groups=X\['patient_id'\].*rename"
+    ):
+        fit(X, pool, groups=groups)
+
+
+@pytest.mark.parametrize("size", [4, 12], ids=["the groups", "within the groups"])
+def test_groups_settle_a_repeating_identifier(size):
+    X, groups = NOISE.assign(patient_id=np.arange(120) // 4), np.arange(120) // size
+    expected = fit(NOISE, groups=groups).predict_proba(NOISE)
+    assert (fit(X, groups=groups).predict_proba(X) == expected).all()
+
+
+def test_no_column_is_left_out_for_its_values():
+    X = NOISE.assign(rank=range(120))
+    assert response_matrix("trees", X, SORTED, n_estimators=3).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
     [
-        (np.arange(20), "certain"),
-        (np.arange(9000, 8000, -10), "certain"),
-        (RNG.permutation(100) + 5001, "certain"),
-        (RNG.choice(150, 100, replace=False), "certain"),
-        (RNG.permutation([*range(50), *range(70_000, 70_050)]), "certain"),
-        ([*range(99), 5], "certain"),
-        ([*range(99), np.nan], "certain"),
-        (RNG.integers(1, 900, 100).cumsum(), "likely"),
-        (RNG.permutation(RNG.integers(1, 900, 200).cumsum()), "likely"),
-        (np.where(RNG.random(100) < 0.2, np.nan, np.arange(100)), "certain"),
-        (np.arange(10), None),
-        (np.arange(100) // 5, None),
-        (np.sort(RNG.normal(size=100)), None),
+        (RNG.integers(1, 900, 100).cumsum(), True),
+        (np.arange(9000, 8000, -10), True),
+        ([0, *range(98), np.nan], True),
+        (RNG.permutation(100), False),
+        (np.arange(10), False),
+        (np.arange(100) // 5, False),
+        (np.sort(RNG.normal(size=100)), False),
     ],
 )
-def test_a_serial_number_is_known_by_its_values(values, verdict):
-    assert serial_verdict(np.array(values, dtype=float)) == verdict
-
-
-def test_whole_measurements_are_no_serial_numbers():
-    rng = np.random.default_rng(0)
-    verdicts = [
-        serial_verdict(rng.normal(0, spread * n, n).round())
-        for n in (20, 30, 50, 100, 1000)
-        for spread in (0.1, 0.3, 1, 3, 100)
-        for _ in range(40)
-    ]
-    assert sum(verdict is not None for verdict in verdicts) <= len(verdicts) / 200
-
-
-@pytest.mark.parametrize("container", [pd.DataFrame, pd.DataFrame.to_numpy])
-def test_python_names_a_serial_number(frame, data, container):
-    X = container(frame.assign(**{"번호": np.arange(150) + 700}))
-    message = "Column ('번호'|6) looks like a serial number"
-    with pytest.warns(DataWarning, match=message):
-        MarginPrunedClassifier(n_estimators=2, size=1).fit(X, data[1])
-    with pytest.warns(DataWarning, match=message):
-        response_matrix("trees", X, data[1], n_estimators=2)
+def test_numbers_in_order(values, expected):
+    assert is_in_order(np.array(values, dtype=float)) == expected
 
 
 @pytest.mark.parametrize("responses", ["auto", "cv", "holdout", "oob"])

@@ -70,14 +70,25 @@ def test_another_spelling_predicts_the_same(model, change):
         ({"tarif": None}, "'tarif' is empty in 20 of 20 rows.*never in training"),
         ({"tarif": ""}, "'tarif' holds '' in 20 of 20"),
         ({"betrag": [np.nan] * 15 + [1] * 5}, r"'betrag' is empty in 15 of 20 .*75%"),
-        ({"betrag": NEW["tag"]}, "'betrag' held numbers.*holds dates.*20 of 20"),
-        ({"tag": 20240101}, "'tag' held dates.*holds numbers"),
     ],
 )
 def test_what_cannot_be_matched_is_named(model, change, message):
     with pytest.warns(DataWarning, match=message) as caught:
         model.predict(NEW.assign(**change))
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"betrag": NEW["tag"]}, "'betrag' held numbers.*holds dates"),
+        ({"tag": 20240101}, "'tag' held dates.*holds numbers"),
+        ({"betrag": "viel"}, "'viel'.*not a finite number, as it was in training"),
+    ],
+)
+def test_a_column_of_another_kind_is_refused(model, change, message):
+    with pytest.raises(ValueError, match=message):
+        model.predict(NEW.assign(**change))
 
 
 def test_arrays_are_checked_by_position():
