@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
-from ensemble.data.schema import rows_of
+from ensemble.data.columns import rows_of
 from ensemble.pruning.selection import Selection
 from ensemble.votes.reading import distinct, read_votes
 from ensemble.votes.votes import Votes

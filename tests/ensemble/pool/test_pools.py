@@ -168,7 +168,7 @@ def test_the_encoder_learns_from_the_training_rows_only():
 
 
 def test_a_text_column_survives_being_read_back_as_numbers():
-    encoder = TableEncoder().fit(pd.DataFrame({"code": ["1", "2", "x", None]}))
+    encoder = TableEncoder().fit(pd.DataFrame({"code": ["1", "2", "x", "x", None]}))
     as_text = encoder.transform(pd.DataFrame({"code": ["2", None]}))
     assert (encoder.transform(pd.DataFrame({"code": [2, np.nan]})) == as_text).all()
 
