@@ -14,7 +14,12 @@ from irt_models import limits
 from irt_models.io.atomic import PathLike, atomic_path
 from irt_models.io.binary import unless_damaged
 from irt_models.io.files import HDF5_SIGNATURE, existing_file
+from irt_models.migration import migrated
 from irt_models.model.results import FORMAT_VERSION, check_result
+
+_TIME_UNITS = {"s": "", "ms": "milli", "us": "micro", "ns": "nano"}
+# The coarsest unit that holds a file's dates. In nanoseconds they span 584 years.
+_DATES = xr.coders.CFDatetimeCoder(time_unit="s")
 
 
 def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:
@@ -45,7 +50,8 @@ def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:
     """
     check_result(result)
     with atomic_path(path, force=force) as temporary:
-        tree = result.copy()  # shares the arrays, but not their attributes
+        # A copy shares the arrays, but not their attributes.
+        tree = result.copy().map_over_datasets(_with_counted_dates)
         for node in tree.subtree:
             node.attrs = _storable(node.attrs)
             node.encoding = {}
@@ -71,14 +77,14 @@ def load(path: PathLike) -> xr.DataTree:
     Returns
     -------
     DataTree
-        As `fit` returned it. See `save` for an example.
+        As `fit` returned it, in the current format. See `save` for an example.
     """
     file = existing_file(path)
     with file.open("rb") as handle:
         if handle.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
             raise _not_a_fit(path)
     with unless_damaged(path, "netCDF"):
-        tree = xr.open_datatree(file, engine="h5netcdf")
+        tree = xr.open_datatree(file, engine="h5netcdf", decode_times=_DATES)
     with tree:
         if "format_version" not in tree.attrs or "variant" not in tree.attrs:
             raise _not_a_fit(path)
@@ -92,7 +98,7 @@ def load(path: PathLike) -> xr.DataTree:
                 "xarray.open_datatree."
             )
         with unless_damaged(path, "netCDF"):
-            return tree.load().map_over_datasets(_with_plain_names)
+            return migrated(tree.load().map_over_datasets(_with_plain_names))
 
 
 def check_format_version(found: Any, newest: int, path: PathLike) -> None:
@@ -134,6 +140,20 @@ def _storable(attrs: Mapping[Any, Any]) -> dict[Any, Any]:
         elif value is not None:
             storable[key] = value
     return storable
+
+
+def _with_counted_dates(dataset: xr.Dataset) -> xr.Dataset:
+    """Spell dates as NumPy counts them, since xarray cannot write every year."""
+    for name, dates in list(dataset.variables.items()):
+        if dates.dtype.kind == "M":
+            prefix = _TIME_UNITS[np.datetime_data(dates.dtype)[0]]
+            attrs = dates.attrs | {
+                "units": f"{prefix}seconds since 1970-01-01",
+                "calendar": "proleptic_gregorian",
+            }
+            counts = dates.to_numpy().view(np.int64)
+            dataset = dataset.assign({name: (dates.dims, counts, attrs)})
+    return dataset
 
 
 def _with_plain_names(dataset: xr.Dataset) -> xr.Dataset:

@@ -20,8 +20,7 @@ from irt_models.model.problem import Problem, unsqueeze
 from irt_models.model.structure import Structure
 from irt_models.model.variants import get_variant
 
-# Version 2 has trials, ordered answers, a structure or learned priors. A fit with none
-# of them is still written as version 1, which the first release opens.
+# Version 2 added trials, ordered answers, structures and learned priors.
 FORMAT_VERSION = 2
 
 
@@ -48,7 +47,6 @@ def assemble(
     if LUCK in groups.get("posterior", ()):
         data["latent"] = groups["posterior"][[LUCK]]
         data["posterior"] = groups["posterior"].drop_dims("pair")
-    is_wider = problem.is_hierarchical or bool(problem.known)
     if problem.structure:
         settings["structure"] = problem.structure.to_json()
     if cells.levels is not None:
@@ -59,7 +57,7 @@ def assemble(
         settings["logs"] = cells._logs
     # netCDF attributes hold text and numbers only.
     attrs = {
-        "format_version": 2 if is_wider else 1,
+        "format_version": FORMAT_VERSION,
         "irt_ensemble_version": version("irt-ensemble"),
         "variant": problem.variant.name,
         "priors": problem.priors.to_json(),
@@ -158,7 +156,7 @@ def fitted_problem(result: xr.DataTree) -> Problem:
         cells,
         replace(variant, family=family),
         recorded_priors(result),
-        bool(result.attrs.get("squeezed")),
+        bool(result.attrs["squeezed"]),
         structure=Structure(**json.loads(result.attrs.get("structure", "{}"))),
         constants=constants,
     )
