@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import Seed, has_item_draws
+from diagnostics.draws import Seed
 from diagnostics.holdout import cross_validate
 from diagnostics.loo import pointwise_loo
-from irt_models.data.cells import Cells
+from irt_models import Cells
 from irt_models.exceptions import check_choice, check_count, warn
-from irt_models.model.results import fitted_problem, observed_cells
+from irt_models.model.fitted import Fitted
 
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01
@@ -38,7 +38,8 @@ def compare_variants(
         "loo" uses :func:`pointwise_loo`, and warns of unreliable cells. "holdout"
         deals the cells into folds and refits each model without each fold. "auto"
         is "loo", but turns to "holdout", with a warning, when a fit lacks item
-        draws or over 1% of its cells are unreliable.
+        draws, when over 1% of its cells are unreliable, or when its unreliable cells
+        could decide which fit is the best.
     folds : int
         The number of folds, and so of refits per model.
     fit_options : dict, optional
@@ -65,9 +66,9 @@ def compare_variants(
     """
     check_choice("method", method, ("auto", "loo", "holdout"))
     check_count("folds", folds, 2)
-    fits = _named(results)
+    fits = {name: Fitted(result) for name, result in _named(results).items()}
     orders = _common_order(fits)
-    loo = None if method == "holdout" else _try_loo(fits, insist=method == "loo")
+    loo = None if method == "holdout" else _try_loo(fits, orders, method == "loo")
     if loo is None:
         pointwise, statuses = cross_validate(
             fits, orders, folds, fit_options or {}, seed
@@ -75,7 +76,7 @@ def compare_variants(
         p_loo = unreliable = [np.nan] * len(fits)
     else:
         pointwise = np.array([loo[n]["elpd"].to_numpy()[orders[n]] for n in fits])
-        statuses = [result.attrs.get("convergence", "") for result in fits.values()]
+        statuses = [fit.result.attrs["convergence"] for fit in fits.values()]
         p_loo = [cells["p_loo"].sum() for cells in loo.values()]
         unreliable = [cells["unreliable"].sum() for cells in loo.values()]
     shortfall = pointwise[pointwise.sum(axis=1).argmax()] - pointwise
@@ -110,7 +111,7 @@ def _named(results: Any) -> dict[Hashable, xr.DataTree]:
 
 
 def _name(result: xr.DataTree) -> str:
-    problem = fitted_problem(result)
+    problem = Fitted(result).problem
     parts = [
         f"{part}={columns if isinstance(columns, str) else '+'.join(columns)}"
         for part, columns in asdict(problem.structure).items()
@@ -120,10 +121,10 @@ def _name(result: xr.DataTree) -> str:
     return ", ".join([problem.variant.name, *parts, *learned])
 
 
-def _common_order(fits: Mapping[Hashable, xr.DataTree]) -> dict[Hashable, np.ndarray]:
+def _common_order(fits: Mapping[Hashable, Fitted]) -> dict[Hashable, np.ndarray]:
     """Where each cell of the first fit stands in each fit; other data are refused."""
     first_name, first_fit = next(iter(fits.items()))
-    first, orders = observed_cells(first_fit), {}
+    first, orders = first_fit.problem.cells, {}
 
     def keys(cells: Cells) -> pd.MultiIndex:
         return pd.MultiIndex.from_arrays(
@@ -133,8 +134,8 @@ def _common_order(fits: Mapping[Hashable, xr.DataTree]) -> dict[Hashable, np.nda
     def trials(cells: Cells) -> np.ndarray:
         return np.ones(len(cells.response)) if cells.trials is None else cells.trials
 
-    for name, result in fits.items():
-        cells = observed_cells(result)
+    for name, fit in fits.items():
+        cells = fit.problem.cells
         orders[name] = order = keys(cells).get_indexer(keys(first))
         if len(cells.response) != len(order) or (order < 0).any():
             difference = "they answer different cells"
@@ -153,25 +154,33 @@ def _common_order(fits: Mapping[Hashable, xr.DataTree]) -> dict[Hashable, np.nda
 
 
 def _try_loo(
-    fits: Mapping[Hashable, xr.DataTree], insist: bool
+    fits: Mapping[Hashable, Fitted], orders: Mapping[Hashable, np.ndarray], insist: bool
 ) -> dict[Hashable, pd.DataFrame] | None:
     """Each fit's pointwise LOO, or None where held-out cells should be used."""
     refitting = "comparing on held-out cells instead, which refits every model."
-    lacking = [name for name, fit in fits.items() if not has_item_draws(fit)]
+    lacking = [name for name, fit in fits.items() if not fit.has_item_draws]
     if lacking and not insist:
         warn(f"{lacking[0]!r} has no item draws; {refitting}")
         return None
-    loo = {}
-    for name, result in fits.items():
-        loo[name] = cells = pointwise_loo(result)
-        unreliable = cells["unreliable"]
+    loo = {name: pointwise_loo(fit.result) for name, fit in fits.items()}
+    elpd = {name: loo[name]["elpd"].to_numpy()[orders[name]] for name in loo}
+    best = max(elpd, key=lambda name: elpd[name].sum())
+    for name, cells in loo.items():
+        if not (unreliable := cells["unreliable"]).any():
+            continue
         problem = (
             f"LOO is unreliable for {unreliable.sum():,} of the {len(cells):,} cells "
             f"of {name!r} (Pareto k up to {cells['pareto_k'].max():.2f})"
         )
-        if not insist and unreliable.mean() > MAX_UNRELIABLE_SHARE:
+        # What is in doubt is the cost of leaving those cells out. It cannot decide if
+        # it is less than the gap to each rival, or than that gap's standard error.
+        rivals = [other for other in loo if other != best] if name == best else [name]
+        gaps = [elpd[best] - elpd[other] for other in rivals]
+        margin = min(max(gap.sum(), np.sqrt(len(gap)) * gap.std()) for gap in gaps)
+        decides = cells["p_loo"][unreliable].sum() > margin
+        if insist:
+            warn(f"{problem}; confirm a close result with method='holdout'.")
+        elif decides or unreliable.mean() > MAX_UNRELIABLE_SHARE:
             warn(f"{problem}; {refitting}")
             return None
-        if unreliable.any():
-            warn(f"{problem}; confirm a close result with method='holdout'.")
     return loo

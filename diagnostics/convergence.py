@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models import compat
-from irt_models.engines.stopping import Status, Thresholds, assess, thresholds_of
-from irt_models.model.results import check_result
+from irt_models import Thresholds, compat
+from irt_models.engines.stopping import Status, assess, thresholds_of
+from irt_models.model.fitted import Fitted
 
 _COLUMNS = [
     "variable",
@@ -165,7 +165,7 @@ def check_convergence(
     >>> check_convergence(fit(responses, "1pno", seed=0, progress=False)).status
     'passed'
     """
-    check_result(result)
+    Fitted(result)  # refuses what is no fit
     if not isinstance(thresholds, Thresholds | None):
         raise ValueError(
             f"thresholds is {thresholds!r}; pass irt_models.Thresholds(rhat=1.05) or "
@@ -173,7 +173,7 @@ def check_convergence(
         )
     limits = thresholds or thresholds_of(result)
     if var_names is None:
-        var_names = json.loads(result.attrs.get("converge_on", "null")) or None
+        var_names = json.loads(result.attrs["converge_on"]) or None
     assessment = assess(result, var_names, limits, mcse=True)
     table = assessment.table.reindex(columns=_COLUMNS)
     checked = list(table["variable"].unique())

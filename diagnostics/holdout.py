@@ -9,18 +9,17 @@ import numpy as np
 import xarray as xr
 
 import irt_models
-from diagnostics.draws import Seed, flat_draws, parameter_draws
+from diagnostics.draws import Seed
 from diagnostics.loo import Likelihood
-from irt_models.data.cells import Cells
+from irt_models import Cells, DataWarning
 from irt_models.engines.stopping import thresholds_of
-from irt_models.exceptions import DataWarning, unspoken
-from irt_models.model.hierarchy import CLUSTER_SPREAD
+from irt_models.exceptions import unspoken
+from irt_models.model.fitted import Fitted
 from irt_models.model.problem import Problem
-from irt_models.model.results import estimates, fitted_problem, observed_cells
 
 
 def cross_validate(
-    fits: Mapping[Hashable, xr.DataTree],
+    fits: Mapping[Hashable, Fitted],
     orders: Mapping[Hashable, np.ndarray],
     folds: int,
     options: Mapping[str, Any],
@@ -30,17 +29,17 @@ def cross_validate(
 
     ``orders`` says where each cell of the first fit stands in each fit.
     """
-    if edited := [name for name, fit in fits.items() if fit.attrs.get("edited")]:
+    if edited := [name for name, fit in fits.items() if fit.result.attrs.get("edited")]:
         raise ValueError(
             f"{edited[0]!r} came from sample_model, and a refit would lose its edits; "
             "compare with method='loo'."
         )
-    cells, rng = observed_cells(next(iter(fits.values()))), np.random.default_rng(seed)
+    cells, rng = next(iter(fits.values())).problem.cells, np.random.default_rng(seed)
     fold = _deal(cells, folds, rng)
     options = {"seed": int(rng.integers(2**31)), **options}
     scores, statuses = [], []
-    for name, result in fits.items():
-        elpd, status = _held_out(result, fold[orders[name].argsort()], options)
+    for name, fit in fits.items():
+        elpd, status = _held_out(fit, fold[orders[name].argsort()], options)
         scores.append(elpd[orders[name]])
         statuses.append(status)
     return np.array(scores), statuses
@@ -55,13 +54,13 @@ def _deal(cells: Cells, folds: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _held_out(
-    result: xr.DataTree, fold: np.ndarray, options: Mapping[str, Any]
+    fit: Fitted, fold: np.ndarray, options: Mapping[str, Any]
 ) -> tuple[np.ndarray, str]:
     """Each cell's log predictive density under a refit that did not see it."""
-    problem = fitted_problem(result)
+    problem, result = fit.problem, fit.result
     settings = {
         "structure": problem.structure,
-        "priors": irt_models.get_priors(result),
+        "priors": problem.priors,
         "sampler": result.attrs["sampler"],
         "converge_on": json.loads(result.attrs["converge_on"]),
         "thresholds": thresholds_of(result),
@@ -93,11 +92,14 @@ def _with_room_for(held: np.ndarray, problem: Problem) -> Cells:
 
 def log_predictive_density(result: xr.DataTree, cells: Cells) -> np.ndarray:
     """That of each of some further cells, of the fit's own respondents and items."""
-    problem = fitted_problem(result)
-    if "posterior" in result.children:
-        draws = parameter_draws(result, problem)
+    fit = Fitted(result)
+    problem = fit.problem
+    if fit.has_draws("ability"):
+        draws = fit.parameter_draws()
     else:
-        draws = {str(k): v.to_numpy()[None] for k, v in estimates(result).items()}
+        draws = {
+            n: fit.estimate(n).to_numpy()[None] for n in problem.variant.parameters
+        }
     if problem.design.cluster:
-        draws[CLUSTER_SPREAD.name] = flat_draws(result, CLUSTER_SPREAD.name)
+        draws["cluster_spread"] = fit.draws("cluster_spread")
     return Likelihood(problem, draws, cells).log_mean()

@@ -3,65 +3,49 @@
 from collections.abc import Iterator
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 
-from diagnostics import curves
-from diagnostics.abilities import all_abilities
-from diagnostics.draws import (
-    Parameters,
-    constant_items,
-    estimate_of,
-    flat_draws,
-    group_means,
-    has_item_draws,
-    spaced,
-)
+from diagnostics.draws import Parameters, group_means, spaced
 from irt_models.engines.mixing import keep_freed_memory
-from irt_models.model.edits import check_likelihood
-from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.model.problem import Problem
+from irt_models.model.fitted import Fitted
 
 N_ABILITY_POINTS = 25
 
 
-def ability_points(result: xr.DataTree) -> np.ndarray:
-    """Equally likely abilities of the fitted respondents, shaped (point, dimension)."""
+def ability_points(fit: Fitted) -> np.ndarray:
+    """Equally likely abilities of the fitted, shaped (point, dimension, subset)."""
     levels = (np.arange(N_ABILITY_POINTS) + 0.5) / N_ABILITY_POINTS
-    return np.quantile(all_abilities(result), levels, axis=0)
+    subsets = fit.links.respondents
+    points = np.full((len(levels), subsets.shape[1], subsets.max() + 1), np.nan)
+    for code, subset in enumerate(subsets.T):
+        found = pd.Series(fit.abilities[:, code]).groupby(subset).quantile(levels)
+        points[:, code, : subset.max() + 1] = found.unstack().T
+    return points
 
 
-def for_items(problem: Problem, values: np.ndarray) -> np.ndarray:
-    """Values shaped (..., dimension), made to broadcast to (..., item)."""
-    dimension = problem.design.dimension
-    return values[..., dimension.codes] if dimension else values
-
-
-def item_draws(
-    result: xr.DataTree, problem: Problem, n_draws: int, items: np.ndarray | slice
-) -> Parameters:
+def item_draws(fit: Fitted, n_draws: int, items: np.ndarray | slice) -> Parameters:
     """What the family needs of some items, shaped (draw, item), and any "dif".
 
     Their one estimate stands for the draws if none were kept.
     """
-    check_likelihood(result, "compute the items' curves from that model.")
+    fit.check_likelihood("compute the items' curves from that model.")
 
     def of(name: str) -> np.ndarray:
-        if has_item_draws(result):
-            return spaced(flat_draws(result, name)[:, items], n_draws)
-        return estimate_of(result, name).to_numpy()[np.newaxis, items]
+        if fit.has_item_draws:
+            return spaced(fit.draws(name)[:, items], n_draws)
+        return fit.estimate(name).to_numpy()[np.newaxis, items]
 
+    problem = fit.problem
     found = problem.at_items(
         {name: of(name) for name in problem.variant.item_parameters}
     )
     for name, values in problem.constants.items():
-        found[name] = np.broadcast_to(values[items], found[DIFFICULTY.name].shape)
-    return found | ({DIF.name: of(DIF.name)} if problem.design.group else {})
+        found[name] = np.broadcast_to(values[items], found["difficulty"].shape)
+    return found | ({"dif": of("dif")} if problem.design.group else {})
 
 
 def information_draws(
-    result: xr.DataTree,
-    problem: Problem,
+    fit: Fitted,
     ability: np.ndarray,
     items: np.ndarray | slice = np.s_[:],
 ) -> Iterator[np.ndarray]:
@@ -69,35 +53,36 @@ def information_draws(
 
     ``ability`` broadcasts to that shape. An item has its mean number of trials.
     """
-    family, cells = problem.variant.family, problem.cells
-    draws = item_draws(result, problem, 100, items)
-    constant, trials = constant_items(result)[items], None
+    curves, cells = fit.problem.tabulated, fit.problem.cells
+    draws = item_draws(fit, 100, items)
+    constant, trials = fit.constant[items], None
     if cells.trials is not None:
         trials = group_means(cells.item_index, cells.trials, len(cells.items))
         trials = np.nan_to_num(trials, nan=1)[items]
     keep_freed_memory()
-    for k in range(len(draws[DIFFICULTY.name])):
+    for k in range(len(draws["difficulty"])):
         at = {name: values[k] for name, values in draws.items()}
-        information = curves.information(family, at | {ABILITY.name: ability})
+        information = curves.information(at | {"ability": ability})
         yield np.where(
             constant, 0, information if trials is None else trials * information
         )
 
 
-def item_information(result: xr.DataTree, problem: Problem) -> np.ndarray:
+def item_information(fit: Fitted) -> np.ndarray:
     """Posterior mean information at ``ability_points``, shaped (point, item)."""
-    ability = for_items(problem, ability_points(result))
+    codes = fit.problem.design.dimension.codes
+    ability = ability_points(fit)[:, codes, fit.links.items]
     total, count = np.zeros(1), 0
-    for information in information_draws(result, problem, ability):
+    for information in information_draws(fit, ability):
         total, count = total + information, count + 1
     return total / count
 
 
-def luck_spread(result: xr.DataTree, problem: Problem) -> float:
+def luck_spread(fit: Fitted) -> float:
     """The standard deviation of a respondent's luck in a cluster; 0 without any."""
-    if not problem.design.cluster:
+    if not fit.problem.design.cluster:
         return 0.0
-    return float(estimate_of(result, CLUSTER_SPREAD.name))
+    return float(fit.estimate("cluster_spread"))
 
 
 def despite_luck(information: np.ndarray, spread: float) -> np.ndarray:

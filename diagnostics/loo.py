@@ -5,15 +5,12 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp
 
-from diagnostics import curves, psis
-from diagnostics.draws import Parameters, as_given, parameter_draws
-from irt_models.data.cells import Cells
+from diagnostics import psis
+from diagnostics.draws import Parameters
+from irt_models import Cells
 from irt_models.engines.mixing import keep_freed_memory
-from irt_models.model.edits import check_likelihood
-from irt_models.model.hierarchy import CLUSTER_SPREAD
-from irt_models.model.parts.parameters import ABILITY
+from irt_models.model.fitted import Fitted
 from irt_models.model.problem import Problem
-from irt_models.model.results import fitted_problem
 
 # Log-likelihood values held at once, few enough to stay in the processor's cache.
 CHUNK_VALUES = 48_000
@@ -52,10 +49,10 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
     >>> len(cells), bool((cells["elpd"] < 0).all())
     (200, True)
     """
-    problem = fitted_problem(result)
-    draws, cells = parameter_draws(result, problem), problem.cells
-    check_likelihood(result, "use pm.compute_log_likelihood and ArviZ's loo.")
-    n_draws = len(draws[ABILITY.name])
+    fit = Fitted(result)
+    problem, draws, cells = fit.problem, fit.parameter_draws(), fit.problem.cells
+    fit.check_likelihood("use pm.compute_log_likelihood and ArviZ's loo.")
+    n_draws = len(draws["ability"])
     if n_draws < MIN_LOO_DRAWS:
         raise ValueError(
             f"The fit has {n_draws} draws, too few for LOO; refit with at least "
@@ -79,7 +76,7 @@ def pointwise_loo(result: xr.DataTree) -> pd.DataFrame:
         {
             "respondent": cells.respondents[cells.respondent_index],
             "item": cells.items[cells.item_index],
-            "response": as_given(result, cells.response),
+            "response": problem.as_given(cells.response),
             **({} if cells.trials is None else {"trials": cells.trials}),
             "elpd": elpd,
             "p_loo": p_loo,
@@ -98,7 +95,7 @@ class Likelihood:
 
     def __init__(self, problem: Problem, draws: Parameters, cells: Cells) -> None:
         self._problem, self._cells = problem, cells
-        n_draws, of_items = len(draws[ABILITY.name]), problem.variant.item_parameters
+        n_draws, of_items = len(draws["ability"]), problem.variant.item_parameters
         self._step = max(CHUNK_VALUES // n_draws, 1)
         # Each parameter's draws lie together.
         self._items = {
@@ -110,12 +107,12 @@ class Likelihood:
             if name not in of_items
         }
         self._new_luck = None
-        if CLUSTER_SPREAD.name in draws:
+        if "cluster_spread" in draws:
             normal = np.random.default_rng(0).standard_normal(n_draws)
-            self._new_luck = draws[CLUSTER_SPREAD.name] * normal
+            self._new_luck = draws["cluster_spread"] * normal
 
     def digest(self, chosen: np.ndarray, *, exact: bool) -> psis.Digest:
-        """What PSIS needs; unless ``exact``, from the tables of ``curves``."""
+        """What PSIS needs; unless ``exact``, from tables."""
         chunks = (self._values(c, exact) for c in _pieces(chosen, self._step))
         parts = zip(*map(psis.digest, chunks), strict=True)
         return psis.Digest(*map(np.concatenate, parts))
@@ -137,11 +134,10 @@ class Likelihood:
             at["trials"] = cells.trials[chosen, None]
         if self._new_luck is not None:
             is_new = ~problem.design.pair_of(rows, columns)[1]
-            at[ABILITY.name] = at[ABILITY.name] + is_new[:, None] * self._new_luck
-        family, response = problem.variant.family, cells.response[chosen, None]
-        if exact:
-            return np.ascontiguousarray(family.log_density(at, response))
-        return np.ascontiguousarray(curves.log_density(family, at, response))
+            at["ability"] = at["ability"] + is_new[:, None] * self._new_luck
+        family = problem.variant.family if exact else problem.tabulated
+        response = cells.response[chosen, None]
+        return np.ascontiguousarray(family.log_density(at, response))
 
 
 def _pieces(chosen: np.ndarray, size: int) -> list[np.ndarray]:

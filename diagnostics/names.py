@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models.exceptions import DataWarning, warn
-from irt_models.io.frames import as_pandas, counts_from_zero, row_labels, row_order
+from irt_models.io import as_pandas, counts_from_zero, row_labels, row_order
 
 
 def positions(
@@ -49,11 +48,10 @@ def matching_rows(
         return given.get_indexer(wanted) if has_all and not is_default(wanted) else None
     rows = row_order(given, name, wanted, owner)
     if rows is not None and (is_default(given) or is_default(wanted)):
-        warn(
+        raise ValueError(
             f"{name} and {owner} hold the same labels in another order, and one order "
-            "is 0, 1, 2, ..., as after a reset. They were matched by label; pass "
-            f"{name} as a plain array to go by position.",
-            DataWarning,
+            f"is 0, 1, 2, ..., as after a reset. Pass {name} as a plain array to go by "
+            "position, or give both one order (sort_index) to go by label."
         )
     return rows
 

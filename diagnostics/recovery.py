@@ -5,13 +5,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from diagnostics.draws import flat_draws, has_draws, quantiles, tail_probabilities
+from diagnostics.draws import quantiles, tail_probabilities
 from diagnostics.names import matching_rows
 from irt_models.engines.stopping import parameter_labels
-from irt_models.io.frames import as_pandas, row_labels
-from irt_models.model.hierarchy import LUCK
+from irt_models.io import as_pandas, row_labels
+from irt_models.model.fitted import Fitted
 from irt_models.model.problem import Problem
-from irt_models.model.results import estimates, fitted_problem
 
 
 def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]:
@@ -85,11 +84,11 @@ def parameter_recovery(
     >>> parameter_recovery(result, truth).index.tolist()
     ['ability', 'difficulty']
     """
-    tails, point = tail_probabilities(prob), estimates(result)
-    problem = fitted_problem(result)
+    tails, fit = tail_probabilities(prob), Fitted(result)
+    problem = fit.problem
     parameters = problem.variant.parameters
     if problem.is_hierarchical:
-        parameters = tuple(name for name in problem.dims if name != LUCK)
+        parameters = tuple(name for name in problem.dims if name != "cluster_luck")
     if not isinstance(truth, xr.Dataset) or not set(parameters) & set(truth):
         raise ValueError(
             f"truth holds none of {list(parameters)}; pass the whole Dataset that "
@@ -97,7 +96,7 @@ def parameter_recovery(
         )
     rows = {}
     for name in filter(truth.__contains__, parameters):
-        estimate = point[name]
+        estimate = fit.estimate(name)
         true = _true_values(truth[name], estimate)
         if "cut" in estimate.dims:
             true = _own_cuts(truth, name, problem).ravel()
@@ -108,8 +107,8 @@ def parameter_recovery(
         true = true[free]
         rows[name] = recovery_measures(np.ravel(estimate)[free], true)
         rows[name]["coverage"] = np.nan
-        if has_draws(result, name):
-            draws = flat_draws(result, name)
+        if fit.has_draws(name):
+            draws = fit.draws(name)
             lower, upper = quantiles(draws.reshape(len(draws), -1), tails)[:, free]
             rows[name]["coverage"] = np.mean((lower <= true) & (true <= upper))
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")

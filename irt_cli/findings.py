@@ -6,19 +6,20 @@ import pandas as pd
 import xarray as xr
 
 import diagnostics
-from diagnostics.abilities import dimensions
-from diagnostics.draws import has_draws, tail_probabilities
-from diagnostics.tables.structure import summarise_draws
+from diagnostics.tables.structure import correlation_table, summary_table
 from irt_cli.output import Output, formatted, intervals
-from irt_models.model.variants import get_variant
+from irt_models import DataWarning
+from irt_models.exceptions import unspoken
+from irt_models.model.fitted import Fitted
 
 N_SHOWN = 10
+N_SUBSETS_SHOWN = 4
 N_ESTIMATES_SHOWN = 30
 
 
 def leaderboards(result: xr.DataTree) -> pd.DataFrame:
     """The leaderboard, or one after another with a first column ``dimension``."""
-    if (names := dimensions(result)) == [None]:
+    if (names := Fitted(result).dimensions) == [None]:
         return diagnostics.leaderboard(result)
     boards = {name: diagnostics.leaderboard(result, dimension=name) for name in names}
     return pd.concat(boards, names=["dimension"]).reset_index("dimension")
@@ -26,25 +27,19 @@ def leaderboards(result: xr.DataTree) -> pd.DataFrame:
 
 def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
     """The tables that this fit has, under their names in the JSON document."""
-    tables, tails = {"leaderboard": leaderboards(result)}, tail_probabilities(0.9)
-    if has_draws(result, name := "ability_correlation"):
-        pairs = summarise_draws(result, name, tails)
-        order = dimensions(result).index
-        is_upper = [order(first) < order(second) for first, second in pairs.index]
-        tables["correlations"] = pairs[is_upper].rename(columns={name: "correlation"})
-    if has_draws(result, "difficulty_effect") or has_draws(result, "ability_effect"):
-        tables["effects"] = diagnostics.effect_table(result)
-    if has_draws(result, "dif"):
-        tables["dif"] = diagnostics.dif_table(result)
-    spreads = []
-    for name in map(str, result.children.get("posterior", ())):
-        if name.endswith("_spread"):
-            table = summarise_draws(result, name, tails)
-            is_one = result["posterior"][name].ndim == 2
-            labels = [name if is_one else f"{name}[{k}]" for k in table.index]
-            spreads.append(table.rename(columns={name: "spread"}).set_axis(labels))
-    if spreads:
-        tables["spreads"] = pd.concat(spreads).rename_axis("variable")
+    fit = Fitted(result)
+    with unspoken(DataWarning):  # show_findings says why subsets are kept apart
+        tables = {"leaderboard": leaderboards(result)}
+        if fit.has_draws("ability_correlation"):
+            tables["correlations"] = correlation_table(fit, 0.9)
+        if fit.has_draws("difficulty_effect") or fit.has_draws("ability_effect"):
+            tables["effects"] = diagnostics.effect_table(result)
+        if fit.has_draws("dif"):
+            tables["dif"] = diagnostics.dif_table(result)
+    drawn = filter(fit.has_draws, fit.problem.dims)
+    if names := [name for name in drawn if name.endswith("_spread")]:
+        spreads = summary_table(fit, names, 0.9).rename(columns={"mean": "spread"})
+        tables["spreads"] = spreads.rename_axis("variable")
     return tables
 
 
@@ -52,13 +47,19 @@ def show_findings(
     tables: dict[str, pd.DataFrame], result: xr.DataTree, output: Output
 ) -> None:
     """Print the top of each table of `findings`."""
-    boards = tables["leaderboard"]
-    score = ".2f" if get_variant(result.attrs["variant"]).family.ordered else ".1%"
-    if "dimension" in boards:
-        for name, board in boards.groupby("dimension", sort=False):
-            _show_leaders(f"Leaderboard of {name}", board, score, output)
-    else:
-        _show_leaders("Leaderboard", boards, score, output)
+    fit, boards = Fitted(result), tables["leaderboard"]
+    score = ".2f" if fit.problem.variant.family.ordered else ".1%"
+    for name in fit.dimensions:
+        title = "Leaderboard" if name is None else f"Leaderboard of {name}"
+        board = boards if name is None else boards[boards["dimension"] == name]
+        if "subset" not in board or board["subset"].hasnans:
+            _show_leaders(title, board, score, output)
+            continue
+        for k, own in board[board["subset"] <= N_SUBSETS_SHOWN].groupby("subset"):
+            if k == 1 or len(own) > 1:
+                _show_leaders(f"{title}, subset {k:.0f}", own, score, output)
+    if fit.links.several:
+        output.say(f"{fit.links.reason} Nothing here compares the subsets.", "yellow")
     if "correlations" in tables:
         _show("Correlations of the abilities", tables["correlations"], output)
     if "effects" in tables:
@@ -88,6 +89,8 @@ def _show(title: str, table: pd.DataFrame, output: Output) -> None:
     rows = list(zip(top[estimate], top[lower], top[upper], patterns, strict=True))
     columns[estimate] = [format(value, p) for value, _, _, p in rows]
     columns["90% interval"] = [f"{low:{p}} to {high:{p}}" for _, low, high, p in rows]
+    for k in top.index[top[estimate].isna()]:
+        columns[estimate][k], columns["90% interval"][k] = "", "compares subsets"
     part = f": {len(top)} of {len(table):,}" if len(table) > len(top) else ""
     output.table(title + part, columns, n_left=len(labels))
 
@@ -95,7 +98,7 @@ def _show(title: str, table: pd.DataFrame, output: Output) -> None:
 def _show_leaders(title: str, board: pd.DataFrame, score: str, output: Output) -> None:
     top = board.head(N_SHOWN)
     columns = {
-        "rank": formatted(top["rank"], "d"),
+        "rank": formatted(top["rank"], ".0f"),
         "respondent": [str(name) for name in top.index],
         "ability": formatted(top["ability"], "z.2f"),
     }

@@ -12,7 +12,6 @@ import xarray as xr
 
 import diagnostics
 import irt_models
-from diagnostics.draws import has_item_draws
 from irt_cli.answers import listed, read_answers, side_files
 from irt_cli.findings import findings, leaderboards, show_findings
 from irt_cli.options import (
@@ -33,7 +32,7 @@ from irt_cli.output import (
 from irt_models.engines.table import choose_engine
 from irt_models.io.atomic import check_output_path
 from irt_models.io.output import check_table_path, write_table
-from irt_models.model.results import fitted_problem
+from irt_models.model.fitted import Fitted
 from irt_models.model.variants import get_variant
 
 _EXPORTS = {
@@ -113,7 +112,8 @@ def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
         path = path / "posterior.nc"
     _check_outputs([path], options)
     result = irt_models.load(path)
-    _check_exports(fitted_problem(result).structure, has_item_draws(result), options)
+    fit = Fitted(result)
+    _check_exports(fit.problem.structure, fit.has_item_draws, options)
     with output.working("Checking the model and drawing the plots"):
         convergence = diagnostics.check_convergence(result)
         diagnostics.write_report(

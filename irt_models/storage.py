@@ -11,9 +11,13 @@ import numpy as np
 import xarray as xr
 
 from irt_models import limits
-from irt_models.io.atomic import PathLike, atomic_path
-from irt_models.io.binary import unless_damaged
-from irt_models.io.files import HDF5_SIGNATURE, existing_file
+from irt_models.io import (
+    HDF5_SIGNATURE,
+    PathLike,
+    atomic_path,
+    existing_file,
+    unless_damaged,
+)
 from irt_models.migration import migrated
 from irt_models.model.results import FORMAT_VERSION, check_result
 

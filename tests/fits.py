@@ -32,5 +32,7 @@ def result_from_draws(responses, variant="1pno", priors=None, structure=None, **
         {"posterior": posterior},
         sampler="metropolis",
         seed=0,
+        interrupted=0,
+        convergence="passed",
         converge_on=[name for name in draws if name != "cluster_luck"],
     )

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.draws import flat_draws
 from diagnostics.names import positions
 from diagnostics.plots import style
-from irt_models.engines.stopping import Thresholds, mixing_table, parameter_labels
+from irt_models import Thresholds
+from irt_models.engines.stopping import mixing_table, parameter_labels
 from irt_models.exceptions import check_count
-from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.model.results import posterior_draws
+from irt_models.model.fitted import Fitted
 
-SHOWN = (ABILITY, DIFFICULTY)  # unless others are asked for
+SHOWN = {"respondent": "ability", "item": "difficulty"}  # unless others are asked for
 MAX_PANELS = 60
 N_RANK_BINS = 20
 Names = Iterable[Hashable] | None
@@ -149,16 +148,16 @@ def _mixing_of_chosen(
     items: Names,
 ) -> pd.DataFrame:
     check_count("worst", worst)
-    posterior = posterior_draws(result)
+    fit = Fitted(result)
+    posterior = fit.posterior
     wanted = {"respondent": respondents, "item": items}
     named = {dim: names for dim, names in wanted.items() if names is not None}
     if var_names is None:
-        defaults = {row.dims[0]: row.name for row in SHOWN}
-        kept = [dim for dim, name in defaults.items() if name in posterior]
-        var_names = [defaults[dim] for dim in named or kept]
+        kept = [dim for dim, name in SHOWN.items() if name in posterior]
+        var_names = [SHOWN[dim] for dim in named or kept]
     parts = []
     for name in [var_names] if isinstance(var_names, str) else var_names:
-        flat_draws(result, name)  # says why a variable is absent
+        fit.draws(name)  # says why a variable is absent
         variable = posterior[[name]]
         if dim := next((d for d in named if d in posterior[name].dims), None):
             chosen = positions(variable.get_index(dim), named[dim], dim)

@@ -8,9 +8,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from diagnostics.plots import style
-
-# They were released from this module.
-from diagnostics.plots.chains import plot_ranks, plot_traces  # noqa: F401
 from diagnostics.predictive.checks import PredictiveCheck, posterior_predictive_check
 
 

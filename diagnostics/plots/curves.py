@@ -8,15 +8,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.polynomial.hermite_e import hermegauss
 
-from diagnostics.abilities import all_abilities
-from diagnostics.answers import per_trial
-from diagnostics.draws import Parameters, constant_items, estimate_of, group_means
+from diagnostics.draws import Parameters, group_means, per_trial
 from diagnostics.information import item_draws, luck_spread
 from diagnostics.names import positions
 from diagnostics.plots import style
-from irt_models.model.hierarchy import DIF
-from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.model.results import fitted_problem, given_cells
+from irt_models.model.fitted import Fitted
 
 MAX_CURVES = 60
 N_LUCK_POINTS = 15
@@ -26,20 +22,21 @@ class ItemCurves:
     """The items to draw, by default six from easy to hard, and their curves."""
 
     def __init__(self, result: xr.DataTree, items: Iterable[Hashable] | None) -> None:
-        self.problem, self._cells = fitted_problem(result), given_cells(result)
-        self.family, self.constant = self.problem.variant.family, constant_items(result)
+        fit = Fitted(result)
+        self.problem, self._cells = fit.problem, fit.cells
+        self.family, self.constant = self.problem.variant.family, fit.constant
         if items is None:
-            order = np.argsort(estimate_of(result, DIFFICULTY.name).to_numpy())
-            order = order[~self.constant[order]]
+            order = np.argsort(fit.estimate("difficulty").to_numpy())
+            order = order[(~self.constant & (fit.links.items == 0))[order]]
             n = min(len(order), 6)
             self.chosen = order[(2 * np.arange(n) + 1) * len(order) // (2 * n)]
         else:
             self.chosen = positions(self._cells.items, items, "item")
         if (n := len(self.chosen)) > MAX_CURVES:
             raise ValueError(f"{n} items were named; name at most {MAX_CURVES}.")
-        self._ability = all_abilities(result)
-        self._draws = item_draws(result, self.problem, 400, self.chosen)
-        self._spread = luck_spread(result, self.problem)
+        self._ability = fit.abilities
+        self._draws = item_draws(fit, 400, self.chosen)
+        self._spread = luck_spread(fit)
 
     def panels(self, ax: Any) -> np.ndarray:
         """A titled panel for each chosen item."""
@@ -65,10 +62,10 @@ class ItemCurves:
         k = np.argmax(self.chosen == j)
         at = {name: values[:, k, np.newaxis] for name, values in self._draws.items()}
         if group:
-            at[DIFFICULTY.name] = at[DIFFICULTY.name] + at[DIF.name][..., group - 1]
+            at["difficulty"] = at["difficulty"] + at["dif"][..., group - 1]
         luck, weights = hermegauss(N_LUCK_POINTS if self._spread else 1)
         grid = self.grid(j)
-        curves = [function(at | {ABILITY.name: grid + self._spread * z}) for z in luck]
+        curves = [function(at | {"ability": grid + self._spread * z}) for z in luck]
         return np.average(curves, axis=0, weights=weights)
 
     def answers(self, j: int, group: int) -> tuple[np.ndarray, np.ndarray]:

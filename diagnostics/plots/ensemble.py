@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from diagnostics.names import is_default
 from diagnostics.plots import style
-from irt_models.io.frames import as_pandas, row_labels
+from irt_models.io import as_pandas, row_labels
 
 Weights: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset
 Accuracy: TypeAlias = ArrayLike | Mapping[Hashable, ArrayLike] | pd.DataFrame

@@ -7,11 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from diagnostics.draws import constant_items, estimate_of
 from diagnostics.names import is_default, matching_rows
 from diagnostics.plots import style
-from irt_models.io.frames import as_pandas, column_labels, row_labels
-from irt_models.model.parts.parameters import DIFFICULTY
+from irt_models.io import as_pandas, column_labels, row_labels
+from irt_models.model.fitted import Fitted
 
 
 def plot_difficulty_map(
@@ -26,7 +25,8 @@ def plot_difficulty_map(
     Parameters
     ----------
     result : DataTree, or array or Series of shape (item,)
-        A fit, or the difficulties themselves.
+        A fit, or the difficulties themselves. Of subsets that share no item, the
+        largest is shown.
     features : array or DataFrame of shape (item, 2)
         One row for each item. Labelled rows are matched to the items by name, and
         may include others. Arrays go by position.
@@ -47,8 +47,10 @@ def plot_difficulty_map(
     >>> plot_difficulty_map(result, np.eye(5, 2)).get_xlabel()
     'Feature 1'
     """
-    if isinstance(result, xr.DataTree):
-        result = estimate_of(result, DIFFICULTY.name).where(~constant_items(result))
+    fit = Fitted(result) if isinstance(result, xr.DataTree) else None
+    if fit:
+        shown = ~fit.constant & (fit.links.items == 0)
+        result = fit.estimate("difficulty").where(shown)
     difficulty, items = np.ravel(as_pandas(result)).astype(float), row_labels(result)
     frame = pd.DataFrame(as_pandas(features), row_labels(features))
     rows = matching_rows(features, "features", items, "the items")
@@ -96,6 +98,8 @@ def plot_difficulty_map(
     columns = column_labels(features)
     columns = ("Feature 1", "Feature 2") if columns is None else columns
     ax.set(**dict(zip(("xlabel", "ylabel"), style.labels(columns), strict=True)))
+    if fit and fit.links.several:
+        style.note_subset(ax, 1)
     if labels is not None:
         keys = [
             Line2D([], [], color=style.GREY, marker=m, ls="") for m in style.MARKERS

@@ -1,7 +1,6 @@
 """Plots of the items: their curves and their information."""
 
 from collections.abc import Hashable, Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,12 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from diagnostics.abilities import all_abilities, dimension_code, dimensions, items_of
-from diagnostics.answers import item_bounds
-from diagnostics.draws import Parameters, as_given, constant_items, tail_probabilities
+from diagnostics.draws import tail_probabilities
 from diagnostics.information import information_draws, luck_spread, summed_information
 from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped
-
-# It was released from this module.
-from diagnostics.plots.features import plot_difficulty_map  # noqa: F401
-from irt_models.model.families.base import Family
-from irt_models.model.results import fitted_problem
+from irt_models.model.fitted import Fitted
 
 
 def plot_item_curves(
@@ -42,7 +35,7 @@ def plot_item_curves(
     result : DataTree
         A fit. Without draws of the items there are no bands.
     items : list of names, optional
-        By default six items, from easy to hard.
+        By default six items, from easy to hard, of the largest subset.
     prob : float
         Mass of the bands.
     ax : array of Axes, optional
@@ -62,7 +55,7 @@ def plot_item_curves(
     """
     tails, model = tail_probabilities(prob), ItemCurves(result, items)
     axes, group = model.panels(ax), model.problem.design.group
-    least, most = item_bounds(model.problem)
+    least, most = model.problem.bounds
     column = model.problem.structure.dif
     n_groups = min(group.size, len(style.COLOURS))
     names = style.labels((f"{column} {name}" for name in group.names), 20)
@@ -73,7 +66,7 @@ def plot_item_curves(
                     f"{panel.get_title()}\nconstant, so no curve was fitted"
                 )
             else:
-                curves = as_given(result, model.at(j, model.family.mean, g))
+                curves = model.problem.as_given(model.at(j, model.family.mean, g))
                 curve_with_band(panel, model.grid(j), curves, tails, style.colour(g))
             colour = style.colour(g) if group else style.INK
             panel.plot(*grouped(*model.answers(j, g)), "o", color=colour, ms=4)
@@ -125,7 +118,7 @@ def plot_category_curves(
             f"Variant {model.problem.variant.name!r} has no ordered levels; use "
             "plot_item_curves, or refit with 'graded' or 'partial-credit'."
         )
-    least, most = item_bounds(model.problem).astype(int)
+    least, most = model.problem.bounds.astype(int)
     levels = range(least.min(), most.max() + 1)
     names = style.labels(
         model.problem.cells.levels or levels, max(32 // len(levels), 3)
@@ -138,7 +131,9 @@ def plot_category_curves(
         grid = model.grid(j)
         for level in range(least[j], most[j] + 1):
             k = levels.index(level)
-            chance = model.at(j, partial(_chance, model.family, level))
+            chance = model.at(
+                j, lambda at, y=level: np.exp(model.family.log_density(at, y))
+            )
             curve_with_band(panel, grid, chance, tails, colours[k])
             # The names stand in a row above the curves, in their colours.
             panel.text(
@@ -156,10 +151,6 @@ def plot_category_curves(
     for panel in axes[::3]:
         panel.set_ylabel("Chance of level")
     return axes
-
-
-def _chance(family: Family, level: int, at: Parameters) -> np.ndarray:
-    return np.exp(family.log_density(at, level))
 
 
 def plot_information(
@@ -182,7 +173,7 @@ def plot_information(
         A fit. Without draws of the items there is no band.
     items : list of names, optional
         The items that make up the test, such as those of ``select_items``; all by
-        default.
+        default. Of subsets that share no item, the largest among them is shown.
     dimension : name, optional
         Which ability, in a fit that has several. By default the first seven.
     prob : float
@@ -201,22 +192,24 @@ def plot_information(
     >>> plot_information(result, [0, 1]).get_ylabel()
     'Test information'
     """
-    problem, tails = fitted_problem(result), tail_probabilities(prob)
-    names, design = problem.cells.items, problem.design
+    fit, tails = Fitted(result), tail_probabilities(prob)
+    names, design, links = fit.cells.items, fit.problem.design, fit.links
     chosen = positions(names, names if items is None else items, "item")
-    wanted = items_of(result, problem, dimension) & ~constant_items(result)
-    chosen, ability = chosen[wanted[chosen]], all_abilities(result)
+    chosen = chosen[(fit.items_of(dimension) & ~fit.constant)[chosen]]
+    subset = links.items[chosen].min() if len(chosen) else 0
+    chosen = chosen[links.items[chosen] == subset]
     shown = range(min(design.dimension.size, len(style.COLOURS)))
     if dimension is not None:
-        shown = range(code := dimension_code(result, dimension), code + 1)
-    ability, spread = ability[:, shown].ravel(), luck_spread(result, problem)
+        shown = range(code := fit.dimension_code(dimension), code + 1)
+    ability = fit.abilities[:, shown][links.respondents[:, shown] == subset]
+    spread = luck_spread(fit)
     grid, ax = ability_grid(ability), style.one_axes(ax, (7, 3.6))
-    titles = style.labels(dimensions(result), 20)
+    titles = style.labels(fit.dimensions, 20)
     for code in shown:
         own = chosen[design.dimension.codes[chosen] == code]
         curves = [
             summed_information(each, design.cluster.codes[own], spread)
-            for each in information_draws(result, problem, grid[:, np.newaxis], own)
+            for each in information_draws(fit, grid[:, np.newaxis], own)
         ]
         label = f"{len(own):,} items"
         if design.dimension:
@@ -237,5 +230,7 @@ def plot_information(
     ax.set(xlabel="Ability", ylabel="Test information", ylim=(0, None))
     if 1 < len(shown) < design.dimension.size:
         ax.set_xlabel(f"Ability, in {len(shown)} of {design.dimension.size} dimensions")
+    if links.several:
+        style.note_subset(ax, subset + 1)
     style.legend_above(ax)
     return ax

@@ -9,15 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from diagnostics.abilities import abilities, all_abilities, items_of
-from diagnostics.answers import item_bounds, per_trial
-from diagnostics.draws import group_means
+from diagnostics.draws import group_means, per_trial
 from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.tables.items import cut_locations, item_locations
-from diagnostics.tables.respondents import leaderboard
-from irt_models.model.parts.parameters import ABILITY
-from irt_models.model.results import fitted_problem, given_cells
+from diagnostics.tables.respondents import rank_respondents
+from irt_models.model.fitted import Fitted
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600
@@ -42,7 +39,8 @@ def plot_abilities(
     result : DataTree
         A fit. Point estimates are drawn without intervals.
     respondents : list of names, optional
-        Whom to show; everyone by default. Of more than 30, only 30 are named.
+        Whom to show; everyone by default. Of more than 30, only 30 are named. Of
+        subsets that share no item, the largest among them is shown.
     dimension : name, optional
         Which ability, in a fit that has several.
     prob : float
@@ -61,7 +59,7 @@ def plot_abilities(
     >>> len(plot_abilities(result).get_yticks())
     8
     """
-    board = leaderboard(result, dimension=dimension, prob=prob)
+    board = rank_respondents(Fitted(result), dimension, prob)
     if respondents is not None:
         board = board.iloc[np.unique(positions(board.index, respondents, "respondent"))]
     return draw_abilities(board, prob, ax)
@@ -69,13 +67,17 @@ def plot_abilities(
 
 def draw_abilities(board: pd.DataFrame, prob: float, ax: Axes | None = None) -> Axes:
     """The forest plot of a leaderboard whose intervals have the mass ``prob``."""
+    if "subset" in board:
+        board = board[board["subset"] == board["subset"].min()]
     ax = style.forest(
-        ax, board.index, *board[[ABILITY.name, "lower", "upper"]].to_numpy().T
+        ax, board.index, *board[["ability", "lower", "upper"]].to_numpy().T
     )
     drawn = f"mean and {prob:.0%} interval"
     ax.set_xlabel(
         f"Ability ({drawn if board['sd'].notna().any() else 'point estimate'})"
     )
+    if "subset" in board:
+        style.note_subset(ax, board["subset"].min())
     return ax
 
 
@@ -85,7 +87,8 @@ def plot_person_item_map(
     """Set the respondents' abilities against the items' locations, on one scale.
 
     Where there are respondents but no items, the test cannot tell them apart. An item
-    of ordered answers stands at each of its thresholds.
+    of ordered answers stands at each of its thresholds. Of subsets that share no item,
+    the largest is shown.
 
     Parameters
     ----------
@@ -107,15 +110,17 @@ def plot_person_item_map(
     >>> plot_person_item_map(result).get_legend_handles_labels()[1][0]
     '8 respondents'
     """
-    ability, problem = abilities(result, dimension).to_numpy(), fitted_problem(result)
-    location = cut_locations(result)[items_of(result, problem, dimension)]
+    fit = Fitted(result)
+    code, links = fit.dimension_code(dimension), fit.links
+    ability = fit.abilities[links.respondents[:, code] == 0, code]
+    location = cut_locations(fit)[fit.items_of(dimension) & (links.items == 0)]
     location = location[~np.isnan(location)]
     # An item with hardly any discrimination lies absurdly far out.
     first, third = np.quantile(location, [0.25, 0.75])
     reach = 2 * max(third - first, np.ptp(ability), 0.5)
     shown = location.clip(first - reach, third + reach)
     edges = np.histogram_bin_edges(np.r_[ability, shown], 40)
-    noun = "thresholds" if problem.variant.family.ordered else "items"
+    noun = "thresholds" if fit.problem.variant.family.ordered else "items"
     items = f"{len(location):,} {noun}"
     if outside := (shown != location).sum():
         items += f" ({outside:,} further out, in the end bars)"
@@ -131,6 +136,8 @@ def plot_person_item_map(
     ax.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{abs(share):.0%}"))
     ax.set(xlabel="Ability (above) and item location (below)", ylabel="Share")
+    if links.respondents[:, code].any():
+        style.note_subset(ax, 1)
     style.legend_above(ax)
     return ax
 
@@ -139,7 +146,8 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     """Show the response matrix, ablest respondent on top and easiest item on the left.
 
     One ability gives a clean diagonal border. Cells without an answer are white. With
-    several dimensions, respondents are sorted by the mean of their abilities.
+    several dimensions, respondents are sorted by the mean of their abilities. Subsets
+    that share no item are sorted apart.
 
     Parameters
     ----------
@@ -159,17 +167,17 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     >>> plot_responses(result).images[0].get_array().shape
     (8, 5)
     """
-    cells, ability = given_cells(result), all_abilities(result).mean(axis=1)
+    fit = Fitted(result)
+    cells, links, ability = fit.cells, fit.links, fit.abilities.mean(axis=1)
     (n, m), response = cells.shape, per_trial(cells, cells.response)
-    problem = fitted_problem(result)
-    least, most = (f(item_bounds(problem)) for f in (np.min, np.max))
+    least, most = fit.problem.bounds.min(), fit.problem.bounds.max()
     ends, order = ["0 wrong", "1 right"], "most often solved"
-    if problem.variant.family.ordered:
-        levels = style.labels(cells.levels or (least, most), 14)
+    if fit.problem.variant.family.ordered:
+        levels = style.labels(cells.levels or (int(least), int(most)), 14)
         ends, order = [levels[0], levels[-1]], "highest mean response"
-    best_first = np.argsort(-ability, kind="stable")
+    best_first = np.lexsort((-ability, *links.respondents.T[::-1]))
     scores = group_means(cells.item_index, response, m)
-    easiest_first = np.lexsort((item_locations(result), -scores))
+    easiest_first = np.lexsort((item_locations(fit), -scores, links.items))
     height, width = min(n, MAX_PIXELS), min(m, MAX_PIXELS)
     row = (best_first.argsort() * height // n)[cells.respondent_index]
     column = (easiest_first.argsort() * width // m)[cells.item_index]
@@ -188,6 +196,9 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(named, style.labels(cells.respondents, 36)[best_first[named]], size=8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=f"Items, {order} first", ylabel=f"{n:,} respondents, best first")
+    if links.several:
+        note = "Both are sorted within subsets, which share no item, and so no scale"
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
     bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02)
     bar.set_ticks([least, most], labels=ends)
     return ax

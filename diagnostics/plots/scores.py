@@ -1,22 +1,15 @@
 """Plots of scores in points."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from diagnostics.answers import per_trial
+from diagnostics.draws import tail_probabilities
 from diagnostics.plots import style
-from diagnostics.tables.scores import predict_scores
-from irt_models.exceptions import ConvergenceWarning, DataWarning, unspoken
-from irt_models.scoring.answers import matched
-from irt_models.scoring.bank import open_bank
-
-MAX_STEPS = 100
+from irt_models.model.fitted import Fitted
+from irt_models.scoring.points import score_path
 
 
 def plot_score_path(
@@ -37,7 +30,7 @@ def plot_score_path(
     Returns
     -------
     Axes
-        Rings mark the steps at which `predict_scores` raises a flag.
+        Rings mark the steps at which `predict_scores` flags "beyond" or "misfit".
 
     Examples
     --------
@@ -47,28 +40,8 @@ def plot_score_path(
     >>> plot_score_path(result, answers.iloc[40, :3]).lines[0].get_xdata().tolist()
     [0, 1, 2, 3]
     """
-    bank = open_bank(result, 1)
-    cells, asked = matched(bank, answers)
-    if cells.shape[0] != 1:
-        raise ValueError(
-            f"answers holds {cells.shape[0]} respondents; pass those of one, as a "
-            "Series by item."
-        )
-    turn = pd.Index(asked).get_indexer(cells.item_index).argsort().argsort()
-    steps = style.spread_rows(len(turn) + 1, MAX_STEPS + 1)
-    # Each step is scored as a respondent who stopped there.
-    step, cell = np.nonzero(turn < steps[:, None])
-    prefixes = replace(
-        cells.take(cell),
-        respondent_index=step,
-        respondents=pd.Index(steps),
-        respondent_data=cells.respondent_data.iloc[0 * steps].set_axis(steps),
-    )
-    predict_scores(result, cells)  # warns of the newcomer once, and not of each step
-    with unspoken(ConvergenceWarning, DataWarning):
-        table = predict_scores(result, prefixes, prob=prob)
-    running = per_trial(cells, cells.response)[turn.argsort()].cumsum()
-
+    fit, table = Fitted(result), score_path(result, answers, tail_probabilities(prob))
+    steps = table.index.to_numpy()
     ax = style.one_axes(ax)
     ax.plot(steps, table["score"], color=style.BLUE, label="predicted full score")
     ax.fill_between(
@@ -80,15 +53,18 @@ def plot_score_path(
         lw=0,
         label=f"{prob:.0%} interval",
     )
-    raw = running[steps[1:] - 1] / steps[1:]
+    raw = table["raw"].iloc[1:]
     ax.plot(steps[1:], raw, ":", color=style.GREY, label="mean of the answers")
-    if (flagged := (table["flag"] != "").to_numpy() & (steps > 0)).any():
+    if (flagged := table["flag"].str.contains("beyond|misfit").to_numpy()).any():
         ring: dict[str, Any] = {"color": style.ORANGE, "mfc": "none", "ms": 4}
         ax.plot(steps[flagged], table["score"][flagged], "o", label="flagged", **ring)
-    if not bank.problem.variant.family.ordered:
+    if not fit.problem.variant.family.ordered:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set_xlabel(f"Items answered, of {cells.shape[1]:,}")
+    ax.set_xlabel(f"Items answered, of {len(fit.cells.items):,}")
+    if "subset" in table:
+        ax.set_xlabel("Items answered")
+        style.note_subset(ax, table["subset"].iloc[0])
     ax.set_ylabel("Score")
     ax.grid(axis="y", color="#e5e5e5")
     ax.set_axisbelow(True)

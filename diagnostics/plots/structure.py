@@ -5,7 +5,6 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from diagnostics.draws import estimate_of
 from diagnostics.plots import style
 from diagnostics.tables.structure import (
     CORRELATION,
@@ -14,8 +13,7 @@ from diagnostics.tables.structure import (
     effect_table,
     most_notable_first,
 )
-from irt_models.model.hierarchy import DIF
-from irt_models.model.results import fitted_problem
+from irt_models.model.fitted import Fitted
 
 
 def plot_effects(
@@ -52,6 +50,9 @@ def plot_effects(
     names = [f"{term} on {what}" for term, what in on.items()]
     ax = _around_zero(ax, names, table, "effect")
     ax.set_xlabel(f"Effect (mean and {prob:.0%} interval); positive is harder or abler")
+    if table["effect"].hasnans:
+        note = "A blank row would compare subsets that share no item"
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
     return ax
 
 
@@ -83,16 +84,16 @@ def plot_dif(result: xr.DataTree, *, prob: float = 0.9, ax: Axes | None = None) 
     >>> plot_dif(result).get_yticklabels()[0].get_text()
     '0'
     """
-    table = dif_table(result, prob=prob)
+    table = dif_table(result, prob=prob).dropna()
     shown = most_notable_first(table).head(style.MAX_NAMED_ROWS)
-    shown = shown.sort_values(DIF.name, ascending=False)
-    first, *others = style.labels(fitted_problem(result).design.group.names, 20)
+    shown = shown.sort_values("dif", ascending=False)
+    first, *others = style.labels(Fitted(result).problem.design.group.names, 20)
     names = [
         f"{item}" + f", {group}" * (len(others) > 1) for item, group in shown.index
     ]
-    ax = _around_zero(ax, names, shown, DIF.name)
+    ax = _around_zero(ax, names, shown, "dif")
     if (flagged := np.flatnonzero(shown["flag"])).size:
-        at = shown[DIF.name].iloc[flagged]
+        at = shown["dif"].iloc[flagged]
         ax.plot(at, flagged, "D", color=style.ORANGE, ms=6, label="flagged")
         style.legend_above(ax)
     if len(shown) < len(table):
@@ -132,9 +133,9 @@ def plot_correlations(
     >>> plot_correlations(result).get_yticklabels()[0].get_text()
     'add with read'
     """
-    table = correlation_table(result, prob)
+    table = correlation_table(fit := Fitted(result), prob)
     if len(table) > style.MAX_NAMED_ROWS:
-        return _matrix(estimate_of(result, CORRELATION), ax)
+        return _matrix(fit.estimate(CORRELATION), ax)
     names = [f"{first} with {second}" for first, second in table.index]
     ax = _around_zero(ax, names, table, "correlation")
     ax.set_xlim(min(table["lower"].min(), 0) - 0.05, 1)

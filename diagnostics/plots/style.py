@@ -146,6 +146,12 @@ def spread_rows(n: int, most: int = MAX_NAMED_ROWS) -> np.ndarray:
     return np.linspace(0, n - 1, min(n, most)).round().astype(int)
 
 
+def note_subset(ax: Axes, subset: int | str) -> None:
+    """Say beneath a plot that it shows one subset, counted from 1, and why."""
+    note = f"Subset {subset} only: the others share no item with it, and so no scale"
+    ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
+
+
 def legend_above(ax: Axes, *entries: Any, columns: int = LEGEND_COLUMNS) -> None:
     """Put the legend, of handles and labels if given, where it covers no data."""
     ax.legend(

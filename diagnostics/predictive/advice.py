@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from diagnostics.predictive.replicates import LEVEL
-from irt_models.data.cells import Cells
-from irt_models.exceptions import name_some
-from irt_models.model.design import make_design
+from irt_models import Cells
+from irt_models.io import listing
 from irt_models.model.problem import Problem
-from irt_models.model.variants import VARIANTS, get_variant
 
 OVERDISPERSION = "overdispersion"
 N_SHUFFLES = 199
@@ -69,7 +67,11 @@ def advise(
             "its own for each, and name it in Structure(clusters=...)."
         )
     if columns is not None:
-        advice += [*_on_columns(problem, columns), *_on_slopes(problem)]
+        advice += _on_columns(problem, columns)
+        advice += [
+            f"Items that differ in discrimination have this effect too; try {name!r}."
+            for name in problem.variant.with_slopes
+        ]
     if "strongest pair" in failed:
         first, second = (str(pairs[side].iloc[0]) for side in ("item_1", "item_2"))
         advice.append(
@@ -90,7 +92,7 @@ def _on_columns(problem: Problem, columns: pd.DataFrame) -> list[str]:
     telling = unused[unused["p_value"] < LEVEL]
     if telling.empty:
         tried = (
-            f"No column of the items explains it (tried {name_some(unused.index)})."
+            f"No column of the items explains it (tried {listing(unused.index)})."
             if len(unused)
             else "The fit holds no column of the items that could explain it."
         )
@@ -109,7 +111,7 @@ def _on_columns(problem: Problem, columns: pd.DataFrame) -> list[str]:
     if tries := _structures(problem, name, telling["groups"].iloc[0]):
         sentence += f" Try structure={' or '.join(tries)}."
     if len(others):
-        sentence += f" Less clearly, so do those with the same {name_some(others)}."
+        sentence += f" Less clearly, so do those with the same {listing(others)}."
     return [sentence]
 
 
@@ -122,19 +124,10 @@ def _structures(problem: Problem, column: Any, groups: int) -> list[str]:
         for part in choices:
             try:
                 structure = replace(problem.structure, **{part: column})
-                make_design(structure, problem.cells)
+                _ = replace(problem, structure=structure).design
             except ValueError:
                 continue
             found.append(repr(structure))
         if found:
             return found
     return []
-
-
-def _on_slopes(problem: Problem) -> list[str]:
-    variant = get_variant(problem.variant.name)
-    return [
-        f"Items that differ in discrimination have this effect too; try {name!r}."
-        for name, row in VARIANTS.items()
-        if row.family == variant.family and row.discriminates > variant.discriminates
-    ]

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.answers import per_trial
-from diagnostics.draws import Seed, group_means
+from diagnostics.draws import Seed, group_means, per_trial
 from diagnostics.predictive.advice import OVERDISPERSION, advise, explaining_columns
 from diagnostics.predictive.pairs import PairTally
 from diagnostics.predictive.replicates import (
@@ -21,11 +20,11 @@ from diagnostics.predictive.replicates import (
     count_draws,
     posterior_setting,
 )
+from irt_models import Priors, Structure
 from irt_models.exceptions import check_count
+from irt_models.model.fitted import Fitted
 from irt_models.model.prior_draws import draw_prior
-from irt_models.model.priors import Priors
-from irt_models.model.problem import make_problem, squeeze
-from irt_models.model.structure import Structure
+from irt_models.model.problem import make_problem
 
 MAX_ITEMS = 500
 Kind = Literal["prior", "posterior"]
@@ -129,7 +128,7 @@ def posterior_predictive_check(
     >>> len(check.pairs), bool(check.summary.loc["mean response", "misfit"])
     (45, False)
     """
-    layout, draws = posterior_setting(result, n_draws)
+    layout, draws = posterior_setting(Fitted(result), n_draws)
     tally = CheckTally("posterior", layout, max_items, seed)
     count_draws(layout, draws, tally)
     return tally.check()
@@ -186,8 +185,7 @@ class CheckTally:
         self._pairs = PairTally(cells, max_items, self._rng)
         self._totals = [self._sum(cells.response)]
         self._one_sided: list[dict[str, list[float]]] = []
-        ends = np.array([0.0, 1.0])
-        self._ends = squeeze(ends, cells.shape[0]) if layout.problem.squeezed else ends
+        self._ends = layout.problem.as_read(np.array([0.0, 1.0]))
 
     def add(self, expected: Expectation) -> None:
         """Count one draw."""

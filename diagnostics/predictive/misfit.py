@@ -19,7 +19,7 @@ from diagnostics.predictive.replicates import (
     count_draws,
     posterior_setting,
 )
-from irt_models.model.parts.parameters import ABILITY
+from irt_models.model.fitted import Fitted
 
 N_ABILITY_GROUPS = 4
 # Keeps a ratio finite where the model is certain of every response.
@@ -136,7 +136,7 @@ class ItemTally(_MisfitTally):
     def _measure(
         self, expected: Expectation, *residuals: np.ndarray
     ) -> list[np.ndarray]:
-        n = len(ability := expected.draw[ABILITY.name])
+        n = len(ability := expected.draw["ability"])
         ranks = ability.reshape(n, -1).argsort(axis=0).argsort(axis=0)
         spread, *totals = self._layout.group_totals(
             ranks * N_ABILITY_GROUPS // n,
@@ -175,7 +175,7 @@ class Replicator:
 def _check(
     kind: type[_MisfitTally], result: xr.DataTree, n_draws: int, seed: Seed
 ) -> pd.DataFrame:
-    layout, draws = posterior_setting(result, n_draws)
+    layout, draws = posterior_setting(Fitted(result), n_draws)
     tally = kind(layout)
     count_draws(layout, draws, Replicator(seed, tally))
     return tally.table()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import blas, lapack
 
-from irt_models.data.cells import Cells
+from irt_models import Cells
 
 # Bounds the dense block of answers from which the pairs are computed.
 MAX_RESPONDENTS = 5_000

@@ -6,16 +6,12 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-import xarray as xr
 
-from diagnostics import curves
-from diagnostics.draws import Parameters, has_item_draws, spaced_draws
+from diagnostics.draws import Parameters, spaced
 from irt_models.engines.mixing import keep_freed_memory
 from irt_models.exceptions import check_count
-from irt_models.model.edits import check_likelihood, edited_likelihood
-from irt_models.model.families.base import Family
+from irt_models.model.fitted import Fitted
 from irt_models.model.problem import Problem
-from irt_models.model.results import fitted_problem
 
 LEVEL = 0.05
 # With fewer replicates, no two-sided p-value could fall below the level.
@@ -28,6 +24,7 @@ class Layout:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.cells = problem, problem.cells
+        self.family = problem.variant.family
         cells, (n, m) = self.cells, self.cells.shape
         self._at = cells.respondent_index.astype(int), cells.item_index.astype(int)
         self.full = len(cells.response) == n * m and np.array_equal(
@@ -68,20 +65,19 @@ class Layout:
 class Expectation:
     """What one draw of the parameters says of each cell."""
 
-    family: Family
     layout: Layout
     draw: Parameters
 
     @cached_property
     def mean(self) -> np.ndarray:
-        return curves.mean(self.family, self._parameters).ravel()
+        return self.layout.problem.tabulated.mean(self._parameters).ravel()
 
     @cached_property
     def variance(self) -> np.ndarray:
-        if self.family.binary:
+        if self.layout.family.binary:
             # The link is most of the cost, and for 0/1 data the mean gives the rest.
             return self.mean * (1 - self.mean)
-        return self.family.variance(self._parameters).ravel()
+        return self.layout.family.variance(self._parameters).ravel()
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -94,9 +90,9 @@ class Expectation:
 
     def replicate(self, rng: np.random.Generator) -> np.ndarray:
         """A new response for each cell."""
-        if self.family.binary:
+        if self.layout.family.binary:
             return (rng.random(len(self.mean)) < self.mean).astype(float)
-        return self.family.draw(self._parameters, rng).ravel()
+        return self.layout.family.draw(self._parameters, rng).ravel()
 
 
 class Tally(Protocol):
@@ -110,30 +106,29 @@ def count_draws(layout: Layout, draws: Iterable[Parameters], *tallies: Tally) ->
     """Show each draw to every tally, so that they share its means and variances."""
     keep_freed_memory()
     for draw in draws:
-        expected = Expectation(layout.problem.variant.family, layout, draw)
+        expected = Expectation(layout, draw)
         for tally in tallies:
             tally.add(expected)
 
 
-def posterior_setting(
-    result: xr.DataTree, n_draws: int
-) -> tuple[Layout, list[Parameters]]:
+def posterior_setting(fit: Fitted, n_draws: int) -> tuple[Layout, list[Parameters]]:
     """What ``count_draws`` needs, if there are enough draws for a check to fail."""
     check_count("n_draws", n_draws, MIN_REPLICATES)
-    problem = fitted_problem(result)
-    draws = list(spaced_draws(result, problem, n_draws))
-    check_likelihood(result, "check it with pm.sample_posterior_predictive.")
+    every = fit.parameter_draws()
+    chosen = spaced(np.arange(len(every["ability"])), n_draws)
+    draws = [{name: values[k] for name, values in every.items()} for k in chosen]
+    fit.check_likelihood("check it with pm.sample_posterior_predictive.")
     if len(draws) < MIN_REPLICATES:
         raise ValueError(
             f"The fit has {len(draws)} draws, too few for a predictive check; "
             f"refit with at least {MIN_REPLICATES}."
         )
-    return Layout(problem), draws
+    return Layout(fit.problem), draws
 
 
-def can_replicate(result: xr.DataTree) -> bool:
+def can_replicate(fit: Fitted) -> bool:
     """Whether a fit has the draws and the likelihood that predictive checks need."""
-    if not has_item_draws(result) or edited_likelihood(result):
+    if not fit.has_item_draws or fit.edited_likelihood:
         return False
-    sizes = result["posterior"].sizes
+    sizes = fit.posterior.sizes
     return sizes["chain"] * sizes["draw"] >= MIN_REPLICATES

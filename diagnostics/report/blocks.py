@@ -26,7 +26,7 @@ _HEADINGS = {
     "ess_tail": "tail ESS",
     "mcse": "MCSE",
 }
-_COUNTS = {"rank_lower", "rank_upper", "ess_bulk", "ess_tail"}
+_COUNTS = {"rank", "rank_lower", "rank_upper", "ess_bulk", "ess_tail"}
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 import xarray as xr
 
-from diagnostics.abilities import dimensions
 from diagnostics.convergence import ConvergenceReport, check_convergence
-from diagnostics.draws import has_draws
 from diagnostics.predictive.checks import MAX_ITEMS, CheckTally, PredictiveCheck
 from diagnostics.predictive.misfit import ItemTally, Replicator, RespondentTally
 from diagnostics.predictive.replicates import (
@@ -18,29 +17,42 @@ from diagnostics.predictive.replicates import (
     posterior_setting,
 )
 from diagnostics.tables.items import describe_items, with_item_fit
-from diagnostics.tables.respondents import compare_respondents, leaderboard
-from irt_models.exceptions import name_some
-from irt_models.model.edits import edited_likelihood, edited_priors
-from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
-from irt_models.model.problem import Problem
-from irt_models.model.results import fitted_problem, given_cells
+from diagnostics.tables.respondents import (
+    compare_respondents,
+    rank_respondents,
+)
+from irt_models.io import listing
+from irt_models.model.fitted import Fitted
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95
 PROB = 0.9
 MAX_BOARDS = 8  # the dimensions that get a leaderboard
+MAX_SUBSETS = 4  # and the subsets of each
+
+
+class Board(NamedTuple):
+    """The leaderboard of one dimension and one subset; None where there is one."""
+
+    dimension: Hashable
+    subset: int | None
+    table: pd.DataFrame
+
+    @property
+    def where(self) -> str:
+        """Words such as " in subset 2 of “algebra”", or none."""
+        parts = [f"subset {self.subset}"] if self.subset else []
+        parts += [] if self.dimension is None else [f"“{self.dimension}”"]
+        return f" in {' of '.join(parts)}" if parts else ""
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The tables of a report. The last two are None without draws of the items.
+    """The tables of a report. The last two are None without draws of the items."""
 
-    ``boards`` are the leaderboards by dimension, which is None where there is one.
-    """
-
-    problem: Problem
+    fit: Fitted
     convergence: ConvergenceReport
-    boards: dict[Hashable, pd.DataFrame]
+    boards: list[Board]
     items: pd.DataFrame
     check: PredictiveCheck | None
     respondent_fit: pd.DataFrame | None
@@ -48,16 +60,13 @@ class Findings:
 
 def examine(result: xr.DataTree) -> Findings:
     """Compute all that a report shows."""
-    boards = {
-        dimension: leaderboard(result, dimension=dimension, prob=PROB)
-        for dimension in dimensions(result)[:MAX_BOARDS]
-    }
-    always = fitted_problem(result), check_convergence(result), boards
-    items = describe_items(result)
-    if not can_replicate(result):
+    fit = Fitted(result)
+    boards = [b for name in fit.dimensions[:MAX_BOARDS] for b in _boards(fit, name)]
+    always, items = (fit, check_convergence(result), boards), describe_items(fit)
+    if not can_replicate(fit):
         return Findings(*always, items, None, None)
     # One pass over the draws gives what the three checks give by default.
-    layout, draws = posterior_setting(result, N_REPLICATES)
+    layout, draws = posterior_setting(fit, N_REPLICATES)
     of_items, of_respondents = ItemTally(layout), RespondentTally(layout)
     overall = CheckTally("posterior", layout, MAX_ITEMS, 0)
     count_draws(layout, draws, Replicator(0, of_items, of_respondents), overall)
@@ -65,15 +74,21 @@ def examine(result: xr.DataTree) -> Findings:
     return Findings(*always, items, overall.check(), of_respondents.table())
 
 
-def summarise(
-    result: xr.DataTree, found: Findings, of_structure: list[str]
-) -> list[str]:
+def _boards(fit: Fitted, dimension: Hashable) -> list[Board]:
+    table = rank_respondents(fit, dimension, PROB)
+    if "subset" not in table:
+        return [Board(dimension, None, table)]
+    subsets = table[table["subset"] <= MAX_SUBSETS].groupby("subset")
+    return [Board(dimension, k, own) for k, own in subsets if k == 1 or len(own) > 1]
+
+
+def summarise(found: Findings, of_structure: list[str]) -> list[str]:
     """The sentences that open a report."""
-    sentences = [_data(result, found), *_cautions(result, found), *of_structure]
-    for dimension, board in found.boards.items():
-        if len(board) > 1:
-            where = "" if dimension is None else f"In “{dimension}”, "
-            sentences.append(where + _lead(result, board, dimension))
+    sentences = [_data(found.fit), *_cautions(found), *of_structure]
+    for board in found.boards:
+        if len(board.table) > 1:
+            where = f"I{board.where[2:]}, " if board.where else ""
+            sentences.append(where + _lead(found.fit, board))
     sentences.append(_flagged_items(found))
     if found.check is not None:
         sentences.append(_misfit(found.check))
@@ -89,8 +104,8 @@ def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def _data(result: xr.DataTree, found: Findings) -> str:
-    cells, variant = given_cells(result), found.problem.variant
+def _data(fit: Fitted) -> str:
+    cells, variant = fit.cells, fit.problem.variant
     (n, m), answers = cells.shape, len(cells.response)
     mean = cells.response.mean()
     level = (
@@ -109,38 +124,40 @@ def _data(result: xr.DataTree, found: Findings) -> str:
     )
 
 
-def _cautions(result: xr.DataTree, found: Findings) -> list[str]:
-    edited = edited_priors(result)
+def _cautions(found: Findings) -> list[str]:
+    fit, edited = found.fit, found.fit.edited_priors
     cautions = {
         "Until the fit converges, every figure below may be wrong.": (
             found.convergence.status == "failed"
         ),
+        f"{fit.links.reason} Nothing here compares respondents or items of different "
+        "subsets; common items would link them.": fit.links.several,
         "The item parameters were not checked for convergence, so the item tables and "
-        "model checks may be rough.": DIFFICULTY.name in found.convergence.unchecked,
+        "model checks may be rough.": "difficulty" in found.convergence.unchecked,
         "Sampling was interrupted; these are the draws made until then.": (
-            result.attrs.get("interrupted")
+            fit.result.attrs["interrupted"]
         ),
-        f"The PyMC model was edited, so the priors of {name_some(edited, 9)} may not "
+        f"The PyMC model was edited, so the priors of {listing(edited, 9)} may not "
         "be those that it was built with; only the model itself holds them.": edited,
         "The likelihood was edited in the PyMC model, so all that depends on it is "
-        "left out.": edited_likelihood(result),
+        "left out.": fit.edited_likelihood,
         "Some responses were exactly 0 or 1, so the model read them all squeezed "
         "slightly inwards. The scores shown are those that were given.": (
-            result.attrs.get("squeezed")
+            fit.problem.squeezed
         ),
     }
     return [sentence for sentence, applies in cautions.items() if applies]
 
 
-def _lead(result: xr.DataTree, board: pd.DataFrame, dimension: Hashable) -> str:
-    first, second = board.index[:2]
-    if not has_draws(result, ABILITY.name):
+def _lead(fit: Fitted, board: Board) -> str:
+    first, second = pair = board.table.index[:2]
+    if not fit.has_draws("ability"):
         return (
             f"“{first}” has the highest estimated ability, followed by “{second}”. "
             "Point estimates cannot say whether the lead is real."
         )
-    best = board["p_best"].iloc[0]
-    ahead = compare_respondents(result, [first, second], dimension=dimension).iloc[0, 1]
+    best = board.table["p_best"].iloc[0]
+    ahead = compare_respondents(fit.result, pair, dimension=board.dimension).iloc[0, 1]
     verdict = "The lead is clear" if best >= CLEAR_LEAD else "The lead is not settled"
     return (
         f"“{first}” ranks first. {verdict}: it is the best with probability "
@@ -163,7 +180,7 @@ def _flagged_items(found: Findings) -> str:
         "misfit": "off the fitted curve (up to one in twenty can be by chance)",
         "unanswered": "never answered",
     }
-    if found.problem.variant.family.ordered:
+    if found.fit.problem.variant.family.ordered:
         phrases |= {
             "all-wrong": "always at the lowest level",
             "all-right": "always at the highest level",

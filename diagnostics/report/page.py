@@ -16,8 +16,9 @@ from diagnostics.report.findings import examine, summarise
 from diagnostics.report.sections import ensemble_section, fit_sections
 from diagnostics.report.structure import structure_sections
 from diagnostics.report.svg import drawing_for_svg
-from irt_models.io.atomic import PathLike, atomic_path, check_output_path
-from irt_models.io.frames import as_pandas
+from irt_models import ConvergenceWarning, DataWarning
+from irt_models.exceptions import unspoken
+from irt_models.io import PathLike, as_pandas, atomic_path, check_output_path
 
 
 def write_report(
@@ -79,21 +80,23 @@ def write_report(
     ]
     with drawing_for_svg():
         sections.append(("Ensemble", ensemble_section(weights, pruning)))
-    found = examine(result)
-    with drawing_for_svg():
-        parts = structure_sections(result, found.problem)
-        sections += [(part.heading, part.blocks) for part in parts]
-        sections += fit_sections(result, found)
+    # The page says for itself what its tables would warn of.
+    with unspoken(ConvergenceWarning, DataWarning):
+        found = examine(result)
+        with drawing_for_svg():
+            parts = structure_sections(found.fit)
+            sections += [(part.heading, part.blocks) for part in parts]
+            sections += fit_sections(found)
     page = _template().render(
         title=title or "Item response report",
         status=found.convergence.status,
         verdict=str(found.convergence).split("\n"),
         sentences=[
-            *summarise(result, found, [p.sentence for p in parts if p.sentence]),
+            *summarise(found, [p.sentence for p in parts if p.sentence]),
             *([notes] if isinstance(notes, str) else notes),
         ],
         sections=[section for section in sections if section[1]],
-        version=result.attrs.get("irt_ensemble_version", ""),
+        version=result.attrs["irt_ensemble_version"],
     )
     with atomic_path(path, force=force) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")

@@ -1,25 +1,20 @@
 """What each section of a report shows."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 
-from diagnostics.abilities import dimensions
 from diagnostics.plots import chains as plots_chains
 from diagnostics.plots import checks as plots_checks
 from diagnostics.plots import ensemble as plots_ensemble
 from diagnostics.plots import items as plots_items
 from diagnostics.plots import respondents as plots_respondents
 from diagnostics.report.blocks import Block, picture, tables
-from diagnostics.report.findings import PROB, Findings
+from diagnostics.report.findings import MAX_BOARDS, PROB, Board, Findings
 from diagnostics.report.points import scores_in_points
 from diagnostics.tables.respondents import compare_respondents
-from irt_models.model.edits import edited_likelihood, edited_priors
-from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.model.parts.parameters import DIFFICULTY
-from irt_models.model.priors import priors_in_use
+from irt_models.model.fitted import Fitted
 from irt_models.model.problem import Problem
 
 N_COMPARED = 8
@@ -31,6 +26,7 @@ _FLAG_MEANINGS = {
     "constant": "everyone has the same score, so it has no estimates",
     "uninformative": "it hardly tells these respondents apart",
     "unanswered": "nobody answered it; its estimates are the prior",
+    "unlinked": "it is not on the scale of the largest subset",
 }
 _OF_LEVELS = {
     "reversed": "abler respondents answer lower: check whether it is keyed in reverse",
@@ -62,53 +58,42 @@ def ensemble_section(
     return blocks
 
 
-def fit_sections(result: xr.DataTree, found: Findings) -> list[tuple[str, list[Block]]]:
+def fit_sections(found: Findings) -> list[tuple[str, list[Block]]]:
     """The headings and contents of the sections that every report has."""
     return [
-        ("Respondents", _respondents(result, found)),
-        ("Items", _items(result, found)),
-        ("Model checks", _model_checks(result, found)),
-        ("Sampling", _sampling(result, found)),
+        ("Respondents", _respondents(found)),
+        ("Items", _items(found)),
+        ("Model checks", _model_checks(found)),
+        ("Sampling", _sampling(found)),
     ]
 
 
-def _respondents(result: xr.DataTree, found: Findings) -> list[Block]:
-    blocks: list[Block] = []
-    for dimension, board in found.boards.items():
-        blocks += _ranking(result, board, dimension)
-    if others := dimensions(result)[len(found.boards) :]:
+def _respondents(found: Findings) -> list[Block]:
+    fit, result = found.fit, found.fit.result
+    blocks = [block for board in found.boards for block in _ranking(fit, board)]
+    ranked = sum(len(board.table) for board in found.boards)
+    if ranked < len(fit.cells.respondents) * len(fit.dimensions[:MAX_BOARDS]):
+        blocks.append("The smallest subsets are not shown; see leaderboard(result).")
+    if others := fit.dimensions[MAX_BOARDS:]:
         blocks.append(
             f"{len(others)} more dimensions are not ranked here; see "
             f"leaderboard(result, dimension={others[0]!r})."
         )
-    blocks += scores_in_points(result, found)
+    blocks += scores_in_points(found)
     caption = "The sorted responses. White cells were not answered."
     return [*blocks, picture(plots_respondents.plot_responses(result), caption)]
 
 
-def _in(dimension: Hashable) -> str:
-    return "" if dimension is None else f" in “{dimension}”"
-
-
-def _ranking(
-    result: xr.DataTree, board: pd.DataFrame, dimension: Hashable
-) -> list[Block]:
-    blocks = tables(
-        board.drop(columns="sd"),
-        f"The leaderboard{_in(dimension)}. Intervals hold 90% of the posterior; the "
-        "score is the mean response."
-        if "posterior" in result.children
-        else "The leaderboard. The score is the mean response.",
-    )
-    blocks.append(
-        picture(
-            plots_respondents.draw_abilities(board, PROB),
-            f"Abilities{_in(dimension)}, best first.",
-        )
-    )
-    if "posterior" in result.children and len(board) > 1:
+def _ranking(fit: Fitted, board: Board) -> list[Block]:
+    table, where, drawn = board.table, board.where, fit.has_draws("ability")
+    intervals = "Intervals hold 90% of the posterior; the" if drawn else "The"
+    caption = f"The leaderboard{where}. {intervals} score is the mean response."
+    blocks = tables(table.drop(columns=["sd", "subset"], errors="ignore"), caption)
+    caption = f"Abilities{where}, best first."
+    blocks.append(picture(plots_respondents.draw_abilities(table, PROB), caption))
+    if drawn and len(table) > 1:
         abler = compare_respondents(
-            result, board.index[:N_COMPARED], dimension=dimension
+            fit.result, table.index[:N_COMPARED], dimension=board.dimension
         )
         abler.columns = [f"#{k + 1}" for k in range(len(abler))]
         abler.index = pd.Index(
@@ -117,13 +102,14 @@ def _ranking(
         )
         blocks += tables(
             abler,
-            f"The probability that the row is abler than the column{_in(dimension)}.",
+            f"The probability that the row is abler than the column{where}.",
         )
     return blocks
 
 
-def _items(result: xr.DataTree, found: Findings) -> list[Block]:
-    items, ordered = found.items, found.problem.variant.family.ordered
+def _items(found: Findings) -> list[Block]:
+    result, items = found.fit.result, found.items
+    ordered = found.fit.problem.variant.family.ordered
     # Short headings keep the flags in sight.
     items = items.rename(columns=lambda name: name.replace("threshold_", "cut "))
     if items["answered"].nunique() == 1:
@@ -135,7 +121,11 @@ def _items(result: xr.DataTree, found: Findings) -> list[Block]:
         },
         index=pd.Index(_FLAG_MEANINGS, name="flag"),
     )
-    edited = edited_likelihood(result)
+    edited = found.fit.edited_likelihood
+    items = items.sort_values("information", ascending=False, kind="stable")
+    order = "" if edited else ", the most informative first"
+    if "subset" in items:
+        items, order = items.sort_values("subset", kind="stable"), f" by subset{order}"
     suspects = items[items["flag"].str.contains("reversed|misfit")]
     blocks = [
         *tables(flags[flags["items"] > 0], "Flags. An item may carry several."),
@@ -143,10 +133,7 @@ def _items(result: xr.DataTree, found: Findings) -> list[Block]:
             suspects.sort_values("rest_correlation"),
             "Reversed or misfitting items, the most suspect first.",
         ),
-        *tables(
-            items.sort_values("information", ascending=False, kind="stable"),
-            "The items." if edited else "The items, the most informative first.",
-        ),
+        *tables(items, f"The items{order}."),
     ]
     if edited:
         return [
@@ -167,10 +154,11 @@ def _items(result: xr.DataTree, found: Findings) -> list[Block]:
         *blocks,
         *(
             picture(
-                plots_respondents.plot_person_item_map(result, dimension=dimension),
-                f"Respondents and items{_in(dimension)} on one scale.",
+                plots_respondents.plot_person_item_map(result, dimension=b.dimension),
+                f"Respondents and items{b.where} on one scale.",
             )
-            for dimension in found.boards
+            for b in found.boards
+            if b.subset in (None, 1)
         ),
         picture(
             plots_items.plot_information(result),
@@ -179,8 +167,8 @@ def _items(result: xr.DataTree, found: Findings) -> list[Block]:
     ]
 
 
-def _model_checks(result: xr.DataTree, found: Findings) -> list[Block]:
-    if edited_likelihood(result):
+def _model_checks(found: Findings) -> list[Block]:
+    if found.fit.edited_likelihood:
         return [
             "Predictive checks need the likelihood, which was edited in the PyMC "
             "model; use pm.sample_posterior_predictive on that model."
@@ -220,13 +208,13 @@ def _model_checks(result: xr.DataTree, found: Findings) -> list[Block]:
     ]
 
 
-def _sampling(result: xr.DataTree, found: Findings) -> list[Block]:
+def _sampling(found: Findings) -> list[Block]:
     blocks: list[Block] = []
-    table = found.convergence.table
+    table, result = found.convergence.table, found.fit.result
     if table.empty:
         blocks.append("Point estimates have no chains, so there are no traces to show.")
     else:
-        worst = _worst_mixing(table, found.problem)
+        worst = _worst_mixing(table, found.fit.problem)
         blocks += [
             *tables(found.convergence.summary(), "The worst value of each statistic."),
             picture(
@@ -239,35 +227,27 @@ def _sampling(result: xr.DataTree, found: Findings) -> list[Block]:
                 "chains agree.",
             ),
         ]
-    return [*blocks, *_settings(result, found.problem)]
+    return [*blocks, *_settings(found.fit)]
 
 
 def _worst_mixing(table: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     """Three abilities, three difficulties, and in a hierarchy three of all the rest."""
-    usual = table["variable"].isin([row.name for row in plots_chains.SHOWN])
+    usual = table["variable"].isin(plots_chains.SHOWN.values())
     if problem.is_hierarchical:
         kinds = table.assign(variable=table["variable"].where(usual, ""))
         return table.loc[plots_chains.worst_mixing(kinds, 3).index]
     return plots_chains.worst_mixing(table[usual] if usual.any() else table, 3)
 
 
-def _settings(result: xr.DataTree, problem: Problem) -> list[Block]:
+def _settings(fit: Fitted) -> list[Block]:
+    result, problem = fit.result, fit.problem
     settings = {name: result.attrs[name] for name in ("variant", "sampler", "seed")}
     if "posterior" in result.children:
         chains, draws = (result["posterior"].sizes[dim] for dim in ("chain", "draw"))
         settings["draws kept"] = f"{chains} chains of {draws:,}"
     if problem.structure:
         settings["structure"] = repr(problem.structure)
-    priors = problem.priors
-    for row, prior in priors_in_use(problem.variant, priors).items():
-        centred = row is DIFFICULTY and priors.centre_on_data
-        settings[f"prior of {row.name}"] = f"{prior}{', centred on the data' * centred}"
-        if row in problem.pools:
-            settings[f"prior of {row.name}"] = "learned from the items"
-    further = [row for pool in problem.pools.values() for row in pool]
-    further += [row for row in (CLUSTER_SPREAD, DIF) if row.name in problem.dims]
-    settings |= {f"prior of {row.name}": row.prior for row in further}
-    for name in edited_priors(result):
-        settings[f"prior of {name}"] = "not known: the PyMC model was edited"
+    edited = dict.fromkeys(fit.edited_priors, "not known: the PyMC model was edited")
+    settings |= {f"prior of {n}": x for n, x in (problem.prior_texts | edited).items()}
     frame = pd.Series(settings, dtype=str).rename_axis("setting").to_frame("value")
     return tables(frame, "How the fit was made.", first=len(frame))

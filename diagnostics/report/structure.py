@@ -4,9 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
-import xarray as xr
 
-from diagnostics.draws import has_draws, tail_probabilities
 from diagnostics.plots.items import plot_item_curves
 from diagnostics.plots.structure import plot_correlations, plot_dif, plot_effects
 from diagnostics.report.blocks import Block, picture, tables
@@ -16,13 +14,10 @@ from diagnostics.tables.structure import (
     dif_table,
     effect_table,
     most_notable_first,
-    summarise_draws,
+    summary_table,
 )
-from irt_models.exceptions import name_some
-from irt_models.model.edits import edited_likelihood
-from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.model.parts.parameters import ABILITY_SPREAD
-from irt_models.model.problem import Problem
+from irt_models.io import listing
+from irt_models.model.fitted import Fitted
 
 N_OPEN_ROWS = 15
 
@@ -33,29 +28,29 @@ class Part(NamedTuple):
     blocks: list[Block]
 
 
-def structure_sections(result: xr.DataTree, problem: Problem) -> list[Part]:
+def structure_sections(fit: Fitted) -> list[Part]:
     """A section for each part of the structure that the fit has."""
-    design = problem.design
-    writers: dict[Callable[[xr.DataTree, Problem], Part], object] = {
+    design = fit.problem.design
+    writers: dict[Callable[[Fitted], Part], object] = {
         _dimensions: design.dimension,
         _clusters: design.cluster,
         _effects: design.item_terms or design.respondent_terms,
         _dif: design.group,
-        _population: problem.pools or (problem.structure and _spreads(problem)),
+        _population: fit.problem.pools or (fit.problem.structure and _spreads(fit)),
     }
-    return [write(result, problem) for write, present in writers.items() if present]
+    return [write(fit) for write, present in writers.items() if present]
 
 
-def _dimensions(result: xr.DataTree, problem: Problem) -> Part:
-    table, names = correlation_table(result, PROB), problem.design.dimension.names
+def _dimensions(fit: Fitted) -> Part:
+    table, names = correlation_table(fit, PROB), fit.problem.design.dimension.names
     lowest, highest = table["correlation"].agg(["min", "max"])
     strength = f"from {lowest:z.2f} to {highest:z.2f}"
     if len(table) == 1:
         strength = f"at {lowest:z.2f} {_interval(table.iloc[0])}"
     return Part(
         "Dimensions",
-        f"Each of the {len(names)} values of “{problem.structure.dimensions}” has an "
-        f"ability of its own. They correlate {strength}.",
+        f"Each of the {len(names)} values of “{fit.problem.structure.dimensions}” has "
+        f"an ability of its own. They correlate {strength}.",
         [
             *tables(
                 table.rename_axis(["dimension", "with"]).reset_index("with"),
@@ -63,17 +58,20 @@ def _dimensions(result: xr.DataTree, problem: Problem) -> Part:
                 "intervals. Near 1, one ability would do.",
                 N_OPEN_ROWS,
             ),
-            picture(plot_correlations(result, prob=PROB), "The correlations."),
+            picture(plot_correlations(fit.result, prob=PROB), "The correlations."),
         ],
     )
 
 
-def _clusters(result: xr.DataTree, problem: Problem) -> Part:
-    row, cluster = _summary(result, [CLUSTER_SPREAD.name]), problem.design.cluster
+def _clusters(fit: Fitted) -> Part:
+    row, cluster = (
+        summary_table(fit, ["cluster_spread"], PROB),
+        fit.problem.design.cluster,
+    )
     sizes = pd.Series(cluster.names[cluster.codes]).value_counts()
     return Part(
         "Clusters",
-        f"Items with the same “{problem.structure.clusters}” share a respondent's "
+        f"Items with the same “{fit.problem.structure.clusters}” share a respondent's "
         f"luck, whose standard deviation is {row['mean'].iloc[0]:.2f} "
         f"{_interval(row.iloc[0])} on the ability scale. The intervals allow for it.",
         [
@@ -86,11 +84,14 @@ def _clusters(result: xr.DataTree, problem: Problem) -> Part:
     )
 
 
-def _effects(result: xr.DataTree, problem: Problem) -> Part:
-    table = effect_table(result, prob=PROB)
+def _effects(fit: Fitted) -> Part:
+    table = effect_table(fit.result, prob=PROB)
     against = {
         name: str(terms.baselines.get(column, ""))
-        for terms in (problem.design.item_terms, problem.design.respondent_terms)
+        for terms in (
+            fit.problem.design.item_terms,
+            fit.problem.design.respondent_terms,
+        )
         for name, (column, _) in zip(terms.names, terms.sources, strict=True)
     }
     table.insert(0, "against", table.index.map(against))
@@ -101,15 +102,18 @@ def _effects(result: xr.DataTree, problem: Problem) -> Part:
         "Less able": ("ability", table["upper"] < 0),
     }
     found = [
-        f"{word}: {name_some(terms)}."
+        f"{word}: {listing(terms)}."
         for word, (on, clear) in signs.items()
         if len(terms := table.index[clear & (table["on"] == on)].unique())
     ]
+    sentences = ["These effects have a 90% interval that excludes zero.", *found]
+    if not found:
+        sentences = ["No effect has a 90% interval that excludes zero."]
+    if len(unknown := table.index[table["effect"].isna()].unique()):
+        sentences.append(f"Unknown, as they compare subsets: {listing(unknown)}.")
     return Part(
         "Effects",
-        " ".join(["These effects have a 90% interval that excludes zero.", *found])
-        if found
-        else "Every effect has a 90% interval that includes zero.",
+        " ".join(sentences),
         [
             *tables(
                 table,
@@ -117,64 +121,54 @@ def _effects(result: xr.DataTree, problem: Problem) -> Part:
                 "a respondent abler. That of a number is per unit.",
                 N_OPEN_ROWS,
             ),
-            picture(plot_effects(result, prob=PROB), "The effects."),
+            picture(plot_effects(fit.result, prob=PROB), "The effects."),
         ],
     )
 
 
-def _dif(result: xr.DataTree, problem: Problem) -> Part:
-    heading, column = "Differences between groups", problem.structure.dif
-    if not has_draws(result, DIF.name):
+def _dif(fit: Fitted) -> Part:
+    heading, column = "Differences between groups", fit.problem.structure.dif
+    if not fit.has_draws("dif"):
         return Part(
             heading, "", ["DIF needs draws of the items, and this fit has none."]
         )
-    table = most_notable_first(dif_table(result, prob=PROB)).reset_index("group")
+    table = most_notable_first(dif_table(fit.result, prob=PROB)).reset_index("group")
     flagged, curves = table.index[table["flag"]].unique(), []
-    if len(flagged) and not edited_likelihood(result):
+    if len(flagged) and not fit.edited_likelihood:
         caption = "Each group's curve, for the items that differ most."
-        curves.append(picture(plot_item_curves(result, flagged[:3]), caption))
+        curves.append(picture(plot_item_curves(fit.result, flagged[:3]), caption))
     return Part(
         heading,
         f"At equal ability, these items are notably harder for one group of “{column}” "
-        f"than for another: {name_some(flagged, 8)}."
+        f"than for another: {listing(flagged, 8)}."
         if len(flagged)
         else f"No item is shown to be notably harder for one group of “{column}”.",
         [
             *tables(
                 table,
                 "Differential item functioning: how much harder an item is for a group "
-                f"than for “{problem.design.group.names[0]}”, at equal ability. A "
+                f"than for “{fit.problem.design.group.names[0]}”, at equal ability. A "
                 "flagged difference matters, and its 90% interval excludes zero.",
                 N_OPEN_ROWS,
             ),
-            picture(plot_dif(result, prob=PROB), "The differences."),
+            picture(plot_dif(fit.result, prob=PROB), "The differences."),
             *curves,
         ],
     )
 
 
-def _population(result: xr.DataTree, problem: Problem) -> Part:
-    names = [row.name for pool in problem.pools.values() for row in pool]
+def _population(fit: Fitted) -> Part:
+    names = [row.name for pool in fit.problem.pools.values() for row in pool]
     caption = (
         "The means and standard deviations that were learned for the priors, with 90% "
         "intervals. Beside effects, a spread is what they leave unexplained."
     )
-    table = _summary(result, _spreads(problem) + names)
+    table = summary_table(fit, _spreads(fit) + names, PROB)
     return Part("Population", "", tables(table, caption, N_OPEN_ROWS))
 
 
-def _spreads(problem: Problem) -> list[str]:
-    return [ABILITY_SPREAD.name] * (ABILITY_SPREAD.name in problem.dims)
-
-
-def _summary(result: xr.DataTree, names: list[str]) -> pd.DataFrame:
-    parts = []
-    for name in names:
-        part = summarise_draws(result, name, tail_probabilities(PROB))
-        is_one = result["posterior"][name].ndim == 2
-        part.index = pd.Index([name if is_one else f"{name}[{k}]" for k in part.index])
-        parts.append(part.rename(columns={name: "mean"}))
-    return pd.concat(parts).rename_axis("parameter")
+def _spreads(fit: Fitted) -> list[str]:
+    return ["ability_spread"] * ("ability_spread" in fit.problem.dims)
 
 
 def _interval(row: pd.Series) -> str:

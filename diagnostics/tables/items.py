@@ -7,37 +7,27 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtr
 
-from diagnostics.abilities import items_of
-from diagnostics.answers import describe_answers, per_trial
 from diagnostics.draws import (
     Parameters,
     Seed,
     by_columns,
-    constant_items,
-    estimate_of,
-    flat_draws,
     group_means,
-    has_item_draws,
-    join_flags,
+    per_trial,
     quantiles,
     tail_probabilities,
-    variant_of,
 )
 from diagnostics.information import (
     ability_points,
     despite_luck,
-    for_items,
     item_information,
     luck_spread,
 )
 from diagnostics.predictive.misfit import item_fit
 from diagnostics.predictive.replicates import LEVEL, can_replicate
+from diagnostics.tables.flags import describe_answers, join_flags
 from irt_models.exceptions import check_count
-from irt_models.model.edits import edited_likelihood
-from irt_models.model.families.base import slope
-from irt_models.model.parts.parameters import DIFFICULTY
+from irt_models.model.fitted import Fitted
 from irt_models.model.problem import Problem
-from irt_models.model.results import fitted_problem, given_cells
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.
@@ -76,6 +66,9 @@ def item_table(
         has no information and NaN for its parameters. Ordered answers have
         ``threshold_1`` and so on, NaN past an item's last level. With dimensions, an
         item's ``dimension`` comes first, and is the one that its columns refer to.
+        Where respondents form groups that share no item, so does its ``subset``: items
+        of different subsets are on different scales, and all but those of the first
+        are flagged "unlinked".
 
     Examples
     --------
@@ -85,34 +78,41 @@ def item_table(
     >>> table["difficulty"].idxmin(), table.loc["easy", "flag"]
     ('easy', 'all-right, uninformative')
     """
-    table = describe_items(result, tail_probabilities(prob))
-    if check_fit and can_replicate(result):
+    fit = Fitted(result)
+    table = describe_items(fit, tail_probabilities(prob))
+    fit.links.mention("Compare items only within a subset.", strays=False)
+    if check_fit and can_replicate(fit):
         return with_item_fit(table, item_fit(result, seed=seed))
     return table
 
 
-def describe_items(result: xr.DataTree, tails: tuple[float, ...] = ()) -> pd.DataFrame:
+def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     """An item table without the check of fit; without `tails` it has no intervals."""
-    table = _parameter_columns(result, tails)
-    problem = fitted_problem(result)
-    cells, constant = given_cells(result), constant_items(result)
-    table.loc[constant] = np.nan
+    table, problem, subset = (
+        _parameter_columns(fit, tails),
+        fit.problem,
+        fit.links.items,
+    )
+    table.loc[fit.constant] = np.nan
+    if fit.links.several:
+        table.insert(0, "subset", subset + 1)
     if dimension := problem.design.dimension:
         table.insert(0, "dimension", dimension.names[dimension.codes])
-    scores, flags = describe_answers(problem, cells, "item")
+    scores, flags = describe_answers(problem, fit.cells, "item")
     table, answered = table.assign(**scores, information=np.nan), scores["answered"]
-    if not edited_likelihood(result):
-        table["information"] = item_information(result, problem).mean(axis=0)
+    if not fit.edited_likelihood:
+        table["information"] = item_information(fit).mean(axis=0)
     table["rest_correlation"] = correlation = _rest_correlation(problem)
     table["fit_p_value"] = np.nan
 
-    flags["constant"] = constant
-    good = table["information"][~constant].quantile(0.9)
-    faint = table["information"].to_numpy() < UNINFORMATIVE_SHARE * good
+    flags["constant"] = fit.constant
+    by_subset = table["information"].mask(fit.constant).groupby(subset)
+    good = by_subset.transform("quantile", 0.9)
+    faint = (table["information"] < UNINFORMATIVE_SHARE * good).to_numpy()
     flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
-    table["flag"] = join_flags(flags)
+    table["flag"] = join_flags(flags | {"unlinked": subset > 0})
     return table
 
 
@@ -132,7 +132,7 @@ def select_items(
     variance of an ability, averaged over the fitted respondents. So the test covers
     the whole range of abilities, where the `k` largest values of ``information``
     would crowd its middle. A further item of a cluster adds less, since it shares the
-    cluster's luck.
+    cluster's luck. Of subsets that share no item, only the largest is drawn on.
 
     Parameters
     ----------
@@ -157,25 +157,29 @@ def select_items(
     ['a', 'b']
     """
     check_count("k", k)
-    problem, cells = fitted_problem(result), given_cells(result)
+    fit = Fitted(result)
+    fit.links.mention("The items are chosen from the largest subset.", strays=False)
+    cells, design, spread = fit.cells, fit.problem.design, luck_spread(fit)
     # An unanswered item has the prior's information, which is evidence of nothing.
     available = np.bincount(cells.item_index, minlength=len(cells.items)) > 0
-    available &= items_of(result, problem, dimension)
+    available &= fit.items_of(dimension) & (fit.links.items == 0)
     if k > available.sum():
+        where = " in its largest subset" * fit.links.several
         raise ValueError(
-            f"k is {k}, but the fit has {available.sum()} answered items; lower k."
+            f"k is {k}, but the fit has {available.sum()} answered items{where}; "
+            "lower k."
         )
-    points, information = ability_points(result), item_information(result, problem)
-    design, spread = problem.design, luck_spread(result, problem)
+    points, information = ability_points(fit)[..., 0], item_information(fit)
+    own = design.dimension.codes if design.dimension else slice(None)
     cluster = design.dimension.codes * design.cluster.size + design.cluster.codes
     # Before any item, all that is known of an ability is the spread of the group.
     precision = np.ones_like(points) / np.maximum(points.var(axis=0), 1e-6)
     gain, taken = despite_luck(information, spread), np.zeros(len(available), bool)
-    chosen, constant = [], constant_items(result)
+    chosen = []
     for _ in range(k):
-        change = (1 / (for_items(problem, precision) + gain)).mean(axis=0)
-        change -= for_items(problem, (1 / precision).mean(axis=0))
-        real = available & ~constant
+        change = (1 / (precision[:, own] + gain)).mean(axis=0)
+        change -= (1 / precision).mean(axis=0)[own]
+        real = available & ~fit.constant
         candidates = real if real.any() else available
         best = int(np.where(candidates, change, np.inf).argmin())
         chosen.append(best)
@@ -189,35 +193,30 @@ def select_items(
     return pd.Index(cells.items, name="item")[chosen]
 
 
-def item_locations(result: xr.DataTree) -> np.ndarray:
+def item_locations(fit: Fitted) -> np.ndarray:
     """Each item's difficulty on the ability scale; NaN for a constant item.
 
     A ratio of means: the mean of the ratio need not exist near zero discrimination.
     """
-    return np.where(constant_items(result), np.nan, _location(_estimates(result)))
+    return np.where(fit.constant, np.nan, _location(fit.item_estimates))
 
 
-def cut_locations(result: xr.DataTree) -> np.ndarray:
+def cut_locations(fit: Fitted) -> np.ndarray:
     """The same of each threshold, shaped (item, cut). Right or wrong has one cut."""
-    items = _estimates(result)
+    items = fit.item_estimates
     if "threshold" not in items:
-        return item_locations(result)[:, np.newaxis]
-    return (items["threshold"].T / slope(items)).T
-
-
-def _estimates(result: xr.DataTree) -> Parameters:
-    names = variant_of(result).item_parameters
-    return {name: estimate_of(result, name).to_numpy() for name in names}
+        return item_locations(fit)[:, np.newaxis]
+    return (items["threshold"].T / items.get("discrimination", 1.0)).T
 
 
 def _location(items: Parameters) -> np.ndarray:
     """The ability at which the predictor is 0."""
-    return items[DIFFICULTY.name] / slope(items)
+    return items["difficulty"] / items.get("discrimination", 1.0)
 
 
 def _measures(items: Parameters, ndim: int) -> Parameters:
     """A table's parameters. One with over `ndim` axes has a column for each cut."""
-    found = {DIFFICULTY.name: items[DIFFICULTY.name], "location": _location(items)}
+    found = {"difficulty": items["difficulty"], "location": _location(items)}
     for name, values in items.items():
         if values.ndim == ndim:
             found[name] = values
@@ -227,18 +226,18 @@ def _measures(items: Parameters, ndim: int) -> Parameters:
     return found
 
 
-def _parameter_columns(result: xr.DataTree, tails: tuple[float, ...]) -> pd.DataFrame:
-    means = _estimates(result)
+def _parameter_columns(fit: Fitted, tails: tuple[float, ...]) -> pd.DataFrame:
+    means = fit.item_estimates
     measures = _measures(means, 1)
 
     def intervals(*block: np.ndarray) -> np.ndarray:
         draws = _measures(dict(zip(means, block, strict=True)), 2)
         return np.vstack([quantiles(each, tails) for each in draws.values()])
 
-    items = result["observed_data"]["item"].to_index()
+    items = fit.cells.items
     bounds = np.full((len(tails) * len(measures), len(items)), np.nan)
-    if tails and has_item_draws(result):
-        bounds = by_columns(intervals, *(flat_draws(result, name) for name in means))
+    if tails and fit.has_item_draws:
+        bounds = by_columns(intervals, *(fit.draws(name) for name in means))
     columns = {}
     for name, ends in zip(measures, np.split(bounds, len(measures)), strict=True):
         columns[name] = measures[name]

@@ -6,21 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from diagnostics.abilities import abilities, ability_draws, items_of
-from diagnostics.answers import describe_answers
-from diagnostics.draws import (
-    by_columns,
-    has_draws,
-    join_flags,
-    quantiles,
-    tail_probabilities,
-)
+from diagnostics.draws import by_columns, quantiles, tail_probabilities
 from diagnostics.names import positions
-from irt_models.model.parts.parameters import ABILITY
-from irt_models.model.results import fitted_problem, given_cells
+from diagnostics.tables.flags import describe_answers, join_flags
+from irt_models.model.fitted import Fitted
 
 MAX_COMPARED = 5_000
-_COLUMNS = ("sd", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best")
+_INTERVAL = ["sd", "lower", "upper"]
+_RANKS = ["rank", "rank_lower", "rank_upper", "p_best"]
 
 
 def leaderboard(
@@ -50,6 +43,10 @@ def leaderboard(
         ordered answers), "unanswered" or "". Point estimates (EM) have NaN in the
         columns that need draws.
 
+        Respondents that no chain of common items links are not compared. There is then
+        a first column ``subset``, from the largest; the order, ranks and ``p_best`` are
+        within each, and NaN for someone alone. All but the first are "unlinked".
+
     Examples
     --------
     >>> from irt_models import fit
@@ -58,17 +55,25 @@ def leaderboard(
     >>> board[["rank", "score", "flag"]].iloc[0].tolist() == [1, 1.0, "all-right"]
     True
     """
-    tails = tail_probabilities(prob)
-    problem, cells = fitted_problem(result), given_cells(result)
-    n = len(cells.respondents)
-    ability = abilities(result, dimension)
-    table = ability.to_frame().reindex(columns=[ABILITY.name, *_COLUMNS])
-    table["rank"] = ability.rank(ascending=False, method="min").astype(int)
-    if has_draws(result, ABILITY.name):
-        draws = ability_draws(result, dimension)
-        ranks = np.empty(draws.shape, dtype=np.int32)
-        for rank, draw in zip(ranks, draws, strict=True):
-            rank[np.argsort(-draw)] = np.arange(1, n + 1)
+    fit = Fitted(result)
+    table = rank_respondents(fit, dimension, prob)
+    if "subset" in table:
+        fit.links.mention("Ranks and p_best are within each subset.", strays=False)
+    return table
+
+
+def rank_respondents(fit: Fitted, dimension: Hashable, prob: float) -> pd.DataFrame:
+    """The table of ``leaderboard``."""
+    tails, cells = tail_probabilities(prob), fit.cells
+    code = fit.dimension_code(dimension)
+    ability, subset = fit.abilities[:, code], fit.links.respondents[:, code]
+    table = pd.DataFrame({"ability": ability}, cells.respondents)
+    table = table.reindex(columns=["ability", *_INTERVAL, *_RANKS])
+    by_subset = table["ability"].groupby(subset)
+    table["rank"] = by_subset.rank(ascending=False, method="min").astype(int)
+    if fit.has_draws("ability"):
+        draws = np.atleast_3d(fit.draws("ability"))[..., code]
+        ranks = _ranks(draws, subset)
         table["sd"] = by_columns(lambda x: x.std(axis=0), draws)
         table["lower"], table["upper"] = by_columns(
             lambda x: quantiles(x, tails), draws
@@ -78,10 +83,24 @@ def leaderboard(
         table["rank_lower"], table["rank_upper"] = bounds
         table["p_best"] = by_columns(lambda x: (x == 1).mean(axis=0), ranks)
     if dimension is not None:
-        cells = cells.take(items_of(result, problem, dimension)[cells.item_index])
-    scores, flags = describe_answers(problem, cells, "respondent")
-    table = table.assign(**scores, flag=join_flags(flags))
-    return table.sort_values(ABILITY.name, ascending=False, kind="stable")
+        cells = cells.take(fit.items_of(dimension)[cells.item_index])
+    scores, flags = describe_answers(fit.problem, cells, "respondent")
+    table = table.assign(**scores, flag=join_flags(flags | {"unlinked": subset > 0}))
+    if subset.any():
+        table.insert(0, "subset", subset + 1)
+        is_alone = by_subset.transform("size") == 1
+        table[_RANKS] = table[_RANKS].mask(is_alone, axis=0)
+    return table.iloc[np.lexsort((-ability, subset))]
+
+
+def _ranks(draws: np.ndarray, subset: np.ndarray) -> np.ndarray:
+    """Each respondent's place in their subset, draw by draw."""
+    ranks, in_turn = np.empty(draws.shape, dtype=np.int32), np.sort(subset)
+    places = np.arange(1, len(subset) + 1) - in_turn.searchsorted(in_turn)
+    for rank, draw in zip(ranks, draws, strict=True):
+        order = np.argsort(-draw)
+        rank[order[subset[order].argsort(kind="stable")]] = places
+    return ranks
 
 
 def compare_respondents(
@@ -107,7 +126,7 @@ def compare_respondents(
     Returns
     -------
     DataFrame of shape (respondent, respondent)
-        The diagonal is NaN.
+        The diagonal is NaN, and so is a pair that no chain of common items links.
 
     Examples
     --------
@@ -117,10 +136,12 @@ def compare_respondents(
     >>> bool(table.loc["forest", "stump"] > 0.95)
     True
     """
-    draws = ability_draws(result, dimension)
-    names = result["posterior"]["respondent"].to_index()
+    fit = Fitted(result)
+    code, names = fit.dimension_code(dimension), fit.cells.respondents
+    draws = np.atleast_3d(fit.draws("ability"))[..., code]
+    subset = fit.links.respondents[:, code]
     if respondents is None:
-        chosen = np.argsort(-draws.mean(axis=0), kind="stable")
+        chosen = np.lexsort((-draws.mean(axis=0), subset))
     else:
         chosen = positions(names, respondents, "respondent")
     if len(chosen) > MAX_COMPARED:
@@ -131,4 +152,7 @@ def compare_respondents(
     draws = draws[:, chosen]
     abler = np.array([(own[:, None] > draws).mean(axis=0) for own in draws.T])
     np.fill_diagonal(abler, np.nan)
+    if (apart := subset[chosen, None] != subset[chosen]).any():
+        abler[apart] = np.nan
+        fit.links.mention("Pairs from different subsets are NaN.")
     return pd.DataFrame(abler, names[chosen], names[chosen].rename("abler than"))

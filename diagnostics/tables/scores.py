@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from diagnostics.draws import Seed, tail_probabilities
-from irt_models.scoring.forecast import Method, open_sitting
-from irt_models.scoring.points import parts_of, score_table
+from irt_models.scoring.points import predicted_scores
 
 
 def predict_scores(
@@ -52,6 +50,11 @@ def predict_scores(
         "misfit" (answers that the model would rarely give), "unanswered" or "". A
         fitted respondent with nothing left to predict has no flag.
 
+        Where the fitted form groups that share no item, a first column ``subset`` says
+        whose items a score is over; a newcomer joins that of most of their answers.
+        All but the first subset are "unlinked". A score of named ``items`` that go
+        beyond the subset is NaN.
+
     Warns
     -----
     ConvergenceWarning
@@ -67,5 +70,4 @@ def predict_scores(
     (8, True)
     """
     tails = tail_probabilities(prob)
-    parts = parts_of(open_sitting(result, responses, Method()), items, by)
-    return score_table(parts, tails, np.random.default_rng(seed))
+    return predicted_scores(result, responses, tails, seed, items=items, by=by)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from pandas.api import types
 
 from irt_models.data.cells import Cells
 from irt_models.data.known import check_no_stray_word, known_column
-from irt_models.exceptions import name_some
+from irt_models.io import listing
 from irt_models.model.structure import Structure
 
 # Each sweep solves a system in the terms, and one in each dimension's correlations.
@@ -122,6 +123,22 @@ def make_design(structure: Structure, cells: Cells) -> Design:
     )
 
 
+def check_spellings(structure: Structure, cells: Cells) -> None:
+    """Raise ValueError at "Good" beside "good.", which may be one level or two."""
+    for dim in cells.coords:
+        for name in structure.columns(dim):
+            seen: dict[str, str] = {}
+            for level in map(str, known_column(cells, dim, name).unique()):
+                key = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+                key = key.removesuffix(".0").rstrip(".")
+                if (twin := seen.setdefault(key, level)) != level:
+                    raise ValueError(
+                        f"The {dim}s have both {twin!r} and {level!r} in column "
+                        f"{name!r}. If these are one value, spell them alike; if they "
+                        "are two, rename one."
+                    )
+
+
 def _factor(cells: Cells, dim: str, name: str | None) -> Factor:
     if name is None:
         return Factor(np.zeros(len(cells.coords[dim]), np.int64), pd.Index([]))
@@ -141,7 +158,7 @@ def _check_count(factor: Factor, name: str | None, what: str, limit: int) -> Non
     if factor.size > limit:
         raise ValueError(
             f"Column {name!r} has {factor.size:,} values, such as "
-            f"{name_some(factor.names[:3])}, and the limit is {limit} {what}; merge "
+            f"{listing(factor.names[:3])}, and the limit is {limit} {what}; merge "
             "some, or name another column."
         )
 
@@ -151,8 +168,8 @@ def _check_dimensions(dimension: Factor, structure: Structure, cells: Cells) -> 
     if (lone := np.bincount(dimension.codes)[dimension.codes] < 2).any():
         raise ValueError(
             f"Column {structure.dimensions!r} gives dimension "
-            f"{name_some(dimension.names[dimension.codes[lone]])} only one item "
-            f"({name_some(cells.items[lone])}), whose noise cannot be told from its "
+            f"{listing(dimension.names[dimension.codes[lone]])} only one item "
+            f"({listing(cells.items[lone])}), whose noise cannot be told from its "
             "ability; merge it with another dimension, or use clusters."
         )
 
@@ -181,7 +198,7 @@ def _check_groups(group: Factor, structure: Structure, cells: Cells) -> None:
     met[group.codes[cells.respondent_index], cells.item_index] = True
     if (apart := (met & (met.sum(axis=0) > 1)).sum(axis=1) < 2).any():
         raise ValueError(
-            f"Group {name_some(group.names[apart])} of column {structure.dif!r} shares "
+            f"Group {listing(group.names[apart])} of column {structure.dif!r} shares "
             "fewer than two items with the others, so a harder item cannot be told "
             "from a weaker group; add common items, or leave dif out."
         )
@@ -226,7 +243,7 @@ def _check_rank(terms: Terms, dim: str) -> None:
     if n_terms + 1 >= size:
         columns = dict.fromkeys(column for column, _ in terms.sources)
         raise ValueError(
-            f"Column {name_some(columns)} makes {n_terms + 1} terms with the mean, "
+            f"Column {listing(columns)} makes {n_terms + 1} terms with the mean, "
             f"which leaves nothing of {size} {dim}s to learn their spread from; use "
             "fewer columns, or merge levels."
         )
@@ -237,6 +254,6 @@ def _check_rank(terms: Terms, dim: str) -> None:
         weights = np.linalg.solve(triangle[:k, :k], triangle[:k, k])
         others = terms.names[:k][abs(weights) > 1e-6]
         raise ValueError(
-            f"Term {terms.names[k]!r} is collinear with {name_some(others)}, so their "
+            f"Term {terms.names[k]!r} is collinear with {listing(others)}, so their "
             f"effects cannot be told apart; leave out column {terms.sources[k][0]!r}."
         )

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from irt_models.limits import available_memory
-from irt_models.model.edits import check_likelihood
 from irt_models.model.families.base import Parameters
-from irt_models.model.results import fitted_problem, joint_draws
+from irt_models.model.fitted import Fitted
+from irt_models.model.results import joint_draws
 
 # az.loo and plot_ppc of ArviZ 0.23 copy the group that they read up to three times.
 _ARVIZ_COPIES = 3
@@ -36,10 +36,10 @@ def log_likelihood(result: xr.DataTree) -> xr.Dataset:
     30
     """
     _check_room(result, 1, "The pointwise log-likelihood")
-    check_likelihood(result, "use pm.compute_log_likelihood with the model.")
-    problem = fitted_problem(result)
-    family, response = problem.variant.family, problem.cells.response
-    return _per_cell(result, lambda at: family.log_density(at, response), float)
+    fit = Fitted(result)
+    fit.check_likelihood("use pm.compute_log_likelihood with the model.")
+    family, response = fit.problem.variant.family, fit.problem.cells.response
+    return _per_cell(fit, lambda at: family.log_density(at, response), float)
 
 
 def with_cell_draws(
@@ -53,11 +53,12 @@ def with_cell_draws(
     _check_room(result, copies, "ArviZ's work on every cell under every draw")
     extended = result.copy()  # shares the arrays
     if predictive:
-        check_likelihood(result, "use pm.sample_posterior_predictive with the model.")
-        family = fitted_problem(result).variant.family
+        fit = Fitted(result)
+        fit.check_likelihood("use pm.sample_posterior_predictive with the model.")
+        family = fit.problem.variant.family
         rng, dtype = np.random.default_rng(seed), int if family.discrete else float
         extended["posterior_predictive"] = xr.DataTree(
-            _per_cell(result, lambda at: family.draw(at, rng), dtype)
+            _per_cell(fit, lambda at: family.draw(at, rng), dtype)
         )
     if likelihood:
         extended["log_likelihood"] = xr.DataTree(log_likelihood(result))
@@ -80,10 +81,10 @@ def _check_room(result: xr.DataTree, copies: int, what: str) -> None:
 
 
 def _per_cell(
-    result: xr.DataTree, function: Callable[[Parameters], np.ndarray], dtype: type
+    fit: Fitted, function: Callable[[Parameters], np.ndarray], dtype: type
 ) -> xr.Dataset:
     """Apply a function of the cells' parameters to one draw after another."""
-    posterior, problem = joint_draws(result), fitted_problem(result)
+    posterior, problem = joint_draws(fit.result), fit.problem
     draws = {n: posterior[n].to_numpy() for n in problem.dims if n in posterior}
     shape = (posterior.sizes["chain"], posterior.sizes["draw"])
     values: np.ndarray = np.empty((*shape, problem.cells.response.size), dtype)

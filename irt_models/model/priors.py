@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from irt_models.exceptions import check_choice, name_some, warn
-from irt_models.model.edits import edited_priors
+from irt_models.exceptions import check_choice
+from irt_models.io import listing
 from irt_models.model.parts import parameters as rows
 from irt_models.model.parts.distributions import Prior
 from irt_models.model.parts.parameters import PARAMETERS, Parameter
@@ -83,7 +83,7 @@ class Priors:
             unused = [row.name for row in fixed if getattr(self, row.name) != row.prior]
             if unused := unused + ["centre_on_data"] * self.centre_on_data:
                 raise ValueError(
-                    f"Learned priors would not use {name_some(unused)}; leave out "
+                    f"Learned priors would not use {listing(unused)}; leave out "
                     "that or learned=True."
                 )
 
@@ -138,11 +138,11 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
         ``"default"`` (or None), ``"learned"``, ``"model-1"``, ``"model-2"``,
         ``"model-3"``, or a fit.
 
-    Warns
-    -----
-    UserWarning
-        If the fit's model was edited in a way that bears on a prior. A result holds
-        only the priors that ``build_model`` was given.
+    Raises
+    ------
+    ValueError
+        If the fit's model was edited in a way that bears on a prior, since only the
+        model itself holds such priors.
 
     Examples
     --------
@@ -153,13 +153,12 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
         return priors
     if isinstance(priors, xr.DataTree):
         if edited := edited_priors(priors):
-            warn(
-                "These are the priors that build_model was given. The model was then "
-                f"edited, so the fit may have used others for {name_some(edited, 9)}; "
-                "only the model itself holds those.",
-                UserWarning,
+            raise ValueError(
+                "This fit's model was edited, so only the model holds the priors of "
+                f"{listing(edited, 9)}. Those that build_model was given are "
+                "Priors.from_json(result.attrs['priors'])."
             )
-        return recorded_priors(priors)
+        return Priors.from_json(priors.attrs["priors"])
     name = "default" if priors is None else priors
     if not isinstance(name, str):
         raise ValueError(
@@ -169,9 +168,9 @@ def get_priors(priors: Priors | str | xr.DataTree | None = None) -> Priors:
     return PRESETS[name]
 
 
-def recorded_priors(result: xr.DataTree) -> Priors:
-    """The priors before any edits, for callers that heed ``edited_priors``."""
-    return Priors.from_json(result.attrs["priors"])
+def edited_priors(result: xr.DataTree) -> list[str]:
+    """The variables whose prior may not be the one recorded, as a model was edited."""
+    return json.loads(result.attrs.get("edited_priors", "[]"))
 
 
 def priors_in_use(variant: Variant, priors: Priors) -> dict[Parameter, Prior]:

@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from irt_models.data.arrays import as_cells, response_cells
 from irt_models.data.cells import Cells
-from irt_models.data.known import known_column
 from irt_models.data.options import Options
-from irt_models.exceptions import DataWarning, name_some, warn
-from irt_models.io.frames import as_pandas
-from irt_models.io.table import warn_of_look_alikes
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import as_pandas, listing
 from irt_models.limits import check_observed_cells
 from irt_models.model import hierarchy
-from irt_models.model.design import Design, make_design
+from irt_models.model.design import Design, check_spellings, make_design
 from irt_models.model.families.base import Parameters
+from irt_models.model.families.tabulated import Tabulated
 from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
+from irt_models.model.linking import Links, find_links
 from irt_models.model.parts.parameters import Parameter
-from irt_models.model.priors import Priors, get_priors
+from irt_models.model.priors import Priors, get_priors, priors_in_use
 from irt_models.model.structure import Structure, get_structure
 from irt_models.model.variants import Variant, get_variant
 
@@ -56,6 +54,41 @@ class Problem:
     def pools(self) -> dict[Parameter, Pool]:
         """The item parameters whose prior is learned."""
         return hierarchy.pools(self.variant, self.priors, self.structure)
+
+    @cached_property
+    def links(self) -> Links:
+        """Which respondents and items the answers put on one scale."""
+        return find_links(self.cells, self.design.dimension)
+
+    @property
+    def prior_texts(self) -> dict[str, str]:
+        """Each variable's prior, for a reader."""
+        further = [row for pool in self.pools.values() for row in pool]
+        further += [row for row in (CLUSTER_SPREAD, DIF) if row.name in self.dims]
+        in_use = priors_in_use(self.variant, self.priors)
+        texts = {row.name: str(prior) for row, prior in in_use.items()}
+        texts["difficulty"] += ", centred on the data" * self.priors.centre_on_data
+        texts |= {row.name: "learned from the items" for row in self.pools}
+        return texts | {row.name: str(row.prior) for row in further}
+
+    @property
+    def tabulated(self) -> Tabulated:
+        """The family's functions, as fast as they can be had to seven digits."""
+        return Tabulated(self.variant.family)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The least and the greatest response to one trial, shaped (2, item)."""
+        ends = self.variant.family.bounds(self.constants)
+        return np.array([np.broadcast_to(x, self.cells.shape[1]) for x in ends], float)
+
+    def as_read(self, response: np.ndarray) -> np.ndarray:
+        """Responses, taken from the user's scale to the likelihood's."""
+        return squeeze(response, self.cells.shape[0]) if self.squeezed else response
+
+    def as_given(self, response: np.ndarray) -> np.ndarray:
+        """Responses or their means, taken from the likelihood's scale to the user's."""
+        return unsqueeze(response, self.cells.shape[0]) if self.squeezed else response
 
     @property
     def is_hierarchical(self) -> bool:
@@ -201,14 +234,11 @@ def make_problem(
     check_observed_cells(cells.response.size)
     family = chosen.family.for_cells(cells, chosen.name)
     family.check_fittable(cells, chosen.name)
+    check_spellings(structure, cells)
     make_design(structure, cells)  # refuses before anything warns
     constants = family.constants(cells)
     chosen = replace(chosen, family=family.with_constants(constants))
-    _warn_about_gaps(cells)
-    for dim in cells.coords:
-        for name in structure.columns(dim):
-            values = known_column(cells, dim, name).unique()
-            warn_of_look_alikes(values, name, f"The {dim}s' data")
+    _mention_unanswered(cells)
     left_out = None
     if (uninformative := family.uninformative_items(cells)).any():
         dropped = uninformative[cells.item_index]
@@ -218,7 +248,7 @@ def make_problem(
                 "Every respondent has the same score on each item, so variant "
                 f"{chosen.name!r} has nothing to fit; add items on which they differ."
             )
-        names = name_some(cells.items[uninformative])
+        names = listing(cells.items[uninformative])
         warn(
             f"Everyone has the same score on item {names}, which says nothing of "
             "ability; each is kept, with the prior as its posterior.",
@@ -227,7 +257,9 @@ def make_problem(
     squeezed = bool(family.needs_squeezing(cells.response).any())
     if squeezed:
         cells = replace(cells, response=squeeze(cells.response, len(cells.respondents)))
-    return Problem(cells, chosen, resolved, squeezed, left_out, structure, constants)
+    problem = Problem(cells, chosen, resolved, squeezed, left_out, structure, constants)
+    problem.links.mention("No table compares them; common items would link them.")
+    return problem
 
 
 def _has_known_data(responses: Any) -> bool:
@@ -250,27 +282,11 @@ def unsqueeze(response: np.ndarray, n_respondents: int) -> np.ndarray:
     return ((response * n - 0.5) / (n - 1)).round(13).clip(0, 1)
 
 
-def _warn_about_gaps(cells: Cells) -> None:
-    n, m = cells.shape
-    if cells.response.size == n * m:
-        return
-    n_unanswered = 0
+def _mention_unanswered(cells: Cells) -> None:
     for dim, names in cells.coords.items():
-        unanswered = names[cells.totals(dim)[1] == 0]
-        n_unanswered += len(unanswered)
-        if len(unanswered):
+        if len(unanswered := names[cells.totals(dim)[1] == 0]):
             warn(
-                f"No answers for {dim} {name_some(unanswered)}; each is kept, with "
+                f"No answers for {dim} {listing(unanswered)}; each is kept, with "
                 "the prior as its posterior.",
                 DataWarning,
             )
-    answers = np.ones(cells.response.size, dtype=bool)
-    edges = (cells.respondent_index, cells.item_index + n)
-    graph = sparse.coo_array((answers, edges), shape=(n + m, n + m))
-    n_groups = connected_components(graph, directed=False)[0] - n_unanswered
-    if n_groups > 1:
-        warn(
-            f"The respondents form {n_groups} groups that share no item, so only the "
-            "prior links their abilities; add common items to compare the groups.",
-            DataWarning,
-        )

@@ -15,8 +15,8 @@ import xarray as xr
 from irt_models.data.cells import Cells
 from irt_models.model import known_data
 from irt_models.model.hierarchy import LUCK
-from irt_models.model.priors import recorded_priors
-from irt_models.model.problem import Problem, unsqueeze
+from irt_models.model.priors import Priors
+from irt_models.model.problem import Problem
 from irt_models.model.structure import Structure
 from irt_models.model.variants import get_variant
 
@@ -123,27 +123,7 @@ def check_result(result: Any) -> None:
 def observed_cells(result: xr.DataTree) -> Cells:
     """The cells as the likelihood of a result read them."""
     check_result(result)
-    return _as_cells(result["observed_data"].to_dataset(), result)
-
-
-def given_cells(result: xr.DataTree) -> Cells:
-    """The cells as the user gave them: none squeezed, and none left out."""
-    check_result(result)
-    given = result["observed_data"].to_dataset()
-    if result.attrs.get("squeezed"):
-        original = unsqueeze(given["response"].to_numpy(), given.sizes["respondent"])
-        given["response"] = "cell", original
-    if "left_out_data" in result.children:
-        given = xr.concat([given, result["left_out_data"].to_dataset()], "cell")
-    return _as_cells(given, result)
-
-
-def left_out_items(result: xr.DataTree) -> np.ndarray:
-    """Which items had answers that the likelihood left out as uninformative."""
-    mask = np.zeros(result["observed_data"].sizes["item"], dtype=bool)
-    if "left_out_data" in result.children:
-        mask[result["left_out_data"]["item_index"].to_numpy()] = True
-    return mask
+    return as_cells(result["observed_data"].to_dataset(), result)
 
 
 def fitted_problem(result: xr.DataTree) -> Problem:
@@ -155,14 +135,15 @@ def fitted_problem(result: xr.DataTree) -> Problem:
     return Problem(
         cells,
         replace(variant, family=family),
-        recorded_priors(result),
+        Priors.from_json(result.attrs["priors"]),
         bool(result.attrs["squeezed"]),
         structure=Structure(**json.loads(result.attrs.get("structure", "{}"))),
         constants=constants,
     )
 
 
-def _as_cells(observed: xr.Dataset, result: xr.DataTree) -> Cells:
+def as_cells(observed: xr.Dataset, result: xr.DataTree) -> Cells:
+    """A group of responses as cells, with what the result knows of their owners."""
     further: dict[str, Any] = {
         group: known_data.as_frame(result[group].to_dataset(), dim)
         for dim in ("respondent", "item")

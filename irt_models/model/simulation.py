@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.exceptions import check_choice, check_count, name_some
-from irt_models.io.frames import as_pandas
+from irt_models.exceptions import check_choice, check_count
+from irt_models.io import as_pandas, listing
 from irt_models.model.families.levels import MAX_LEVELS
 from irt_models.model.hierarchy import priors_for
 from irt_models.model.parts.parameters import PARAMETERS, UNIT
@@ -219,8 +219,8 @@ def _aligned(truth: dict[str, Any], problem: Problem) -> dict[str, Any]:
             continue
         if not (labels.is_unique and order.is_unique and set(labels) == set(order)):
             raise ValueError(
-                f"{name} is labelled {name_some(labels)}, and {other} "
-                f"{name_some(order)}; give each {dims[0]} one label, the same in "
+                f"{name} is labelled {listing(labels)}, and {other} "
+                f"{listing(order)}; give each {dims[0]} one label, the same in "
                 "both, or pass arrays."
             )
         aligned[name] = given.reindex(order)

@@ -41,6 +41,16 @@ class Variant:
         """The ability, then the item parameters."""
         return ("ability", *self.item_parameters)
 
+    @property
+    def with_slopes(self) -> list[str]:
+        """The variants that add a discrimination to this one."""
+        family = VARIANTS[self.name].family
+        return [
+            name
+            for name, row in VARIANTS.items()
+            if row.family == family and row.discriminates > self.discriminates
+        ]
+
 
 VARIANTS = {
     variant.name: variant

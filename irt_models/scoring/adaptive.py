@@ -73,6 +73,7 @@ def next_items(
     allowed = np.ones(len(items), bool)
     if exclude is not None:
         allowed[item_positions(items, exclude, "Take it out of exclude.")] = False
+    sitting.bank.fit.links.mention("The items are those of one subset.", strays=False)
     (forecast,) = forecasts(sitting, np.random.default_rng(0))
     return items[choose(forecast, k, allowed)].rename("item")
 

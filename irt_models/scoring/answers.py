@@ -37,7 +37,7 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     if isinstance(responses, pd.Series):
         responses = _one_respondent(responses)
     cells = _as_positions(_read(responses, problem), problem)
-    check_same_test(bank.result.attrs.get("logs"), cells._logs)
+    check_same_test(bank.fit.result.attrs.get("logs"), cells._logs)
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str)
     if _names_items(responses, given, items):
@@ -207,7 +207,7 @@ def _check_range(bank: Bank, cells: Cells) -> None:
     family, name = bank.family_of(cells), bank.problem.variant.name
     family.check(cells, name)
     # A newcomer may be the first to reach a level that the fit has on other items.
-    least, most = bank.bounds[0].min(), bank.bounds[1].max()
+    least, most = bank.problem.bounds[0].min(), bank.problem.bounds[1].max()
     outside = (shares(cells) < least) | (shares(cells) > most)
     advice = "correct it, or give as_cells its trials."
     if family.ordered:
@@ -216,7 +216,7 @@ def _check_range(bank: Bank, cells: Cells) -> None:
 
 
 def _within_own_levels(bank: Bank, answers: Cells) -> Cells:
-    least, most = bank.bounds[:, answers.item_index]
+    least, most = bank.problem.bounds[:, answers.item_index]
     if not (novel := (shares(answers) < least) | (shares(answers) > most)).any():
         return answers
     names = name_some(answers.items[np.unique(answers.item_index[novel])])

@@ -84,6 +84,6 @@ def tabulate_items(bank: Bank, group: np.ndarray | None, knots: np.ndarray) -> T
         spread = drawn * (1 - drawn) if family.binary else family.variance(at)
         noise[part] = spread.mean(axis=0)
     is_open = np.isnan(bank.settled)[:, None]
-    mean = np.where(is_open, bank.as_given(mean), bank.settled[:, None])
+    mean = np.where(is_open, bank.problem.as_given(mean), bank.settled[:, None])
     noise, doubt = (x * is_open * bank.stretch**2 for x in (noise, doubt))
     return Table(knots, mean, noise, doubt)

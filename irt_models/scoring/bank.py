@@ -11,16 +11,11 @@ import numpy as np
 import xarray as xr
 
 from irt_models.data.cells import Cells
-from irt_models.model.edits import check_likelihood
 from irt_models.model.families.base import Family
+from irt_models.model.fitted import Fitted
 from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
-from irt_models.model.problem import Problem, unsqueeze
-from irt_models.model.results import (
-    fitted_problem,
-    given_cells,
-    joint_draws,
-    left_out_items,
-)
+from irt_models.model.problem import Problem
+from irt_models.model.results import joint_draws
 
 REFIT = "add the newcomers to the responses, and sample the edited model again."
 _CHUNK = 2_000_000  # values in an array that is made for several draws at once
@@ -46,11 +41,14 @@ class Bank:
     ``items`` are what the family needs of the items, each shaped (draw, item).
     """
 
-    result: xr.DataTree
-    problem: Problem
+    fit: Fitted
     values: dict[str, np.ndarray]
     coords: dict[str, np.ndarray]
     items: dict[str, np.ndarray]
+
+    @property
+    def problem(self) -> Problem:
+        return self.fit.problem
 
     @property
     def n_draws(self) -> int:
@@ -69,34 +67,21 @@ class Bank:
     @cached_property
     def settled(self) -> np.ndarray:
         """Everyone's answer to each item that the fit left out; NaN for the others."""
-        settled = np.full(len(self.problem.cells.items), np.nan)
-        if (left_out := left_out_items(self.result)).any():
-            given = given_cells(self.result)
+        settled, given = np.full(len(self.fit.constant), np.nan), self.fit.cells
+        if self.fit.constant.any():
             settled[given.item_index] = given.response
-        return np.where(left_out, settled, np.nan)
+        return np.where(self.fit.constant, settled, np.nan)
 
     @cached_property
     def measured(self) -> np.ndarray:
         """Which of the fitted respondents answered anything."""
         return self.problem.cells.totals("respondent")[1] > 0
 
-    @cached_property
-    def bounds(self) -> np.ndarray:
-        """The least and greatest response to one trial, shaped (2, item)."""
-        ends = self.problem.variant.family.bounds(self.problem.constants)
-        return np.array([np.broadcast_to(x, len(self.settled)) for x in ends], float)
-
     @property
     def stretch(self) -> float:
         """A difference of responses as given, over one as the likelihood read it."""
         n = max(len(self.problem.cells.respondents), 2)
         return n / (n - 1) if self.problem.squeezed else 1.0
-
-    def as_given(self, response: np.ndarray) -> np.ndarray:
-        """Responses or their means, taken from the likelihood's scale to the user's."""
-        if not self.problem.squeezed:
-            return response
-        return unsqueeze(response, len(self.problem.cells.respondents))
 
     def steepness(self, columns: Any = slice(None)) -> float:
         """A discrimination that few of these items exceed."""
@@ -114,14 +99,16 @@ class Bank:
         grid = self.problem.at_cells(
             values, rows[:, None], np.arange(len(self.settled))
         )
-        mean = self.as_given(self.problem.variant.family.mean(grid))
+        mean = self.problem.as_given(self.problem.variant.family.mean(grid))
         return np.where(np.isnan(self.settled), mean, self.settled)
 
     def answers_of(self, rows: np.ndarray) -> np.ndarray:
         """Their responses to one trial of every item; NaN where they gave none."""
         cells = some_respondents(self.problem.cells, rows)
         grid = np.full(cells.shape, np.nan)
-        grid[cells.respondent_index, cells.item_index] = self.as_given(shares(cells))
+        grid[cells.respondent_index, cells.item_index] = self.problem.as_given(
+            shares(cells)
+        )
         return grid
 
     def family_of(self, cells: Cells) -> Family:
@@ -145,15 +132,15 @@ class Bank:
 
 def open_bank(result: xr.DataTree, max_draws: int) -> Bank:
     """The bank of at most so many draws."""
-    posterior = joint_draws(result)
-    check_likelihood(result, REFIT)
-    problem = fitted_problem(result)
+    posterior, fit = joint_draws(result), Fitted(result)
+    fit.check_likelihood(REFIT)
+    problem = fit.problem
     values, coords = spaced_draws(posterior, problem.dims, max_draws)
     items = {
         name: np.broadcast_to(x, values["difficulty"].shape)
         for name, x in problem.at_items(values).items()
     }
-    return Bank(result, problem, values, coords, items)
+    return Bank(fit, values, coords, items)
 
 
 def spaced_draws(

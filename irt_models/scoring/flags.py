@@ -29,16 +29,20 @@ def flag_of(forecast: Forecast, beyond: bool, rng: np.random.Generator) -> str:
     return ", ".join(filter(raised.__getitem__, raised))
 
 
-def fitted_range(bank: Bank) -> tuple[float, float]:
-    """The lowest and the highest full score among the fitted respondents."""
-    rows, cells = np.flatnonzero(bank.measured), bank.problem.cells
+def fitted_range(bank: Bank, subsets: np.ndarray) -> tuple[float, float]:
+    """The lowest and the highest full score among those fitted in these subsets."""
+    links, cells = bank.fit.links, bank.problem.cells
+    rows = np.flatnonzero(bank.measured & (links.respondents == subsets).all(axis=1))
+    if not len(rows):
+        return -np.inf, np.inf
     total, trials = cells.totals("respondent")
     merits = bank.ability.mean(axis=(0, 2))[rows], total[rows] / trials[rows]
     ranked = rows[np.argsort(merits, axis=1)]
     rows = np.union1d(ranked[:, :_CANDIDATES], ranked[:, -_CANDIDATES:])
     answers = bank.answers_of(rows)
     filled = np.where(np.isnan(answers), bank.expected(bank.estimates, rows), answers)
-    return filled.mean(axis=1).min() - 1e-9, filled.mean(axis=1).max() + 1e-9
+    scores = filled[:, links.reach(subsets)].mean(axis=1)
+    return scores.min() - 1e-9, scores.max() + 1e-9
 
 
 def _misfit_p_value(forecast: Forecast, rng: np.random.Generator) -> float:
@@ -64,6 +68,9 @@ def _misfit_p_value(forecast: Forecast, rng: np.random.Generator) -> float:
     variance = forecast.variance[columns]
     replicated, observed = (
         (response - expected) ** 2 @ (1 / (variance + variance.mean()))
-        for response in (bank.as_given(drawn / at["trials"]), forecast.response[some])
+        for response in (
+            bank.problem.as_given(drawn / at["trials"]),
+            forecast.response[some],
+        )
     )
     return float(np.mean(replicated >= observed * (1 - 1e-9)))

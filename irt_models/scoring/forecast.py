@@ -13,7 +13,7 @@ import xarray as xr
 from irt_models.data.cells import Cells
 from irt_models.exceptions import ConvergenceWarning, warn
 from irt_models.model.hierarchy import LUCK
-from irt_models.model.results import given_cells, joint_draws
+from irt_models.model.results import joint_draws
 from irt_models.scoring.answers import as_evidence, matched
 from irt_models.scoring.averaged import Table, aligned, aligned_ability, tabulate_items
 from irt_models.scoring.bank import (
@@ -55,10 +55,14 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Sitting:
-    """An aligned bank, and the answers of newcomers or else of the ``fitted``."""
+    """An aligned bank, and the answers of newcomers or else of the ``fitted``.
+
+    ``subsets`` is as in ``Links``. Nobody has answers outside their own.
+    """
 
     bank: Bank
     answers: Cells
+    subsets: np.ndarray
     fitted: bool
     method: Method
     drawn: Bank  # before it was aligned
@@ -84,19 +88,22 @@ def open_sitting(result: xr.DataTree, responses: Any, method: Method) -> Sitting
     """Check a fit and the answers. Warns if the fit has not converged."""
     affordable = max(_MOST_ITEM_VALUES // joint_draws(result).sizes["item"], 32)
     bank = open_bank(result, min(method.item_draws, affordable))
+    links = bank.fit.links
     if responses is None:
-        answers = given_cells(result)
+        answers, subsets = bank.fit.cells, links.respondents
         answers = answers.take(np.argsort(answers.respondent_index, kind="stable"))
     else:
         answers = matched(bank, responses)[0]
-    if (status := result.attrs.get("convergence", "passed")) != "passed":
+        subsets = links.subsets_of(answers)
+    answers = links.within(answers, subsets)
+    if (status := result.attrs["convergence"]) != "passed":
         state = "has not converged" if status == "failed" else "may not have converged"
         warn(
             f"The fit {state}, so what it predicts may be wrong; see "
             "check_convergence, and refit with more draws.",
             ConvergenceWarning,
         )
-    return Sitting(aligned(bank), answers, responses is None, method, bank)
+    return Sitting(aligned(bank), answers, subsets, responses is None, method, bank)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +125,14 @@ class Forecast:
     prior_covariance: np.ndarray
 
     @cached_property
+    def reach(self) -> np.ndarray:
+        """Which items are linked to the respondent, and so can be predicted."""
+        return self.sitting.bank.fit.links.reach(self.sitting.subsets[self.row])
+
+    @cached_property
     def is_open(self) -> np.ndarray:
-        """Which items have no answer."""
-        return np.bincount(self.answered, minlength=len(self.table.mean)) == 0
+        """Which of those have no answer."""
+        return self.reach & (np.bincount(self.answered, minlength=len(self.reach)) == 0)
 
     @cached_property
     def trials(self) -> np.ndarray:
@@ -213,7 +225,7 @@ class Forecast:
             return self.plain_mean
         residuals = self.response - self.plain_mean[self.answered]
         moved = self.plain_mean + self.linear.correction(residuals)
-        return moved.clip(*self.sitting.bank.bounds)
+        return moved.clip(*self.sitting.bank.problem.bounds)
 
 
 def forecasts(
@@ -266,7 +278,7 @@ def _latents(
     if not sitting.fitted:
         return draw_latents(bank, as_evidence(bank, answers), prior, rng, length)
     dims = {k: x for k, x in bank.problem.dims.items() if k in ("ability", LUCK)}
-    values = spaced_draws(joint_draws(bank.result), dims, length)[0]
+    values = spaced_draws(joint_draws(bank.fit.result), dims, length)[0]
     ability = aligned_ability(sitting.drawn, np.atleast_3d(values["ability"]))
     return Latents(ability[:, rows], design.pairs, values.get(LUCK))
 

@@ -12,10 +12,9 @@ import numpy as np
 import xarray as xr
 
 from irt_models.data.cells import Cells
-from irt_models.exceptions import check_choice, check_count, warn
-from irt_models.model.edits import edited_priors
+from irt_models.exceptions import check_choice, check_count
 from irt_models.scoring.answers import as_evidence, matched, mention_silent
-from irt_models.scoring.bank import REFIT, Bank, Latents, open_bank
+from irt_models.scoring.bank import Bank, Latents, open_bank
 from irt_models.scoring.conditional import draw_latents
 from irt_models.scoring.grid import draw_on_grid
 from irt_models.scoring.population import PRIORS, newcomers_prior
@@ -53,13 +52,18 @@ def score_respondents(
     DataArray of shape (chain, draw, respondent)
         Its ``chain`` and ``draw`` coordinates are those of the draws used, so that
         subtracting a fitted ability compares the two draw by draw. A fit with
-        dimensions adds ``dimension``. Luck in clusters is integrated out.
+        dimensions adds ``dimension``. Luck in clusters is integrated out. Where the
+        fit has subsets that share no item, the coordinate ``subset`` says on whose
+        scale each newcomer is: that of most of their answers, which alone count.
+
+    Raises
+    ------
+    ValueError
+        Under ``prior="model"``, if the fit's model was edited in a way that bears on
+        the prior of ``ability``. Edits to the items' priors are in their draws.
 
     Warns
     -----
-    UserWarning
-        If the fit's model was edited in a way that bears on the prior of ``ability``.
-        Edits to the items' priors are in their draws, and need no warning.
     DataWarning
         If a newcomer lacks a column of ``ability_on`` or ``dif``. It is then taken to
         vary as it does among the fitted respondents.
@@ -78,13 +82,19 @@ def score_respondents(
     check_count("max_draws", max_draws)
     bank = open_bank(result, max_draws)
     answers, asked = matched(bank, responses)
-    rng = np.random.default_rng(seed)
+    links, rng = bank.fit.links, np.random.default_rng(seed)
+    subsets = links.subsets_of(answers)
+    answers = links.within(answers, subsets)
     ability = place(bank, as_evidence(bank, answers), asked, prior, rng).ability
     coords = bank.coords | {"respondent": answers.respondents.to_numpy()}
     if dimension := bank.problem.design.dimension:
         coords["dimension"] = dimension.names.to_numpy()
     ability = ability.reshape([len(names) for names in coords.values()])
-    return xr.DataArray(ability, coords, tuple(coords), name="ability")
+    scored = xr.DataArray(ability, coords, tuple(coords), name="ability")
+    if links.several:
+        links.mention("Each newcomer is on the scale of one subset.", strays=False)
+        scored["subset"] = scored.dims[2:], subsets.reshape(scored.shape[2:]) + 1
+    return scored
 
 
 def place(
@@ -93,12 +103,10 @@ def place(
     """Draw what is unknown of each newcomer, once for each draw of the items."""
     check_choice("prior", prior, PRIORS)
     mention_silent(evidence)
-    if prior == "model" and "ability" in edited_priors(bank.result):
-        warn(
-            f"The newcomers get the ability prior {bank.problem.priors.ability!r}, "
-            "which build_model was given. The model was then edited, so the fitted "
-            f"respondents may have had another; to treat all alike, {REFIT}",
-            UserWarning,
+    if prior == "model" and "ability" in bank.fit.edited_priors:
+        raise ValueError(
+            "This fit's model was edited, so its prior of ability is not known; pass "
+            "prior='population', which is learned from the fitted respondents."
         )
     if prior == "model" and not bank.problem.structure:  # it need not be normal
         return Latents(draw_on_grid(bank, evidence, asked, rng)[..., np.newaxis])

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import sparse
 from scipy.special import ndtri
 
 from irt_models.data.cells import Cells
-from irt_models.exceptions import name_some
-from irt_models.scoring.answers import chosen_items
-from irt_models.scoring.bank import shares
+from irt_models.exceptions import ConvergenceWarning, DataWarning, unspoken
+from irt_models.io import listing
+from irt_models.scoring.answers import chosen_items, matched
+from irt_models.scoring.bank import open_bank, shares
 from irt_models.scoring.flags import BEYOND_CHANCE, fitted_range, flag_of
-from irt_models.scoring.forecast import Forecast, Sitting, forecasts
+from irt_models.scoring.forecast import (
+    Forecast,
+    Method,
+    Sitting,
+    forecasts,
+    open_sitting,
+)
 
 MAX_PREDICTED_CELLS = 1_000_000_000
 # Items that were chosen for their discrimination measure a slightly different thing
@@ -24,17 +32,22 @@ MAX_PREDICTED_CELLS = 1_000_000_000
 # that difference, as a share of an answer's. It was chosen on the development sets of
 # benchmarks/measurement/points.py. Over random items it averages out.
 _CHOICE_VARIANCE = 0.004
+_MOST_STEPS = 100
 _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """The items at ``columns`` are scored, each in the part that ``codes`` gives."""
+    """The items at ``columns`` are scored, each in the part that ``codes`` gives.
+
+    Unless they were ``named``, a respondent is scored on those that are linked to them.
+    """
 
     sitting: Sitting
     columns: np.ndarray
     codes: np.ndarray
     names: pd.Index | None
+    named: bool
 
     def _sums(self, owner: np.ndarray) -> sparse.csr_array:
         shape = (owner.max() + 1, len(self.sitting.answers.items))
@@ -57,22 +70,73 @@ class Parts:
         return self._sums(piece), strand, np.unique(part, return_index=True)[1]
 
 
+def predicted_scores(
+    result: xr.DataTree,
+    responses: Any,
+    tails: tuple[float, float],
+    seed: int | np.random.Generator | None = 0,
+    *,
+    items: Any = None,
+    by: str | pd.Series | None = None,
+    rows: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """The table of ``diagnostics.predict_scores``, for everyone or some sorted rows."""
+    parts = parts_of(open_sitting(result, responses, Method()), items, by)
+    return score_table(parts, tails, np.random.default_rng(seed), rows)
+
+
+def score_path(
+    result: xr.DataTree, answers: Any, tails: tuple[float, float]
+) -> pd.DataFrame:
+    """One newcomer's predicted score by the number of answers so far, with their
+    plain mean as "raw".
+    """
+    bank = open_bank(result, 1)
+    cells, asked = matched(bank, answers)
+    if cells.shape[0] != 1:
+        raise ValueError(
+            f"answers holds {cells.shape[0]} respondents; pass those of one, as a "
+            "Series by item."
+        )
+    predicted_scores(result, cells, tails)  # warns once, and not of each step
+    links = bank.fit.links
+    cells = links.within(cells, subsets := links.subsets_of(cells))
+    turn = pd.Index(asked).get_indexer(cells.item_index).argsort().argsort()
+    steps = np.linspace(0, len(turn), min(len(turn), _MOST_STEPS) + 1)
+    steps = steps.round().astype(int)
+    # Each step is scored as a respondent who stopped there.
+    step, cell = np.nonzero(turn < steps[:, None])
+    prefixes = replace(
+        cells.take(cell),
+        respondent_index=step,
+        respondents=pd.Index(steps),
+        respondent_data=cells.respondent_data.iloc[0 * steps].set_axis(steps),
+    )
+    with unspoken(ConvergenceWarning, DataWarning):
+        sitting = open_sitting(result, prefixes, Method())
+        sitting = replace(sitting, subsets=subsets.repeat(len(steps), axis=0))
+        parts = parts_of(sitting, None, None)
+        table = score_table(parts, tails, np.random.default_rng(0))
+    running = shares(cells)[turn.argsort()].cumsum()
+    return table.assign(raw=np.r_[np.nan, running[steps[1:] - 1] / steps[1:]])
+
+
 def parts_of(sitting: Sitting, items: Any, by: str | pd.Series | None) -> Parts:
     """The chosen items, in one part or in one for each value of ``by``."""
     cells = sitting.bank.problem.cells
-    columns = chosen_items(cells.items, items)
+    columns, named = chosen_items(cells.items, items), items is not None
     if by is None:
-        return Parts(sitting, columns, np.zeros(len(columns), int), None)
+        return Parts(sitting, columns, np.zeros(len(columns), int), None, named)
     values = _item_column(cells, by).iloc[columns]
     if values.hasnans:
         raise ValueError(
             f"Column {values.name!r} has no value for item "
-            f"{name_some(cells.items[columns][values.isna()])}; give each a value, or "
+            f"{listing(cells.items[columns][values.isna()])}; give each a value, or "
             "leave it out of items."
         )
     levels = pd.Categorical(values).remove_unused_categories()
     names = levels.categories.rename(values.name)
-    return Parts(sitting, columns, levels.codes.astype(np.int64), names)
+    return Parts(sitting, columns, levels.codes.astype(np.int64), names, named)
 
 
 def _item_column(cells: Cells, by: str | pd.Series) -> pd.Series:
@@ -85,7 +149,7 @@ def _item_column(cells: Cells, by: str | pd.Series) -> pd.Series:
         raise ValueError(
             "by must name an item column, or be a Series with each item once."
         )
-    has = name_some(cells.item_data.columns, 12)
+    has = listing(cells.item_data.columns, 12)
     raise ValueError(
         f"The fit has no item column {by!r}{f'; it has {has}' if has else ''}. Fit "
         "with item_data that holds it, or pass a Series by item (--item-data)."
@@ -98,7 +162,7 @@ def score_table(
     rng: np.random.Generator,
     rows: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """The table of ``diagnostics.predict_scores``, for everyone or some sorted rows."""
+    """Score the parts, for everyone or some sorted rows."""
     sitting, answers = parts.sitting, parts.sitting.answers
     n, m = answers.shape
     rows = np.arange(n) if rows is None else rows
@@ -113,35 +177,62 @@ def score_table(
         (sparse.csr_array((x, at), (n, m))[rows] @ parts.sums.T).toarray()
         for x in (shares(answers), np.ones_like(answers.response))
     )
-    sizes = np.bincount(parts.codes)
+    links, subsets = sitting.bank.fit.links, sitting.subsets[rows]
+    sizes = _sizes(parts, subsets)
     totals, flags = np.stack([given] * 3), np.full(len(rows), "", object)
     # Newcomers are judged even where nothing is left to predict.
     needed = (answered < sizes).any(axis=1) | (not sitting.fitted)
     whole, likely = parts_of(sitting, None, None), (BEYOND_CHANCE, 1 - BEYOND_CHANCE)
-    least, most = fitted_range(sitting.drawn)
+    range_of = cache(lambda *own: fitted_range(sitting.drawn, np.array(own)))
     for forecast in forecasts(sitting, rng, rows[needed]):
         k = np.searchsorted(rows, forecast.row)
         totals[:, k] += _open_totals(forecast, parts, tails, rng)
         beyond = False
         if not sitting.fitted:
             low, high = _open_totals(forecast, whole, likely, rng)[1:, 0]
-            low, high = (np.array([low, high]) + forecast.response.sum()) / m
-            beyond = low < least or high > most
+            given_sum, size = forecast.response.sum(), forecast.reach.sum()
+            least, most = range_of(*subsets[k])
+            beyond = (low + given_sum) / size < least or (
+                high + given_sum
+            ) / size > most
         flags[k] = flag_of(forecast, beyond, rng)
     index = answers.respondents[rows].rename("respondent")
     if parts.names is not None:
         index = pd.MultiIndex.from_product([index, parts.names])
     score, lower, upper = (totals / sizes).reshape(3, -1)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "score": score,
             "lower": lower,
             "upper": upper,
             "answered": answered.ravel().astype(int),
-            "flag": flags.repeat(len(sizes)).tolist(),
+            "flag": flags.repeat(sizes.shape[1]).tolist(),
         },
         index,
     )
+    if links.several:
+        links.mention(
+            "Each score is over the items of the respondent's own subset, or else NaN.",
+            strays=bool(np.isnan(score).any()),
+        )
+        labels = subsets[:, 0] + 1
+        if links.dimension:
+            labels = np.array(["/".join(map(str, own)) for own in subsets + 1])
+        table.insert(0, "subset", labels.repeat(sizes.shape[1]))
+        outside = subsets.any(axis=1).repeat(sizes.shape[1])
+        flagged = (table["flag"] + ", unlinked").str.removeprefix(", ")
+        table["flag"] = table["flag"].mask(outside, flagged)
+    return table
+
+
+def _sizes(parts: Parts, subsets: np.ndarray) -> np.ndarray:
+    """The number of items in each respondent's parts; NaN if there is no score."""
+    links = parts.sitting.bank.fit.links
+    kinds, kind = np.unique(subsets, axis=0, return_inverse=True)
+    whole = np.bincount(parts.codes)
+    sizes = np.reshape([parts.sums @ links.reach(k) for k in kinds], (-1, len(whole)))
+    fewest = whole if parts.named else 1
+    return np.where(sizes >= fewest, sizes, np.nan)[kind.ravel()]
 
 
 def _open_totals(
@@ -169,7 +260,9 @@ def _open_totals(
     # cover its distribution far more evenly than random draws.
     even = (rng.random() + _GOLDEN * np.arange(len(drawn))) % 1
     drawn += mean - drawn.mean(axis=0) + np.sqrt(variance) * ndtri(even)[:, None]
-    least, most = (parts.sums @ (x * is_open) for x in forecast.sitting.bank.bounds)
+    least, most = (
+        parts.sums @ (x * is_open) for x in forecast.sitting.bank.problem.bounds
+    )
     return np.vstack([mean, np.quantile(drawn, tails, axis=0)]).clip(least, most)
 
 

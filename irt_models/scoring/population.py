@@ -10,7 +10,8 @@ import pandas as pd
 
 from irt_models.data.cells import Cells
 from irt_models.data.levels import level_codes
-from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import listing
 from irt_models.scoring.bank import Bank
 
 
@@ -102,7 +103,7 @@ def _term_values(bank: Bank, answers: Cells) -> np.ndarray:
         if not known.all():
             warn(
                 f"Column {name!r} is not known for respondent "
-                f"{name_some(answers.respondents[~known])}, so it is taken to vary as "
+                f"{listing(answers.respondents[~known])}, so it is taken to vary as "
                 "it does among the fitted respondents. To use it, pass it to as_cells "
                 "or read_cells in respondent_data (--respondent-data).",
                 DataWarning,
@@ -122,7 +123,7 @@ def _numbers(given: pd.Series, fitted: pd.Series, levels: list) -> np.ndarray:
 def _contrasts(given: pd.Series, fitted: pd.Series, levels: list) -> np.ndarray:
     seen = tuple(fitted.drop_duplicates().tolist())
     codes = level_codes(given.tolist(), seen)
-    _refuse(given, np.isinf(codes), f"only {name_some(seen, 12)}")
+    _refuse(given, np.isinf(codes), f"only {listing(seen, 12)}")
     # A level's name is the text of its value, or a whole number.
     named = {str(value): k for k, value in enumerate(seen)}
     own = [named.get(str(x), level_codes([x], seen)[0]) for x in levels]

@@ -39,7 +39,8 @@ def predict_responses(
         The chance of success in one trial, the mean share for ``"beta"``, or the mean
         of ordered answers (of their positions from 0, where the fit has ``levels``).
         An answered cell holds its expectation too; ``diagnostics.predict_scores``
-        counts the answer in its place.
+        counts the answer in its place. NaN where no chain of common items links the
+        respondent to the item.
 
     Warns
     -----
@@ -65,6 +66,10 @@ def predict_responses(
         mention_silent(answers)
     expected = np.empty((answers.shape[0], len(columns)))
     for forecast in forecasts(sitting, np.random.default_rng(seed)):
-        expected[forecast.row] = forecast.mean[columns]
+        expected[forecast.row] = np.where(forecast.reach, forecast.mean, np.nan)[
+            columns
+        ]
+    if np.isnan(expected).any():
+        sitting.bank.fit.links.mention("Responses to other subsets' items are NaN.")
     coords = [answers.respondents.to_numpy(), answers.items[columns].to_numpy()]
     return xr.DataArray(expected, coords, DIMS, name="response")

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from diagnostics import curves, pointwise_loo, psis
+from diagnostics import pointwise_loo, psis
 from irt_models import compat, log_likelihood, simulate
+from irt_models.model.families.tabulated import Tabulated
 from irt_models.model.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:arviz")
@@ -85,7 +86,7 @@ def test_the_tables_agree_with_the_family_within_and_beyond_their_ends(variant):
         ("log_density", 0),
         ("log_density", 1),
     ]:
-        ours = getattr(curves, name)(family, at, *response)
+        ours = getattr(Tabulated(family), name)(at, *response)
         exact, near = getattr(family, name)(at, *response), abs(eta) < 5
         np.testing.assert_allclose(ours, exact, rtol=1e-7)
         np.testing.assert_allclose(ours[near], exact[near], rtol=1e-9)

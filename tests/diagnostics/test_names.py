@@ -10,7 +10,7 @@ import xarray as xr
 
 import diagnostics
 from diagnostics import plot_difficulty_map, recovery_measures
-from irt_models import DataWarning, as_cells, simulate
+from irt_models import as_cells, simulate
 
 pytestmark = pytest.mark.filterwarnings("error::irt_models.DataWarning")
 NAMES = list("abcdef")
@@ -102,10 +102,10 @@ def test_recovery_pairs_by_label_and_arrays_by_position(result, truth):
     )
 
 
-def test_a_shuffled_index_beside_a_reset_one_is_named():
+def test_a_shuffled_index_beside_a_reset_one_is_refused():
     values = pd.Series([3.0, 1, 2])
-    with pytest.warns(DataWarning, match="matched by label"):
-        assert recovery_measures(values, values.sort_values())["mse"] == 0
+    with pytest.raises(ValueError, match=r"plain array.*sort_index"):
+        recovery_measures(values, values.sort_values())
 
 
 @pytest.mark.parametrize(

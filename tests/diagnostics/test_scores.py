@@ -35,7 +35,7 @@ def test_the_report_predicts_what_was_not_answered(quick_fit, frame):
     gaps = frame.copy()
     gaps.iloc[:10, :8] = np.nan
     result = quick_fit(gaps, draws=40)
-    blocks = scores_in_points(result, examine(result))
+    blocks = scores_in_points(examine(result))
     assert blocks[0].header[:5] == ["respondent", "score", "lower", "upper", "answered"]
     shown = {int(row[0]): float(row[1]) for block in blocks for row in block.rows}
     expected = 100 * predict_scores(result)["score"]

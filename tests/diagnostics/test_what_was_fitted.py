@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import diagnostics
 import irt_models
@@ -65,10 +66,14 @@ def test_an_edited_prior_is_not_printed(fits, tmp_path):
     assert "the priors of 'difficulty' may not be" in page
 
 
-def test_no_prior_is_printed_where_the_edits_were_not_recorded(fits, tmp_path):
-    earlier = fits["draws"].copy()
-    earlier.attrs["edited"] = 1
-    assert "Prior(" not in page_of(earlier, tmp_path)
+def test_the_first_formats_constant_items_are_left_out(squeezed, scores, tmp_path):
+    earlier = squeezed.drop_nodes("left_out_data").copy()
+    left_out = squeezed["left_out_data"].to_dataset()
+    left_out["response"] = left_out["response"] + 0.5 / len(scores)  # squeezed
+    observed = xr.concat([squeezed["observed_data"].to_dataset(), left_out], "cell")
+    earlier["observed_data"], earlier.attrs["format_version"] = xr.DataTree(observed), 1
+    irt_models.save(earlier, tmp_path / "old.nc")
+    xr.testing.assert_identical(irt_models.load(tmp_path / "old.nc"), squeezed)
 
 
 def test_what_needs_an_edited_likelihood_is_left_out_or_refused(fits, tmp_path):

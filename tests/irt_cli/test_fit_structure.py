@@ -8,7 +8,7 @@ import pytest
 
 import diagnostics
 import irt_models
-from irt_models.model.results import given_cells
+from irt_models.model.fitted import Fitted
 
 SHORT = ["--draws", 5, "--tune", 5, "--chains", 2, "--seed", 0, "--quiet"]
 FILES = {
@@ -33,7 +33,7 @@ def fit(cli, write, tmp_path, monkeypatch):
 
     def fit(*arguments, status=3):
         run = cli("fit", *arguments, "--out", "f.nc", *SHORT, status=status)
-        return run, status == 3 and given_cells(irt_models.load("f.nc"))
+        return run, status == 3 and Fitted(irt_models.load("f.nc")).cells
 
     return fit
 

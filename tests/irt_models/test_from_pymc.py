@@ -21,7 +21,7 @@ from irt_models import (
 )
 from irt_models.compat import pymc, to_datatree
 from irt_models.engines.pymc import random_walk
-from irt_models.model.edits import edited_priors
+from irt_models.model.priors import edited_priors
 
 pm = pymc()
 

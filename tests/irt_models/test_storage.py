@@ -1,5 +1,6 @@
 import json
 import resource
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -9,8 +10,8 @@ import pytest
 import xarray as xr
 
 from diagnostics import item_table, leaderboard
-from irt_models import Priors, compat, fit, get_priors, load, save, simulate
-from irt_models.model.results import FORMAT_VERSION
+from irt_models import Cells, Priors, compat, fit, get_priors, load, save, simulate
+from irt_models.model.results import FORMAT_VERSION, observed_cells
 from tests.irt_models.wider import log_likelihood_of_first_draw
 
 NAMES = ["007", "NA", "1e5", "Zoë 齿", "a/b", "=1+1", "", " x "]
@@ -49,12 +50,54 @@ def test_other_kinds_of_fit_come_back(tmp_path, options):
 
 def test_plain_xarray_and_arviz_open_it(result, path):
     with xr.open_datatree(path) as tree:
-        assert tree.attrs["format_version"] == 1  # a plain fit needs nothing newer
+        assert tree.attrs["format_version"] == FORMAT_VERSION
         assert tree["posterior"]["respondent"].values.tolist() == NAMES
     opened = compat.arviz().from_netcdf(path)
     np.testing.assert_array_equal(
         opened.posterior["ability"], result["posterior"]["ability"]
     )
+
+
+def dates(unit, *values):
+    return np.array(values, f"datetime64[{unit}]")
+
+
+COVARIATES = pd.DataFrame(
+    {
+        "born": dates("s", "1500-01-01", "2000-01-01", "NaT"),
+        "far": dates("s", "-0400-01-01", "0001-01-01", "12000-01-01"),
+        "fine": dates("us", "1500-01-01T00:00:00.000001", "NaT", "9999-12-31"),
+        "finest": dates("ns", "1680-01-01T00:00:00.000000001", "2260-01-01", "NaT"),
+        "took": np.array([1, 10**11, "NaT"], "timedelta64[s]"),
+        "key": pd.array([2**60 + 1, 2, 1], "Int64"),
+        "unsigned": np.array([2**64 - 1, 0, 1], "u8"),
+        "size": [np.inf, np.nan, 1e308],
+    },
+    index=list("abc"),
+)
+
+
+def with_covariates(result_from_draws, data):
+    cells = Cells.from_grid(np.eye(3, 2), data.index, pd.RangeIndex(2))
+    draws = {"ability": np.zeros((1, 2, 3)), "difficulty": np.zeros((1, 2, 2))}
+    return result_from_draws(replace(cells, respondent_data=data), **draws)
+
+
+def test_covariates_of_any_range_come_back(result_from_draws, tmp_path):
+    odd = {"note": ["a\0b", "c", None], "gaps": pd.array([2**60 + 1, None, 1], "Int64")}
+    result = with_covariates(result_from_draws, COVARIATES.assign(**odd))
+    save(result, tmp_path / "fit.nc")
+    xr.testing.assert_identical(loaded := load(tmp_path / "fit.nc"), result)
+    data = observed_cells(loaded).respondent_data.rename_axis(None)
+    for name, column in COVARIATES.items():
+        np.testing.assert_array_equal(data[name].to_numpy(), np.array(column))
+    assert data.loc["a", ["note", "gaps"]].tolist() == [r"a\x00b", str(2**60 + 1)]
+
+
+def test_early_dates_open_as_xarray_wrote_them(result_from_draws, tmp_path):
+    result = with_covariates(result_from_draws, COVARIATES[["born", "fine"]])
+    result.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
+    xr.testing.assert_identical(load(tmp_path / "fit.nc"), result)
 
 
 def test_attributes_that_netcdf_lacks_do_not_stop_a_save(result, tmp_path):
@@ -114,7 +157,7 @@ def sample_files(version):
     folder = Path(__file__).parents[1] / "release" / "saved" / f"fit-version-{version}"
     for name, expected in json.loads((folder / "expected.json").read_bytes()).items():
         result = load(folder / f"{name}.nc")
-        assert result.attrs["format_version"] == version
+        assert result.attrs["format_version"] == FORMAT_VERSION
         assert isinstance(get_priors(result), Priors)
         yield result, expected
 

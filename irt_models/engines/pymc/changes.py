@@ -40,7 +40,7 @@ class Changes:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        """What a result keeps, for ``irt_models.model.edits`` to read."""
+        """What a result keeps, for ``Fitted`` to read."""
         return {
             "edited_priors": json.dumps(self.priors),
             "edited_likelihood": int(self.likelihood),

@@ -29,8 +29,8 @@ def test_blank_text_is_a_gap(blank):
 
 def test_text_is_trimmed_and_look_alikes_are_named():
     assert terms(["f", "m", "m ", " f"] * 4) == ["x[m]"]
-    with pytest.warns(DataWarning, match="'m' and 'M' in column 'x'"):
-        assert len(terms(["f", "m", "m", "M"] * 4)) == 2
+    with pytest.raises(ValueError, match="'m' and 'M' in column 'x'"):
+        terms(["f", "m", "m", "M"] * 4)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from irt_models import (
 )
 from irt_models.compat import pymc
 from irt_models.engines.pymc.changes import find_changes
-from irt_models.model.edits import edited_priors
+from irt_models.model.priors import edited_priors
 from irt_models.model.pymc_model import problem_of
 from tests.irt_models import reference
 
@@ -143,32 +143,43 @@ def with_attrs(result, **attrs):
     return edited
 
 
-def test_a_fit_has_no_edits_and_an_earlier_release_may_have_any(result):
+def as_first_saved(result, folder):
+    """The first format said only that a model was edited."""
+    save(with_attrs(result, format_version=1), folder / "old.nc", force=True)
+    return load(folder / "old.nc")
+
+
+def test_a_fit_has_no_edits_and_the_first_format_may_have_any(result, tmp_path):
     assert edited_priors(result) == []
-    assert edited_priors(with_attrs(result)) == list(result["posterior"].data_vars)
+    names = list(result["posterior"].data_vars)
+    assert edited_priors(as_first_saved(result, tmp_path)) == names
 
 
 @pytest.mark.filterwarnings("error")
-def test_scores_warn_of_the_ability_prior_alone(result):
+def test_newcomers_are_not_given_a_prior_that_was_edited(result):
     expected = score_respondents(result, Y, seed=0)
     others = with_attrs(result, edited_priors='["difficulty", "ability_spread"]')
     xr.testing.assert_identical(score_respondents(others, Y, seed=0), expected)
-    for edited in (with_attrs(result, edited_priors='["ability"]'), with_attrs(result)):
-        with pytest.warns(UserWarning, match=r"ability prior Prior\('Normal'.*edited"):
-            scores = score_respondents(edited, Y, seed=0)
-        xr.testing.assert_identical(scores, expected)
+    edited = with_attrs(result, edited_priors='["ability"]')
+    with pytest.raises(ValueError, match="pass prior='population'"):
+        score_respondents(edited, Y, prior="model")
+    xr.testing.assert_identical(
+        *(score_respondents(r, Y, prior="population", seed=0) for r in (edited, result))
+    )
 
 
-@pytest.mark.filterwarnings("error")
 def test_get_priors_names_those_that_it_cannot_know(result):
     assert get_priors(with_attrs(result, edited_priors="[]")) == SPREAD
-    with pytest.warns(UserWarning, match="others for 'difficulty';"):
-        assert get_priors(with_attrs(result, edited_priors='["difficulty"]')) == SPREAD
+    edited = with_attrs(result, edited_priors='["difficulty"]')
+    with pytest.raises(ValueError, match=r"priors of 'difficulty'.*Priors\.from_json"):
+        get_priors(edited)
+    assert Priors.from_json(edited.attrs["priors"]) == SPREAD
 
 
-def test_another_likelihood_is_refused(result):
-    earlier = with_attrs(result)
+def test_another_likelihood_is_refused(result, tmp_path):
+    earlier = result.copy()
     earlier["posterior"]["do_difficulty"] = earlier["posterior"]["difficulty"]
+    earlier = as_first_saved(earlier, tmp_path)
     for edited in (with_attrs(result, edited_likelihood=1), earlier):
         with pytest.raises(ValueError, match=r"no longer that of.*add the newcomers"):
             score_respondents(edited, Y)

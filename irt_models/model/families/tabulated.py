@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from irt_models.model.families.base import Family, Parameters, predictor, slope
-from irt_models.model.parts.parameters import ABILITY, DIFFICULTY
 
 # A parabola for each step leaves a relative error under 1e-9 within five of zero, and
 # under 1e-7 at the ends. Beyond them the family itself is asked.
@@ -20,35 +19,35 @@ _REACH = 16
 _N_STEPS = 2 * _REACH * _STEPS_PER_UNIT
 
 
-def mean(family: Family, parameters: Parameters) -> np.ndarray:
-    """``family.mean``."""
-    if not _is_tabulated(family):
-        return family.mean(parameters)
-    return _look_up(family.mean, predictor(parameters))
+class Tabulated:
+    """Three of a family's functions. Most families have no tables, and are asked."""
 
+    def __init__(self, family: Family) -> None:
+        self._family = family
+        # All must depend on the predictor, and on which of two answers was given.
+        self._has_tables = family.binary and not family.own_parameters
 
-def information(family: Family, parameters: Parameters) -> np.ndarray:
-    """``family.information``."""
-    if not _is_tabulated(family):
-        return family.information(parameters)
-    in_eta = _look_up(family.information, predictor(parameters))
-    return slope(parameters) ** 2 * in_eta
+    def mean(self, parameters: Parameters) -> np.ndarray:
+        if not self._has_tables:
+            return self._family.mean(parameters)
+        return _look_up(self._family.mean, predictor(parameters))
 
+    def information(self, parameters: Parameters) -> np.ndarray:
+        if not self._has_tables:
+            return self._family.information(parameters)
+        in_eta = _look_up(self._family.information, predictor(parameters))
+        return slope(parameters) ** 2 * in_eta
 
-def log_density(family: Family, parameters: Parameters, response: Any) -> np.ndarray:
-    """``family.log_density``, which is fastest when all the responses are equal."""
-    if not _is_tabulated(family) or np.ptp(response):
-        return family.log_density(parameters, response)
-    return _look_up(family.log_density, predictor(parameters), float(np.max(response)))
-
-
-def _is_tabulated(family: Family) -> bool:
-    """Whether all depends on the predictor and on which of two answers was given."""
-    return family.binary and not family.own_parameters
+    def log_density(self, parameters: Parameters, response: Any) -> np.ndarray:
+        """This is fastest when all the responses are equal."""
+        exact = self._family.log_density
+        if not self._has_tables or np.ptp(response):
+            return exact(parameters, response)
+        return _look_up(exact, predictor(parameters), float(np.max(response)))
 
 
 def _at(eta: np.ndarray) -> Parameters:
-    return {ABILITY.name: eta, DIFFICULTY.name: 0.0}
+    return {"ability": eta, "difficulty": 0.0}
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,21 +1,10 @@
-"""What the answers themselves show: mean scores, and who is at the end of the scale."""
+"""What the answers themselves show, and the flags that a table's rows carry."""
 
 import numpy as np
 
-from diagnostics.draws import group_means
-from irt_models.data.cells import Cells
+from diagnostics.draws import group_means, per_trial
+from irt_models import Cells
 from irt_models.model.problem import Problem
-
-
-def per_trial(cells: Cells, values: np.ndarray) -> np.ndarray:
-    """A value for each cell, divided by its trials if there are any."""
-    return values if cells.trials is None else values / cells.trials
-
-
-def item_bounds(problem: Problem) -> np.ndarray:
-    """The least and greatest response to one trial of each item, shaped (2, item)."""
-    bounds = problem.variant.family.bounds(problem.constants)
-    return np.array([np.broadcast_to(x, len(problem.cells.items)) for x in bounds])
 
 
 def describe_answers(
@@ -28,8 +17,16 @@ def describe_answers(
     response = per_trial(cells, cells.response)
     answered = np.bincount(index, minlength=size)
     flags = {"unanswered": answered == 0}
-    least, most = item_bounds(problem)
+    least, most = problem.bounds
     for flag, bound in (("all-right", most), ("all-wrong", least)):
         at_end = np.bincount(index, response == bound[cells.item_index], size)
         flags[flag] = (answered > 0) & (at_end == answered)
     return {"score": group_means(index, response, size), "answered": answered}, flags
+
+
+def join_flags(flags: dict[str, np.ndarray]) -> list[str]:
+    """For each row, the names of its raised flags, separated by commas."""
+    return [
+        ", ".join(name for name, raised in zip(flags, row, strict=True) if raised)
+        for row in zip(*flags.values(), strict=True)
+    ]
