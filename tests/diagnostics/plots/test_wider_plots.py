@@ -152,7 +152,7 @@ def test_the_report_has_a_section_for_each_part_and_keeps_names_as_text(tmp_path
     assert '"row">form[b]</th><td>a</td>' in page  # the level that it is set against
     assert "<script" not in page and ">nan<" not in page
     opening = html.unescape(page.split("<nav>")[0])
-    assert "harder for one group of “school” than for another: '0'." in opening
+    assert "harder for one group of “school” than for another: 0." in opening
     best = data.ability.sel(dimension="_z").values.argmax()
     assert f"In “_z”, “{best}” ranks first" in opening and "% right" not in opening
     plots = [base64.b64decode(svg) for svg in re.findall('base64,(.*?)"', page)]
