@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import clone
 
 import irt_models
-from ensemble import load_ensemble, save_ensemble
+from ensemble import Weighing, load_ensemble, save_ensemble
 from tests.release import make
 
 FITS = sorted((Path(__file__).parent / "fits").glob("*/*.nc"))
@@ -37,17 +37,26 @@ def saved(release, tmp_path_factory):
     return folder
 
 
-def unpickle(path):
-    return pickle.loads(path.read_bytes())
+def assert_gives(model, X, expected):
+    found = make.answers(model, X)
+    for name, value in expected.items():
+        if name in ("probabilities", "intervals"):
+            np.testing.assert_allclose(found[name], value, err_msg=name)
+        else:
+            np.testing.assert_equal(found[name], value, err_msg=name)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", make.ENSEMBLES)
-def test_an_ensemble_gives_the_same_probabilities(saved, kind, tmp_path):
-    X, expected = unpickle(saved / f"{kind}-expected.pickle")
-    estimator = load_ensemble(saved / kind)
-    np.testing.assert_allclose(estimator.predict_proba(X), expected)
-    assert repr(clone(estimator)) == repr(estimator)
-    save_ensemble(estimator, tmp_path / "again", force=True)
-    again = load_ensemble(tmp_path / "again")
-    np.testing.assert_allclose(again.predict_proba(X), expected)
+def test_each_ensemble_opens_whole_and_can_be_saved_again(saved, tmp_path):
+    kinds = {path.name for path in saved.iterdir() if path.is_dir()}
+    assert kinds in ({*make.ENSEMBLES}, {*make.ENSEMBLES, *make.LATER_ENSEMBLES})
+    for kind in kinds:
+        X, expected = pickle.loads((saved / f"{kind}-expected.pickle").read_bytes())
+        if kind == "calibrated":
+            assert {"calibration_", "class_factors_"} <= expected.keys()
+        model = load_ensemble(saved / kind)
+        assert_gives(model, X, expected)
+        if not isinstance(model, Weighing):
+            assert repr(clone(model)) == repr(model)
+        save_ensemble(model, tmp_path / kind)
+        assert_gives(load_ensemble(tmp_path / kind), X, expected)
