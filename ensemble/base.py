@@ -25,7 +25,8 @@ from ensemble.pool.pairwise import is_pairwise
 from ensemble.pool.pools import named_members
 from ensemble.pool.training import Progress
 from ensemble.weighting.weighing import Weighing
-from irt_models.exceptions import check_choice, name_some
+from irt_models.exceptions import check_choice
+from irt_models.io import listing
 
 
 def learned(field: str, view: Callable[[Any], Any] = lambda value: value) -> Any:
@@ -182,7 +183,7 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         routed = metadata.keys() - {"groups", "sample_weight"}
         if routed and not get_config()["enable_metadata_routing"]:
             raise TypeError(
-                f"fit got {name_some(sorted(routed))}, which reach a member only by "
+                f"fit got {listing(sorted(routed))}, which reach a member only by "
                 "metadata routing; call sklearn.set_config(enable_metadata_routing="
                 "True), and set_fit_request on that member."
             )
@@ -217,8 +218,8 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
             )
             if given != list(trained) and not unnamed:
                 raise ValueError(
-                    f"X has the columns {name_some(given)} but training had "
-                    f"{name_some(trained)}; pass the same columns in the same order."
+                    f"X has the columns {listing(given)} but training had "
+                    f"{listing(trained)}; pass the same columns in the same order."
                 )
         return conform(X, self.schema_)
 

@@ -8,9 +8,8 @@ from typing import Any
 import pandas as pd
 
 import diagnostics
+from ensemble import weigh_predictions
 from ensemble.storage import folder as storage
-from ensemble.votes.scorers import as_scorer
-from ensemble.weighting.predictions import weigh_predictions
 from irt_cli.options import table_options, weighing_options
 from irt_cli.output import (
     Output,
@@ -23,7 +22,7 @@ from irt_cli.output import (
     records,
 )
 from irt_cli.votes import read_predictions
-from irt_models.io.output import write_table
+from irt_models.io import write_table
 
 N_SHOWN = 10
 
@@ -33,7 +32,6 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
     out = options["out"]
     storage.check_ensemble_path(out, force=options["force"])
     seed, settings = weighing_options(options)
-    as_scorer(options["scoring"])
     with reading_notes() as notes:
         samples = read_predictions(
             path,
@@ -66,12 +64,7 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
 
     with output.working(f"Estimating the abilities of {votes.shape[1]} models"):
         weighing = weigh_predictions(
-            votes,
-            y,
-            mask=answered,
-            sample_weight=samples.weights,
-            seed=seed,
-            **settings,
+            votes, y, sample_weight=samples.weights, seed=seed, **settings
         )
     convergence = diagnostics.check_convergence(weighing.result)
     weights = pd.DataFrame(

@@ -21,7 +21,8 @@ from ensemble.pool.screening import LARGE_ROWS, enough_folds, screen
 from ensemble.pool.training import Exam, Progress, Sitting, train_pool
 from ensemble.votes.codes import ABSTAIN
 from ensemble.votes.votes import Votes
-from irt_models.exceptions import check_choice, name_some, warn
+from irt_models.exceptions import check_choice, warn
+from irt_models.io import listing
 
 RESPONSES = ("auto", "cv", "holdout", "oob", "train")
 # With more copies than this share, few rows have none of theirs in a bag.
@@ -173,14 +174,14 @@ def _classes(pool: Pool, y: np.ndarray) -> np.ndarray:
         shared = pd.Index(known, dtype=object).isin(classes.astype(object))
         if not shared.any():
             raise ValueError(
-                f"Frozen member {name!r} predicts {name_some(known)} but y holds "
-                f"{name_some(classes)}; pass the labels that it was trained on."
+                f"Frozen member {name!r} predicts {listing(known)} but y holds "
+                f"{listing(classes)}; pass the labels that it was trained on."
             )
         if not shared.all():
             classes = np.union1d(classes, known[~shared])
     if len(classes) < 2:
         raise ValueError(
-            f"y holds one class only ({name_some(classes)}); pass samples of at least "
+            f"y holds one class only ({listing(classes)}); pass samples of at least "
             "two classes."
         )
     return classes

@@ -21,7 +21,7 @@ from ensemble.data.encoding import TableEncoder
 from ensemble.data.labels import label_positions
 from ensemble.pool.routing import with_weights
 from ensemble.threads import hide_warnings, one_thread
-from irt_models.io.frames import in_library, library_of
+from irt_models.io import in_library, library_of
 
 
 class BaggedMember(ClassifierMixin, BaseEstimator):

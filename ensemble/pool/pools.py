@@ -20,7 +20,8 @@ from ensemble.data.encoding import MAX_DENSE_COLUMNS, stays_sparse
 from ensemble.data.seeds import MAX_SEED
 from ensemble.pool.members import BaggedMember, is_built_in, unfitted_copy
 from ensemble.pool.mixed import NARROW_ONLY, mixed_pool, word_member
-from irt_models.exceptions import check_choice, check_count, name_some
+from irt_models.exceptions import check_choice, check_count
+from irt_models.io import listing
 
 DEFAULT_TREES = 200
 
@@ -136,7 +137,7 @@ def _frozen_bag(bag: Any, X: Any) -> dict[str, Any]:
     if X.shape[1] != bag.n_features_in_ or (trained and trained != given):
         raise ValueError(
             f"The frozen pool was trained on {bag.n_features_in_} columns "
-            f"({name_some(trained)}) but X has {X.shape[1]} ({name_some(given)}); "
+            f"({listing(trained)}) but X has {X.shape[1]} ({listing(given)}); "
             "pass the same columns in the same order."
         )
     return {name: FrozenEstimator(member) for name, member in bag_members(bag).items()}
@@ -166,7 +167,7 @@ def named_members(pool: list[Any] | tuple[Any, ...]) -> dict[str, Any]:
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
-            f"The pool has several members named {name_some(repeated)}; give each "
+            f"The pool has several members named {listing(repeated)}; give each "
             "a name of its own."
         )
     return {name: member for name, (_, member) in zip(names, pairs, strict=True)}

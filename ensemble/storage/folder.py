@@ -21,8 +21,7 @@ from ensemble.storage.migration import current_manifest
 from ensemble.threads import hide_warnings
 from ensemble.weighting.weighing import Weighing
 from irt_models.exceptions import warn
-from irt_models.io.atomic import PathLike, atomic_folder, check_output_folder
-from irt_models.io.binary import unless_damaged
+from irt_models.io import PathLike, atomic_folder, check_output_folder, unless_damaged
 from irt_models.storage import check_format_version, load, save
 
 FORMAT_VERSION = 1

@@ -9,8 +9,7 @@ from typing import Any
 
 from ensemble.storage.migration import complete_encoders, with_current_paths
 from ensemble.storage.trust import check_indices, is_known
-from irt_models.io.binary import unless_damaged
-from irt_models.io.table import listing
+from irt_models.io import listing, unless_damaged
 
 
 def dump_objects(objects: dict[str, Any], file: Path) -> None:

@@ -12,8 +12,13 @@ from ensemble.data.labels import as_labels, label_positions
 from ensemble.data.sample_weights import as_sample_weights
 from ensemble.votes.codes import ABSTAIN, encode_labels
 from ensemble.votes.votes import Votes
-from irt_models.exceptions import name_some
-from irt_models.io.frames import as_pandas, column_labels, counts_from_zero, row_labels
+from irt_models.io import (
+    as_pandas,
+    column_labels,
+    counts_from_zero,
+    listing,
+    row_labels,
+)
 
 Pick = Callable[[pd.Index | None, int], np.ndarray]
 """Gives the members to read, from the names of all (if they have any) and how many."""
@@ -70,7 +75,7 @@ def distinct(names: pd.Index) -> pd.Index:
     """Return the names of the models, unless one repeats."""
     if names.has_duplicates:
         raise ValueError(
-            f"predictions names {name_some(names[names.duplicated()])} twice; give "
+            f"predictions names {listing(names[names.duplicated()])} twice; give "
             "each model its own name."
         )
     return names
@@ -101,7 +106,7 @@ def _read_labels(
         cells, members = cells[:, places], members[places]
     codes, found, known_codes = encode_labels(cells, known, counted)
     if codes.max() == ABSTAIN:
-        raise ValueError(f"The members {name_some(members)} have no prediction at all.")
+        raise ValueError(f"The members {listing(members)} have no prediction at all.")
     if y is not None:
         return Votes(codes, found, _samples(table), members, known_codes)
     if classes is not None:
@@ -270,7 +275,7 @@ def _classes(given: Any, y: Any, columns: list[Any], shape: Any) -> np.ndarray:
         fix = "one for each" if y is None else "classes= with the label of each column"
         raise ValueError(
             f"There are {shape[1]} columns of probabilities for the classes "
-            f"{name_some(classes)}; pass {fix}."
+            f"{listing(classes)}; pass {fix}."
         )
     return classes
 
@@ -286,8 +291,8 @@ def _column_orders(models: pd.Index, columns: list[Any], classes: np.ndarray) ->
             if not theirs.equals(names):
                 raise ValueError(
                     f"Models {other!r} and {model!r} have the columns "
-                    f"{name_some(theirs)} in different orders, and those do not name "
-                    f"the classes {name_some(classes)}; name each after its class."
+                    f"{listing(theirs)} in different orders, and those do not name "
+                    f"the classes {listing(classes)}; name each after its class."
                 )
         orders.append(slice(None) if order is None else order)
     return orders

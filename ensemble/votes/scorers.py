@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 
 from ensemble.data.sample_weights import resampled_rows
 from ensemble.threads import hide_warnings
-from irt_models.exceptions import name_some
+from irt_models.io import listing
 
 Scorer = Callable[..., float]
 
@@ -73,7 +73,7 @@ def as_scorer(scoring: Any) -> Scorer | None:
             raise ValueError(
                 f"Unknown scoring {scoring!r}; choose one of "
                 f"sklearn.metrics.get_scorer_names(), such as "
-                f"{name_some(near or ['balanced_accuracy'])}."
+                f"{listing(near or ['balanced_accuracy'])}."
             )
     elif scoring is not None and not callable(scoring):
         raise ValueError(
@@ -122,7 +122,7 @@ def check_scorer(
     except (AttributeError, TypeError, ValueError) as error:
         reason = str(error).replace(_Probabilities.__name__, "The ensemble")
         raise ValueError(
-            f"scoring={scoring!r} cannot score the classes {name_some(classes)}: "
+            f"scoring={scoring!r} cannot score the classes {listing(classes)}: "
             f"{reason} Pass a scorer that suits them, such as 'f1_macro', or one from "
             "make_scorer with pos_label=."
         ) from error

@@ -16,6 +16,7 @@ from ensemble.weighting.learning import weigh
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.weighing import Weighing
+from ensemble.weighting.weights import check_linked
 from irt_models.exceptions import check_choice
 
 # More labels than this, or than half the samples, are answers rather than classes.
@@ -124,7 +125,9 @@ def weigh_predictions(
             "The predictions hold too many different answers to be classes, so only "
             "right and wrong can count; leave scoring and class_weight out."
         )
-    return weigh(votes, settings, int(as_generator(seed).integers(MAX_SEED)))
+    weighing = weigh(votes, settings, int(as_generator(seed).integers(MAX_SEED)))
+    check_linked(weighing.result)
+    return weighing
 
 
 def grade_predictions(

@@ -17,8 +17,8 @@ from ensemble.weighting.evidence import Weights
 from ensemble.weighting.merit import Merit
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weights import require_draws
-from irt_models.exceptions import DataWarning, name_some, warn
-from irt_models.io.frames import counts_from_zero
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import counts_from_zero, listing
 
 # The most values of (sample, draw, class or member) that are held at once.
 BLOCK_VALUES = 4_000_000
@@ -157,8 +157,8 @@ class Weighing:
         known = votes.classes if self.classes is None else self.classes
         if len(new := votes.classes[len(known) :]):
             warn(
-                f"predictions holds {name_some(new)}, but the classes are "
-                f"{name_some(known)}; each counts as a new class.",
+                f"predictions holds {listing(new)}, but the classes are "
+                f"{listing(known)}; each counts as a new class.",
                 DataWarning,
             )
         if n_silent := int((~votes.given.any(axis=1)).sum()):
@@ -175,7 +175,7 @@ class Weighing:
         if names is None and width != len(everyone):
             raise ValueError(
                 f"predictions has {width} unnamed members but {len(everyone)} were "
-                f"weighed ({name_some(everyone)}); pass them all, or name the columns."
+                f"weighed ({listing(everyone)}); pass them all, or name the columns."
             )
         if names is None or (
             width == len(everyone)
@@ -187,7 +187,7 @@ class Weighing:
         places = distinct(names.map(str)).get_indexer(voters.map(str))
         if (places < 0).any():
             raise ValueError(
-                f"predictions lacks the member(s) {name_some(voters[places < 0])}; add "
+                f"predictions lacks the member(s) {listing(voters[places < 0])}; add "
                 "them, with empty cells if they are to have no vote."
             )
         return places

@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice
-from irt_models.io.frames import as_pandas, column_labels
+from irt_models.io import as_pandas, column_labels
+from irt_models.model.fitted import Fitted
 
 SEARCH_DRAWS = 400
 
@@ -89,6 +90,7 @@ def vote_weights(
     """
     check_choice("method", method, SUMMARIES)
     check_temperature(temperature)
+    check_linked(ability)
     draws, names = ability_draws(ability)
     weights = SUMMARIES[method].weights(draws, temperature)
     if names is None:
@@ -133,6 +135,7 @@ def weight_intervals(
     check_choice("method", method, SUMMARIES)
     check_temperature(temperature)
     tails = interval_tails(prob)
+    check_linked(ability)
     draws, names = ability_draws(ability)
     require_draws(draws)
     lower, upper = np.quantile(softmax(draws, temperature), tails, axis=0)
@@ -180,6 +183,16 @@ def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
             "respondents, or refit the model."
         )
     return values.reshape(-1, values.shape[-1]), names
+
+
+def check_linked(fit: Any) -> None:
+    """Refuse a fit whose respondents are not all on one scale."""
+    is_fit = isinstance(fit, xr.DataTree) and "variant" in fit.attrs
+    if is_fit and (links := Fitted(fit).links).several:
+        raise ValueError(
+            f"{links.reason} Weights cannot compare them; have them answer some items "
+            "in common, or weigh each group apart."
+        )
 
 
 def require_draws(draws: np.ndarray) -> None:

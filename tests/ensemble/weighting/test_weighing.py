@@ -8,7 +8,9 @@ from scipy import special, stats
 from ensemble import (
     AlikeMembersWarning,
     pruning_order,
+    vote_weights,
     weigh_predictions,
+    weight_intervals,
     weighted_vote,
 )
 from ensemble.weighting.merit import tells_apart
@@ -71,7 +73,7 @@ def test_probabilities_by_name_with_their_own_class_order(noisy_copies):
         ({"a": [[np.nan, 1.0]] * 2}, {}, "'a'.*nan"),
         ({"a": [[0.2, 0.3, 0.5]] * 2}, {}, "3 columns.*classes="),
         ({"a": [[0.5, 0.5]] * 2, "b": [[0.5, 0.5]]}, {}, "shapes"),
-        (np.full((2, 1, 2), 0.5), {"classes": [0, 5]}, "'1' are not among"),
+        (np.full((2, 1, 2), 0.5), {"classes": [0, 5]}, "'?1'? are not among"),
         (pd.DataFrame([[0, 1], [1, 1]], columns=["m", "m"]), {}, "'m' twice"),
         ([[0, 1]] * 3, {}, "3 rows"),
         ([[0, 1]] * 2, {"weight_method": "per-sample"}, "'per-sample'"),
@@ -165,3 +167,16 @@ def test_equal_members_are_told_apart_at_the_nominal_rate_and_no_more():
     alarms = np.mean([tells_apart(noise + rng.normal(size=30)) for _ in range(400)])
     assert alarms == pytest.approx(0.05, abs=3 * np.sqrt(0.05 * 0.95 / 400))
     assert tells_apart(noise + 5 * np.eye(30)[0])
+
+
+@pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
+def test_members_that_share_no_sample_are_not_compared(noisy_copies):
+    table, y = noisy_copies([0.1, 0.2, 0.3], 40)
+    mask = (np.arange(40) < 20)[:, None] == [True, True, False]
+    with pytest.raises(ValueError, match="2 groups that share no item"):
+        weigh_predictions(table, y, mask=mask, **SHORT)
+    responses = np.where(mask, table == y[:, None], np.nan).T
+    result = fit(responses, chains=1, draws=5, seed=0, progress=False)
+    for weights_of in (vote_weights, weight_intervals):
+        with pytest.raises(ValueError, match="weigh each group apart"):
+            weights_of(result)
