@@ -13,7 +13,7 @@ from irt_models.exceptions import DataWarning, warn
 from irt_models.io.columns import without_columns
 from irt_models.io.messages import listing, log, option, quoted, table_error
 from irt_models.io.numbers import loose_numbers
-from irt_models.io.words import as_text, as_word, distinct
+from irt_models.io.words import as_text, as_word
 from irt_models.limits import check_grid
 
 # Decides from the cells of the first row whether they are column names.
@@ -124,8 +124,9 @@ def _below_header(
 
 
 def _row(table: pd.DataFrame, i: int) -> list[str]:
-    words, codes = distinct(table.iloc[i])
-    return [*map(as_text, words[codes])]
+    row = table.iloc[i].to_numpy(object)
+    cells = np.where(pd.isna(row), "", row)
+    return [cell if isinstance(cell, str) else as_text(cell) for cell in cells]
 
 
 def _comment_rows(grid: pd.DataFrame, widths: np.ndarray) -> int:

@@ -30,12 +30,12 @@ _SPELLED_OUT = (bool, np.bool_, list, dict, set, np.ndarray)
 
 def as_word(value: Any) -> str | int | float:
     """A cell as the number that it is, or as trimmed text in one spelling."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
         if not value.isascii():
             value = unicodedata.normalize("NFC", value.translate(_INVISIBLE))
         return value.strip().strip("\0")
+    if isinstance(value, bytes):
+        return as_word(value.decode(errors="backslashreplace"))
     if isinstance(value, float | np.floating):
         return float(value)
     is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
