@@ -15,19 +15,30 @@ from irt_models.io.words import (
     text_levels,
 )
 
-_MONTH, _DAY = r"[^\W\d]{3,9}\.?", r"\d\d?(?:st|nd|rd|th)?"
+_DAY, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"(?:0?\d|1[0-2])"
+_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>"
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?"
-    rf"|(?:{_DAY}[-/. ]+(?:\d\d?|{_MONTH})|{_MONTH}[- ]+{_DAY})[-/., ]+\d{{4}}"
-    # With a year of two digits, only what cannot be a version or a code.
-    r"|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d|\d\d?[- ][a-z]{3}[- ]\d\d"
+    rf"\d{{4}}[-/.]{_MONTH}[-/.]\d\d?"
+    # A month in another language cannot be read, but must not pass for a category.
+    rf"|{_DAY}[-/. ]+(?:\d\d?|[^\W\d]{{3,9}}\.?)[-/., ]+\d{{4}}"
+    rf"|{_NAME}[- ]+{_DAY}[-, ]+\d{{4}}"
+    # With a year of two digits, only what is unlike a version or a code.
+    rf"|(?:\d\d?/\d\d?/|[0-3]\d\.[01]\d\.|\d\d?[- ]{_NAME}[- ])\d\d"
     r")(?:(?:T|,? +(?:at )?)(?P<time>\d\d?:\d\d.*))?",
     re.IGNORECASE,
 )
 # What stands between day, month and year, with the "th" of 13th and the "t" of Sept.
 _BETWEEN = r"(?i)(?:(?<=\d)(?:st|nd|rd|th)|(?<=sep)t)?[-/., ]+"
-_CERTAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_CERTAIN = (
+    "%Y %m %d",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d %Y",
+    "%B %d %Y",
+    "%d %b %y",
+    "%d %B %y",
+)
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
 
 
@@ -80,11 +91,11 @@ def _iso_days(
     def where(kind: np.ndarray) -> str:
         return describe_cell(column, int(kind[codes].argmax()))
 
-    by_day, by_month = read(_CERTAIN + _DAY_FIRST), read(_CERTAIN + _MONTH_FIRST)
-    needs_day, needs_month = (
-        (by_month == "") > (by_day == ""),
-        (by_day == "") > (by_month == ""),
-    )
+    certain = read(_CERTAIN)
+    by_day = np.where(certain == "", read(_DAY_FIRST), certain)
+    by_month = np.where(certain == "", read(_MONTH_FIRST), certain)
+    needs_day = (by_day != "") & (by_month == "")
+    needs_month = (by_month != "") & (by_day == "")
     advice = (
         "Write the dates like 2023-06-16, or leave the column out with "
         f"{option('ignore', column.name)}."

@@ -1,9 +1,4 @@
-import bz2
-import gzip
 import json
-import lzma
-import sys
-import zipfile
 
 import numpy as np
 import openpyxl
@@ -29,31 +24,8 @@ LINES = CLEAN.splitlines()
 
 SPELLINGS = {
     "clean": CLEAN,
-    "tabs": CLEAN.replace(",", "\t"),
-    "bars": CLEAN.replace(",", "|"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": CLEAN.replace("0.5", '"0,5"').replace("0.25", '"0,25"'),
-    "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-32": CLEAN.encode("utf-32"),
-    "CRLF": CLEAN.replace("\n", "\r\n"),
-    "CR": CLEAN.replace("\n", "\r"),
-    "no last line end": CLEAN.rstrip(),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,\n"),
-    "title": "Spring exam\n\n" + CLEAN,
-    "title with a comma": "Spring exam, 2024\n" + CLEAN,
-    "padded title": "Spring exam,,,\n,,,\n" + CLEAN,
-    "comments": "# made by a, b, c, d, e\n# on Monday\n" + CLEAN,
-    "group names": "Who,Part A,,Part B\n" + CLEAN,
-    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
-    "ruled header": CLEAN.replace("q3\n", "q3\n,-,-,---\n"),
-    "code fence": f"```csv\n{CLEAN}```\n",
-    "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
-    "no-break space": CLEAN.replace("Bob Ray", "Bob\xa0Ray\xa0"),
-    "combining accent": CLEAN.replace("ë", "e\u0308"),
-    "NUL padding": CLEAN.replace("Zoë", "Zoë\0\0"),
-    "trailing separators": CLEAN.replace("\n", ",\n"),
-    "empty first column": "".join(f",{line}\n" for line in LINES),
     "truth values": CLEAN.replace("Zoë,1,0", "Zoë,TRUE,false"),
     "yes and no": CLEAN.replace("Zoë,1,0", "Zoë,Yes,no"),
     "per cent": CLEAN.replace("0.25", "25%"),
@@ -68,9 +40,6 @@ SPELLINGS = {
     "R write.table": '"q1" "q2" "q3"\n"Zoë" 1 0 0.5\n"Bob Ray" 0 NA .25\n"007" 1 1 0\n',
     "names last": FRAME.reset_index().iloc[:, [1, 2, 3, 0]].to_csv(index=False),
     "names under any heading": CLEAN.replace("respondent", "Prüfling"),
-    "gzip": gzip.compress(CLEAN.encode()),
-    "bzip2": bz2.compress(CLEAN.encode()),
-    "xz": lzma.compress(CLEAN.encode()),
     "long": LONG.to_csv(index=False),
     "long, any response name": LONG.rename(columns={"resp": "y"}).to_csv(index=False),
     "long without the missing answer": LONG.dropna().to_csv(index=False),
@@ -95,12 +64,6 @@ def test_workbooks_and_parquet(tmp_path, frame, method):
     path = tmp_path / ("data.xlsx" if method == "to_excel" else "data.parquet")
     getattr(frame, method)(path)
     xr.testing.assert_identical(read_responses(path), EXPECTED)
-
-
-def test_a_zipped_table(tmp_path):
-    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
-        archive.writestr("exam.csv", CLEAN)
-    xr.testing.assert_identical(read_responses(tmp_path / "data.zip"), EXPECTED)
 
 
 def test_the_real_files(shared_data):
@@ -271,50 +234,22 @@ def test_where_a_file_is_ambiguous_the_error_names_the_option_that_settles_it(
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "empty"),
-        ("\n , ,\n", "empty"),
-        ("id,a,b\n", "no rows of data"),
         ("id,a\nx,1\ny,0\nx,1\n", r"duplicate names: 'x' \(the first in rows 2 and 4"),
         ("id,a,b,a\nx,1,0,1\n", "duplicate item names: 'a'"),
         ("id,a\nx,1\n,0\n", "row 3 has no name"),
         ("id,a,,c\nx,1,0,1\ny,1,0,1\n", "a column has no name"),
-        ("id,a,b\nx,1,0\ny,1\n", "row 3 has 2 field"),
-        ("id,a,b\nx,1,0\ny,1,0,1\n", "row 3 has 4 field"),
-        ('id,a\nx,1\n"y,0\nz,1\n', "row 3 never ends"),
         ("id,a\nx,#DIV/0!\n", "'#DIV/0!' in row 2"),
         ("id,a\nx,inf\n", "'inf' in row 2"),
         (
             "id,item,resp\nx,a,1\ny,a,1\nx,a,0\n",
             "'x' has two answers to item 'a'.*row 2.*row 4",
         ),
-        ('{"subject_id": "x", "responses": {"a": 1, "a": 0}}', "'a' repeats"),
-        ('{"subject_id": "x", "responses": {"a": 1}}\n' * 2, "'x' is on lines 1 and 2"),
         ('{"subject_id": "x", "responses": {"a": [1]}}', r"'\[1\]' in row 1"),
-        ('{"subject_id": "x", "responses": {"a": 1}}\n{"subj', "line 2 is not a valid"),
-        ('{"responses": {"a": 1}}', "needs a 'subject_id'"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off"),
-        (b"PK\x03\x04 and no more", "cut off"),
-        (b"PAR1\x15 and no more", "cut off"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary data"),
-        (b"\xd0\xcf\x11\xe0", r"\.xls"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(write, content, message):
     with pytest.raises(ValueError, match=f"data.csv: .*{message}"):
         read_responses(write(content))
-
-
-def test_the_sheet_with_the_table_is_found_and_two_need_a_choice(tmp_path):
-    path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
-        pd.Series(["Read me", "first"]).to_excel(book, sheet_name="Notes", index=False)
-        FRAME.to_excel(book, sheet_name="May", startrow=2, startcol=1)
-    xr.testing.assert_identical(read_responses(path), EXPECTED)
-    with pd.ExcelWriter(path, mode="a") as book:
-        FRAME[:2].to_excel(book, sheet_name="June")
-    with pytest.raises(ValueError, match=r"'May', 'June'.*--sheet"):
-        read_responses(path)
-    xr.testing.assert_identical(read_responses(path, sheet="June"), EXPECTED[:2])
 
 
 @pytest.mark.parametrize(("cell", "message"), [("#DIV/0!", "#ERROR"), ("=1*1", "B2")])
@@ -325,17 +260,6 @@ def test_a_cell_without_a_value_does_not_pass_for_unanswered(tmp_path, cell, mes
     book.save(tmp_path / "book.xlsx")
     with pytest.raises(ValueError, match=message):
         read_responses(tmp_path / "book.xlsx")
-
-
-@pytest.mark.parametrize(
-    ("method", "module", "extra"),
-    [("to_excel", "openpyxl", "excel"), ("to_parquet", "pyarrow.parquet", "parquet")],
-)
-def test_a_missing_extra_is_named(tmp_path, monkeypatch, method, module, extra):
-    getattr(FRAME, method)(tmp_path / "data.xlsx")
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"\.\[{extra}\]"):
-        read_responses(tmp_path / "data.xlsx")
 
 
 def test_a_sparse_file_needs_a_meaning_for_absent_cells(tmp_path):

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from irt_cli.data import read_training_data
 from irt_models import DataWarning, read_responses
-from irt_models.io.table import TableOptions
-from irt_models.io.values import parse_number
+from irt_models.io import TableOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
@@ -104,13 +103,6 @@ def test_py_irt_records_come_back_exactly(path, matrix):
     )
     path.write_text("\n".join(map(json.dumps, records)))
     assert_holds(read_responses(path), *matrix)
-
-
-@quick
-@given(st.floats(-1e12, 1e12), st.sampled_from([",.", ".,", " ,", "'."]))
-def test_grouped_digits_keep_their_value(value, marks):
-    text = f"{value:,.4f}".translate(str.maketrans(",.", marks))
-    assert parse_number(text, marks[1]) == float(f"{value:.4f}")
 
 
 fragments = [

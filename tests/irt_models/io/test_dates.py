@@ -53,7 +53,21 @@ def test_gaps_are_told_from_cells_that_are_no_date():
     assert np.isnat(read_dates(column(None, "")).values).all()
 
 
-@pytest.mark.parametrize("cell", ["1.2.10", "12", "3.5", "May", "1-2", "10.0.0.1"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "1.2.10",
+        "12",
+        "3.5",
+        "May",
+        "1-2",
+        "10.0.0.1",
+        "20-45-67",
+        "INV-01-2023",
+        "12-ABC-34",
+        "7732-18-5",
+    ],
+)
 def test_codes_and_numbers_do_not_look_like_dates(cell):
     assert not looks_like_date([cell]).any()
 
