@@ -9,8 +9,11 @@ single coordinate that the likelihood does not read:
     difficulty         = b + discrimination * mean(ability)
 
 R is the reflection that takes the first axis to the diagonal, so t[0] and a[0] carry
-the two means. It is a change of variables with its Jacobian, so it holds for any priors
-and for anything that has been added to the model.
+the two means. Where few answers bear on each ability, it is written in its prior's
+terms instead: the regression, plus R t times the correlations' root and the spread.
+
+This is a change of variables with its Jacobian, so it holds for any priors and for
+anything that has been added to the model.
 """
 
 from __future__ import annotations
@@ -22,6 +25,7 @@ import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
 from irt_models import compat
+from irt_models.model.hierarchy import correlation_root
 from irt_models.model.problem import Problem
 
 if TYPE_CHECKING:
@@ -30,8 +34,10 @@ if TYPE_CHECKING:
 pm = compat.pymc()
 
 # With fewer answers each, abilities are fixed more by their prior than by the data.
-# Dividing by g would then make a funnel, and they are better scaled by the spread.
+# Dividing by g would then make a funnel, as would a small spread or a correlation near
+# 1 unless the abilities move along with it.
 _ANSWERS_THAT_FIX_AN_ABILITY = 30
+_OF_THE_PRIOR = ("partial_correlation", "ability_spread", "ability_effect")
 
 
 def straightened(model: Model, problem: Problem) -> Model:
@@ -65,26 +71,25 @@ def straightened(model: Model, problem: Problem) -> Model:
         log_jacobian = pt.zeros(())
         if has_ridges:
             (n, m), n_dimensions = problem.cells.shape, problem.design.dimension.size
-            slope, scale = pt.ones(m), pt.ones(())
+            slope = pt.ones(m)
             if "discrimination" in values:
                 value = values["discrimination"]
                 new[value] = _reflect(new[value], m)
                 slope = rewritten(model["discrimination"])
-            if (
-                problem.cells.response.size / (n * n_dimensions)
-                >= _ANSWERS_THAT_FIX_AN_ABILITY
-            ):
-                scale = pt.exp(-pt.log(slope).mean())
-            elif "ability_spread" in values:
-                scale = rewritten(model["ability_spread"])
-            ability = new[values["ability"]] = (
-                _reflect(new[values["ability"]].T, n).T * scale
-            )
+            ability = _reflect(new[values["ability"]].T, n).T
+            answers_each = problem.cells.response.size / (n * n_dimensions)
+            if answers_each >= _ANSWERS_THAT_FIX_AN_ABILITY:
+                log_scale = -pt.log(slope).mean()
+                ability *= pt.exp(log_scale)
+            else:
+                learned = {k: rewritten(model[k]) for k in _OF_THE_PRIOR if k in values}
+                ability, log_scale = _non_centred(ability, learned, problem)
+            new[values["ability"]] = ability
             new[values["difficulty"]] += (
                 slope
                 * (ability.mean(axis=0).reshape((-1,))[problem.design.dimension.codes])
             )
-            log_jacobian = n * (pt.log(scale) * pt.ones(n_dimensions)).sum()
+            log_jacobian = n * (log_scale * pt.ones(n_dimensions)).sum()
 
         logp, *outputs = graph_replace(
             [model.logp(), *model.replace_rvs_by_values(variables)], new, strict=False
@@ -93,6 +98,22 @@ def straightened(model: Model, problem: Problem) -> Model:
         for variable, value in zip(variables, outputs, strict=True):
             pm.Deterministic(variable.name, value)
     return flat
+
+
+def _non_centred(z: Any, learned: dict[str, Any], problem: Problem) -> tuple[Any, Any]:
+    """Abilities from standard normals, and the log of each dimension's stretch."""
+    design, log_scale = problem.design, pt.zeros(())
+    if design.dimension and "partial_correlation" in learned:
+        root = correlation_root(
+            pt, learned["partial_correlation"], design.dimension.size
+        )
+        z, log_scale = z @ root.T, pt.log(pt.diagonal(root))
+    if "ability_spread" in learned:
+        z *= learned["ability_spread"]
+        log_scale += pt.log(learned["ability_spread"])
+    if design.respondent_terms and "ability_effect" in learned:
+        z += pt.dot(design.respondent_terms.matrix, learned["ability_effect"])
+    return z, log_scale
 
 
 def _reflect(x: Any, size: int) -> Any:
