@@ -26,23 +26,30 @@ class Engine:
     ``why_not`` gives the reason that it cannot serve a model, or None. It takes no
     responses, so that it can be asked before they are collected. An engine that
     ``takes_models`` also samples a PyMC model that a user has edited.
+    ``hierarchical`` replaces ``module`` under a structure or learned priors.
     """
 
     module: str
     why_not: Callable[[Variant, Priors, Structure], str | None] = lambda *model: None
     takes_models: bool = False
+    hierarchical: str | None = None
 
     def sample(
         self, problem: Problem, settings: Settings, rule: StoppingRule, *model: Any
     ) -> Outcome:
         """Run the engine."""
-        module = importlib.import_module(f"{__package__}.{self.module}")
+        name = (problem.is_hierarchical and self.hierarchical) or self.module
+        module = importlib.import_module(f"{__package__}.{name}")
         return module.sample(problem, settings, rule, *model)
 
 
 # "auto" takes the first that can serve the model.
 ENGINES = {
-    "metropolis": Engine("metropolis.chain", reasons.why_not_metropolis),
+    "metropolis": Engine(
+        "metropolis.chain",
+        reasons.why_not_metropolis,
+        hierarchical="hierarchical.chain",
+    ),
     "nuts": Engine("pymc.nuts", takes_models=True),
     "random-walk": Engine("pymc.random_walk", takes_models=True),
     "gibbs": Engine("gibbs.chain", reasons.why_not_gibbs),

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from irt_models.engines.driver import run_chains
 from irt_models.engines.hierarchical import noncentred, position, scaling, shifts
 from irt_models.engines.hierarchical.blocks import Blocks, Grouped, Predictor
 from irt_models.engines.hierarchical.correlations import update_correlations
@@ -22,13 +23,22 @@ from irt_models.engines.kernels.sides import LinkedItems
 from irt_models.engines.kernels.state import DIFFICULTY, FIRST, SECOND, State, item_rows
 from irt_models.engines.metropolis.proposals import Plan
 from irt_models.engines.metropolis.warm_up import TunedChain, most_steps
+from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.stopping import StoppingRule
 from irt_models.model.hierarchy import DIF
 from irt_models.model.problem import Problem
 
+# The priors' own parameters settle, and their steps adapt, more slowly.
+DEFAULT_TUNE = 300
 # A non-centred move with a shorter step adds little to the centred one, and is rare.
 _USEFUL_STEP, _RARELY, _RARELY_WHILE_ADAPTING = 1.0, 0.05, 0.25
 _ACCEPTANCE = 0.35
+
+
+def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
+    """Run the chains."""
+    start = HierarchicalChain.factory(problem, rule)
+    return run_chains(start, problem, settings, rule, DEFAULT_TUNE)
 
 
 def group_cells(model: Model, cells: Predictor) -> dict[Any, Grouped]:

@@ -20,17 +20,10 @@ from irt_models.engines.stopping import StoppingRule
 from irt_models.model.problem import Problem
 
 DEFAULT_TUNE = 200
-# The priors' own parameters settle, and their steps adapt, more slowly.
-_HIERARCHICAL_TUNE = 300
 
 
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     """Run the chains."""
-    if problem.is_hierarchical:
-        from irt_models.engines.hierarchical.chain import HierarchicalChain
-
-        chains = HierarchicalChain.factory(problem, rule)
-        return run_chains(chains, problem, settings, rule, _HIERARCHICAL_TUNE)
     start = MetropolisChain.factory(problem, rule)
     return run_chains(start, problem, settings, rule, DEFAULT_TUNE)
 
