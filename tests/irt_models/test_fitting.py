@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +27,7 @@ from irt_models import (
     simulate,
 )
 from irt_models.engines import driver
+from irt_models.engines.kernels.compiled import kernel
 from irt_models.engines.stopping import StoppingRule, assess
 from irt_models.model.results import estimates
 
@@ -281,6 +283,42 @@ for options in [{}, {"variant": "3pl"}, {"sampler": "gibbs", "priors": "model-2"
     compiling = run_python(code, env=env)
     assert any(tmp_path.rglob("*.nbc"))
     assert run_python(code, env=env) == compiling
+
+
+@pytest.fixture
+def fresh_kernel(tmp_path, monkeypatch):
+    """Make a small kernel anew, as a new process would, cached in tmp_path."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def fresh_kernel():
+        return kernel(lambda x: 2 * x)
+
+    return fresh_kernel
+
+
+@pytest.mark.parametrize("files", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: bytes(len(b))],
+    ids=["emptied", "cut short", "zeroed"],
+)
+def test_a_damaged_cache_is_compiled_again_and_mended(
+    fresh_kernel, tmp_path, files, damage
+):
+    fresh_kernel()(1)
+    (path,) = tmp_path.rglob(files)
+    path.write_bytes(damage(path.read_bytes()))
+    for n_loaded in (0, 1):
+        double = fresh_kernel()
+        assert (double(4), len(double.stats.cache_hits)) == (8, n_loaded)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_a_compilation(fresh_kernel):
+    double = fresh_kernel()
+    folder = Path(double.stats.cache_path)
+    folder.rmdir()
+    folder.touch()
+    assert double(4) == 8
 
 
 def test_an_install_with_nowhere_to_cache_still_works(tmp_path):

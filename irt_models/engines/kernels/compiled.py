@@ -3,12 +3,14 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from irt_models.engines.kernels import lanes
@@ -56,6 +58,22 @@ def key_of(subject: Any, *classes: type) -> int:
     return key
 
 
+class _OptionalCache(FunctionCache):
+    """numba's cache, whose faults cost a compilation and never the fit."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()  # a new index, so that the next process need not compile
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that had to stay
+            super().save_overload(sig, data)
+
+
 def kernel(function: F) -> F:
     """Compile a function that releases the GIL, cached on disk where that can be.
 
@@ -63,10 +81,11 @@ def kernel(function: F) -> F:
     """
     held = [cell.cell_contents for cell in function.__closure__ or ()]
     function.__qualname__ = f"{function.__name__}_{_digest(b'%a' % [_SOURCE, held]):x}"
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the install nor the user's cache can be written
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    # What cache=True does, with another class. It raises if no folder can be written.
+    with suppress(RuntimeError):
+        compiled._cache = _OptionalCache(function)
+    return compiled
 
 
 def inlined(function: F) -> F:
