@@ -28,7 +28,7 @@ from irt_models.engines.kernels.state import (
 )
 from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.stopping import StoppingRule
-from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.exceptions import name_some
 from irt_models.model.families.beta import LatentBeta
 from irt_models.model.parts.parameters import LOG_PRECISION
 from irt_models.model.problem import Problem
@@ -190,18 +190,18 @@ def _iterates(objective: Objective, x: np.ndarray, n_em: int) -> Iterator[np.nda
         x = run[-1]
 
 
-def _warn_if_degenerate(problem: Problem, estimate: xr.Dataset) -> None:
-    """Say so if the abilities fit one item exactly, which a Beta density rewards."""
+def _refuse_a_spike(problem: Problem, estimate: xr.Dataset) -> None:
+    """Refuse abilities that fit one item exactly, which a Beta density rewards."""
     if LOG_PRECISION.name not in estimate:
         return
     prior = problem.priors.log_precision.arguments
     runaway = estimate[LOG_PRECISION.name].to_numpy() > prior["mu"] + 5 * prior["sigma"]
     if runaway.any():
-        warn(
-            f"The log-precision of item {name_some(problem.cells.items[runaway])} ran "
-            "far past its prior, so the abilities may merely copy that item; use "
-            "sampler='auto', which averages over such spikes.",
-            DataWarning,
+        raise ValueError(
+            "Sampler 'em' found no estimate: the log-precision of item "
+            f"{name_some(problem.cells.items[runaway])} ran far past its prior, as it "
+            "does when the abilities merely copy an item. Use sampler='auto', which "
+            "averages over such spikes, or a log_precision prior that allows for it."
         )
 
 
@@ -225,7 +225,7 @@ def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
             {"objective": ("iteration", trace)}, {"iteration": np.arange(len(trace))}
         ),
     }
-    _warn_if_degenerate(problem, groups["point_estimate"])
+    _refuse_a_spike(problem, groups["point_estimate"])
     converged = int(_steepness(objective, x) <= _TOLERANCE)
     return Outcome(
         groups, interrupted=interrupted, attrs={"optimiser_converged": converged}

@@ -92,9 +92,9 @@ def test_an_optimiser_that_is_cut_short_says_so():
     )
 
 
-def test_a_beta_fit_that_copies_one_item_says_so():
+def test_a_beta_fit_that_copies_one_item_is_refused():
     y = simulate("beta", 12, 5, priors=MILD, missing=0.1, seed=3).responses
-    with pytest.warns(DataWarning, match="log-precision of item '3'"):
+    with pytest.raises(ValueError, match=r"log-precision of item '?3.*sampler='auto'"):
         fit(y, "beta", sampler="em")
 
 
