@@ -1,12 +1,12 @@
 # Needs only Python 3.11 or later, and make. Each target sets up $(VENV) if it must.
 PYTHON ?= python3
 VENV ?= .venv
-PYTEST_ARGS ?= -n auto --maxprocesses 8 --dist loadfile --durations 10
+PYTEST_ARGS ?= -n auto --maxprocesses 8 --dist worksteal --durations 20
 
 BIN := $(VENV)/bin
 FLOORS := .venv-floors
 
-.PHONY: demo test test-quick test-floors lint docs install
+.PHONY: demo test test-quick test-stack test-floors lint docs install install-docs install-floors
 
 demo: $(VENV)/.has-package
 	$(BIN)/irt-ensemble demo
@@ -17,10 +17,15 @@ test: $(VENV)/.has-tools
 test-quick: $(VENV)/.has-tools
 	$(BIN)/python -m pytest -m "not slow" $(PYTEST_ARGS)
 
-# The quick tests on the oldest libraries that pyproject.toml allows. Needs Python 3.11.
+# What touches PyMC or ArviZ, or differs with scikit-learn's version; see conftest.py.
+# For the other stack: make test-stack PYTHON=python3.12 VENV=.venv-other
+test-stack: $(VENV)/.has-tools
+	$(BIN)/python -m pytest -m other_stack $(PYTEST_ARGS)
+
+# A smaller set on the oldest libraries that pyproject.toml allows. Needs Python 3.11.
 # Two versions of numba would overwrite each other's cache.
 test-floors: $(FLOORS)/.has-floors
-	NUMBA_CACHE_DIR="$(CURDIR)/$(FLOORS)/numba" $(FLOORS)/bin/python -m pytest -m "not slow" $(PYTEST_ARGS)
+	NUMBA_CACHE_DIR="$(CURDIR)/$(FLOORS)/numba" $(FLOORS)/bin/python -m pytest -m floors $(PYTEST_ARGS)
 
 # Any warning fails the build. It starts afresh, or a second run would not repeat them.
 docs: $(VENV)/.has-docs
@@ -34,6 +39,8 @@ lint: $(VENV)/.has-tools
 	$(BIN)/mypy
 
 install: $(VENV)/.has-tools
+install-docs: $(VENV)/.has-docs
+install-floors: $(FLOORS)/.has-floors
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; try make PYTHON=python3.12")'
