@@ -54,6 +54,12 @@ def log_prior(y, p, preset=None):
     return sum(priors[name].logpdf(value).sum() for name, value in p.items())
 
 
+def converged(result):
+    """The posterior of a fit, which must have passed its check, divergences and all."""
+    assert result.attrs["convergence"] == "passed"
+    return result["posterior"].to_dataset()
+
+
 def z_scores(first, second):
     """Differences of two fits' posterior means and sds, in Monte Carlo errors."""
     a, b = (result["posterior"].to_dataset() for result in (first, second))

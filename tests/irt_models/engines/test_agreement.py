@@ -13,6 +13,7 @@ from irt_models import (
     Priors,
     build_model,
     fit,
+    from_pymc,
     get_priors,
     load,
     sample_model,
@@ -27,7 +28,8 @@ from irt_models.model.pymc_model import problem_of
 from tests.irt_models import reference
 
 pm = pymc()
-pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
+# Chains that have not converged agree or differ by chance, so every fit must pass.
+pytestmark = pytest.mark.filterwarnings("error::irt_models.ConvergenceWarning")
 QUIET = {"seed": 0, "progress": False, "n_jobs": 1}
 MILD = Priors(difficulty=Prior("Normal"), log_precision=Prior("Normal", mu=3))
 
@@ -107,6 +109,7 @@ def test_random_walk_agrees():
     assert_agree(ours, theirs)
 
 
+@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 def test_random_walk_repeats_with_its_seed_on_any_number_of_cores():
     options = {
         "sampler": "random-walk",
@@ -123,13 +126,13 @@ def test_random_walk_repeats_with_its_seed_on_any_number_of_cores():
 
 def test_step_method_agrees():
     y, ours = small()
-    with build_model(y, "3pno", "model-1"):
+    with build_model(y, "3pno", "model-1") as model:
         step = BlockedMetropolis()
         options = {"tune": 200, "chains": 2, "random_seed": 0, "progressbar": False}
         options["compute_convergence_checks"] = False
         theirs = to_datatree(pm.sample(4000, step=step, cores=1, **options))
         again = to_datatree(pm.sample(50, step=step, cores=2, **options))
-    assert_agree(ours, theirs)
+    assert_agree(ours, from_pymc(theirs, model))
     xr.testing.assert_equal(
         again["posterior"]["ability"], theirs["posterior"]["ability"][:, :50]
     )

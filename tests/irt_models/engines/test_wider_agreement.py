@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from irt_models import Structure, as_cells, fit, read_cells
+from irt_models import Structure, as_cells, build_model, fit, read_cells, sample_model
 from irt_models.model.problem import make_problem
 from tests.irt_models import reference, wider
 
@@ -19,9 +19,8 @@ QUIET = {"seed": 0, "progress": False, "n_jobs": 1}
 DRAWS = ("chain", "draw")
 
 
-def comparable(result):
+def comparable(posterior):
     """Each parameter that varies, with heavy tails drawn in."""
-    posterior = result["posterior"].to_dataset()
     flat = (
         np.tanh(posterior / 2).to_stacked_array("x", DRAWS).reset_index("x", drop=True)
     )
@@ -29,7 +28,6 @@ def comparable(result):
     return xr.DataTree.from_dict({"posterior": kept.to_dataset(name="all")})
 
 
-@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 @pytest.mark.parametrize(
     "name",
     [
@@ -48,25 +46,22 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
     if priors == "learned":
         truth["discrimination"] = np.geomspace(0.3, 4, 12)
     data, model = wider.case(name, 60, 12, **truth)
-    ours, nuts = (
-        fit(data.responses, **model, **QUIET, chains=2, draws=1000, **options)
-        for options in ({"thin": 2}, {"sampler": "nuts"})
-    )
-    assert ours.attrs["sampler"] == "metropolis"
-    names = list(ours["posterior"].data_vars)
-    assert set(nuts["posterior"].data_vars) == set(names)
-    nuts["posterior"] = nuts["posterior"].to_dataset()[names]
-    z = reference.z_scores(comparable(ours), comparable(nuts))
+    tuned = fit(data.responses, **model, **QUIET, thin=2)
+    assert tuned.attrs["sampler"] == "metropolis"
+    ours = reference.converged(tuned)
+    # One divergence fails the check, and short steps keep chance from bringing one.
+    options = {"chains": 2, "max_draws": 16_000, "target_accept": 0.95}
+    nuts = sample_model(build_model(data.responses, **model), **QUIET, **options)
+    theirs = reference.converged(nuts)
+    assert set(theirs) == set(ours)
+    z = reference.z_scores(comparable(ours), comparable(theirs[list(ours)]))
     assert abs(z).max() < reference.z_limit(len(z))
 
 
 def checked_fit(cells, variant, **parts):
     result = fit(cells, variant, structure=Structure(**parts), **QUIET)
-    assert (result.attrs["sampler"], result.attrs["convergence"]) == (
-        "metropolis",
-        "passed",
-    )
-    return result["posterior"].to_dataset()
+    assert result.attrs["sampler"] == "metropolis"
+    return reference.converged(result)
 
 
 # mirt 1.41: a, d1, d2 and d3 of each item, then their standard errors.
