@@ -28,6 +28,8 @@ _DATE = re.compile(
     r")(?:(?:T|,? +(?:at )?)(?P<time>\d\d?:\d\d.*))?",
     re.IGNORECASE,
 )
+# A zone must be an offset: a name such as CST stands for several.
+_TIME = r"[\d:.,]+ ?(?:[AaPp][Mm])? ?(?:Z|[-+][\d:]+)?"
 # What stands between day, month and year, with the "th" of 13th and the "t" of Sept.
 _BETWEEN = r"(?i)(?:(?<=\d)(?:st|nd|rd|th)|(?<=sep)t)?[-/., ]+"
 _CERTAIN = (
@@ -72,8 +74,10 @@ def read_dates(
     )
     day_codes, days = pd.factorize(parts["day"].fillna(""))
     days, day_first = _iso_days(pd.Series(days), column, day_codes[codes], day_first)
-    spelled = days[day_codes] + " " + parts["time"].fillna("00:00").to_numpy(object)
-    values = _in_utc(np.where(days[day_codes] == "", "", spelled))
+    times = parts["time"].fillna("00:00").str.replace("GMT|UTC", "", regex=True)
+    readable = (days[day_codes] != "") & times.str.fullmatch(_TIME).to_numpy(bool)
+    spelled = days[day_codes] + " " + times.to_numpy(object)
+    values = _in_utc(np.where(readable, spelled, ""))
     return Dates(values[codes], (np.isnat(values) & ~absent)[codes], day_first)
 
 

@@ -36,7 +36,7 @@ def test_a_date_comes_back_however_it_was_written(day, time):
     "cell",
     [
         *("9/16/2023", "2023-9-16", "16th Sept 2023", "Sep. 16, 2023", "16-SEP-2023"),
-        "2023-09-16 02:00:00+02:00",
+        *("2023-09-16 02:00:00+02:00", "9/16/2023 2:00 GMT+2", "2023-09-16 0:00 UTC"),
         datetime.date(2023, 9, 16),
         pd.Timestamp("2023-09-16 02:00", tz="Europe/Berlin"),
     ],
@@ -70,6 +70,10 @@ def test_gaps_are_told_from_cells_that_are_no_date():
 )
 def test_codes_and_numbers_do_not_look_like_dates(cell):
     assert not looks_like_date([cell]).any()
+
+
+def test_the_name_of_a_zone_is_not_dropped():
+    assert read_dates(column("2023-06-16 10:00 CST")).is_text.all()
 
 
 def test_day_and_month_are_never_guessed():
