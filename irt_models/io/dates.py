@@ -31,16 +31,9 @@ _DATE = re.compile(
 # A zone must be an offset: a name such as CST stands for several.
 _TIME = r"[\d:.,]+ ?(?:[AaPp][Mm])? ?(?:Z|[-+][\d:]+)?"
 # What stands between day, month and year, with the "th" of 13th and the "t" of Sept.
-_BETWEEN = r"(?i)(?:(?<=\d)(?:st|nd|rd|th)|(?<=sep)t)?[-/., ]+"
-_CERTAIN = (
-    "%Y %m %d",
-    "%d %b %Y",
-    "%d %B %Y",
-    "%b %d %Y",
-    "%B %d %Y",
-    "%d %b %y",
-    "%d %B %y",
-)
+_BETWEEN = re.compile(r"(?i)(?:(?<=\d)(?:st|nd|rd|th)|(?<=sep)t)?[-/., ]+")
+_NAMED = ("%d %b %Y", "%b %d %Y", "%d %b %y")
+_CERTAIN = ("%Y %m %d", *_NAMED, *(short.replace("b", "B") for short in _NAMED))
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
 
 
@@ -85,7 +78,7 @@ def _iso_days(
     days: pd.Series, column: pd.Series, codes: np.ndarray, day_first: bool | None
 ) -> tuple[np.ndarray, bool | None]:
     """The days like 2023-06-16, or "" where there is none, and the order found."""
-    days = days.astype(str).str.replace(re.compile(_BETWEEN), " ", regex=True)
+    days = days.astype(str).str.replace(_BETWEEN, " ", regex=True)
 
     def read(formats: tuple[str, ...]) -> np.ndarray:
         tries = [pd.to_datetime(days, format=f, errors="coerce") for f in formats]
@@ -104,6 +97,10 @@ def _iso_days(
         "Write the dates like 2023-06-16, or leave the column out with "
         f"{option('ignore', column.name)}."
     )
+    # Spreadsheets take these years for 1930 to 1968, and pandas for 2030 to 2068.
+    short = days.str.fullmatch(r"\d\d? \w+ ([3-5]\d|6[0-8])").to_numpy(bool)
+    if (short := short & ((by_day != "") | needs_month)).any():
+        raise table_error(column, f"the century of {where(short)} is unclear. {advice}")
     if needs_day.any() and needs_month.any():
         raise table_error(
             column,

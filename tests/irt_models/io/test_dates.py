@@ -76,6 +76,13 @@ def test_the_name_of_a_zone_is_not_dropped():
     assert read_dates(column("2023-06-16 10:00 CST")).is_text.all()
 
 
+def test_a_century_is_not_guessed():
+    years = read_dates(column("25/11/69", "25/11/29")).values.astype("datetime64[Y]")
+    assert years.astype(str).tolist() == ["1969", "2029"]
+    with pytest.raises(ValueError, match="century of '25/11/63' in row 3"):
+        read_dates(column("25/11/69", "25/11/63"))
+
+
 def test_day_and_month_are_never_guessed():
     cells = column("01.01.2023", "05.06.2023")
     with pytest.raises(ValueError, match=r"told apart in '05.06.2023' in row 3"):
