@@ -11,6 +11,7 @@ single coordinate that the likelihood does not read:
 R is the reflection that takes the first axis to the diagonal, so t[0] and a[0] carry
 the two means. Where few answers bear on each ability, it is written in its prior's
 terms instead: the regression, plus R t times the correlations' root and the spread.
+DIF is a sinh, which draws in tails too heavy for any one step size.
 
 This is a change of variables with its Jacobian, so it holds for any priors and for
 anything that has been added to the model.
@@ -25,7 +26,7 @@ import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
 from irt_models import compat
-from irt_models.model.hierarchy import correlation_root
+from irt_models.model.hierarchy import DIF, correlation_root
 from irt_models.model.problem import Problem
 
 if TYPE_CHECKING:
@@ -90,6 +91,10 @@ def straightened(model: Model, problem: Problem) -> Model:
                 * (ability.mean(axis=0).reshape((-1,))[problem.design.dimension.codes])
             )
             log_jacobian = n * (log_scale * pt.ones(n_dimensions)).sum()
+        if problem.design.group and DIF.name in values:
+            value, width = values[DIF.name], DIF.prior.arguments["sigma"]
+            log_jacobian += pt.log(width * pt.cosh(new[value])).sum()
+            new[value] = width * pt.sinh(new[value])
 
         logp, *outputs = graph_replace(
             [model.logp(), *model.replace_rvs_by_values(variables)], new, strict=False
