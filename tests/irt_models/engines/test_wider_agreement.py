@@ -46,7 +46,7 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
     if priors == "learned":
         truth["discrimination"] = np.geomspace(0.3, 4, 12)
     data, model = wider.case(name, 60, 12, **truth)
-    tuned = fit(data.responses, **model, **QUIET, thin=2)
+    tuned = fit(data.responses, **model, **QUIET, chains=2, thin=4)
     assert tuned.attrs["sampler"] == "metropolis"
     ours = reference.converged(tuned)
     # One divergence fails the check, and short steps keep chance from bringing one.
