@@ -9,6 +9,7 @@ import xarray as xr
 
 from irt_models import (
     BlockedMetropolis,
+    ConvergenceWarning,
     Prior,
     Priors,
     build_model,
@@ -40,6 +41,11 @@ def assert_agree(first, second):
     assert abs(z).max() < reference.z_limit(len(z))
 
 
+def by_nuts(*model):
+    """One divergence fails the check, and short steps keep chance from bringing one."""
+    return sample_model(build_model(*model), draws=1500, target_accept=0.99, **QUIET)
+
+
 def side_by_side(variant):
     """A full matrix and one with missing cells, sharing no respondent and no item.
 
@@ -59,9 +65,7 @@ def side_by_side(variant):
 @pytest.mark.parametrize("variant", reference.VARIANTS)
 def test_metropolis_agrees_with_nuts(variant):
     both, full, gaps = side_by_side(variant)
-    theirs = fit(both, variant, sampler="nuts", draws=1500, **QUIET)[
-        "posterior"
-    ].to_dataset()
+    theirs = reference.converged(by_nuts(both, variant))
     for y, rows, columns in (
         (full, slice(8), slice(4)),
         (gaps, slice(8, 16), slice(4, 8)),
@@ -78,10 +82,11 @@ def test_gibbs_and_metropolis_agree_with_nuts_on_model_2_with_a_learned_spread()
         get_priors("model-2"), ability_spread=Prior("HalfNormal")
     )
     y = simulate("3pno", 10, 6, seed=0).responses
-    theirs = fit(y, "3pno", priors=priors, sampler="nuts", draws=1500, **QUIET)
-    for sampler in ("gibbs", "metropolis"):
+    theirs = by_nuts(y, "3pno", priors)
+    # A sweep of Gibbs holds two of the tuned sampler's.
+    for sampler, thin in (("gibbs", 4), ("metropolis", 10)):
         ours = fit(
-            y, "3pno", priors=priors, sampler=sampler, draws=1000, thin=10, **QUIET
+            y, "3pno", priors=priors, sampler=sampler, draws=1000, thin=thin, **QUIET
         )
         assert_agree(ours, theirs)
 
@@ -109,7 +114,6 @@ def test_random_walk_agrees():
     assert_agree(ours, theirs)
 
 
-@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 def test_random_walk_repeats_with_its_seed_on_any_number_of_cores():
     options = {
         "sampler": "random-walk",
@@ -118,9 +122,9 @@ def test_random_walk_repeats_with_its_seed_on_any_number_of_cores():
         "chains": 2,
         "seed": 3,
     }
-    one, two = (
-        fit(small()[0], "1pl", n_jobs=n, progress=n == 1, **options) for n in (1, 2)
-    )
+    y = small()[0]
+    with pytest.warns(ConvergenceWarning):
+        one, two = (fit(y, "1pl", n_jobs=n, progress=n == 1, **options) for n in (1, 2))
     xr.testing.assert_identical(one, two)
 
 
