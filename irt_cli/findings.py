@@ -56,7 +56,7 @@ def show_findings(
             _show_leaders(title, board, score, output)
             continue
         for k, own in board[board["subset"] <= N_SUBSETS_SHOWN].groupby("subset"):
-            if k == 1 or len(own) > 1:
+            if k == 1 or (own["answered"] > 0).sum() > 1:
                 _show_leaders(f"{title}, subset {k:.0f}", own, score, output)
     if fit.links.several:
         output.say(f"{fit.links.reason} Nothing here compares the subsets.", "yellow")

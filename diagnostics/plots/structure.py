@@ -15,6 +15,8 @@ from diagnostics.tables.structure import (
 )
 from irt_models.model.fitted import Fitted
 
+_BLANKS = "\nWhat is blank would compare subsets that share no item"
+
 
 def plot_effects(
     result: xr.DataTree, *, prob: float = 0.9, ax: Axes | None = None
@@ -48,12 +50,8 @@ def plot_effects(
     if "dimension" in table:
         on = on.mask(on == "ability", "ability: " + table["dimension"].astype(str))
     names = [f"{term} on {what}" for term, what in on.items()]
-    ax = _around_zero(ax, names, table, "effect")
-    ax.set_xlabel(f"Effect (mean and {prob:.0%} interval); positive is harder or abler")
-    if table["effect"].hasnans:
-        note = "A blank row would compare subsets that share no item"
-        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
-    return ax
+    label = f"Effect (mean and {prob:.0%} interval); positive is harder or abler"
+    return _around_zero(ax, names, table, "effect", label)
 
 
 def plot_dif(result: xr.DataTree, *, prob: float = 0.9, ax: Axes | None = None) -> Axes:
@@ -84,22 +82,22 @@ def plot_dif(result: xr.DataTree, *, prob: float = 0.9, ax: Axes | None = None) 
     >>> plot_dif(result).get_yticklabels()[0].get_text()
     '0'
     """
-    table = dif_table(result, prob=prob).dropna()
+    table = dif_table(result, prob=prob)
     shown = most_notable_first(table).head(style.MAX_NAMED_ROWS)
     shown = shown.sort_values("dif", ascending=False)
     first, *others = style.labels(Fitted(result).problem.design.group.names, 20)
     names = [
         f"{item}" + f", {group}" * (len(others) > 1) for item, group in shown.index
     ]
-    ax = _around_zero(ax, names, shown, "dif")
+    who = f"group {others[0]}" if len(others) == 1 else "the group"
+    label = f"Harder for {who} than for {first} (mean and {prob:.0%} interval)"
+    ax = _around_zero(ax, names, shown, "dif", label)
     if (flagged := np.flatnonzero(shown["flag"])).size:
         at = shown["dif"].iloc[flagged]
         ax.plot(at, flagged, "D", color=style.ORANGE, ms=6, label="flagged")
         style.legend_above(ax)
     if len(shown) < len(table):
         ax.set_ylabel(f"{len(shown)} most notable of {len(table):,}")
-    who = f"group {others[0]}" if len(others) == 1 else "the group"
-    ax.set_xlabel(f"Harder for {who} than for {first} (mean and {prob:.0%} interval)")
     return ax
 
 
@@ -135,19 +133,20 @@ def plot_correlations(
     """
     table = correlation_table(fit := Fitted(result), prob)
     if len(table) > style.MAX_NAMED_ROWS:
-        return _matrix(fit.estimate(CORRELATION), ax)
+        return _matrix(fit.estimate(CORRELATION).where(~fit.links.unrelated), ax)
     names = [f"{first} with {second}" for first, second in table.index]
-    ax = _around_zero(ax, names, table, "correlation")
-    ax.set_xlim(min(table["lower"].min(), 0) - 0.05, 1)
-    ax.set_xlabel(f"Correlation of the abilities (mean and {prob:.0%} interval)")
+    label = f"Correlation of the abilities (mean and {prob:.0%} interval)"
+    ax = _around_zero(ax, names, table, "correlation", label)
+    ax.set_xlim(np.fmin(table["lower"].min(), 0) - 0.05, 1)
     return ax
 
 
 def _around_zero(
-    ax: Axes | None, names: list[str], table: pd.DataFrame, centre: str
+    ax: Axes | None, names: list[str], table: pd.DataFrame, centre: str, label: str
 ) -> Axes:
     ax = style.forest(ax, names, *table[[centre, "lower", "upper"]].to_numpy().T)
     ax.axvline(0, color=style.INK, lw=0.8)
+    ax.set_xlabel(label + _BLANKS * table[centre].hasnans)
     return ax
 
 
@@ -158,6 +157,7 @@ def _matrix(correlation: xr.DataArray, ax: Axes | None) -> Axes:
     named = style.spread_rows(n)
     ax.set_yticks(named, [f"{names[k]}  ({k + 1})" for k in named], fontsize=8)
     ax.set_xticks(named, map(str, named + 1), fontsize=8)
-    ax.set_xlabel("Correlation of the abilities (posterior mean)")
+    blanks = _BLANKS * bool(correlation.isnull().any())
+    ax.set_xlabel(f"Correlation of the abilities (posterior mean){blanks}")
     ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02, ticks=[-1, 0, 1])
     return ax

@@ -79,7 +79,8 @@ def _boards(fit: Fitted, dimension: Hashable) -> list[Board]:
     if "subset" not in table:
         return [Board(dimension, None, table)]
     subsets = table[table["subset"] <= MAX_SUBSETS].groupby("subset")
-    return [Board(dimension, k, own) for k, own in subsets if k == 1 or len(own) > 1]
+    worthy = (k for k, own in subsets if k == 1 or (own["answered"] > 0).sum() > 1)
+    return [Board(dimension, k, subsets.get_group(k)) for k in worthy]
 
 
 def summarise(found: Findings, of_structure: list[str]) -> list[str]:

@@ -44,13 +44,15 @@ def structure_sections(fit: Fitted) -> list[Part]:
 def _dimensions(fit: Fitted) -> Part:
     table, names = correlation_table(fit, PROB), fit.problem.design.dimension.names
     lowest, highest = table["correlation"].agg(["min", "max"])
-    strength = f"from {lowest:z.2f} to {highest:z.2f}"
-    if len(table) == 1:
-        strength = f"at {lowest:z.2f} {_interval(table.iloc[0])}"
+    strength = f"They correlate from {lowest:z.2f} to {highest:z.2f}."
+    if table["correlation"].isna().all():
+        strength = "No respondent answered in two, so their correlation is unknown."
+    elif len(table) == 1:
+        strength = f"They correlate at {lowest:z.2f} {_interval(table.iloc[0])}."
     return Part(
         "Dimensions",
         f"Each of the {len(names)} values of “{fit.problem.structure.dimensions}” has "
-        f"an ability of its own. They correlate {strength}.",
+        f"an ability of its own. {strength}",
         [
             *tables(
                 table.rename_axis(["dimension", "with"]).reset_index("with"),

@@ -127,7 +127,10 @@ def most_notable_first(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def correlation_table(fit: Fitted, prob: float) -> pd.DataFrame:
-    """The ``correlation`` of each pair of dimensions, with its sd and interval."""
+    """The ``correlation`` of each pair of dimensions, with its sd and interval.
+
+    It is NaN where no respondents join the two, since it is then only the prior.
+    """
     tails, dimension = tail_probabilities(prob), fit.problem.design.dimension
     if not dimension:
         raise ValueError(
@@ -135,6 +138,7 @@ def correlation_table(fit: Fitted, prob: float) -> pd.DataFrame:
             "column of the items."
         )
     table = summarise_draws(fit, CORRELATION, tails)
+    table.loc[fit.links.unrelated.ravel()] = np.nan
     above = np.tri(dimension.size, k=-1, dtype=bool).T.ravel()
     return table[above].rename(columns={CORRELATION: "correlation"})
 

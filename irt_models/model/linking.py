@@ -27,8 +27,9 @@ class Links:
     """The subsets of ``respondents`` (respondent, dimension) and of ``items``.
 
     Within a dimension they count from 0, the largest first; users see them from 1.
-    Whoever has not ``answered``, and what was not ``asked``, holds the prior and counts
-    with the largest.
+    Someone with no answers at all, and an item that was not ``asked``, hold the prior
+    and count with the largest. In a dimension where someone has not ``answered``, they
+    go with those to whom their other answers link them.
     """
 
     respondents: np.ndarray
@@ -41,7 +42,7 @@ class Links:
     @property
     def several(self) -> bool:
         """Whether any dimension has more than one subset."""
-        return bool(self.items.any())
+        return bool(self.respondents.any())
 
     @property
     def reason(self) -> str:
@@ -54,6 +55,13 @@ class Links:
             "so only the prior links their abilities (outside the largest such subset: "
             f"{listing(self.names[subset > 0])})."
         )
+
+    @property
+    def unrelated(self) -> np.ndarray:
+        """Which pairs of dimensions no chain of respondents joins, as a matrix."""
+        answered = self.answered.astype(float)
+        label = connected_components(answered.T @ answered, directed=False)[1]
+        return label[:, None] != label
 
     def mention(self, consequence: str, *, strays: bool = True) -> None:
         """Say why a result keeps to subsets. One that flags the ``strays``, who are
@@ -84,7 +92,16 @@ class Links:
         rows = answers.respondent_index * np.int64(size) + self.dimension.codes[j]
         shape = n * size, self.items.max() + 1
         counts = sparse.csr_array((self.asked[j] * 1, (rows, self.items[j])), shape)
-        return np.reshape(counts.argmax(axis=1), (n, size))
+        subsets = np.reshape(counts.argmax(axis=1), (n, size))
+        # In the other dimensions they go with a fitted respondent of the same subset.
+        totals = counts.sum(axis=1).reshape(n, size)
+        for k in np.flatnonzero(totals.any(axis=1) & ~totals.all(axis=1)):
+            main, lacking = totals[k].argmax(), totals[k] == 0
+            alike = self.answered[:, main] & (
+                self.respondents[:, main] == subsets[k, main]
+            )
+            subsets[k, lacking] = self.respondents[alike.argmax(), lacking]
+        return subsets
 
     def within(self, answers: Cells, subsets: np.ndarray) -> Cells:
         """The answers to items of each respondent's own subsets."""
@@ -119,13 +136,32 @@ def find_links(cells: Cells, dimension: Factor | None = None) -> Links:
         label = connected_components(graph, directed=False)[1]
         present = np.bincount(label)[label] > 1
     of_abilities, answered = label[m:].reshape(n, size), present[m:].reshape(n, size)
-    number = np.zeros(label.max() + 1, int)
-    for labels, kept in zip(of_abilities.T, answered.T, strict=True):
-        codes, found = pd.factorize(labels[kept])
-        largest_first = np.argsort(-np.bincount(codes), kind="stable")
+    if (lacking := ~answered & answered.any(axis=1, keepdims=True)).any():
+        of_abilities = np.where(
+            lacking, _borrowed(cells, of_abilities, answered), of_abilities
+        )
+    number = np.zeros(of_abilities.max(initial=label.max()) + 1, int)
+    for labels in of_abilities[answered.any(axis=1)].T:
+        codes, found = pd.factorize(labels)
+        has_items = np.isin(found, label[:m])
+        largest_first = np.lexsort((-np.bincount(codes), ~has_items))
         number[found[largest_first]] = np.arange(len(found))
     subsets = number[of_abilities], number[label[:m]]
     return Links(*subsets, answered, present[:m], dimension, cells.respondents)
+
+
+def _borrowed(cells: Cells, labels: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """For each respondent and dimension, the commonest label among those to whom any
+    items link them; a new label if none of those answered in that dimension.
+    """
+    linked, (n, size) = find_links(cells).respondents[:, 0], labels.shape
+    unused = cells.shape[1] + n * size
+    choice = unused + np.arange((linked.max() + 1) * size).reshape(-1, size)
+    for code, (own, kept) in enumerate(zip(labels.T, answered.T, strict=True)):
+        counts = pd.Series(own[kept]).groupby(linked[kept]).value_counts()
+        commonest = counts.groupby(level=0).head(1).index
+        choice[commonest.get_level_values(0), code] = commonest.get_level_values(1)
+    return choice[linked]
 
 
 def _confounded(terms: np.ndarray, subset: np.ndarray) -> np.ndarray:

@@ -214,6 +214,25 @@ def test_an_item_links_respondents_in_its_own_dimension_only(result_from_draws):
     assert scores["subset"].tolist() == ["1/2"] * 6 + ["1/1"] * 10
 
 
+def test_a_dimension_without_answers_stays_with_the_own_group(result_from_draws):
+    table = APART.copy()
+    table.loc["s1", ["x1", "x3"]] = np.nan
+    result = structured(result_from_draws, table, dimensions="skill")
+    assert diagnostics.leaderboard(result, dimension="q").loc["s1", "subset"] == 2
+    assert diagnostics.predict_scores(result, {"x0": 1})["subset"].item() == "2/2"
+
+
+def test_groups_with_a_dimension_each_are_not_compared(result_from_draws, tmp_path):
+    with pytest.warns(DataWarning, match=WHY):
+        result = structured(result_from_draws, APART, dimensions="kind")
+    board = diagnostics.leaderboard(result, dimension="x")
+    assert sorted(board.index[board["subset"] == 1]) == SMALL
+    scores = diagnostics.predict_scores(result)["score"].drop(["s0", "l0"])
+    np.testing.assert_allclose(scores, APART.mean(axis=1)[scores.index])
+    page = diagnostics.write_report(result, tmp_path / "r.html").read_text("utf-8")
+    assert "their correlation is unknown" in page and "In subset 2" not in page
+
+
 def test_the_shell_ranks_each_subset(cli, tmp_path):
     APART.to_csv(tmp_path / "a.csv")
     options = "--variant", "bernoulli-beta", "--sampler", "em"
