@@ -36,16 +36,6 @@ def to_datatree(trace: Any) -> xr.DataTree:
     return trace if isinstance(trace, xr.DataTree) else trace.to_datatree()
 
 
-def psis_log_weights(log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normalised Pareto-smoothed log weights over the last axis, and Pareto's k."""
-    if _is_old_stack():
-        return arviz().psislw(log_ratios)
-    from arviz_stats.base import array_stats
-
-    # This one takes the log-likelihood, and negates it itself.
-    return array_stats.psislw(-log_ratios)
-
-
 def bfmi(energy: np.ndarray) -> np.ndarray:
     """The Bayesian fraction of missing information of each chain in (chain, draw)."""
     if _is_old_stack():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from irt_models.compat import arviz
 from irt_models.model.problem import make_problem
 from tests.fits import result_from_draws
 from tests.irt_models import wider
@@ -33,3 +34,13 @@ def at_truth(data, model, *, noise=0.0, n_draws=50, cells=None):
     if "threshold" in draws:
         draws["difficulty"] = np.nanmean(draws["threshold"], axis=-1)
     return result_from_draws(cells, **model, **draws)
+
+
+def psis_log_weights(log_ratios):
+    """ArviZ's normalised Pareto-smoothed log weights over the last axis, and its k."""
+    if arviz().__version__.startswith("0."):
+        return arviz().psislw(log_ratios)
+    from arviz_stats.base import array_stats
+
+    # This one takes the log-likelihood, and negates it itself.
+    return array_stats.psislw(-log_ratios)

@@ -98,6 +98,25 @@ def test_unreliable_loo_warns_and_auto_turns_to_held_out_cells(quick_fit):
     assert (table["convergence"] == "failed").all()  # 200 draws cannot reach ESS 400
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_few_unreliable_cells_cause_refits_only_if_they_could_decide(
+    rivals, monkeypatch
+):
+    def with_one_doubt(cost):
+        def doubtful(result):
+            cells = pointwise_loo(result).assign(unreliable=False)
+            cells.loc[0, ["unreliable", "p_loo"]] = True, cost
+            return cells
+
+        monkeypatch.setattr("diagnostics.comparison.pointwise_loo", doubtful)
+        return compare_variants(rivals)
+
+    table = with_one_doubt(0.5)
+    assert table["method"].eq("loo").all() and table["unreliable"].eq(1).all()
+    with pytest.raises(UserWarning, match="held-out cells instead"):
+        with_one_doubt(table["elpd_diff"].max() + table["diff_se"].max())
+
+
 def test_fits_without_item_draws_are_compared_on_held_out_cells(fits):
     with pytest.warns(UserWarning, match="no item draws"):
         table = compare_variants(fits, folds=2)

@@ -3,16 +3,17 @@ import pytest
 from scipy.special import logsumexp
 
 from diagnostics import pointwise_loo, psis
-from irt_models import compat, log_likelihood, simulate
+from irt_models import log_likelihood, simulate
 from irt_models.model.families.tabulated import Tabulated
 from irt_models.model.variants import VARIANTS
+from tests.diagnostics.known import psis_log_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:arviz")
 
 
 def by_arviz(values):
     with np.errstate(all="ignore"):
-        log_weights, k = compat.psis_log_weights(-values)
+        log_weights, k = psis_log_weights(-values)
     return logsumexp(values + log_weights, axis=1), k
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit, logsumexp
 import diagnostics
 from diagnostics.holdout import log_predictive_density
 from irt_models import Structure, as_cells, compat, log_likelihood, simulate
-from tests.diagnostics.known import at_truth, known_case
+from tests.diagnostics.known import at_truth, known_case, psis_log_weights
 from tests.irt_models import wider
 
 pytestmark = [
@@ -57,7 +57,7 @@ def test_loo_equals_scipy_at_the_truth_and_arviz_around_it(name):
 
     result = at_truth(data, model, noise=0.1)
     values = log_likelihood(result)["response"].values.reshape(100, -1).T
-    log_weights, _ = compat.psis_log_weights(-values)
+    log_weights, _ = psis_log_weights(-values)
     np.testing.assert_allclose(
         diagnostics.pointwise_loo(result)["elpd"],
         logsumexp(values + log_weights, axis=1),

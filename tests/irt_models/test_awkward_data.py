@@ -48,8 +48,8 @@ def test_all_right_and_all_wrong_are_finite_kept_and_flagged(
 def test_without_answers_the_posterior_is_the_prior(answers):
     answers.loc[3], answers[7] = np.nan, np.nan
     with (
-        pytest.warns(DataWarning, match="No answers for respondent '3'"),
-        pytest.warns(DataWarning, match="No answers for item '7'"),
+        pytest.warns(DataWarning, match="No answers for respondent 3"),
+        pytest.warns(DataWarning, match="No answers for item 7"),
     ):
         result = quiet_fit(answers)
     assert result.attrs["convergence"] == "passed"
@@ -106,9 +106,9 @@ def test_exact_0_and_1_under_beta_are_squeezed_and_recorded(answers, tmp_path):
 def test_a_constant_item_changes_nothing_else_under_beta(score):
     scores = simulate("beta", 20, 6, log_precision=3, seed=0).responses.to_pandas()
     without = quiet_fit(scores, "beta", seed=1)
-    with pytest.warns(DataWarning, match="same score on item '6'"):
+    with pytest.warns(DataWarning, match="same score on item 6"):
         result = quiet_fit(scores.reindex(columns=range(7), fill_value=score), "beta")
-    assert result.attrs["convergence"] == "passed"
+    assert result.attrs["convergence"] == without.attrs["convergence"] == "passed"
     assert select_items(result, 7)[-1] == 6
     z = reference.z_scores(result.isel(item=slice(6)), without)
     assert abs(z).max() < reference.z_limit(len(z))

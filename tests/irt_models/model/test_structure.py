@@ -58,7 +58,7 @@ def test_terms_are_contrasts_with_the_first_level_or_numbers():
         ({"difficulty_on": "day"}, "'day' holds times, such as 2024-01-01"),
         ({"difficulty_on": "age"}, "'age' describes the respondents"),
         ({"ability_on": "height"}, "no column 'height'"),
-        ({"dimensions": "lone"}, r"'lone' gives dimension 'b' only one item \('5'\)"),
+        ({"dimensions": "lone"}, r"'lone' gives dimension 'b' only one item \(5\)"),
         ({"clusters": "name"}, "'name' puts every item in a cluster of its own"),
         (
             {"clusters": "kind", "dimensions": "kind"},

@@ -266,7 +266,7 @@ def test_bad_input_is_named(exact, fits):
         ({"items": ["q9"]}, "no item 'q9'.*out of items"),
         ({"items": []}, "items is empty"),
         ({"by": "area"}, "no item column 'area'; it has 'topic', 'text'"),
-        ({"by": ITEMS["topic"][1:]}, "no value for item '0'"),
+        ({"by": ITEMS["topic"][1:]}, "no value for item 0"),
         ({"prob": 90}, "between 0 and 1"),
     ):
         with pytest.raises(ValueError, match=message):

@@ -165,7 +165,7 @@ def test_learned_item_priors_leave_any_ability_prior(known_fit):
 def test_a_lacking_covariate_varies_as_among_the_fitted(known_fit):
     structure = Structure(ability_on="age")
     truth = simulated("2pl", structure, ability_effect=0.1)
-    with pytest.warns(DataWarning, match="'age' is not known for respondent '0'"):
+    with pytest.warns(DataWarning, match="'age' is not known for respondent 0"):
         drawn = score_respondents(
             known_fit(truth, structure), truth.responses.values[:1], seed=0
         )

@@ -42,12 +42,13 @@ def test_it_is_simulated(truth):
     assert stats.kstest(z, "norm").pvalue > 0.001
 
 
-@pytest.mark.filterwarnings("ignore:.*NUTS transitions diverged")  # near a small noise
 def test_the_tuned_sampler_agrees_with_nuts(truth, result):
     assert result.attrs["sampler"] == "metropolis"
     assert diagnostics.check_convergence(result).status == "passed"
-    nuts = irt_models.fit(truth.responses, NAME, sampler="nuts", **QUIET)
-    assert "noise" in nuts["posterior"]
+    model = irt_models.build_model(truth.responses, NAME)
+    # The usual steps diverge near a small noise.
+    nuts = irt_models.sample_model(model, target_accept=0.99, **QUIET)
+    assert "noise" in reference.converged(nuts)
     z = reference.z_scores(result, nuts)
     assert abs(z).max() < reference.z_limit(len(z))
 
