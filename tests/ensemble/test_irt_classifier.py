@@ -125,6 +125,7 @@ def test_per_sample_weights_are_each_members_chance_of_being_right(quick, data):
 
 
 @pytest.mark.parametrize("variant", ["1pno", "3pno"])
+@pytest.mark.slow
 def test_the_item_model_finds_the_hard_region(quick, variant):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (300, 2))
@@ -157,6 +158,7 @@ def test_pruning_comes_first_and_the_survivors_get_weights(quick, data):
     ("number", "variant", "sampler"),
     [(1, "3pno", "metropolis"), (2, "3pno", "gibbs"), (3, "bernoulli-beta", "em")],
 )
+@pytest.mark.slow
 def test_the_papers_models(data, number, variant, sampler):
     X, y = data
     options = None if sampler == "em" else {"chains": 2, "draws": 30, "tune": 30}

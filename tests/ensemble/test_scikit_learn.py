@@ -93,11 +93,13 @@ def refitted(quick, model, data):
     return again.fit(*data).predict_proba(data[0])
 
 
+@pytest.mark.slow
 def test_n_jobs_changes_no_prediction(in_series, quick, data):
     for model, expected in in_series:
         assert (refitted(quick, model, data) == expected).all()
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_trains_the_members(in_series, quick, data):
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(

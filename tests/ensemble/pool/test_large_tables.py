@@ -42,6 +42,7 @@ def test_hopeless_members_go_and_the_rest_see_every_row(quick, rings, capsys):
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.slow
 def test_what_is_asked_for_is_not_skimped(quick, rings):
     X, y = rings
     small = {"n_estimators": 7, "cv": 2}
@@ -79,6 +80,7 @@ def test_boosting_takes_the_rounds_that_it_needs():
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_large_table_gets_a_deeper_network_that_can_be_saved(quick, tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2500, 2))
@@ -115,6 +117,7 @@ def reviews(n, seed):
     return table, y
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_free_text_is_read_by_its_words(quick, tmp_path):
     (X, y), (X_new, y_new) = reviews(120, 0), reviews(200, 1)

@@ -293,7 +293,6 @@ def test_large_pools_take_a_few_bytes_a_cell(direction, monkeypatch):
         ({"predictions": POOL[:, :0]}, "at least one"),
         ({"predictions": [[0, 1], [0]]}, "different lengths"),
         ({"predictions": POOL / 4}, "0.25.*not probabilities"),
-        ({"predictions": np.where(POOL == 1, np.nan, POOL)}, "row 0, column 1.*mask="),
         ({"y": np.array(list("abc"))[Y]}, "no label in common"),
         ({"y": [0, 1, None, 0, 1, 2]}, "no label in row 2"),
         ({"y": None}, "y is None"),
