@@ -72,7 +72,10 @@ def read_predictions(
         elif is_model:
             models[name] = cells
         else:
-            log.info("Column %s holds no labels, and is not a model.", quoted(name))
+            log.info(
+                "Column %s holds no label in most rows: it is no model.",
+                quoted(name),
+            )
     if not models:
         raise table_error(
             table,

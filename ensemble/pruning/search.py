@@ -13,6 +13,7 @@ from ensemble.pruning.measures import MEASURES, margin
 from ensemble.pruning.scores import VoteTable, custom_scores
 from ensemble.votes.codes import ABSTAIN
 from ensemble.votes.reading import read_votes
+from irt_models.exceptions import check_choice
 
 DIRECTIONS = ("forward", "backward")
 # Scores closer than this are tied, and the tie goes to the lowest index.
@@ -192,15 +193,9 @@ def _read(
 def _scorer(
     measure: Any, direction: str, inclusive: bool, mm_constant: float | None
 ) -> Scorer:
-    if not callable(measure) and not (isinstance(measure, str) and measure in MEASURES):
-        raise ValueError(
-            f"Unknown measure {measure!r}; choose from {list(MEASURES)} or pass a "
-            "function."
-        )
-    if direction not in DIRECTIONS:
-        raise ValueError(
-            f"Unknown direction {direction!r}; choose from {list(DIRECTIONS)}."
-        )
+    if not callable(measure):
+        check_choice("measure", measure, MEASURES)
+    check_choice("direction", direction, DIRECTIONS)
     if inclusive and direction == "forward":
         raise ValueError(
             "inclusive=True applies only to a backward search; drop it or pass "

@@ -48,7 +48,7 @@ def read_votes(
             rows = rows or Rows(predictions, "predictions")
             votes = _read_labels(predictions, cells, y, classes, mask, pick, rows)
             return _weighted(votes, sample_weight, rows)
-        cube = predictions if hasattr(predictions, "dims") else cells
+        cube: Any = predictions if hasattr(predictions, "dims") else cells
         tables = [cube[:, j] for j in range(cube.shape[1])]
         names = None if cube is cells else cube.get_index(cube.dims[1])
 
