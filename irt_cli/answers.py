@@ -8,43 +8,36 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from irt_cli.options import given, table_options
+from irt_cli.options import given
 from irt_models import Cells, Structure
-from irt_models.data.cells import DIMS
-from irt_models.data.files import files_cells
-from irt_models.data.options import Options, names_a_file
-from irt_models.model.variants import Variant
+from irt_models.data.options import names_a_file
 
-_LAYOUT = ("layout", "respondent", "item", "response", "transpose", "absent")
+DIMS = ("respondent", "item")
+_AS_GIVEN = (
+    *("layout", "respondent", "item", "response", "transpose", "absent", "trials"),
+    *("ignore", "keep", "maximum", "missing"),
+    *("separator", "decimal", "encoding", "header_row", "sheet"),
+)
 
 
-def read_answers(
-    paths: Sequence[Path],
-    options: dict[str, Any],
-    variant: Variant,
-    structure: Structure,
-    fitted: Cells | None = None,
-) -> Cells:
-    """The cells of files and folders, with the columns that the structure names."""
-    trials, levels = options.get("trials"), listed(options.get("levels"))
+def reading_options(
+    options: dict[str, Any], structure: Structure | None = None
+) -> dict[str, Any]:
+    """The arguments of `read_cells`, with the columns that a structure names."""
     # A wide table's columns describe its rows, and would otherwise be read as answers.
-    rows = "item" if options.get("transpose") else "respondent"
-    wanted = {dim: structure.columns(dim) if dim == rows else [] for dim in DIMS}
-    chosen = Options(
-        **given(options, *_LAYOUT),
-        **vars(table_options(options)),
-        trials=_whole(trials) if trials else False,  # a repeated row counts once
-        levels=[*map(_whole, levels)] or None,
-        metric=options.get("metric") or None,
-        respondent_data=_known("respondent", options, wanted["respondent"]),
-        item_data=_known("item", options, wanted["item"]),
-        for_matrix=False,
-        scores_only=not (trials or levels or variant.family.ordered),
-        fitted_items=None if fitted is None else fitted.items,
-        fitted_trials=fitted is not None and fitted.trials is not None,
-    )
-    cells = files_cells(paths, chosen)
-    for name in listed(*options.get("text") or ()):
+    rows = "item" if options["transpose"] else "respondent"
+    wanted = {rows: structure.columns(rows)} if structure else {}
+    return {
+        **given(options, *_AS_GIVEN),
+        **{f"{dim}_data": _known(dim, options, wanted.get(dim, ())) for dim in DIMS},
+        "levels": [*map(_whole, listed(options["levels"]))] or None,
+        "metric": options["metric"] or None,
+    }
+
+
+def mark_categories(cells: Cells, options: dict[str, Any]) -> None:
+    """Make categories of the columns that ``--text`` names."""
+    for name in listed(*options["text"]):
         tables = (cells.respondent_data, cells.item_data)
         if not (holding := [table for table in tables if name in table]):
             raise ValueError(
@@ -52,7 +45,6 @@ def read_answers(
             )
         for table in holding:
             table[name] = table[name].astype("category")
-    return cells
 
 
 def listed(*values: str | None) -> list[str]:
@@ -64,7 +56,8 @@ def listed(*values: str | None) -> list[str]:
 def side_files(options: dict[str, Any]) -> list[Path]:
     """The files that options name, which no output may replace."""
     values = [v for dim in DIMS for v in options.get(f"{dim}_data") or ()]
-    values += given(options, "trials", "priors").values()
+    values += [v.removesuffix(",rows") for v in given(options, "trials").values()]
+    values += given(options, "priors").values()
     return [Path(value) for value in values if names_a_file(value)]
 
 

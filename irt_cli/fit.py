@@ -12,7 +12,7 @@ import xarray as xr
 
 import diagnostics
 import irt_models
-from irt_cli.answers import listed, read_answers, side_files
+from irt_cli.answers import listed, mark_categories, reading_options, side_files
 from irt_cli.findings import findings, leaderboards, show_findings
 from irt_cli.options import (
     SEEDS,
@@ -30,10 +30,8 @@ from irt_cli.output import (
     records,
 )
 from irt_models.engines.table import choose_engine
-from irt_models.io.atomic import check_output_path
-from irt_models.io.output import check_table_path, write_table
+from irt_models.io import check_output_path, check_table_path, write_table
 from irt_models.model.fitted import Fitted
-from irt_models.model.variants import get_variant
 
 _EXPORTS = {
     "leaderboard": leaderboards,
@@ -51,7 +49,8 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     variant = options["variant"] or ("graded" if is_rated else "2pno")
     choose_engine(options["sampler"] or "auto", variant, priors, structure)
     with reading_notes() as notes:
-        cells = read_answers(paths, options, get_variant(variant), structure)
+        cells = irt_models.read_cells(paths, **reading_options(options, structure))
+    mark_categories(cells, options)
     n_respondents, n_items = cells.shape
     share_missing = 1 - cells.response.size / (n_respondents * n_items)
     source = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"

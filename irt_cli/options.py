@@ -183,6 +183,12 @@ answers = together(
     ),
     _answers_option("--levels", "A,B,C", "Ordered answers, from low to high."),
     _answers_option(
+        "--maximum", "X", "The full score, such as 100 for percentages.", type=float
+    ),
+    _answers_option(
+        "--keep", "NAME", "This column or row is what it seems.", multiple=True
+    ),
+    _answers_option(
         "--metric", "NAME", "The score in lm-evaluation-harness's logs.", multiple=True
     ),
     _answers_option(

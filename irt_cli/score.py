@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import xarray as xr
 
 import diagnostics
 import irt_models
-from irt_cli.answers import listed, read_answers, side_files
+from irt_cli.answers import listed, reading_options, side_files
 from irt_cli.options import check_distinct
 from irt_cli.output import (
     NOT_CONVERGED,
@@ -25,14 +23,14 @@ from irt_cli.output import (
     reading_notes,
     records,
 )
-from irt_models import Cells, ConvergenceWarning, DataWarning, Structure
+from irt_models import Cells, ConvergenceWarning, DataWarning
 from irt_models.data.known import by_name
 from irt_models.data.options import names_a_file
 from irt_models.exceptions import unspoken
-from irt_models.io.output import check_table_path, write_table
+from irt_models.io import check_table_path, write_table
 from irt_models.model.problem import Problem
 from irt_models.model.results import fitted_problem, joint_draws
-from irt_models.scoring.answers import item_positions
+from irt_models.scoring.answers import item_positions, read_newcomers
 from irt_models.scoring.bank import some_respondents
 
 N_SHOWN = 50
@@ -40,6 +38,7 @@ _FLAGS = {
     "beyond": "may lie outside the fitted scores, and further than predicted",
     "misfit": "answers unlike the fitted, so the interval may be too narrow",
     "unanswered": "has no answers, and so gets the fitted population's score",
+    "unlinked": "shares no item with the first subset, so the scores do not compare",
 }
 
 
@@ -99,19 +98,12 @@ def _newcomers(
         nothing = np.full((1, 1), np.nan)
         empty = Cells.from_grid(nothing, pd.Index(["newcomer"]), items[:1])
         return empty if options["next"] else None
-    if problem.cells.levels and not options["levels"]:
-        csv.writer(line := io.StringIO()).writerow(problem.cells.levels)
-        options = options | {"levels": line.getvalue().rstrip("\r\n")}
-    wanted = Structure(ability_on=problem.structure.columns("respondent"))
     try:
-        return read_answers(paths, options, problem.variant, wanted, problem.cells)
+        return read_newcomers(problem, paths, **reading_options(options))
     except ValueError as error:
         if "no rows of data" in str(error):
             raise ValueError(f"{error} With no answers yet, give no file.") from None
-        if not any(repr(name) in str(error) for name in wanted.ability_on):
-            raise
-    # A newcomer's covariates need not be known, and a warning says so.
-    return read_answers(paths, options, problem.variant, Structure(), problem.cells)
+        raise
 
 
 def _by(options: dict[str, Any], problem: Problem) -> str | pd.Series | None:
@@ -143,6 +135,8 @@ def _show_scores(table: pd.DataFrame, pattern: str, output: Output) -> None:
         for k, name in enumerate(top.index.names)
     }
     n_left = len(columns)
+    if "subset" in top:
+        columns["subset"] = formatted(top["subset"], ".0f")
     columns["full score"] = formatted(top["score"], pattern)
     columns["90% interval"] = intervals(top["lower"], top["upper"], pattern)
     columns["answered"] = formatted(top["answered"], ",d")

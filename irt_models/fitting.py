@@ -48,7 +48,8 @@ def fit(
     ----------
     responses : Cells, or array, data frame or DataArray of shape (respondent, item)
         0 or 1, or for ``"beta"`` any value between. NaN means not answered. For the
-        ordered variants, whole numbers. `as_cells` adds trials and named levels.
+        ordered variants, whole numbers. A data frame is read as by `as_cells`; to give
+        that options such as ``trials``, ``levels`` or ``keep``, pass its result.
     variant : str
         ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``,
         ``"bernoulli-beta"``, ``"graded"`` or ``"partial-credit"``.
@@ -98,8 +99,8 @@ def fit(
     ConvergenceWarning
         If the check does not pass.
     DataWarning
-        If a respondent or item has no answers, groups share no item, or a line of the
-        table is left out or looks like a total.
+        If a respondent or item has no answers, groups share no item, or a total in the
+        table is left out.
 
     Examples
     --------

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,48 +13,38 @@ import xarray as xr
 from scipy import sparse
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.data.known import warn_of_missing_codes, with_given_data
-from irt_models.data.layouts import beside_columns, table_cells
-from irt_models.data.levels import has_word_levels, read_scores, with_own_levels
-from irt_models.data.options import Options, Origin
-from irt_models.data.ranges import checked
-from irt_models.data.roles import has_role, holds_names
+from irt_models.data.draft import Draft
+from irt_models.data.layouts import grid_draft
+from irt_models.data.levels import are_words
+from irt_models.data.names import name_text
+from irt_models.data.options import Options
+from irt_models.data.ranges import check_scores
+from irt_models.data.reader import Adjust, finish, tables_cells
+from irt_models.data.roles import has_role
 from irt_models.data.screening import screen
-from irt_models.data.trials import with_trials
-from irt_models.io.frames import as_pandas
-from irt_models.io.table import (
-    Table,
-    as_text,
-    as_word,
-    listing,
-    option,
-    quoted,
-)
-from irt_models.io.values import loose_number
-from irt_models.limits import check_grid, check_observed_cells
+from irt_models.io import as_pandas, listing, loose_numbers, option
+from irt_models.limits import check_grid
 
 _SOURCE = "The responses"
-# A netCDF file cannot hold NUL or half of a surrogate pair.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def as_responses(
-    data: Any, *, missing: Any = (), absent: str | None = None
+    data: Any,
+    *,
+    missing: Any = (),
+    absent: str | None = None,
+    keep: Any = None,
+    maximum: float | None = None,
+    **options: Any,
 ) -> xr.DataArray:
-    """Check responses and label them by respondent and item.
+    """Read scores from 0 to 1 as `as_cells` does, and give them as a matrix.
 
     Parameters
     ----------
     data : Cells, or array, data frame, DataArray or sparse matrix (respondent, item)
-        Numbers from 0 (wrong) to 1 (right), or truth values. NaN, None and masked
-        cells were not answered. A DataFrame may keep its names in a column such as
-        ``id``, or be long, with the columns that `read_responses` recognises. It may
-        be of pandas, polars or pyarrow, and as in a file, its totals and means are
-        left out with a `DataWarning`.
-    missing : value or list of values, optional
-        Further codes for "not answered", such as -9.
-    absent : {"missing", "wrong"}, optional
-        What the cells that a sparse matrix does not store mean. Required for one.
+        Numbers from 0 (wrong) to 1 (right), or truth values.
+    missing, absent, keep, maximum, **options
+        As for `as_cells`.
 
     Returns
     -------
@@ -70,7 +60,12 @@ def as_responses(
     >>> responses.values.tolist()
     [[1.0, 0.0, nan], [1.0, 1.0, 0.0]]
     """
-    return response_cells(data, Options(missing=missing, absent=absent)).to_matrix()
+    cells = as_cells(
+        data, missing=missing, absent=absent, keep=keep, maximum=maximum, **options
+    )
+    if not isinstance(data, Cells):
+        check_scores(cells)
+    return cells.to_matrix()
 
 
 def as_cells(
@@ -85,6 +80,11 @@ def as_cells(
     item_data: Any = None,
     missing: Any = None,
     absent: str | None = None,
+    layout: str = "auto",
+    transpose: bool = False,
+    ignore: Any = None,
+    keep: Any = None,
+    maximum: float | None = None,
 ) -> Cells:
     """Check responses, and collect those that were given.
 
@@ -94,19 +94,23 @@ def as_cells(
     Parameters
     ----------
     data : Cells, or array, data frame, DataArray or sparse matrix (respondent, item)
-        As for `as_responses`, or whole numbers of any size: ordered answers or counts.
-        A long table's further columns become respondent or item data where they are
-        constant for each, and so do a DataArray's further coordinates.
+        Scores from 0 to 1, truth values, or whole numbers: ordered answers or counts.
+        NaN, None and masked cells were not answered. A data frame of pandas, polars or
+        pyarrow is read as a file is: it may be wide or long, and what is certainly a
+        sum or mean is left out with a `DataWarning`. A long table's further columns
+        become respondent or item data where they are constant for each, and so do a
+        DataArray's further coordinates.
     respondent : str, optional
         The column that names the rows of a wide table, or the respondents of a
         long one.
     item, response : str, optional
-        The item and response columns of a long table.
-    trials : str, int, matrix or False, optional
+        The item and response columns of a long table. Several columns may name an item
+        or a respondent together, as in ``"task,rater"``.
+    trials : str, int or matrix, optional
         The attempts, of which the response counts the successes: a long table's
-        column, one number, or a matrix like the responses. Repeated rows of 0 and 1
-        are trials too, with a `DataWarning` that ``"rows"`` silences. With False, a
-        repeated row counts once, as in `as_responses`.
+        column, one number, or a matrix like the responses. ``"rows"`` adds up the rows
+        that repeat a cell, and ``"runs,rows"`` does so with the column ``runs``.
+        Otherwise repeats must all agree, and count once.
     levels : list, optional
         The answers from low to high, such as ``["no", "perhaps", "yes"]``. Whole
         numbers and ordered categoricals need none.
@@ -117,6 +121,16 @@ def as_cells(
         Further codes for "not answered", such as -9.
     absent : {"missing", "wrong"}, optional
         What the cells that a sparse matrix does not store mean. Required for one.
+    layout : {"auto", "wide", "long"}
+        A wide table has a row for each respondent, and a long one for each answer.
+    transpose : bool
+        Swap respondents and items.
+    ignore : name or list of names, optional
+        Columns, respondents or items to leave out.
+    keep : name or list of names, optional
+        Columns or rows that are what they seem, whatever the reader suspects.
+    maximum : float, optional
+        The full score, by which the responses are divided: 100 for percentages.
 
     Returns
     -------
@@ -133,99 +147,117 @@ def as_cells(
     ([0.0, 1.0, 2.0, 1.0], [31, 64])
     """
     given = dict(locals())
-    return response_cells(given.pop("data"), Options(**given, for_matrix=False))
+    return data_cells(given.pop("data"), Options(**given))
 
 
-def response_cells(data: Any, options: Options | None = None) -> Cells:
+def data_cells(data: Any, options: Options, adjust: Adjust | None = None) -> Cells:
     """The checked cells of anything but a file."""
-    options = options or Options()
-    data = as_pandas(data)
+    if isinstance(data := as_pandas(data), pd.DataFrame):
+        return tables_cells([_as_table(data, options)], options, _SOURCE, adjust)
     columns = [*options.named, *(["trials"] if options.trials_column else [])]
     columns += [f"{dim}_data" for dim in DIMS if options.data_columns(dim)]
-    if columns and not isinstance(data, pd.DataFrame):
+    if columns:
         raise ValueError(
             f"{listing(columns)} must name columns of a data frame, but the data "
             f"is of type {type(data).__name__}; leave them out."
         )
-    if options.absent is not None and not sparse.issparse(data):
+    if sparse.issparse(data):
+        cells = _sparse_cells(data.T if options.transpose else data, options.absent)
+        return _finish_numbers(cells, options)
+    if options.absent is not None:
         raise ValueError(
             f"absent={options.absent!r} is for sparse matrices only; leave it out, and "
             "mark unanswered cells with NaN."
         )
     if isinstance(data, Cells):
-        cells = _cells_again(data, options)
-    elif sparse.issparse(data):
-        cells = _checked_numbers(_sparse_cells(data, options.absent), options)
-    else:
-        # Only a table is searched for summaries. An array is what its maker says it is.
-        cells = _frame_cells(_as_frame(data), options, isinstance(data, pd.DataFrame))
-    if isinstance(data, xr.DataArray) and not options.for_matrix:
-        cells = _with_coordinates(cells, _oriented(data))
-    return finished(cells, options)
+        return _cells_again(data, options)
+    frame = _as_frame(data)
+    frame.attrs["source"] = _SOURCE
+    if isinstance(data, xr.DataArray):
+        data = _oriented(data)
+        if options.trials is None and "trials" in data.coords:
+            trials = data["trials"].broadcast_like(data).transpose(*data.dims).values
+            options = replace(options, trials=trials.T if options.transpose else trials)
+            data = data.drop_vars("trials")
+    draft, kept = grid_draft(frame, frame.index, options, is_table=False)
+    if isinstance(data, xr.DataArray):
+        draft = _with_coordinates(draft, data.T if options.transpose else data, kept)
+    return finish(draft, options)
 
 
-def finished(cells: Cells, options: Options) -> Cells:
-    """The cells with names that are unique and can be saved, and the data given."""
-    if not options.for_matrix:
-        check_observed_cells(cells.response.size)
-    changes: dict[str, Any] = {}
-    for dim, names in cells.coords.items():
-        # The name of the column that held them helps to find them in the data given.
-        index = pd.Index(_names(names, dim), name=names.name)
-        changes[f"{dim}s"] = index
-        changes[f"{dim}_data"] = getattr(cells, f"{dim}_data").set_axis(index)
-    cells = with_given_data(replace(cells, **changes), options)
-    warn_of_missing_codes(cells, options)
-    return replace(
-        cells,
-        respondents=cells.respondents.rename("respondent"),
-        items=cells.items.rename("item"),
-        trials=None
-        if cells.trials is None or (cells.trials == 1).all()
-        else cells.trials,
-    )
+@contextmanager
+def naming_as_cells(data: Any) -> Iterator[None]:
+    """For functions without the reader's options: say where advice on those applies."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(data, Cells) or "(--" not in str(error):
+            raise
+        raise ValueError(
+            f"{error} Such options go to as_cells, whose result takes the place of the "
+            "responses."
+        ) from None
+
+
+def _as_table(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """The frame with the columns and the marks that a file's table has."""
+    _check_matrix(frame.shape)
+    check_grid(*frame.shape)
+    table = frame.T if (frame.columns.name, frame.index.name) == DIMS else frame
+    wanted = [part for name in options.named.values() for part in str(name).split(",")]
+    levels = [name for name in table.index.names if name and name not in table.columns]
+    # A long table's index may hold some of its columns.
+    if table.index.nlevels > 1 and any(has_role(name, "item") for name in levels):
+        wanted += levels if table.shape[1] == 1 else []
+    elif not table.index.is_unique and any(has_role(c, "item") for c in table.columns):
+        wanted += levels
+    if levels := [name for name in levels if name in wanted]:
+        table = table.reset_index(levels)
+    labels = [c if isinstance(c, int) else name_text(c) for c in table.columns.tolist()]
+    table = table.copy(deep=False)
+    table.columns = pd.Index(labels, dtype=object)
+    table.attrs = {"source": _SOURCE, "label": 0, "is_frame": True}
+    return table
 
 
 def _cells_again(cells: Cells, options: Options) -> Cells:
-    """Cells were checked once, so only what is new is."""
+    """Cells were checked once, so the user vouches for all of them."""
+    if options.transpose:
+        raise ValueError("Cells cannot be transposed; read the responses again.")
     if cells.levels is not None and options.levels not in (None, cells.levels):
         raise ValueError(
             f"These cells have the levels {listing(cells.levels)} already; leave "
             "levels out, or read the responses again."
         )
-    has_new_levels = options.levels is not None and cells.levels is None
-    if has_new_levels or with_trials(cells, options.trials) is not cells:
-        return _checked_numbers(
-            cells, replace(options, levels=options.levels if has_new_levels else None)
-        )
-    return cells if cells.levels else _without_codes(cells, options.missing)
+    if cells.levels is not None:
+        options = replace(options, levels=None, missing=())
+    return _finish_numbers(cells, replace(options, keep=cells.items))
 
 
-def _checked_numbers(cells: Cells, options: Options) -> Cells:
-    if has_word_levels(options):
+def _finish_numbers(cells: Cells, options: Options) -> Cells:
+    if are_words(options.levels):
         raise ValueError(
             f"The levels {listing(options.levels)} are words, but the responses are "
             "numbers; list those, or leave levels out."
         )
-    cells = with_trials(_without_codes(cells, options.missing), options.trials)
-    return checked(cells, _origin(cells), options)
+    if options.missing:
+        cells = cells.take(~np.isin(cells.response, loose_numbers(options.missing)))
+    return finish(screen(Draft.of(cells, _SOURCE), options)[0], options)
 
 
-def _with_coordinates(cells: Cells, data: xr.DataArray) -> Cells:
-    changes: dict[str, Any] = {}
-    for (dim, names), own in zip(cells.coords.items(), data.dims, strict=True):
+def _with_coordinates(
+    draft: Draft, data: xr.DataArray, kept: dict[str, np.ndarray]
+) -> Draft:
+    changes = {}
+    for (dim, names), own in zip(draft.cells.coords.items(), data.dims, strict=True):
         along = (c for c in data.coords.values() if c.dims == (own,) and c.name != own)
-        changes[f"{dim}_data"] = pd.DataFrame({c.name: c.values for c in along}, names)
-    return replace(cells, **changes)
+        columns = {c.name: c.values[kept[dim]] for c in along}
+        changes[f"{dim}_data"] = pd.DataFrame(columns, names)
+    return draft.with_cells(**changes)
 
 
 def _oriented(data: xr.DataArray) -> xr.DataArray:
     return data.T if data.dims[0] == "item" or data.dims[1] == "respondent" else data
-
-
-def _without_codes(cells: Cells, codes: Sequence[Any]) -> Cells:
-    numbers = [loose_number(as_word(code)) for code in codes]
-    return cells.take(~np.isin(cells.response, numbers)) if codes else cells
 
 
 def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
@@ -263,8 +295,6 @@ def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data.T if (data.columns.name, data.index.name) == DIMS else data
     if isinstance(data, xr.Dataset):
         raise ValueError(
             f"Got a Dataset of {listing(data.data_vars)}; pass the one variable that "
@@ -278,9 +308,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
         _check_matrix(data.shape)
         data = _oriented(data)
         index, columns = (data.get_index(dim).to_flat_index() for dim in data.dims)
-        return pd.DataFrame(data.to_numpy(), index, columns, copy=False).rename_axis(
-            index="respondent"
-        )
+        return pd.DataFrame(data.to_numpy(), index, columns, copy=False)
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float), np.nan)
     try:
@@ -291,7 +319,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
             "for every item, with NaN where there is no answer."
         ) from None
     _check_matrix(array.shape)
-    return pd.DataFrame(array, copy=False).rename_axis(index="respondent")
+    return pd.DataFrame(array, copy=False)
 
 
 def _check_matrix(shape: tuple[int, ...]) -> None:
@@ -305,98 +333,3 @@ def _check_matrix(shape: tuple[int, ...]) -> None:
             f"Responses have shape {shape}; at least one respondent and one item are "
             "needed."
         )
-
-
-def _has_own_names(frame: pd.DataFrame) -> bool:
-    return frame.index.name is not None or frame.index.dtype.kind not in "iu"
-
-
-def _is_plain(frame: pd.DataFrame) -> bool:
-    """Whether every column is an item, and holds numbers."""
-    if any(dtype.kind not in "biuf" for dtype in set(frame.dtypes)):
-        return False
-    return _has_own_names(frame) or not (
-        holds_names(frame.columns[0])
-        or any(has_role(name, "respondent") for name in frame.columns)
-    )
-
-
-def _frame_cells(frame: pd.DataFrame, options: Options, is_table: bool) -> Cells:
-    """Read a frame with text, or with names among its columns, as a file is read."""
-    _check_matrix(frame.shape)
-    check_grid(*frame.shape)
-    by_column = bool(options.named or options.trials_column)
-    beside = [*options.data_columns("respondent"), *options.data_columns("item")]
-    known = pd.DataFrame()
-    if not by_column and _has_own_names(frame) and beside:
-        # Finding them in a table gives the same error for a name that is not there.
-        header = Table.from_frame(frame.iloc[:1], _SOURCE)
-        is_beside = np.isin(
-            range(frame.shape[1]),
-            [*map(header.find, beside_columns(options, "respondent"))],
-        )
-        frame, known, beside = frame.loc[:, ~is_beside], frame.loc[:, is_beside], []
-        _check_matrix(frame.shape)
-    if not (by_column or beside or has_word_levels(options)) and _is_plain(frame):
-        values = frame.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        if levels := [n for n in options.named.values() if n in frame.index.names]:
-            frame = frame.reset_index([n for n in levels if n not in frame.columns])
-        index = frame.index
-        rows = index if index.dtype.kind in "iu" else [*map(quoted, index)]
-        table = Table.from_frame(frame, _SOURCE, rows)
-        if by_column or not _has_own_names(frame):
-            return table_cells(table, options, index)
-        options = with_own_levels(table, options)
-        values = read_scores(table, options)
-    cells = Cells.from_grid(values, frame.index, frame.columns)
-    if not has_word_levels(options):
-        cells = _without_codes(cells, options.missing)
-    if not is_table:
-        return checked(
-            with_trials(cells, options.trials), _origin(cells, frame), options
-        )
-    cells, kept = screen(cells, _origin(cells, frame), options)
-    known = known.iloc[kept["respondent"]].rename(columns=str) if known.size else known
-    return replace(cells, respondent_data=known)
-
-
-def _origin(cells: Cells, frame: pd.DataFrame | None = None) -> Origin:
-    def locate(k: int) -> tuple[str, str]:
-        i, j = cells.respondent_index[k], cells.item_index[k]
-        word = as_word(cells.response[k] if frame is None else frame.iat[i, j])
-        shown = quoted(word) if isinstance(word, str) else as_text(word)
-        place = f"row {quoted(cells.respondents[i])}, column {quoted(cells.items[j])}"
-        return as_text(word), f"{shown} in {place}"
-
-    return Origin(_SOURCE, locate, "item")
-
-
-def _names(index: pd.Index, dim: str) -> np.ndarray:
-    """Names as integers or as text: what a netCDF file can give back."""
-    index = index.to_flat_index()
-    if index.hasnans:
-        raise ValueError(
-            f"The {dim} at position {index.isna().argmax()} has no name; give it one."
-        )
-    if index.inferred_type == "integer" and np.abs(index.to_numpy()).max() < 2**63:
-        names = index.to_numpy(dtype=np.int64)
-    else:
-        names = np.array([_name(name, dim) for name in index], dtype=object)
-    if (repeats := pd.Index(names).duplicated()).any():
-        raise ValueError(
-            f"There are duplicate {dim} names: {listing(pd.unique(names[repeats]))}. "
-            "Give each its own name."
-        )
-    return names
-
-
-def _name(name: Any, dim: str) -> str:
-    if isinstance(name, tuple):
-        name = "/".join(map(str, name))
-    text = str(name) if isinstance(name, str) else as_text(as_word(name))
-    if _UNSTORABLE.search(text):
-        raise ValueError(
-            f"The {dim} name {text!r} has a character that no file can hold; remove it."
-        )
-    return text

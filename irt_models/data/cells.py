@@ -40,7 +40,7 @@ class Cells:
 
     Examples
     --------
-    >>> from irt_models.data.arrays import as_cells
+    >>> from irt_models import as_cells
     >>> answers = {"id": ["a", "a", "b"], "item": ["x", "y", "y"], "resp": [1, 0, 1]}
     >>> cells = as_cells(pd.DataFrame(answers))
     >>> cells
@@ -104,6 +104,10 @@ class Cells:
         """The names along each dimension."""
         return {"respondent": self.respondents, "item": self.items}
 
+    def index(self, dim: str) -> np.ndarray:
+        """Each cell's position among the respondents, or among the items."""
+        return self.respondent_index if dim == "respondent" else self.item_index
+
     def to_matrix(self) -> xr.DataArray:
         """The (respondent, item) matrix, with NaN where nothing was answered."""
         check_grid(*self.shape, "use the cells, from read_cells or as_cells, or ")
@@ -124,8 +128,7 @@ class Cells:
 
     def totals(self, dim: str) -> tuple[np.ndarray, np.ndarray]:
         """The summed responses and the number of trials, per respondent or item."""
-        index = self.respondent_index if dim == "respondent" else self.item_index
-        size = len(self.coords[dim])
+        index, size = self.index(dim), len(self.coords[dim])
         trials = np.bincount(index, self.trials, size)
         return np.bincount(index, self.response, size), trials
 

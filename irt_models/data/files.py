@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 from scipy import sparse
 
 from irt_models.data import harness
-from irt_models.data.arrays import finished, response_cells
+from irt_models.data.arrays import data_cells
 from irt_models.data.cells import Cells
-from irt_models.data.layouts import long_cells, table_cells
-from irt_models.data.merging import list_files, tables_cells, with_file_names
-from irt_models.data.options import Options
+from irt_models.data.options import TABLE_SUFFIX, Options
+from irt_models.data.ranges import check_scores
+from irt_models.data.reader import Adjust, tables_cells
 from irt_models.data.roles import is_header
 from irt_models.exceptions import DataWarning, check_choice, warn
-from irt_models.io.atomic import PathLike
-from irt_models.io.binary import unless_damaged
-from irt_models.io.files import File, open_file, read_table
-from irt_models.io.table import Table, listing, log, option
+from irt_models.io import (
+    PathLike,
+    existing_file,
+    listing,
+    log,
+    open_file,
+    option,
+    read_table,
+    unless_damaged,
+)
 
 _FOR_CELLS = ("trials", "levels", "respondent_data", "item_data", "metric")
 
@@ -46,35 +52,25 @@ def read_responses(
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
+    keep: Any = None,
+    maximum: float | None = None,
 ) -> xr.DataArray:
     """Read responses from CSV, TSV, xlsx, Parquet, JSON Lines or a sparse ``.npz``.
 
     The format, compression, encoding, separator, decimal mark, header and layout
     are recognised from the content. Where a file allows two readings, the error
     names the option that decides. What was recognised is logged to
-    ``irt_models.reading`` at the level INFO. A row or column that is the sum or mean
-    of the others is left out, with a `DataWarning`.
+    ``irt_models.reading`` at the level INFO. The responses must be scores from 0 to 1;
+    `read_cells` takes ordered answers and trials too.
 
     Parameters
     ----------
     path : str or path
         The file, which may be compressed with gzip, bzip2, xz or zip.
-    layout : {"auto", "wide", "long"}
-        A wide table has a row for each respondent and a column for each item. A
-        long one has a row for each answer.
-    respondent : str, optional
-        The column that names the rows of a wide table, or the respondents of a
-        long one.
-    item, response : str, optional
-        The item and response columns of a long table.
-    transpose : bool
-        Swap respondents and items, for a file with a row for each item.
-    missing : value or list of values
-        Codes for "not answered", besides empty cells, ``NA`` and the like.
-    ignore : str or list of str
-        Columns to leave out.
-    absent : {"missing", "wrong"}, optional
-        What the cells that a sparse matrix does not store mean.
+    layout, respondent, item, response, transpose, missing, ignore, absent
+        As for `as_cells`.
+    keep, maximum
+        As for `as_cells`.
     separator, decimal, encoding : str, optional
         The character between fields, ``"."`` or ``","``, and a codec's name.
     header_row : int, optional
@@ -98,7 +94,9 @@ def read_responses(
     [1.0, 0.5]
     """
     given = dict(locals())
-    return _file_cells(open_file(given.pop("path")), Options(**given)).to_matrix()
+    cells = read_cells(given.pop("path"), **given)
+    check_scores(cells, str(path))
+    return cells.to_matrix()
 
 
 def read_cells(path_or_paths: PathLike | Iterable[PathLike], **options: Any) -> Cells:
@@ -133,42 +131,38 @@ def read_cells(path_or_paths: PathLike | Iterable[PathLike], **options: Any) -> 
         check_choice(
             "option", name, [*(read_responses.__kwdefaults__ or ()), *_FOR_CELLS]
         )
-    options.setdefault("trials", None)
     if isinstance(path_or_paths, str | os.PathLike):
         path_or_paths = [path_or_paths]
-    return files_cells(list(path_or_paths), Options(**options, for_matrix=False))
+    return files_cells(list(path_or_paths), Options(**options))
 
 
-def files_cells(given: Sequence[PathLike], chosen: Options) -> Cells:
+def files_cells(
+    given: Sequence[PathLike], options: Options, adjust: Adjust | None = None
+) -> Cells:
     """The checked cells of files and folders."""
-    paths = list_files(given, chosen)
+    paths = _list_files(given, options)
     source = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
     # With their own names for the columns, users read a log as any other table.
-    may_be_logs = chosen.respondent is None and chosen.item is None
+    may_be_logs = options.respondent is None and options.item is None
     if may_be_logs and (logs := [*filter(harness.is_log, paths)]):
-        return _log_cells(logs, paths, chosen, source)
-    if chosen.metric is not None:
+        return _log_cells(logs, paths, options, source)
+    if options.metric is not None:
         raise ValueError(
             f"{source}: metric is for the logs of lm-evaluation-harness, and there are "
             f"none; choose a table's column with {option('response', ...)}."
         )
-    if len(paths) == 1:
-        return _file_cells(open_file(paths[0]), chosen)
-    log.info("Read %d files as one table.", len(paths))
-    tables = [_table(open_file(file), chosen) for file in paths]
-    return _finished(tables_cells(tables, chosen, source), chosen, source)
-
-
-def _file_cells(file: File, options: Options) -> Cells:
-    if file.kind == "sparse":
-        with unless_damaged(file.source, "npz"):
-            matrix = sparse.load_npz(io.BytesIO(file.content))
-        return response_cells(matrix.T if options.transpose else matrix, options)
-    table = _table(file, options)
-    # One newcomer's answers need no column of names, as a fit's would.
-    if options.fitted_items is not None:
-        (table,), options = with_file_names([table], options) or ([table], options)
-    return _finished(table_cells(table, options), options, file.source)
+    tables, whole = [], replace(options, ignore=())  # the reader knows rows by name too
+    for path, label in zip(paths, _labels(paths), strict=True):
+        if (file := open_file(path)).kind == "sparse" and len(paths) == 1:
+            with unless_damaged(file.source, "npz"):
+                matrix = sparse.load_npz(io.BytesIO(file.content))
+            return data_cells(matrix, options)
+        test = partial(is_header, options=options, source=file.source)
+        tables.append(read_table(file, whole, test, keep_totals=True))
+        tables[-1].attrs["label"] = label
+    if len(paths) > 1:
+        log.info("Read %d files as one table.", len(paths))
+    return tables_cells(tables, options, source, adjust)
 
 
 def _log_cells(
@@ -183,19 +177,52 @@ def _log_cells(
         )
     table, marks = harness.logs_table(logs, options.metric or options.response, source)
     options = replace(options, respondent="model", item="item", response="score")
-    cells = replace(long_cells(table, options), _logs=marks)
+    cells = tables_cells([table], options, source, None)
     # With one task, that column is constant for each model too.
-    return _finished(replace(cells, respondent_data=pd.DataFrame()), options, source)
+    known = cells.respondent_data.drop(columns="task", errors="ignore")
+    return replace(cells, respondent_data=known, _logs=marks)
 
 
-def _table(file: File, options: Options) -> Table:
-    return read_table(
-        file, options, partial(is_header, options=options, source=file.source)
-    )
+def _list_files(paths: Sequence[Any], options: Options) -> list[Path]:
+    """The files, each once, with those in the folders in the order of their names."""
+    given = (options.respondent_data, options.item_data, options.trials)
+    beside = {_real(data) for data in given if isinstance(data, str | os.PathLike)}
+    files = []
+    for path in paths:
+        if not (folder := Path(path).expanduser()).is_dir():
+            files.append(existing_file(path))
+            continue
+        found = [
+            file
+            for file in sorted(folder.rglob("*"))
+            if file.is_file()
+            and _real(file) not in beside
+            # Hidden files, and what Excel and macOS leave behind.
+            and not re.search(
+                r"(^|/)(\.|~\$|__MACOSX)", file.relative_to(folder).as_posix()
+            )
+        ]
+        if others := [f.name for f in found if not TABLE_SUFFIX.search(f.name)]:
+            log.info("Passed over %s, which are not named as tables.", listing(others))
+        if len(others) == len(found):
+            raise ValueError(
+                f"The folder '{path}' holds no CSV, TSV, xlsx, Parquet or JSON Lines "
+                "file; name the files themselves."
+            )
+        files += [file for file in found if TABLE_SUFFIX.search(file.name)]
+    if not files:
+        raise ValueError("The list of files is empty; give at least one.")
+    return list({_real(file): file for file in files}.values())
 
 
-def _finished(cells: Cells, options: Options, source: str) -> Cells:
-    try:
-        return finished(cells, options)
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
+def _real(path: Any) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _labels(sources: list[Path]) -> list[str]:
+    """The parts of the paths that differ, without the suffixes."""
+    paths = [Path(TABLE_SUFFIX.sub("", str(_real(source)))).parts for source in sources]
+    shared = set.intersection(*map(set, paths))
+    return [
+        "/".join(p for p in parts if p not in shared) or parts[-1] for parts in paths
+    ]

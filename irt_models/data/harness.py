@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,13 +17,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from irt_models.exceptions import DataWarning, warn
-from irt_models.io.binary import unless_damaged
-from irt_models.io.files import open_file
-from irt_models.io.json_lines import json_records
-from irt_models.io.table import Table, as_text, as_word, listing, log, option
-from irt_models.io.text import decode
-from irt_models.io.values import parse_number
+from irt_models.io import (
+    as_table,
+    as_text,
+    listing,
+    log,
+    loose_numbers,
+    open_file,
+    option,
+    read_records,
+    unless_damaged,
+)
 
 _FILE_NAME = re.compile(
     r"(?:samples_)?(?P<task>.+?)(?:_(?P<date>\d{4}-\d\d-\d\d[T\d:.-]*))?"
@@ -58,7 +61,9 @@ def is_log(path: Path) -> bool:
     return bool(line and b'"doc_id"' in line[1] and re.search(keys, line[1]))
 
 
-def logs_table(paths: Sequence[Path], metric: Any, source: str) -> tuple[Table, str]:
+def logs_table(
+    paths: Sequence[Path], metric: Any, source: str
+) -> tuple[pd.DataFrame, str]:
     """A long table with the columns ``model``, ``item``, ``task`` and ``score``.
 
     With it comes what `check_same_test` compares: each task's metric, and a short
@@ -87,11 +92,11 @@ def logs_table(paths: Sequence[Path], metric: Any, source: str) -> tuple[Table, 
     marks["metric"] = {task: _spelt(key) for task, key in chosen.items()}
     for (task, document, key), (mark, _) in documents.items():
         marks[key][f"{task}/{document}"] = mark[:4].hex()
-    return Table.from_frame(frame, source, frame.index), json.dumps(marks)
+    return as_table(frame, source, frame.index.rename(None)), json.dumps(marks)
 
 
 def check_same_test(fitted: str | None, given: str | None) -> None:
-    """Refuse a newcomer's logs of other documents than a fit's; name another metric."""
+    """Refuse a newcomer's logs of other documents or metrics than a fit's."""
     theirs, ours = (json.loads(marks or "{}") for marks in (fitted, given))
     for key in sorted(theirs.keys() & ours.keys()):
         other = [k for k, x in ours[key].items() if theirs[key].get(k, x) != x]
@@ -103,10 +108,9 @@ def check_same_test(fitted: str | None, given: str | None) -> None:
             )
         if other:
             metric = theirs[key][other[0]]
-            warn(
+            raise ValueError(
                 f"Task {other[0]!r} is scored by {ours[key][other[0]]!r}, but in the "
-                f"fit by {metric!r}; to match it, use {option('metric', metric)}.",
-                DataWarning,
+                f"fit by {metric!r}; to match it, use {option('metric', metric)}."
             )
 
 
@@ -116,11 +120,10 @@ def _read_log(path: Path, documents: dict[Any, tuple[Any, Path]]) -> _Log:
     assert name is not None
     run = _Log(path, name["task"], name["date"], defaultdict(list))
     seen: Counter[str] = Counter()
-    text = decode(open_file(path).content, None, str(path))
-    for line, record in json_records(text, str(path)):
+    for line, record in read_records(path):
         if record.get("doc_id") is None:
             raise ValueError(f"{path}: line {line} has no 'doc_id'; mend or delete it.")
-        document = as_text(as_word(record["doc_id"])).removesuffix(".0")
+        document = as_text(record["doc_id"]).removesuffix(".0")
         for key in filter(record.get, ("doc", "doc_hash")):
             content = json.dumps(record[key], sort_keys=True).encode()
             mark = hashlib.sha256(content).digest()
@@ -141,8 +144,8 @@ def _read_log(path: Path, documents: dict[Any, tuple[Any, Path]]) -> _Log:
         for metric in record.get("metrics") or others:
             value = record.get(metric)
             # The harness writes NumPy's bool and float32 as text.
-            if isinstance(value, str) and not math.isnan(number := parse_number(value)):
-                value = number
+            if isinstance(value, str) and pd.notna(number := loose_numbers([value])[0]):
+                value = float(number)
             if value is None or isinstance(value, int | float):
                 answer = (line, document, value)
                 run.scores[metric, str(record.get("filter", nth))].append(answer)

@@ -12,27 +12,28 @@ import numpy as np
 import pandas as pd
 
 from irt_models.data.cells import DIMS, Cells
+from irt_models.data.names import name_text, positions
 from irt_models.data.options import Options
 from irt_models.data.roles import has_role
-from irt_models.exceptions import DataWarning, warn
-from irt_models.io.files import open_file, read_table
-from irt_models.io.frames import as_pandas, counts_from_zero
-from irt_models.io.header import is_unnamed
-from irt_models.io.table import (
-    Table,
+from irt_models.io import (
     TableOptions,
-    as_text,
+    as_pandas,
+    as_texts,
     as_word,
+    counts_from_zero,
+    find_column,
+    is_unnamed,
     listing,
+    log,
+    loose_numbers,
     option,
     quoted,
+    read_column,
+    read_table,
 )
-from irt_models.io.values import loose_numbers, read_column
 
 # The key, in a data frame's attrs, of why each of a long table's columns is not in it.
 VARIES = "varies"
-
-_WHOLE = re.compile(r"0*(\d+)(\.0*)?")
 
 
 def known_column(cells: Cells, dim: str, name: str) -> pd.Series:
@@ -84,49 +85,30 @@ def check_no_stray_word(column: pd.Series, dim: str) -> None:
         )
 
 
-def warn_of_missing_codes(cells: Cells, options: Options) -> None:
-    """Point out the user's code for "not answered" where it would count as data."""
-    words = [as_text(as_word(code)) for code in options.missing]
-    for dim in DIMS if words else ():
-        for name, column in getattr(cells, f"{dim}_data").items():
-            if column.dtype.kind in "iuf":
-                is_code = column.isin(loose_numbers(words))
-                rest = column[~is_code]  # an age of 9 among others is no code
-                is_code &= (column < rest.min() - 1) | (column > rest.max() + 1)
-            else:
-                is_code = column.astype(str).isin(words)
-            if is_code.any():
-                warn(
-                    f"Column {name!r} has {quoted(column[is_code].iloc[0])} for {dim} "
-                    f"{listing(column.index[is_code], 3)}, which was kept as a value: "
-                    "the codes for missing apply to the responses alone. Mend it "
-                    "before a structure uses that column.",
-                    DataWarning,
-                )
-
-
 def constant_columns(
-    table: Table, owner: np.ndarray, names: pd.Index, dim: str, options: Options
+    table: pd.DataFrame, owner: np.ndarray, names: pd.Index, dim: str, options: Options
 ) -> pd.DataFrame:
     """The columns that have one value for each name. Row i is of ``owner[i]``."""
-    wanted = [table.find(name) for name in options.data_columns(dim)]
+    wanted = [find_column(table, name) for name in options.data_columns(dim)]
+    if table.empty:
+        return pd.DataFrame()
     present, first, owner = np.unique(owner, return_index=True, return_inverse=True)
-    names = names[present]
-    heads, columns, varies = table.take(rows=first), {}, {}
-    for j, name in enumerate(table.columns):
-        if is_unnamed(name) or table.columns.count(name) > 1:
+    names, columns, varies = names[present], {}, {}
+    is_twice = table.columns.duplicated(keep=False)
+    for j, (label, column) in enumerate(table.items()):
+        if is_unnamed(name := str(label)) or is_twice[j]:
             continue
         # A column that nobody asked for must not stop the reading.
         try:
-            if (i := _first_departure(table, j, first[owner], options)) is None:
-                columns[name] = read_column(heads, j, options).set_axis(names)
+            if (i := _first_departure(column, first[owner], options)) is None:
+                columns[name] = read_column(column.iloc[first], options).array
                 continue
-            k = first[owner[i]]
+            rows = column.iloc[[first[owner[i]], i]]
+            one, other = map(quoted, as_texts(rows))
             varies[name] = (
-                f"{table.source}: column {name!r} varies within {dim} "
-                f"{quoted(names[owner[i]])}: {quoted(table.row(k)[j])} in row "
-                f"{table.rows[k]}, but {quoted(table.row(i)[j])} in row "
-                f"{table.rows[i]}. Give each {dim} one value, and leave no gaps."
+                f"{table.attrs['source']}: column {name!r} varies within {dim} "
+                f"{quoted(names[owner[i]])}: {one} in row {rows.index[0]}, but {other} "
+                f"in row {rows.index[1]}. Give each {dim} one value, and leave no gaps."
             )
         except ValueError as error:
             varies[name] = str(error)
@@ -138,13 +120,13 @@ def constant_columns(
 
 
 def _first_departure(
-    table: Table, j: int, head: np.ndarray, options: Options
+    column: pd.Series, head: np.ndarray, options: Options
 ) -> int | None:
     """The first row whose value is not that in its ``head`` row, however spelt."""
-    rows = np.flatnonzero(table.codes[:, j] != table.codes[head, j])
+    rows = np.flatnonzero(head != np.arange(len(head)))
     for some in (rows[:50], rows) if rows.size else ():  # most that vary do so at once
-        pairs = table.take(columns=[j]).take(rows=np.r_[some, head[some]])
-        own, expected = pd.factorize(read_column(pairs, 0, options))[0].reshape(2, -1)
+        values = read_column(column.iloc[np.r_[some, head[some]]], options)
+        own, expected = pd.factorize(values)[0].reshape(2, -1)
         if (own != expected).any():
             return int(some[np.argmax(own != expected)])
     return None
@@ -152,44 +134,52 @@ def _first_departure(
 
 def with_given_data(cells: Cells, options: Options) -> Cells:
     """Add the tables and files in ``respondent_data`` and ``item_data``, by name."""
+    changes: dict[str, Any] = {}
     for dim, names in cells.coords.items():
         given = getattr(options, argument := f"{dim}_data")
-        if given is None or options.data_columns(dim) or _is_empty_list(given):
-            continue
-        frame, rows = by_name(given, names, dim, argument, options)
-        if (rows < 0).any():
-            raise ValueError(
-                f"{argument} has no row for {dim} {listing(names[rows < 0], 5)}; its "
-                f"names are {listing(frame.index, 3)}. Give it a row for each {dim}, "
-                "with the names in its index or in a column."
-            )
-        if (twice := frame.columns.duplicated()).any():
-            raise ValueError(
-                f"{argument} has several columns named "
-                f"{listing(frame.columns[twice])}; rename them."
-            )
-        data = getattr(cells, argument).copy()
-        for name, column in frame.iloc[rows].items():
-            data[str(name)] = column.array
-        changes: dict[str, Any] = {argument: data}
-        cells = replace(cells, **changes)
-    return cells
+        changes[argument] = data = getattr(cells, argument).copy()
+        is_empty = isinstance(given, list | tuple | pd.Index) and not len(given)
+        if not (given is None or is_empty or options.data_columns(dim)):
+            frame, rows = by_name(given, names, dim, argument, options.decimal)
+            if (rows < 0).any():
+                raise ValueError(
+                    f"{argument} has no row for {dim} {listing(names[rows < 0], 5)}; "
+                    f"its names are {listing(frame.index, 3)}. Give it a row for each "
+                    f"{dim}, with the names in its index or in a column."
+                )
+            if (twice := frame.columns.duplicated()).any():
+                raise ValueError(
+                    f"{argument} has several columns named "
+                    f"{listing(frame.columns[twice])}; rename them."
+                )
+            for name, column in frame.iloc[rows].items():
+                data[str(name)] = column.array
+        for name in data.select_dtypes("number") if options.missing else ():
+            data[name] = _without_codes(data[name], options)
+    return replace(cells, **changes)
+
+
+def _without_codes(column: pd.Series, options: Options) -> pd.Series:
+    """A code for missing is a gap where it lies apart, unlike an age of 9."""
+    is_code = column.isin(loose_numbers(options.missing))
+    rest = column[~is_code]
+    is_code &= (column < rest.min() - 1) | (column > rest.max() + 1)
+    if is_code.any():
+        log.info("Column %r has a code for missing, which is a gap.", column.name)
+    return column.mask(is_code)
 
 
 def by_name(
-    given: Any, names: pd.Index, dim: str, argument: str, options: Options | None = None
+    given: Any, names: pd.Index, dim: str, argument: str, decimal: str | None = None
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """A table indexed by its names, and the row of each of ``names`` in it, or -1."""
     if isinstance(given, str | os.PathLike):
         # The other options, such as the sheet, are those of the responses' file.
-        table = read_table(open_file(given), TableOptions())
-        raw = pd.DataFrame({j: table.text(j) for j in range(len(table.columns))})
-        raw = raw.set_axis(table.columns, axis=1)
+        table, own = read_table(given), TableOptions(decimal=decimal)
+        raw = pd.DataFrame(as_texts(table), columns=table.columns)
         key: int | None = _key_column(raw, names, dim) or 0
-        own = TableOptions(decimal=options.decimal if options else None)
-        frame = pd.concat(
-            [read_column(table, j, own) for j in range(raw.shape[1])], axis=1
-        ).set_axis(table.columns, axis=1)
+        columns = [read_column(column, own) for _, column in table.items()]
+        frame = pd.concat(columns, axis=1).set_axis(table.columns, axis=1)
     else:
         raw = frame = _as_frame(given, dim, argument)
         key = _key_column(raw, names, dim)
@@ -198,38 +188,6 @@ def by_name(
         frame = frame.iloc[:, others].set_axis(pd.Index(raw.iloc[:, key]))
     frame = _with_each_name_once(frame[frame.index != ""], dim, argument)
     return frame, positions(frame.index, names)
-
-
-def positions(given: pd.Index, names: pd.Index) -> np.ndarray:
-    """Where each name is among those given, or -1.
-
-    Failing "007", 7 will do, and failing "q1", "Q1": if only one name is like it.
-    """
-    ours, theirs = _texts(names), _texts(given)
-    exact = dict(zip(theirs, range(len(theirs)), strict=True))
-    found = np.array([exact.get(text, -1) for text in ours], dtype=np.intp)
-    if (lost := np.flatnonzero(found < 0)).size:
-        taken, spare = set(ours), dict[str, int]()
-        for text, k in exact.items():
-            if text not in taken:
-                spare[_plain(text)] = -1 if _plain(text) in spare else k
-        found[lost] = [spare.pop(_plain(ours[i]), -1) for i in lost]
-    return found
-
-
-def _texts(names: pd.Index) -> list[str]:
-    return [
-        "/".join(map(str, name)) if isinstance(name, tuple) else as_text(as_word(name))
-        for name in names.to_flat_index()
-    ]
-
-
-def _plain(text: str) -> str:
-    return match[1] if (match := _WHOLE.fullmatch(text)) else text.casefold()
-
-
-def _is_empty_list(given: Any) -> bool:
-    return isinstance(given, list | tuple | pd.Index) and not len(given)
 
 
 def _as_frame(given: Any, dim: str, argument: str) -> pd.DataFrame:
@@ -269,12 +227,11 @@ def _key_column(frame: pd.DataFrame, names: pd.Index, dim: str) -> int | None:
         return best
     # The row numbers match, and a column of the real names may do so too.
     rivals = [j for j in range(frame.shape[1]) if matches(j) == len(names)]
-    rivals = [
-        j for j in rivals if _texts(pd.Index(frame.iloc[:, j])) != _texts(frame.index)
-    ]
+    numbers = as_texts(frame.index)
+    rivals = [j for j in rivals if (as_texts(frame.iloc[:, j]) != numbers).any()]
     if not rivals or not counts_from_zero(frame.index.sort_values()):
         return None
-    if len(rivals) == 1 and "0" not in _texts(names):
+    if len(rivals) == 1 and "0" not in map(name_text, names):
         return rivals[0]
     if len(names) < 3:  # any 0/1 column matches the names 0 and 1
         return None
@@ -287,7 +244,7 @@ def _key_column(frame: pd.DataFrame, names: pd.Index, dim: str) -> int | None:
 
 def _with_each_name_once(frame: pd.DataFrame, dim: str, argument: str) -> pd.DataFrame:
     frame = frame[frame.index.to_flat_index().notna()]
-    owner, names = pd.factorize(np.array(_texts(frame.index), dtype=object))
+    owner, names = pd.factorize(np.array([*map(name_text, frame.index)], dtype=object))
     if len(names) == len(frame):
         return frame
     first = np.unique(owner, return_index=True)[1]

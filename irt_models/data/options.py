@@ -1,17 +1,19 @@
-"""What the user says about responses, and where they came from."""
+"""What the user says about responses."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from irt_models.exceptions import check_choice
-from irt_models.io.table import TableOptions, as_text, as_word, listing, option
+from irt_models.io import TableOptions, as_text, listing, option
 
 TABLE_SUFFIX = re.compile(
     r"(?i)\.(csv|tsv|txt|xlsx|parquet|(nd)?json(l|lines)?)(\.(gz|bz2|xz|zip))?$"
@@ -20,7 +22,7 @@ TABLE_SUFFIX = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Options(TableOptions):
-    """The options of `read_responses` and of `read_cells`."""
+    """The arguments of `read_cells`."""
 
     layout: str = "auto"
     respondent: str | None = None
@@ -28,43 +30,53 @@ class Options(TableOptions):
     response: str | None = None
     transpose: bool = False
     absent: str | None = None
-    trials: Any = False
+    keep: Any = None
+    maximum: float | None = None
+    trials: Any = None
     levels: Any = None
     respondent_data: Any = None
     item_data: Any = None
     metric: Any = None
-    # A matrix holds scores from 0 to 1 and nothing else. Cells hold whole numbers
-    # too, and what is known of respondents and items.
-    for_matrix: bool = True
-    # Cells for a variant that takes no whole numbers, where a 9 is a stray code.
-    scores_only: bool = False
-    # For newcomers' answers: the names of the fit's items, which show the layout.
-    fitted_items: pd.Index | None = None
-    # And whether the fit has trials, so that a 0 or 1 beside "trials" is a count too.
-    fitted_trials: bool = False
+    # Whether `trials` ended in "rows".
+    adds_rows: bool = False
+    # By dimension, the columns that a structure names. A table need not have them.
+    covariates: Mapping[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("layout", self.layout, ("auto", "wide", "long"))
+        keep = self.keep if pd.api.types.is_list_like(self.keep) else [self.keep]
+        self._set(keep=[as_text(name) for name in keep if name is not None])
+        if isinstance(self.trials, str):
+            self._parse_trials(self.trials)
+        if self.levels is not None:
+            self._set(levels=_checked_levels(self.levels))
         if self.layout == "wide" and (self.item or self.response):
             raise ValueError(
                 "Only a long table has an item and a response column; leave them out, "
                 f"or use {option('layout', 'long')}."
             )
-        if isinstance(self.trials, str) and TABLE_SUFFIX.search(self.trials):
-            object.__setattr__(self, "trials", Path(self.trials))
         if self.layout == "wide" and self.trials_column:
             raise ValueError(
                 f"Only a long table has a column of trials, such as {self.trials!r}; "
                 "for a wide one, give one number, or a table like the responses'."
             )
-        if self.levels is not None:
-            object.__setattr__(self, "levels", _checked_levels(self.levels))
+        if (top := self.maximum) is not None and not (
+            isinstance(top, Real) and 0 < float(top) < np.inf
+        ):
+            raise ValueError(f"maximum is {top!r}; give the full score, such as 100.")
 
-    @property
-    def takes_whole_numbers(self) -> bool:
-        """Whether responses above 1 need neither trials nor levels."""
-        return not (self.for_matrix or self.scores_only)
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def _parse_trials(self, text: str) -> None:
+        counts = re.sub(r"(^|, ?)rows$", "", text)
+        self._set(adds_rows=self.adds_rows or counts != text, trials=counts or None)
+        if TABLE_SUFFIX.search(counts):
+            self._set(trials=Path(counts))
+        elif counts.isdecimal():
+            self._set(trials=int(counts))
 
     @property
     def named(self) -> dict[str, str]:
@@ -75,8 +87,7 @@ class Options(TableOptions):
     @property
     def trials_column(self) -> str | None:
         """The column of a long table that the user named as the trials."""
-        is_name = isinstance(self.trials, str) and self.trials != "rows"
-        return self.trials if is_name else None
+        return self.trials if isinstance(self.trials, str) else None
 
     def data_columns(self, dim: str) -> list[Any]:
         """The table's own columns that the user named as respondent or item data."""
@@ -87,22 +98,16 @@ class Options(TableOptions):
         is_names = is_list and all(map(pd.api.types.is_scalar, given))
         return list(given) if is_names else []
 
+    def keeps(self, names: Iterable[Any]) -> np.ndarray:
+        """Which of these columns or rows the user vouches for."""
+        return is_among(names, self.keep)
 
-class Origin(NamedTuple):
-    """Where cells came from, for messages. In them, text is infinite.
 
-    ``locate`` takes a cell's position, and gives its value as written and its place.
-    ``columns`` is the dimension that runs along the header of a wide table.
-    """
-
-    source: str
-    locate: Callable[[int], tuple[str, str]]
-    columns: str | None
-    is_file: bool = False
-
-    def error(self, k: Any, message: str) -> ValueError:
-        """An error that starts with the value and the place of cell k."""
-        return ValueError(f"{self.source}: {self.locate(int(k))[1]} {message}")
+def is_among(names: Any, wanted: Iterable[Any]) -> np.ndarray:
+    """Which names are spelled as one of those wanted."""
+    if not (texts := set(map(as_text, wanted))):
+        return np.zeros(len(names), dtype=bool)
+    return np.array([as_text(name) in texts for name in names], dtype=bool)
 
 
 def names_a_file(text: str) -> bool:
@@ -117,7 +122,7 @@ def _checked_levels(levels: Any) -> tuple[Any, ...]:
             "as ['no', 'perhaps', 'yes']."
         )
     levels = tuple(pd.Index(list(levels), dtype=object).infer_objects().tolist())
-    texts = {as_text(as_word(level)) for level in levels if not pd.isna(level)}
+    texts = {as_text(level) for level in levels if not pd.isna(level)}
     if len(texts - {""}) < max(len(levels), 2):
         raise ValueError(
             f"levels is [{listing(levels)}]; list two or more answers, each once and "

@@ -1,7 +1,7 @@
 """Know a subscale's score, or a weighted total, by its arithmetic.
 
-Only a line that is unlike the answers is tried: one with fractions among whole numbers,
-or with larger values. So most tables cost no search.
+Beside whole answers, only a line with fractions or with larger values is tried, so most
+tables cost no search. Among shares, any line may be the mean of its neighbours.
 """
 
 from __future__ import annotations
@@ -12,22 +12,32 @@ from typing import NamedTuple
 import numpy as np
 
 from irt_models.data.cells import Cells
-from irt_models.data.summaries import EXACT, SAMPLE, UNLIKELY, rounding_of
+from irt_models.data.summaries import (
+    EXACT,
+    SAMPLE,
+    UNLIKELY,
+    is_called_summary,
+    rounding_of,
+)
 
 _MOST_LINES = 1_000  # the runs number half the square of the lines
 _MOST_SUSPECTS = 30
+_MOST_SHARES = 100
+_FEWEST_TELLING = 6  # a match at fewer places is not worth a question
 
 
 class Subtotal(NamedTuple):
     """A line that equals the ``kind`` of the lines from ``first`` to ``last``.
 
-    With no ``kind`` it is a weighted sum, in which those two weigh most.
+    With no ``kind`` it is a weighted sum, in which those two weigh most. If it is not
+    ``sure``, the table is too small to tell it from real answers.
     """
 
     line: int
     kind: str | None
     first: int
     last: int
+    sure: bool
 
 
 def find_subtotals(
@@ -49,34 +59,47 @@ def find_subtotals(
     top = filled.max(axis=1)
     is_odd = (filled % 1 != 0).any(axis=1) | (top > 1.5 * np.median(top[is_line]))
     plain = np.flatnonzero(is_line & ~is_odd)
-    if not 0 < is_odd.sum() <= min(_MOST_SUSPECTS, len(plain) / 2):
+    are_few = is_odd.sum() <= min(_MOST_SUSPECTS, len(plain) / 1.5)
+    if not are_few and is_line.sum() > _MOST_SHARES:
         return
-    totals, counts = (
-        np.pad(x[plain].cumsum(axis=0), ((1, 0), (0, 0)))
-        for x in (filled, ~np.isnan(grid))
-    )
-    for j in np.flatnonzero(is_odd):
-        if run := _matching_run(grid[j], totals, counts):
-            kind, start, stop = run
-            yield Subtotal(int(j), kind, int(plain[start]), int(plain[stop - 1]))
+    suspects = np.flatnonzero(is_odd).tolist()
+    # A total may span parts, which the caller takes out of `kept` in the first turn.
+    for j in suspects if are_few else suspects * 2:
+        if not are_few:
+            plain = np.flatnonzero(is_line & (np.arange(len(is_line)) != j))
+        # Beside its copy, a line is a sum with zeros and a mean with further copies.
+        if not is_line[j] or (filled[plain] == filled[j]).all(axis=1).any():
+            continue
+        if run := _matching_run(grid[j], grid[plain]):
+            kind, start, stop, chance = run
+            is_called = is_called_summary(str(cells.coords[dim][j]))
+            sure = chance < UNLIKELY or is_called
+            yield Subtotal(j, kind, int(plain[start]), int(plain[stop - 1]), sure)
         # A formula counts a gap as 0, or else is only known where there is none.
-        elif terms := _heaviest_terms(grid[j], filled[plain]) or _heaviest_terms(
-            grid[j], grid[plain]
+        elif are_few and (
+            terms := _heaviest_terms(grid[j], filled[plain])
+            or _heaviest_terms(grid[j], grid[plain])
         ):
-            yield Subtotal(int(j), None, *plain[terms].tolist())
+            yield Subtotal(j, None, int(plain[terms[0]]), int(plain[terms[1]]), True)
 
 
 def _matching_run(
-    stated: np.ndarray, totals: np.ndarray, counts: np.ndarray
-) -> tuple[str, int, int] | None:
-    """The formula and the run that give ``stated``, from sums up to each line."""
+    stated: np.ndarray, lines: np.ndarray
+) -> tuple[str, int, int, float] | None:
+    """The formula and the run of lines that give ``stated``, and how likely that is."""
     at = np.flatnonzero(~np.isnan(stated))
+    totals, counts = (
+        np.pad(x.cumsum(axis=0), ((1, 0), (0, 0)))
+        for x in (np.nan_to_num(lines), ~np.isnan(lines))
+    )
     runs = np.array(np.triu_indices(len(totals), 2))
+    half = rounding_of(stated[at])[0]
     # Real answers match a formula at most half of the time, apart from their usual one.
     n_telling = len(at) - np.unique(stated[at], return_counts=True)[1].max()
-    if runs.shape[1] * 0.5**n_telling > UNLIKELY:
+    each = 0.5 if half > 0.005 else min(0.5, 20 * half / (np.ptp(stated[at]) + EXACT))
+    chance = runs.shape[1] * each**n_telling
+    if chance > UNLIKELY and n_telling < _FEWEST_TELLING:
         return None
-    half = rounding_of(stated[at])[0]
     for kind, scale, tolerance in (
         ("sum", 0, 0),
         ("mean", 1, min(half, 0.05)),
@@ -89,9 +112,11 @@ def _matching_run(
                 value *= scale / np.maximum(counts[stop, k] - counts[start, k], 1)
             fits = np.abs(value - stated[k]) <= tolerance + EXACT
             start, stop = start[fits], stop[fits]
-        if len(start):
+            if not len(start):
+                break
+        else:
             shortest = np.argmin(stop - start)
-            return kind, start[shortest], stop[shortest]
+            return kind, start[shortest], stop[shortest], chance
     return None
 
 

@@ -7,6 +7,7 @@ real answers.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -15,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.io.header import is_called_total
 
 # A line is a summary if real answers would match so well less often than this.
 UNLIKELY = 1e-3
@@ -23,10 +23,19 @@ UNLIKELY = 1e-3
 _IMPOSSIBLE = 1e-12
 # Where a summary row crosses a summary column, the cell may follow either rule.
 _MOST_MISSES = 3
-# Among more lines than this, some line matches by chance, and that is no news.
-_FEW_LINES = 12
+# And it is worth a question if less often than this.
+_DOUBTFUL = 0.02
 SAMPLE = 200
 EXACT = 1e-6  # float32 and "%f" keep this much
+_CALLED = re.compile(
+    r"(?i)(.*[\W_])?(sub)?(totals?|sum|mean|average|avg|overall)([\W_].*|score)?"
+    r"|all|score|accuracy|grade|percent(age)?|pct|%|(part|section)[\W_]?\w"
+)
+
+
+def is_called_summary(name: str) -> bool:
+    """Whether a name says "total" or the like. That alone leaves nothing out."""
+    return _CALLED.fullmatch(name) is not None
 
 
 class Summary(NamedTuple):
@@ -108,7 +117,7 @@ def _search(
     if lines.n_lines < 3 or not lines.value.size:
         return [], []
     shortlist, aside = _shortlist(lines)
-    called = [j for j in shortlist if is_called_total(str(names[j]))]
+    called = [j for j in shortlist if is_called_summary(str(names[j]))]
     matches = [
         match
         for match in _matches(lines, shortlist, called)
@@ -177,7 +186,7 @@ def _matches(
             for fit in _fits(stated, rounding, moments, n_rest):
                 rest = lines.take(~np.isin(lines.line, (j, *skipped)))
                 chance = n_alike * _chance(fit, stated, at, rest)
-                sure = _verdict(fit, stated, chance, j, lines.n_lines, j in called)
+                sure = _verdict(fit, stated, chance, j in called)
                 misses = frozenset(() if chance < _IMPOSSIBLE else at[~fit.hits])
                 closeness = fit.hits.sum() - fit.is_loose / 2
                 if sure is not None:
@@ -268,17 +277,13 @@ def _chance(fit: _Fit, stated: np.ndarray, at: np.ndarray, rest: _Lines) -> floa
 
 
 def _verdict(
-    fit: _Fit, stated: np.ndarray, chance: float, j: int, n_lines: int, is_called: bool
+    fit: _Fit, stated: np.ndarray, chance: float, is_called: bool
 ) -> bool | None:
     """True for a summary, False for what may be one, and None for real answers."""
-    is_binary = bool(np.isin(stated, (0, 1)).all())
     if chance < UNLIKELY or fit.stands_out:
         return True
     if fit.is_loose:
         return None
     if is_called:
-        return not is_binary
-    weight = n_lines if j in (0, n_lines - 1) else 1  # summaries mostly stand outside
-    is_news = n_lines <= _FEW_LINES or chance / weight < 0.01
-    is_enough = _telling(fit, stated).sum() > is_binary and len(stated) > 1 + is_binary
-    return False if is_news and is_enough and not np.isnan(chance) else None
+        return not np.isin(stated, (0, 1)).all()
+    return False if chance < _DOUBTFUL and (stated % 1).any() else None

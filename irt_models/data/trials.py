@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +12,11 @@ import xarray as xr
 from scipy import sparse
 
 from irt_models.data.cells import DIMS, Cells
-from irt_models.data.known import by_name, positions
-from irt_models.data.options import Options, Origin
-from irt_models.exceptions import DataWarning, warn
-from irt_models.io.frames import as_pandas
-from irt_models.io.table import as_text, log, option, quoted
+from irt_models.data.draft import Draft
+from irt_models.data.known import by_name
+from irt_models.data.names import positions
+from irt_models.data.options import Options
+from irt_models.io import as_pandas, as_text, log, option, quoted
 
 
 def with_trials(cells: Cells, trials: Any) -> Cells:
@@ -51,9 +50,9 @@ def with_trials(cells: Cells, trials: Any) -> Cells:
     return replace(cells, trials=np.asarray(counts, dtype=float).ravel())
 
 
-def checked_counts(cells: Cells, origin: Origin) -> Cells:
+def checked_counts(draft: Draft) -> Draft:
     """Refuse what cannot be successes in trials. No trial at all is no answer."""
-    successes, trials = cells.response, cells.trials
+    successes, trials = draft.cells.response, draft.cells.trials
     assert trials is not None
     faults = {
         "has no number of trials; give it one, or leave it empty.": np.isnan(trials),
@@ -70,78 +69,58 @@ def checked_counts(cells: Cells, origin: Origin) -> Cells:
         if bad.any():
             count = float(trials[k := bad.argmax()])
             shown = "text for its" if np.isinf(count) else as_text(count)
-            raise origin.error(k, message.format(shown))
-    return cells.take(trials > 0) if (trials == 0).any() else cells
+            raise draft.error(message.format(shown), k)
+    return draft.take(np.flatnonzero(trials)) if (trials == 0).any() else draft
 
 
-def repeated(cells: Cells) -> np.ndarray:
-    """The positions of the sorted cells that the next one repeats."""
-    rows, columns = np.diff(cells.respondent_index), np.diff(cells.item_index)
-    return np.flatnonzero((rows == 0) & (columns == 0))
-
-
-def without_repeats(
-    cells: Cells, source: str, place: Callable[[int], str]
-) -> np.ndarray:
-    """The cells to keep, where a repeated answer counts once and so must agree."""
-    again = repeated(cells)
-    differ = cells.response[again] != cells.response[again + 1]
-    if cells.trials is not None:
-        differ |= cells.trials[again] != cells.trials[again + 1]
-    if differ.any():
-        k = again[differ.argmax()]
-        who, what = _names(cells, k)
-        raise ValueError(
-            f"{source}: respondent {who} has two answers to item {what}: {place(k)} "
-            f"and {place(k + 1)}. Keep one of them; if they are trials, count them "
-            f"with {option('trials', 'rows')} in as_cells or read_cells."
-        )
-    if again.size:
-        log.info("%d row(s) repeat an answer, which counts once.", again.size)
-    return np.delete(np.arange(cells.response.size), again)
-
-
-def repeats_as_trials(
-    cells: Cells, options: Options, source: str, place: Callable[[int], str]
-) -> Cells:
-    """Add up the repeats among checked, sorted cells."""
-    if not (again := repeated(cells)).size:
+def without_repeats(draft: Draft, options: Options) -> Cells:
+    """Repeats are copies if they all agree, and trials if the user says so."""
+    cells = draft.cells
+    if (is_first := draft.is_first()).all():
         return cells
-    who, what = _names(cells, k := again[0])
-    said = (
-        f"{again.size:,} answer(s) repeat a cell, such as those of {who} to item "
-        f"{what} ({place(k)} and {place(k + 1)})"
-    )
-    is_binary = np.isin(cells.response, (0, 1)).all() and len(cells.levels or ()) < 3
-    if cells.trials is None and not is_binary:
-        raise ValueError(
-            f"{source}: {said}. Only answers of 0 and 1 can be counted as trials; keep "
-            "one for each respondent and item, for example their mean."
-        )
-    if isinstance(options.trials, str) and options.trials == "rows":
-        log.info("%d answer(s) repeat a cell, and count as trials.", again.size)
-    else:
-        confirm = f" Confirm it with {option('trials', 'rows')}, or if"
-        warn(
-            f"{source}: {said}, and were counted as further trials."
-            f"{confirm if options.trials is None else ' If'} they are copies, remove "
-            "them.",
-            DataWarning,
-        )
+    starts, again = np.flatnonzero(is_first), np.flatnonzero(~is_first) - 1
     trials = np.ones(cells.response.size) if cells.trials is None else cells.trials
-    starts = np.delete(np.arange(cells.response.size), again + 1)
-    return replace(
-        cells.take(starts),
-        response=np.add.reduceat(cells.response, starts),
-        trials=np.add.reduceat(trials, starts),
-        levels=None,
+    is_binary = np.isin(cells.response, (0, 1)).all() and len(cells.levels or ()) < 3
+    can_add = cells.trials is not None or is_binary
+    if options.adds_rows and can_add:
+        log.info("%d answer(s) repeat a cell, and count as trials.", again.size)
+        return replace(
+            cells.take(starts),
+            response=np.add.reduceat(cells.response, starts),
+            trials=np.add.reduceat(trials, starts),
+            levels=None,
+        )
+    differ = (np.diff(cells.response)[again] != 0) | (np.diff(trials)[again] != 0)
+    if not (differ.any() or options.adds_rows):
+        log.info("%d row(s) are copies of others, and count once.", again.size)
+        return cells.take(starts)
+    k = again[differ.argmax()]
+    who, what = (quoted(cells.coords[dim][cells.index(dim)[k]]) for dim in DIMS)
+    both = " and ".join(draft.locate(i)[1].split(", column")[0] for i in (k, k + 1))
+    trial_advice = "Only answers of 0 and 1 can be trials."
+    if can_add:
+        is_said = isinstance(options.trials, str | int) and options.trials is not False
+        rows = f"{options.trials},rows" if is_said else "rows"
+        trial_advice = f"If they are trials, count them with {option('trials', rows)}."
+    raise draft.error(
+        f"respondent {who} has two answers to item {what}: {both}. {trial_advice} "
+        + _advice_on_occasions(draft)
+    )
+
+
+def _advice_on_occasions(draft: Draft) -> str:
+    who, what = (names.name for names in draft.cells.coords.values())
+    if not (what and (key := draft.repeat_key())):
+        return (
+            "For several raters or waves, add a column that tells them apart, and name "
+            f"it beside the items', as in {option('item', f'{what or DIMS[1]},rater')}."
+        )
+    waves = f"; for waves, {option('respondent', f'{who},{key}')}" if who else ""
+    return (
+        f"Column {key!r} tells them apart. For raters, make each one's rating an item "
+        f"with {option('item', f'{what},{key}')}{waves}."
     )
 
 
 def _is_count(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values) & (values >= 0) & (values == values.round())
-
-
-def _names(cells: Cells, k: int) -> tuple[str, str]:
-    i, j = cells.respondent_index[k], cells.item_index[k]
-    return quoted(cells.respondents[i]), quoted(cells.items[j])

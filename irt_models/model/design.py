@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ from pandas.api import types
 
 from irt_models.data.cells import Cells
 from irt_models.data.known import check_no_stray_word, known_column
+from irt_models.data.names import look_alikes
 from irt_models.io import listing
 from irt_models.model.structure import Structure
 
@@ -127,16 +127,12 @@ def check_spellings(structure: Structure, cells: Cells) -> None:
     """Raise ValueError at "Good" beside "good.", which may be one level or two."""
     for dim in cells.coords:
         for name in structure.columns(dim):
-            seen: dict[str, str] = {}
-            for level in map(str, known_column(cells, dim, name).unique()):
-                key = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
-                key = key.removesuffix(".0").rstrip(".")
-                if (twin := seen.setdefault(key, level)) != level:
-                    raise ValueError(
-                        f"The {dim}s have both {twin!r} and {level!r} in column "
-                        f"{name!r}. If these are one value, spell them alike; if they "
-                        "are two, rename one."
-                    )
+            if twins := look_alikes(known_column(cells, dim, name).unique()):
+                raise ValueError(
+                    f"The {dim}s have both {twins[0]!r} and {twins[1]!r} in column "
+                    f"{name!r}. If these are one value, spell them alike; if they are "
+                    "two, rename one."
+                )
 
 
 def _factor(cells: Cells, dim: str, name: str | None) -> Factor:

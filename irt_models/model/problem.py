@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from irt_models.data.arrays import as_cells, response_cells
-from irt_models.data.cells import Cells
+from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
+from irt_models.data.cells import DIMS, Cells
 from irt_models.data.options import Options
+from irt_models.data.ranges import check_scores
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io import as_pandas, listing
+from irt_models.io import listing
 from irt_models.limits import check_observed_cells
 from irt_models.model import hierarchy
 from irt_models.model.design import Design, check_spellings, make_design
@@ -216,21 +216,7 @@ def make_problem(
     """Check the user's arguments against each other, and warn about weak data."""
     chosen, structure = get_variant(variant), get_structure(structure)
     resolved = hierarchy.priors_for(chosen, get_priors(priors), structure)
-    cells = responses
-    if not isinstance(cells, Cells):
-        if isinstance(responses, xr.DataArray) and "trials" in responses.coords:
-            cells = as_cells(responses.drop_vars("trials"), trials=responses["trials"])
-        elif structure or chosen.family.ordered or _has_known_data(responses):
-            # In a wide table, these would otherwise be read as answers.
-            table = as_pandas(responses)
-            header = table.columns if isinstance(table, pd.DataFrame) else ()
-            beside = [c for c in structure.columns("respondent") if c in header]
-            cells = as_cells(table, respondent_data=beside)
-        else:  # repeated rows count once, as they do for as_responses
-            options = Options(for_matrix=False, scores_only=True)
-            cells = response_cells(responses, options)
-    if not cells.response.size:
-        raise ValueError("Every response is missing; pass at least one answer.")
+    cells = _cells_for(responses, chosen, structure)
     check_observed_cells(cells.response.size)
     family = chosen.family.for_cells(cells, chosen.name)
     family.check_fittable(cells, chosen.name)
@@ -262,12 +248,24 @@ def make_problem(
     return problem
 
 
-def _has_known_data(responses: Any) -> bool:
-    """Whether it is a DataArray with further coordinates of respondents or items."""
-    return isinstance(responses, xr.DataArray) and any(
-        x.ndim == 1 and name not in responses.dims
-        for name, x in responses.coords.items()
-    )
+def _cells_for(responses: Any, variant: Variant, structure: Structure) -> Cells:
+    """The responses as cells on the variant's scale."""
+    with naming_as_cells(responses):
+        cells = responses
+        if not isinstance(cells, Cells):
+            covariates = {dim: structure.columns(dim) for dim in DIMS}
+            cells = data_cells(responses, Options(covariates=covariates))
+        if not cells.response.size:
+            raise ValueError("Every response is missing; pass at least one answer.")
+        if cells.trials is None and not variant.family.ordered:
+            check_scores(cells)
+    if variant.family.ordered and cells.levels is None and cells.trials is None:
+        # A scale such as 0, 5, 10 has no levels between its steps.
+        values = np.unique(cells.response)
+        steps = np.unique(np.diff(values))
+        if len(steps) == 1 and steps[0] > 1 and len(values) > 2:
+            return as_cells(cells, levels=values.astype(int))
+    return cells
 
 
 def squeeze(response: np.ndarray, n_respondents: int) -> np.ndarray:

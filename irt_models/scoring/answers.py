@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -11,15 +13,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models.data.arrays import as_cells, response_cells
+from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
 from irt_models.data.cells import Cells
+from irt_models.data.files import files_cells
 from irt_models.data.harness import check_same_test
-from irt_models.data.known import positions
-from irt_models.data.levels import has_word_levels, level_codes
+from irt_models.data.layouts import row_names
+from irt_models.data.levels import are_words, level_codes
+from irt_models.data.names import positions
 from irt_models.data.options import Options
-from irt_models.data.roles import has_role
-from irt_models.exceptions import DataWarning, name_some, warn
-from irt_models.io.frames import as_pandas
+from irt_models.data.ranges import check_scores
+from irt_models.data.roles import columns_for, has_role, is_long
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import PathLike, listing
 from irt_models.model.families.base import refuse_response
 from irt_models.model.problem import Problem, squeeze
 from irt_models.scoring.bank import Bank, shares
@@ -28,15 +33,20 @@ from irt_models.scoring.bank import Bank, shares
 def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     """The answers as cells of all the fit's items, and the items that were named."""
     problem, items = bank.problem, bank.problem.cells.items
+    is_ordered = problem.variant.family.ordered
     if isinstance(responses, xr.DataArray) and responses.dims == ("item",):
         responses = responses.expand_dims("respondent")
     if isinstance(responses, Mapping):
         responses = pd.Series(responses)
-    if (listed := _listed_answers(responses, items)) is not None:
-        responses = listed
     if isinstance(responses, pd.Series):
         responses = _one_respondent(responses)
-    cells = _as_positions(_read(responses, problem), problem)
+    with naming_as_cells(responses):
+        cells = responses
+        if not isinstance(cells, Cells):
+            cells = _read(partial(data_cells, responses), problem, Options())
+        cells = _as_positions(cells, problem)
+        if cells.trials is problem.cells.trials is None and not is_ordered:
+            check_scores(cells)
     check_same_test(bank.fit.result.attrs.get("logs"), cells._logs)
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str)
@@ -58,6 +68,13 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     return cells, asked
 
 
+def read_newcomers(
+    problem: Problem, paths: Sequence[PathLike], **options: Any
+) -> Cells:
+    """As `read_cells`, with what the fit settles: its items, levels and covariates."""
+    return _read(partial(files_cells, paths), problem, Options(**options))
+
+
 def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
     """Where one name or several stand among the fit's items."""
     names = names.values if isinstance(names, xr.DataArray) else names
@@ -68,8 +85,8 @@ def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
         found = positions(items, given)
     if (found < 0).any():
         raise ValueError(
-            f"The fit has no item {name_some(given[found < 0])}; its items are "
-            f"{name_some(items, 3)}. {advice}"
+            f"The fit has no item {listing(given[found < 0])}; its items are "
+            f"{listing(items, 3)}. {advice}"
         )
     return found
 
@@ -106,65 +123,60 @@ def mention_silent(answers: Cells) -> None:
     """Warn of respondents with no answers."""
     if len(silent := answers.respondents[answers.totals("respondent")[1] == 0]):
         warn(
-            f"No answers for respondent {name_some(silent)}; each gets the prior.",
+            f"No answers for respondent {listing(silent)}; each gets the prior.",
             DataWarning,
         )
 
 
-def _listed_answers(responses: Any, items: pd.Index) -> pd.Series | None:
-    """The answers by item, if a frame has just an item and a response column."""
-    frame = as_pandas(responses)
-    if not isinstance(frame, pd.DataFrame) or frame.shape[1] != 2:
-        return None
-    is_wide = frame.columns.astype(str).isin(items.astype(str)).any()
-    for item, response in (frame.columns, frame.columns[::-1]):
-        if has_role(item, "item") and has_role(response, "response") and not is_wide:
-            return frame.set_index(item)[response].rename(None)
-    return None
-
-
 def _one_respondent(answers: pd.Series) -> Cells | pd.DataFrame:
-    if answers.index.has_duplicates:
-        again = answers.index[answers.index.duplicated()].unique()
-        raise ValueError(
-            f"There are several answers to item {name_some(again)}; keep one of each, "
-            "or give as_cells their trials."
-        )
     name = 0 if answers.name is None else answers.name
     row = pd.Index([name], name="respondent", tupleize_cols=False)
     if answers.empty:
         return Cells.from_grid(np.zeros((1, 0)), row, answers.index)
+    if answers.index.has_duplicates:
+        long = {"respondent": name, "item": answers.index, "response": answers.array}
+        return pd.DataFrame(long)
     values = answers.infer_objects().to_numpy()[np.newaxis]
     return pd.DataFrame(values, row, answers.index).infer_objects()
 
 
-def _read(responses: Any, problem: Problem) -> Cells:
-    if isinstance(responses, Cells):
-        return responses
-    if isinstance(responses, xr.DataArray) and "trials" in responses.coords:
-        return as_cells(responses.drop_vars("trials"), trials=responses["trials"])
-    levels = problem.cells.levels
-    if not (problem.structure or problem.known or levels):
-        return response_cells(responses)  # as in fit, repeated rows count once
-    frame, options = as_pandas(responses), dict[str, Any]()
-    if isinstance(frame, pd.DataFrame):
-        columns = dict.fromkeys(c for c, _ in problem.design.respondent_terms.sources)
-        if beside := [column for column in columns if column in frame.columns]:
-            options["respondent_data"] = beside
-        has_words = frame.drop(columns=beside).isin(levels or ()).to_numpy().any()
-    else:
-        has_words = False
-    has_trials = problem.cells.trials is not None
-    plain = Options(**options, trials=None, for_matrix=False, fitted_trials=has_trials)
-    if levels and (has_words or not has_word_levels(Options(levels=levels))):
-        return response_cells(responses, replace(plain, levels=levels))
+def _read(read: Callable[..., Cells], problem: Problem, options: Options) -> Cells:
+    """Call the reader with the options that the fit implies."""
+    fitted = problem.cells
+    adjust = partial(_adjusted, fitted)
+    options = replace(
+        options,
+        # An array's columns are numbered.
+        keep=[*options.keep, *fitted.items, *range(len(fitted.items))],
+        covariates={"respondent": problem.structure.columns("respondent")},
+    )
+    if options.levels is not None or fitted.levels is None:
+        return read(options, adjust)
     try:
-        return response_cells(responses, plain)
+        return read(replace(options, levels=fitted.levels), adjust)
     except ValueError:
-        if not levels:
-            raise
-    # Words in another case are levels too; otherwise this names the stray one.
-    return response_cells(responses, replace(plain, levels=levels))
+        with suppress(ValueError):
+            if are_words(fitted.levels):  # they may be given as their positions
+                return read(options, adjust)
+        raise
+
+
+def _adjusted(fitted: Cells, table: pd.DataFrame, options: Options) -> Options:
+    """Find a column of trials, or rows that are the fit's items."""
+    if is_long(table, options):
+        called = columns_for(table, "trials")
+        if fitted.trials is not None and options.trials is None and called:
+            return replace(options, trials=table.columns[called[0]])
+    elif not options.transpose:
+        rows, answers = row_names(table, options)
+        by_row, by_column = (
+            (positions(fitted.items, names) >= 0).any()
+            for names in (rows, answers.columns)
+        )
+        is_open = rows.name is not None and not has_role(rows.name, "respondent")
+        are_items = has_role(rows.name, "item") or (by_row and is_open)
+        return replace(options, transpose=bool(are_items and not by_column))
+    return options
 
 
 def _as_positions(cells: Cells, problem: Problem) -> Cells:
@@ -175,14 +187,13 @@ def _as_positions(cells: Cells, problem: Problem) -> Cells:
     if not levels or cells.levels == levels or cells.trials is not None:
         return cells
     if cells.levels is None:
-        are_words = has_word_levels(Options(levels=levels))
-        return cells if are_words else as_cells(cells, levels=levels)
+        return cells if are_words(levels) else as_cells(cells, levels=levels)
     labels = np.array(cells.levels, object)[cells.response.astype(int)]
     codes = level_codes(cells.levels, levels)[cells.response.astype(int)]
     if np.isinf(codes).any():
         raise ValueError(
-            f"The answer {name_some(set(labels[np.isinf(codes)]))} is not among the "
-            f"fit's levels, {name_some(levels, 12)}; recode it, or mark it missing."
+            f"The answer {listing(set(labels[np.isinf(codes)]))} is not among the "
+            f"fit's levels, {listing(levels, 12)}; recode it, or mark it missing."
         )
     return replace(cells, response=codes, levels=levels)
 
@@ -193,9 +204,9 @@ def _as_fitted_numbers(
     """Give levels the numbers of a fit that had plain ratings, such as 1 to 4."""
     numbers = np.arange(fitted.min(), fitted.max() + 1)
     if len(levels) != len(numbers):
-        if has_word_levels(Options(levels=levels)):
+        if are_words(tuple(levels)):
             raise ValueError(
-                f"The answers have the levels {name_some(levels, 12)}, but the fit has "
+                f"The answers have the levels {listing(levels, 12)}, but the fit has "
                 f"the numbers {numbers[0]:g} to {numbers[-1]:g}; give those numbers, "
                 "or as many levels."
             )
@@ -219,7 +230,7 @@ def _within_own_levels(bank: Bank, answers: Cells) -> Cells:
     least, most = bank.problem.bounds[:, answers.item_index]
     if not (novel := (shares(answers) < least) | (shares(answers) > most)).any():
         return answers
-    names = name_some(answers.items[np.unique(answers.item_index[novel])])
+    names = listing(answers.items[np.unique(answers.item_index[novel])])
     warn(
         f"An answer to item {names} is at a level that no fitted respondent reached "
         "there, so it tells of ability as the nearest level does. If it is no mistake, "

@@ -99,7 +99,7 @@ def test_evaluation_logs(fit, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("stars.csv", "use --variant graded; for counts, --trials;"),
+        ("stars.csv", "use --variant graded; for counts, --trials; for points"),
         ("words.csv", "from low to high with --levels"),
         ("words.csv --levels no,yes", "'so, so' in row 2, column 'q'"),
         ("rows.csv", "count them with --trials 'rows'."),

@@ -90,10 +90,9 @@ def test_a_further_column_may_name_the_newcomers(cli, fit, write, rows, options,
     assert sorted(table["respondent"]) == names
 
 
-def test_a_further_column_that_may_name_them_or_not_is_pointed_out(cli, fit, write):
+def test_a_further_column_that_may_name_them_or_not_is_asked_about(cli, fit, write):
     path = write("item,correct,topic\narc/7,0,a\narc/2,1,b\n")
-    run = cli("score", fit, path, "--json")
-    assert [row["answered"] for row in json.loads(run.stdout)["scores"]] == [2]
+    run = cli("score", fit, path, status=2)
     assert "--respondent 'topic'" in run.stderr and "--ignore 'topic'" in run.stderr
     assert not cli("score", fit, path, "--ignore", "topic").stderr
 
@@ -103,8 +102,8 @@ def test_python_takes_the_same_two_columns(result, library):
     given = {"correct": [0, 0, 1], "question": ["arc/7", "arc/2", "arc/4"]}
     expected = predict_scores(result, ANSWERS[1:])["score"].item()
     assert predict_scores(result, library(given))["score"].item() == expected
-    with pytest.warns(irt_models.DataWarning, match="from column 'seconds', though"):
-        predict_scores(result, library(given | {"seconds": [3, 4, 9]}))
+    timed = library(given | {"seconds": [3, 4, 9]})
+    assert predict_scores(result, timed)["score"].item() == expected
 
 
 def test_rows_of_items_name_their_newcomers(cli, fit, write):
@@ -218,7 +217,8 @@ def test_a_newcomers_logs_are_held_against_the_fits(cli, quick_fit, tmp_path):
     fit = saved(quick_fit(cells, draws=20, tune=40), tmp_path / "fit.nc")
     same, revised = logs("same", [1, 0]), logs("revised", [1, 0], version=2)
     assert not cli("score", fit, same, "--metric", "acc").stderr
-    assert "in the fit by 'acc'" in cli("score", fit, same, "--metric", "f1").stderr
+    other = cli("score", fit, same, "--metric", "f1", status=2)
+    assert "in the fit by 'acc'" in other.stderr
     refusal = cli("score", fit, revised, "--metric", "acc", status=2)
     assert "different document" in refusal.stderr
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from irt_models.exceptions import DataWarning, name_some, warn
+from irt_models.data.ranges import MAX_LEVELS
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import listing
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
 
-MAX_LEVELS = 12  # the compiled code grows with the cube of an item's parameters
 # An item whose answers stop short of the others' has fewer levels, unless nearly all
 # items go that far and few answers lie at its own end. Then nobody chose the rest.
 _NEARLY_ALL, _FEW = 0.9, 30
@@ -54,7 +55,8 @@ def _range_fault(cells: Cells, first: float, last: float) -> str:
         f"levels; item {str(cells.items[cells.item_index[k]])!r} has "
         f"{cells.response[k]:g}. If that means no answer, pass it to as_cells as "
         "missing=; if the levels are not consecutive, list them as levels=. Otherwise "
-        "merge levels, or rescale to shares and use variant 'beta'."
+        "merge levels, or give the full score as maximum= (--maximum) and use variant "
+        "'beta'."
     )
 
 
@@ -66,7 +68,7 @@ def _mention_unchosen(
     unchosen = own & (counts == 0) & counts.any(axis=1, keepdims=True)
     labels = cells.levels or (level + first).tolist()
     found = [
-        f"{labels[k]!r} on item {name_some(cells.items[unchosen[:, k]], 3)}"
+        f"{labels[k]!r} on item {listing(cells.items[unchosen[:, k]], 3)}"
         for k in np.flatnonzero(unchosen.any(axis=0))
     ]
     advice = ""

@@ -6,9 +6,7 @@ import pytest
 import xarray as xr
 from scipy import sparse
 
-from irt_models import DataWarning, as_responses, read_responses
-from irt_models.data.arrays import as_cells
-from irt_models.data.files import read_cells
+from irt_models import as_cells, as_responses, read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -53,13 +51,6 @@ def test_long_and_sparse_data_never_meet_the_grid():
         np.testing.assert_array_equal(cells.response, long["resp"])
         with pytest.raises(ValueError, match="past the limit"):
             cells.to_matrix()
-
-
-def test_a_repeated_row_is_a_trial_though_the_matrix_counts_it_once(write):
-    path = write("id,item,resp\nx,a,1\ny,a,0\nx,a,1\n")
-    assert read_responses(path).values.tolist() == [[1], [0]]
-    with pytest.warns(DataWarning, match="1 in row 2 and 1 in row 4"):
-        assert read_cells(path).trials.tolist() == [2, 1]
 
 
 def test_options_that_cannot_apply_are_named(write):

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from irt_models import DataWarning, Structure, as_cells, read_cells
+from irt_models import Structure, as_cells, read_cells
 from irt_models.model.problem import make_problem
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -27,7 +27,7 @@ def test_blank_text_is_a_gap(blank):
         terms(["f", "m", "m"] * 5 + [blank], dif="x")
 
 
-def test_text_is_trimmed_and_look_alikes_are_named():
+def test_text_is_trimmed_and_look_alikes_are_asked_about():
     assert terms(["f", "m", "m ", " f"] * 4) == ["x[m]"]
     with pytest.raises(ValueError, match="'m' and 'M' in column 'x'"):
         terms(["f", "m", "m", "M"] * 4)
@@ -51,11 +51,10 @@ def test_numbers_may_label_categories():
     assert len(terms(pd.Categorical([*"12345"] * 3 + ["other"]))) == 5
 
 
-def test_a_code_for_missing_among_the_data_is_named():
+def test_a_code_for_missing_among_the_data_is_a_gap():
     ages = WIDE.assign(age=[*range(5, 20), -9])
-    with pytest.warns(DataWarning, match="'age' has -9 for respondent 'p15'"):
-        as_cells(ages, respondent_data=["age"], missing=-9)
-    as_cells(ages, respondent_data=["age"], missing=9)  # an age like the others
+    known = as_cells(ages, respondent_data=["age"], missing=[-9, 9]).respondent_data
+    np.testing.assert_array_equal(known["age"], [*range(5, 20), np.nan])
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
@@ -68,11 +67,6 @@ def test_a_wide_tables_column_is_no_item_if_the_structure_names_it(convert):
 def test_a_wide_table_has_no_column_of_trials(write):
     with pytest.raises(ValueError, match=r"Only a long table.*'n'"):
         read_cells(write(WIDE.assign(n=5).to_csv()), trials="n", layout="wide")
-
-
-def test_a_scale_with_steps_is_pointed_out():
-    with pytest.warns(DataWarning, match=r"only \[0, 2\], give those as levels="):
-        make_problem(2 * WIDE.to_numpy(), "graded", None)
 
 
 def test_a_fit_without_a_structure_keeps_what_is_known():

@@ -31,7 +31,7 @@ PICKED = np.arange(len(LONG)) % 3 % 2
 def read(request, write):
     if request.param == "frame":
         return as_responses
-    return lambda frame: read_responses(write(frame.to_csv(index=False)))
+    return lambda frame, **kw: read_responses(write(frame.to_csv(index=False)), **kw)
 
 
 @pytest.mark.parametrize(
@@ -46,34 +46,22 @@ def read(request, write):
 @pytest.mark.parametrize("values", [range(20), [f"r{7 * k}" for k in range(20)]])
 def test_a_row_counter_names_nobody(read, counter, column, name, values):
     table = LONG.rename(columns={column: name}).assign(**{counter: values}, term="May")
-    with pytest.warns(DataWarning, match=f"'{counter}' has one answer.*'{name}'"):
-        xr.testing.assert_identical(read(table), EXPECTED)
-
-
-def test_a_row_counter_without_a_clear_successor_asks_for_the_option(read):
-    table = LONG.rename(columns={"student": "a"}).assign(id=range(20))
-    with pytest.raises(ValueError, match=r"'a', 'b' could all name.*--respondent"):
-        read(table.assign(b=table["a"] + "@school"))
-    with pytest.warns(DataWarning, match=r"choose among 'a'.*--respondent"):
-        read(pd.concat([table, table]).assign(id=range(40)))
-
-
-@pytest.mark.parametrize(
-    "picked", [PICKED, PICKED + 2, np.array(["A", "B"])[PICKED]], ids=str
-)
-def test_the_option_picked_is_not_the_score(read, picked):
-    with pytest.warns(DataWarning, match="'response', 'correct'.*from 'correct'"):
-        xr.testing.assert_identical(read(LONG.assign(response=picked)), EXPECTED)
-
-
-def test_a_score_column_of_any_name_is_pointed_out(read, write):
-    table = LONG.rename(columns={"correct": "richtig"}).assign(response=PICKED)
-    with pytest.warns(DataWarning, match="'response', 'richtig'.*--response"):
+    role = "item" if column == "question" else "respondent"
+    with pytest.raises(
+        ValueError, match=f"'{counter}' has one answer.*{role}='{name}'"
+    ):
         read(table)
-    with pytest.raises(ValueError, match="--response 'richtig'"):
-        read(table.assign(response=PICKED + 2))
-    path = write(table.to_csv())
-    xr.testing.assert_identical(read_responses(path, response="richtig"), EXPECTED)
+    xr.testing.assert_identical(read(table, **{role: name}), EXPECTED)
+    assert 20 in read(table, **{role: counter}).shape
+
+
+@pytest.mark.parametrize("name", ["correct", "richtig"])
+@pytest.mark.parametrize("picked", [PICKED, PICKED + 2, np.array(["A", "B"])[PICKED]])
+def test_the_option_picked_is_not_the_score(read, picked, name):
+    table = LONG.rename(columns={"correct": name}).assign(response=picked)
+    with pytest.raises(ValueError, match=f"'response', '{name}'.*response='{name}'"):
+        read(table)
+    xr.testing.assert_identical(read(table, response=name), EXPECTED)
 
 
 def test_further_columns_that_are_no_rivals_are_quiet(read):
@@ -88,12 +76,12 @@ def test_further_columns_that_are_no_rivals_are_quiet(read):
 @pytest.mark.parametrize(
     "names", [["task", "result", "quiz"], ["a", "score", "problem", "b"], ["item", "b"]]
 )
-def test_items_may_be_named_like_the_columns_of_a_long_table(read, write, names):
+def test_items_may_be_named_like_the_columns_of_a_long_table(read, names):
     wide = EXAM.iloc[:, : len(names)].set_axis(names, axis=1)
-    with pytest.warns(DataWarning, match="--layout 'wide'"):
-        xr.testing.assert_identical(read(wide.reset_index()), as_responses(wide))
-    path = write(wide.to_csv())
-    xr.testing.assert_identical(read_responses(path, layout="wide"), as_responses(wide))
+    with pytest.raises(ValueError, match="--layout 'wide'"):
+        read(wide.reset_index())
+    found = read(wide.reset_index(), layout="wide")
+    xr.testing.assert_identical(found, as_responses(wide))
 
 
 def test_two_items_numbered_0_and_1_stay_long(read):
@@ -108,7 +96,7 @@ def test_two_items_numbered_0_and_1_stay_long(read):
         ([-1, 1], "-1/1 coding"),
         ([0, 100], "0/100 coding"),
         ([0, 1, 2], "ordered answers"),
-        ([1, 2, 3, 4, 5, 9], "ordered answers"),
+        ([1, 2, 3, 4, 5], "ordered answers"),
         ([0, 50, 100], "percentages"),
         (["no", "perhaps", "yes"], "ordered answers"),
         (list("ABCD"), "chosen options"),
@@ -124,7 +112,7 @@ def test_advice_discards_no_real_answers(read, values, message):
 
 
 def test_a_frequent_code_may_still_be_missing(read):
-    with pytest.raises(ValueError, match=r"missing='?-9"):
+    with pytest.raises(ValueError, match=r"missing=\[-9\]"):
         read(EXAM.mask(np.eye(5, 4, dtype=bool), -9).reset_index())
 
 
@@ -215,7 +203,7 @@ NOT_ITEMS = ["group", "gender", "study", "semester", "attempt", "tests"]
 REAL = [
     ("arc_easy.csv", {}, (90, 2376)),
     ("insteval.csv.gz", {"respondent": "s", "item": "d", "response": "y"}, "ordered"),
-    ("insteval.csv.gz", {}, "not a response"),
+    ("insteval.csv.gz", {}, "'s', 'd'|'d', 's'"),
     ("lsat6.csv", {}, (1000, 5)),
     ("lsat7.csv", {}, (1000, 5)),
     ("mathexam14w.csv", {}, "Only column.*'gender'.*--ignore"),
@@ -225,9 +213,9 @@ REAL = [
     ("science.csv", {}, "from 1 to 4 look like ordered answers"),
     ("swebench_pro.csv", {}, (14, 730)),
     ("swebench_verified.csv", {}, (134, 500)),
-    ("swebench_verified_items.csv", {}, "not a response"),
+    ("swebench_verified_items.csv", {}, "named by 'item'"),
     ("terminalbench.jsonlines", {}, (112, 89)),
-    ("terminalbench_tasks.csv", {}, "not a response"),
+    ("terminalbench_tasks.csv", {}, "named by 'task'"),
     ("terminalbench_trials.csv.gz", {"response": "successes"}, "counts"),
     ("verbagg.csv", {}, "'perhaps'.*ordered answers"),
 ]

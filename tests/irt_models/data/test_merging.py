@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from irt_models import DataWarning, read_cells
+from irt_models import read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -67,8 +67,17 @@ def test_a_file_for_each_respondent_takes_the_score_and_not_the_option(folder):
         "ann.csv": "item,response,correct\n1,0,1\n2,0,0\n",
         "bob.csv": "item,response,correct\n1,1,0\n2,1,1\n",
     }
-    with pytest.warns(DataWarning, match="were taken from 'correct'"):
-        assert answers(read_cells(folder(files))) == EXPECTED
+    with pytest.raises(ValueError, match="response='correct'"):
+        read_cells(folder(files))
+    assert answers(read_cells(folder(files), response="correct")) == EXPECTED
+
+
+def test_a_column_called_id_may_name_either_side(folder):
+    files = {"ann.csv": "id,correct\n1,1\n2,0\n", "bob.csv": "id,correct\n1,0\n2,1\n"}
+    with pytest.raises(ValueError, match=r"item='id'.*respondent='id'"):
+        read_cells(path := folder(files))
+    assert answers(read_cells(path, item="id")) == EXPECTED
+    assert read_cells(path, respondent="id").items.tolist() == ["ann", "bob"]
 
 
 def test_data_are_constant_across_all_the_files(folder):
@@ -89,14 +98,16 @@ def test_data_are_constant_across_all_the_files(folder):
 
 def test_an_id_that_lost_its_zeros_is_named(folder):
     path = folder({"a.csv": "id,p\n007,1\n", "b.csv": "id,q\n7,0\n"})
-    with pytest.warns(DataWarning, match="'007' and '7'"):
-        assert read_cells(path).shape == (2, 2)
+    with pytest.raises(ValueError, match=r"'007' and '7'.*keep='id'"):
+        read_cells(path)
+    assert read_cells(path, keep="id").shape == (2, 2)
 
 
 def test_files_that_repeat_cells_are_trials(folder):
     path = folder({"a.csv": "id,p,q\nann,1,0\n", "b.csv": "id,q,p\nann,1,1\nbob,0,0\n"})
-    with pytest.warns(DataWarning, match=r"a\.csv and 1 in .*b\.csv.*trials"):
-        cells = read_cells(path)
+    with pytest.raises(ValueError, match=r"a\.csv and '1' in .*b\.csv.*trials='rows'"):
+        read_cells(path)
+    cells = read_cells(path, trials="rows")
     assert cells.response.tolist() == [2, 1, 0, 0]
     assert cells.trials.tolist() == [2, 2, 1, 1]
 
@@ -204,8 +215,9 @@ def test_checkpoints_are_respondents_and_reruns_are_trials(folder):
         | run("a", "arc", acc(1, 0), arguments=",revision=2", where="late/")
         | run("a", "arc", acc(1, 1), arguments=",revision=2", where="late/", day=2)
     )
-    with pytest.warns(DataWarning, match="trials"):
-        cells = read_cells(path)
+    with pytest.raises(ValueError, match="trials='rows'"):
+        read_cells(path)
+    cells = read_cells(path, trials="rows")
     assert cells.respondents.tolist() == ["a (revision=1)", "a (revision=2)"]
     assert (cells.response.tolist(), cells.trials.tolist()) == (
         [0, 0, 2, 1],

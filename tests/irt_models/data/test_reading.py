@@ -164,7 +164,7 @@ def test_who_answered_nothing_is_kept(write):
 def test_transpose(write):
     path = write(FRAME.T.to_csv())
     xr.testing.assert_identical(read_responses(path, transpose=True), EXPECTED)
-    with pytest.warns(DataWarning, match="--transpose"):
+    with pytest.raises(ValueError, match="--transpose"):
         read_responses(path)
 
 
@@ -175,11 +175,6 @@ def test_totals_are_left_out_with_a_warning(write):
         xr.testing.assert_identical(read_responses(write(table.to_csv())), EXPECTED)
     # A model may be called so without being one.
     assert len(read_responses(write(CLEAN + "average,1,1,1\n"))) == 4
-
-
-def test_names_that_look_alike_in_a_long_table_are_pointed_out(write):
-    with pytest.warns(DataWarning, match="'Ann' and 'ann'"):
-        read_responses(write("id,item,resp\nAnn,a,1\nann,b,0\n"))
 
 
 @pytest.mark.parametrize(

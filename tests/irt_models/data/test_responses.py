@@ -82,7 +82,7 @@ def test_the_input_is_left_alone():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (NAMED.fillna(2), "2 in row 'ann', column 'c'.*missing=2"),
+        (NAMED.fillna(2), "2 .for 'ann' on item 'c'.*missing='2'"),
         (NAMED.fillna(-9), "-9 in row 'ann', column 'c'"),
         (NAMED.astype(object).fillna("x"), "'x' in row 'ann', column 'c'"),
         ([[0, np.inf]], "inf in row 0, column 1"),

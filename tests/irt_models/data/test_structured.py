@@ -62,22 +62,20 @@ def test_trials_by_every_way_in(read):
     assert as_cells(COUNTS, trials=COUNTS).response.tolist() == [3, 1, 2, 2, 4]
 
 
-def test_repeated_rows_are_trials_and_say_so(read):
+def test_repeated_rows_are_trials_if_the_user_says_so(read):
     table = pd.concat([LONG, LONG.iloc[:2].assign(score=1), LONG.iloc[:1]])
-    with pytest.warns(DataWarning, match="3 answer.*'ann' to item 'a'.*trials='rows'"):
-        cells = read(table)
-    for each in (cells, read(table, trials="rows")):
-        assert each.response.tolist() == [3, 1, 0, 1, 1, 1]
-        assert each.trials.tolist() == [3, 2, 1, 1, 1, 1]
-        assert each.respondent_data["age"].tolist() == [31, 64, 20]
+    cells = read(table, trials="rows")
+    assert cells.response.tolist() == [3, 1, 0, 1, 1, 1]
+    assert cells.trials.tolist() == [3, 2, 1, 1, 1, 1]
+    assert cells.respondent_data["age"].tolist() == [31, 64, 20]
     assert read(pd.concat([LONG, LONG]), trials=False).trials is None
-    with pytest.raises(ValueError, match="two answers to item 'b'"):
-        read(table, trials=False)
     with pytest.raises(ValueError, match="Only answers of 0 and 1"):
-        read(pd.concat([long(COUNTS)] * 2))
-    with pytest.warns(DataWarning, match="further trials"):
-        cells = read(pd.concat([long(COUNTS, n=5)] * 2), trials="n")
-    assert (cells.response[0], cells.trials[0]) == (6, 10)
+        read(pd.concat([long(COUNTS)] * 2), trials="rows")
+    counts = pd.concat([long(COUNTS, n=5), long(COUNTS, n=6)])
+    with pytest.raises(ValueError, match="trials='n,rows'"):
+        read(counts, trials="n")
+    cells = read(counts, trials="n,rows")
+    assert (cells.response[0], cells.trials[0]) == (6, 11)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +157,7 @@ def test_whole_numbers_stay_as_they_are_unless_levels_are_given(read):
     with pytest.raises(ValueError, match=r"2\.5.*not a whole number"):
         read((COUNTS + 1.0).replace(5, 2.5))
     for variant in ("2pl", "beta"):
-        with pytest.raises(ValueError, match="has 4 on item 'a'"):
+        with pytest.raises(ValueError, match=r"4 .for .* on item 'a'.*'graded'"):
             fit(cells, variant)
 
 
@@ -186,17 +184,6 @@ def test_ratings_lose_their_summaries_and_nothing_else(low):
         with pytest.warns(DataWarning, match="left out"):
             cells = as_cells(table, levels=range(low, low + 5))
         np.testing.assert_array_equal(cells.to_matrix(), clean - low)
-
-
-def test_codes_and_ages_among_ratings_are_pointed_out():
-    table = ratings(np.random.default_rng(1), 30, 5)
-    for code in (9, 99, -1):
-        coded = table.mask(np.eye(30, 5, dtype=bool), code)
-        with pytest.warns(DataWarning, match=rf"missing=\[{code}\]"):
-            as_cells(coded)
-        assert as_cells(coded, missing=code).response.size == 145
-    with pytest.warns(DataWarning, match=r"respondent_data=\['age'\]"):
-        as_cells(table.assign(age=range(20, 50)))
 
 
 def test_a_long_tables_constant_columns_become_data(read):

@@ -7,9 +7,7 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 
-from irt_models import DataWarning, as_responses, fit, read_responses
-from irt_models.data.arrays import as_cells
-from irt_models.data.files import read_cells
+from irt_models import DataWarning, as_cells, as_responses, read_cells, read_responses
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -150,24 +148,16 @@ def test_a_mean_of_answers_that_were_rounded_later_or_corrected_by_hand():
 def test_what_a_mean_passes_over_is_named():
     clean = answers(np.random.default_rng(3), 20, 8)
     table = pd.concat([clean, clean.agg(["mean", "std"]).set_axis(["M", "SD"])])
-    with pytest.warns(DataWarning, match="left out row 'M'.*does not count 'SD'"):
-        assert len(as_responses(table)) == 21
+    with pytest.raises(ValueError, match=r"row 'SD' may be.*'M' does not.*ignore='SD'"):
+        as_responses(table)
+    assert_left_out(lambda table: as_responses(table, ignore="SD"), table, clean, "M")
 
 
-@pytest.mark.slow
-def test_fit_takes_no_summary_for_an_item():
-    with pytest.warns(DataWarning, match="'accuracy'"):
-        result = fit(EXAM.assign(accuracy=EXAM.mean(axis=1)), "1pl", sampler="em")
-    assert result["observed_data"]["item"].values.tolist() == list(EXAM)
-
-
-@pytest.mark.parametrize(
-    "rows", [[[1, 0, 0.5], [1, 1, 1]], [[1, 0, 1], [0, 0, 0], [0, 1, 1], [0, 0, 0]]]
-)
-def test_where_chance_could_explain_the_match_the_item_stays(rows):
-    with pytest.warns(DataWarning, match="column 'c' equals the.*It was kept"):
-        read = as_responses(pd.DataFrame(rows, columns=list("abc")))
-    assert read.values.tolist() == rows
+def test_where_chance_could_explain_a_mean_the_reader_asks():
+    table = pd.DataFrame([[0.2, 0.8, 0.5], [0.9, 0.5, 0.7]], columns=list("abc"))
+    with pytest.raises(ValueError, match=r"'c' may be the mean.*ignore='c'.*keep='c'"):
+        as_responses(table)
+    np.testing.assert_array_equal(as_responses(table, keep="c"), table)
 
 
 def test_real_answers_that_resemble_a_summary_stay_quietly():
@@ -191,32 +181,28 @@ def test_an_array_is_taken_as_it_is():
     assert as_responses(xr.DataArray(table)).shape == (6, 5)
 
 
-def test_random_tables_lose_nothing_and_the_larger_ones_are_quiet():
+def test_random_tables_lose_nothing():
     rng = np.random.default_rng(5)
     for _ in range(300):
         n, m = rng.integers(2, rng.choice([6, 40]), size=2)
         values = 1.0 * (rng.random((n, m)) < rng.uniform(0.05, 0.95))
         values[rng.random((n, m)) < rng.choice([0, 0.3])] = np.nan
-        read, messages = heard(as_responses, pd.DataFrame(values))
-        np.testing.assert_array_equal(read, values)
-        assert min(n, m) < 10 or not messages
+        np.testing.assert_array_equal(as_responses(pd.DataFrame(values)), values)
 
 
 @pytest.mark.parametrize(
-    ("name", "position"),
-    [("Points possible", 0), ("Barème", 0), ("MAX", -1), ("Max. Punkte", 3)],
+    ("name", "position"), [("Points possible", 0), ("Barème", 0), ("Max. Punkte", 3)]
 )
-def test_the_points_possible_are_named(write, name, position):
-    with pytest.warns(DataWarning, match=f"'{name}' has full marks"):
-        read_responses(write(with_row(EXAM, name, 1, position).to_csv()))
+def test_the_points_possible_are_left_out(write, name, position):
+    path = write(with_row(EXAM, name, 1, position).to_csv())
+    assert_left_out(read_responses, path, EXAM, name)
 
 
-def test_full_marks_out_of_reach_are_named_and_others_are_not():
-    rng = np.random.default_rng(6)
-    table = pd.DataFrame(rng.integers(2, size=(6, 30)), EXAM.index)
-    with pytest.warns(DataWarning, match="'key' has full marks"):
-        as_responses(with_row(table, "key", 1, 0))
-    assert len(as_responses(EXAM.iloc[[2, 0, 1, 3, 4, 5]])) == 6
+def test_max_may_be_a_student():
+    with pytest.raises(ValueError, match="row 'Max' may be the points possible"):
+        as_responses(table := with_row(EXAM, "Max", 1, -1))
+    assert len(as_responses(table, keep="Max")) == 7
+    assert len(as_responses(EXAM.rename(index={"bob": "Max"}))) == 6
 
 
 def test_the_order_of_rows_and_columns_changes_no_result(write):

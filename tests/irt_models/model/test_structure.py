@@ -84,7 +84,7 @@ def test_groups_with_no_common_items_have_no_dif():
         (Y / 2, {"variant": "graded"}, "needs whole numbers, but .* has 0.5"),
         (np.where(Y, 99, 1), {"variant": "graded"}, "from 1 to 99.*missing="),
         (0 * Y + 3, {"variant": "graded"}, "Every response is 3"),
-        (cells(Y * 4), {}, "has 4 on item .* use 'graded'"),
+        (cells(Y * 4), {}, "4 .* is not a response from 0 to 1.*0/4 coding"),
         (cells(trials=2), {"variant": "beta"}, "successes in trials"),
         (cells(trials=2), {"variant": "graded"}, "successes in trials"),
         (cells(trials=2), {"sampler": "gibbs", "priors": "model-2"}, "no successes in"),

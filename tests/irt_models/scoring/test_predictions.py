@@ -256,7 +256,7 @@ def test_bad_input_is_named(exact, fits):
         for result, answers, message in (
             (exact, pd.Series({"q9": 1}), "no item 'q9'.*Rename them, or drop"),
             (exact, pd.Series({3: 2}), "needs responses of 0 or 1|0 to 1"),
-            (exact, pd.Series([1, 0], [3, 3]), "several answers to item '3'"),
+            (exact, pd.Series([1, 0], [3, 3]), "two answers to item '3'"),
             (fits["no item draws"], pd.Series({"q1": 1}), "refit with item_draws=True"),
             (fits["em"], pd.Series({"q1": 1}), "refit with sampler='auto'"),
         ):

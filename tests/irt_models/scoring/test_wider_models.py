@@ -201,7 +201,7 @@ def test_ordered_answers_take_the_fits_labels(known_fit, levels):
 
 def test_a_level_new_to_its_item_counts_as_the_nearest(known_fit):
     result = known_fit(simulated("graded", levels=[2] * 6 + [4] * 6), length=5)
-    with pytest.warns(DataWarning, match="item '3' is at a level that no fitted"):
+    with pytest.warns(DataWarning, match="item 3 is at a level that no fitted"):
         drawn = score_respondents(result, {3: 2}, seed=0)
     np.testing.assert_allclose(drawn, score_respondents(result, {3: 1}, seed=0))
 
