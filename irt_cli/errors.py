@@ -6,7 +6,7 @@ import traceback
 import click
 
 from irt_cli.output import complain
-from irt_models.io.atomic import DISK_FAULTS
+from irt_models.io import DISK_FAULTS
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

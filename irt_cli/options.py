@@ -18,7 +18,7 @@ import click
 
 if TYPE_CHECKING:
     from irt_models import Priors
-    from irt_models.io.table import TableOptions
+    from irt_models.io import TableOptions
 
 VARIANTS = (
     "1pno",
@@ -278,7 +278,7 @@ def _number_or_auto(
 
 def table_options(options: dict[str, Any]) -> TableOptions:
     """What the user said about the input file."""
-    from irt_models.io.table import TableOptions
+    from irt_models.io import TableOptions
 
     return TableOptions(**given(options, *(f.name for f in fields(TableOptions))))
 

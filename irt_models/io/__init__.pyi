@@ -13,7 +13,6 @@ from .columns import without_columns as without_columns
 from .dates import looks_like_date as looks_like_date
 from .dates import read_dates as read_dates
 from .files import HDF5_SIGNATURE as HDF5_SIGNATURE
-from .files import File as File
 from .files import existing_file as existing_file
 from .files import open_file as open_file
 from .frames import as_pandas as as_pandas
@@ -23,7 +22,6 @@ from .frames import in_library as in_library
 from .frames import library_of as library_of
 from .frames import row_labels as row_labels
 from .frames import row_order as row_order
-from .grid import is_called_total as is_called_total
 from .messages import listing as listing
 from .messages import log as log
 from .messages import option as option
@@ -39,15 +37,12 @@ from .output import write_csv as write_csv
 from .output import write_table as write_table
 from .reading import read_records as read_records
 from .reading import read_table as read_table
-from .words import MISSING_NUMBER as MISSING_NUMBER
 from .words import MISSING_TEXT as MISSING_TEXT
 from .words import as_text as as_text
 from .words import as_texts as as_texts
 from .words import as_word as as_word
 from .words import describe_cell as describe_cell
 from .words import distinct as distinct
-from .words import first_cell as first_cell
 from .words import is_filled as is_filled
 from .words import is_missing as is_missing
 from .words import text_levels as text_levels
-from .words import warn_of_look_alikes as warn_of_look_alikes

@@ -9,7 +9,6 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -82,13 +81,3 @@ def existing_file(path: PathLike) -> Path:
     if not file.exists():
         raise FileNotFoundError(f"There is no file '{path}'.")
     return file
-
-
-def read_table(file: File, options: Any, is_header: Any = None) -> Any:
-    from irt_models.io import reading
-    from irt_models.io.table import Table
-
-    frame = reading.read_table(file, options, is_header)
-    table = Table.from_frame(frame, file.source, frame.index)
-    typed, separator = frame.attrs["typed"], frame.attrs["separator"]
-    return replace(table, separator=separator, frame=frame if typed else None)

@@ -171,16 +171,11 @@ def _check_widths(grid: pd.DataFrame, filled: np.ndarray, widths: np.ndarray) ->
         )
 
 
-def is_called_total(label: str) -> bool:
-    """Whether a label says "total" or "mean". That alone never leaves anything out."""
-    return _SUMMARY.fullmatch(label) is not None
-
-
 def without_total_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Drop last rows that are called a total or a mean of the others, and are."""
     while len(table) > 2:
         label = next(filter(None, _row(table, -1)), "")
-        if not is_called_total(label) or not _is_total(label, table):
+        if not _SUMMARY.fullmatch(label) or not _is_total(label, table):
             break
         warn(
             f"{table.attrs['source']}: left out row {table.index[-1]} ({label!r}), "

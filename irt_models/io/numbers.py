@@ -14,7 +14,6 @@ from irt_models.io.words import (
     check_calculated,
     describe_cell,
     distinct,
-    first_cell,
     is_missing,
     text_levels,
 )
@@ -120,7 +119,7 @@ def _decimal_mark(table: pd.DataFrame, words: np.ndarray, codes: np.ndarray) -> 
         )
 
     def where(kind: np.ndarray) -> str:
-        return describe_cell(table, *first_cell(kind[codes]))
+        return describe_cell(table, *divmod(int(kind[codes].argmax()), table.shape[1]))
 
     # Semicolons separate the fields where the comma is the decimal mark, so there
     # 1.234 is as doubtful as 1,234 is anywhere.

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irt_models.exceptions import DataWarning, warn
 from irt_models.io.messages import quoted, table_error
 
 # Compared in lower case. Among words, only the first set means "missing".
@@ -122,29 +121,9 @@ def check_calculated(words: Iterable[Any], data: Any) -> None:
             )
 
 
-def first_cell(mask: np.ndarray) -> tuple[int, ...]:
-    """The position of the first true cell, in reading order."""
-    return tuple(map(int, np.unravel_index(mask.argmax(), mask.shape)))
-
-
 def describe_cell(data: Any, i: int, j: int = 0) -> str:
     """The value and place of the cell at this position, for a message."""
     table = pd.DataFrame(data)
     table.attrs = getattr(data, "attrs", {})
     text = as_texts(table.iloc[[i], j])[0]
     return f"{quoted(text)} in row {table.index[i]}, column {quoted(table.columns[j])}"
-
-
-def warn_of_look_alikes(levels: Iterable[Any], column: str, source: str) -> None:
-    """Warn of "Good" beside "good.", which may be one value or two."""
-    seen: dict[str, str] = {}
-    for level in map(str, levels):
-        key = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
-        key = key.removesuffix(".0").rstrip(".")
-        if (twin := seen.setdefault(key, level)) != level:
-            warn(
-                f"{source}: {twin!r} and {level!r} in column {column!r} count as "
-                "different values; if they are one, spell them alike.",
-                DataWarning,
-            )
-            return

@@ -13,7 +13,7 @@ from ensemble.weighting.methods import WEIGHT_METHODS
 from irt_cli import options
 from irt_cli.trial import held_out_rows
 from irt_cli.votes import read_predictions
-from irt_models.io.table import TableOptions
+from irt_models.io import TableOptions
 
 MODELS = ["big", "mid", "small"]
 

@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 
 from irt_models import DataWarning, as_responses, read_responses
-from irt_models.io.output import write_table
+from irt_models.io import write_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
