@@ -17,7 +17,7 @@ from ensemble.data.columns import (
     spelling,
     time_kind,
 )
-from ensemble.data.reading import read_again, read_features, readings_of, with_columns
+from ensemble.data.reading import read_again, read_features, readings_of
 from ensemble.data.text import TextFeatures
 
 # A sparse matrix within both limits is made dense, which every member accepts.
@@ -65,9 +65,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             handle_unknown="ignore", max_categories=MAX_CATEGORIES, sparse_output=False
         )
         if self._is_category.any():
-            self.one_hot_.fit(_words(table.loc[:, self._is_category]))
+            self.one_hot_.fit(_words(_picked(table, self._is_category)))
 
-        numbers = _numbers(table.loc[:, ~self.is_text_])
+        numbers = _numbers(_picked(table, ~self.is_text_))
         gaps = np.isnan(numbers)
         self.has_gaps_ = gaps.any(axis=0)
         self.median_ = pd.DataFrame(numbers).median().fillna(0.0).to_numpy(float)
@@ -85,34 +85,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     @property
     def _is_category(self) -> np.ndarray:
-        free = [j for j, _ in self.free_texts_]
-        return self.is_text_ & ~np.isin(range(len(self.is_text_)), free)
+        is_category = self.is_text_.copy()
+        is_category[[j for j, _ in self.free_texts_]] = False
+        return is_category
 
     def _as_read(self, table: pd.DataFrame) -> pd.DataFrame:
-        used, columns = np.ones(table.shape[1], dtype=bool), {}
-        for j, reading in self.readings_:
-            used[j] = reading["kind"] != "identifier"
-            if (
-                used[j]
-                and (column := read_again(given := table.iloc[:, j], reading))
-                is not given
-            ):
-                columns[j] = column
-        table = with_columns(table, columns)
-        return table if used.all() else table.iloc[:, used]
+        table = read_again(table, self.readings_)
+        names = {j for j, reading in self.readings_ if reading["kind"] == "identifier"}
+        used = [j for j in range(table.shape[1]) if j not in names]
+        return table.take(used, axis=1) if names else table
 
     def _transform(self, X: Any) -> Any:
         if self.sparse_scaler_ is not None:
             return self.sparse_scaler_.transform(_as_sparse(X))
         table = self._as_read(_as_table(X))
-        numbers = _numbers(table.loc[:, ~self.is_text_])
+        numbers = _numbers(_picked(table, ~self.is_text_))
         gaps = np.isnan(numbers)
         filled = np.where(gaps, self.median_, numbers)
         blocks = [(filled - self.centre_) / self.scale_, gaps[:, self.has_gaps_]]
-        if self._is_category.any():
-            blocks.append(
-                self.one_hot_.transform(_words(table.loc[:, self._is_category]))
-            )
+        if (is_category := self._is_category).any():
+            blocks.append(self.one_hot_.transform(_words(_picked(table, is_category))))
         blocks += [f.transform(_words(table.iloc[:, j])) for j, f in self.free_texts_]
         if self.words:
             parts = [sparse.csr_array(block, dtype=float) for block in blocks]
@@ -145,17 +137,25 @@ def _as_table(X: Any) -> pd.DataFrame:
     return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
 
 
+def _picked(table: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
+    return table if wanted.all() else table.take(np.flatnonzero(wanted), axis=1)
+
+
 def _words(table: pd.DataFrame | pd.Series) -> np.ndarray:
     """Spell every cell as a string, and a missing one as the empty string."""
-    cells = np.where(table.isna(), "", table.to_numpy(dtype=object))
+    cells = table.to_numpy(dtype=object)
+    cells = np.where(pd.isna(cells), "", cells)
     return np.frompyfunc(spelling, 1, 1)(cells)
 
 
 def _numbers(table: pd.DataFrame) -> np.ndarray:
-    if all(dtype.kind in "biuf" for dtype in table.dtypes):
-        numbers = table.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        numbers = np.column_stack([_as_number(column) for _, column in table.items()])
+    is_plain = np.array([dtype.kind in "biuf" for dtype in table.dtypes], dtype=bool)
+    numbers = _picked(table, is_plain).to_numpy(dtype=float, na_value=np.nan)
+    if not is_plain.all():
+        plain, numbers = numbers, np.empty(table.shape, order="F")
+        numbers[:, is_plain] = plain
+        for j in np.flatnonzero(~is_plain):
+            numbers[:, j] = _as_number(table.iloc[:, j])
     if (infinite := np.isinf(numbers).any(axis=0)).any():
         raise ValueError(
             f"Column {table.columns[infinite][0]!r} holds infinity; replace it with "
@@ -174,7 +174,8 @@ def _as_number(column: pd.Series) -> np.ndarray:
         # One by one, since a nanosecond array cannot hold the year 9999.
         column = column.map(lambda d: pd.Timestamp(d).timestamp(), na_action="ignore")
     if column.dtype.kind == "M":
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        since = column.to_numpy("datetime64[us]") - np.datetime64(0, "us")
+        return since / np.timedelta64(1, "s")
     if time_kind(column) == "durations":
         column = pd.to_timedelta(column).dt.total_seconds()
     numbers = pd.to_numeric(column.astype(object), errors="coerce")

@@ -6,13 +6,13 @@ A file and a user's frame are read by the same rules, and new rows as training w
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from ensemble.data.columns import find_values, is_text, rows_of
+from ensemble.data.columns import find_values, is_text, rows_of, time_kind
 from irt_models.io import (
     MISSING_TEXT,
     TRUTH_VALUES,
@@ -73,6 +73,8 @@ def read_features(
         for j, dtype in enumerate(table.dtypes)
         if j in text or _is_unread(table, j, dtype, is_file)
     ]
+    if not unread:
+        return with_readings(table, [])
     cells = table.iloc[:, unread]
     numbers = loose_numbers(cells)
     is_word = np.isnan(numbers) & ~is_missing(cells, options.missing)
@@ -141,19 +143,29 @@ def with_columns(table: pd.DataFrame, columns: dict[int, Any]) -> pd.DataFrame:
     return table
 
 
-def read_again(column: pd.Series, reading: Reading) -> pd.Series:
-    """Read new cells as those of training were, unless they have that type."""
-    kind, missing = reading["kind"], reading.get("missing", [])
-    if kind == "text":
-        return _masked(column, reading)
-    if not (is_text(column) or (missing and column.dtype.kind in "iuf")):
-        return column
-    options = TableOptions(decimal=reading.get("decimal"), missing=missing)
-    if kind == "numbers":
-        cells = as_numbers(column, options, is_known=True)
-    else:
-        cells = as_dates(column, options, reading)[0]
-    return pd.Series(cells, column.index, name=column.name)
+def read_again(table: pd.DataFrame, readings: Readings) -> pd.DataFrame:
+    """Read new rows as those of training were; a column that has its type stays."""
+    if not readings:
+        return table
+    dtypes, columns, numeric = table.dtypes.tolist(), dict[int, Any](), []
+    for j, reading in readings:
+        kind, missing = reading["kind"], reading.get("missing", [])
+        if kind == "identifier" or not (missing or dtypes[j].kind == "O"):
+            continue
+        column = table.iloc[:, j]
+        options = TableOptions(decimal=reading.get("decimal"), missing=missing)
+        if kind == "text":
+            if (masked := _masked(column, reading)) is not column:
+                columns[j] = masked
+        elif kind == "numbers" and time_kind(column) is None:
+            numeric.append(j)
+            for_numbers = options  # the same for all of a table's numbers
+        elif kind == "dates" and is_text(column):
+            columns[j] = as_dates(column, options, reading)[0]
+    if numeric:
+        values = as_numbers(table.take(numeric, axis=1), for_numbers, is_known=True)
+        columns |= zip(numeric, values.T, strict=True)
+    return with_columns(table, columns)
 
 
 def as_numbers(cells: Any, options: TableOptions, *, is_known: bool) -> np.ndarray:
@@ -169,6 +181,10 @@ def as_dates(
     column: pd.Series, options: TableOptions, trained: Reading | None = None
 ) -> tuple[np.ndarray, bool | None]:
     """The dates of a column, and whether the day comes before the month."""
+    if trained is not None and not options.missing:
+        with suppress(ValueError, TypeError):  # the usual spelling, and much quicker
+            times = pd.to_datetime(as_texts(column), format="ISO8601", utc=True)
+            return times.tz_localize(None).to_numpy(), None
     with _advising(column, "with pandas.to_datetime, which takes format="):
         dates = read_dates(column, options, (trained or {}).get("day_first"))
     if dates.is_text.any():
@@ -261,7 +277,7 @@ def _words_for_gaps(column: pd.Series) -> list[str]:
 
 
 def _masked(column: pd.Series, reading: Reading) -> pd.Series:
-    absent = is_missing(column, reading["missing"], frozenset({""}))
+    absent = is_missing(column.array, reading["missing"], frozenset({""}))
     return column.mask(absent) if absent.any() else column
 
 

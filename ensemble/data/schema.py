@@ -38,6 +38,8 @@ MANY_GAPS = 0.25
 MANY_COLUMNS = 3
 MOST_FINDINGS = 5
 
+_DTYPE_KINDS = {"numbers": "biuf", "dates": "M", "durations": "m"}
+
 
 class Column(TypedDict):
     """One training column, in the types of JSON.
@@ -83,24 +85,25 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
     """Read and respell `X` as the training rows were, and warn of what is new in it."""
     if schema is None or (table := as_table(X)) is None:
         return X
-    findings, changed = [], {}
+    findings, changed = [], dict[int, Any]()
+    readings = [(j, c["reading"]) for j, c in enumerate(schema) if "reading" in c]
+    as_given, table = table, read_again(table, readings)
     # Where many columns have values that were seen once, one more such is no news.
     n_spared = int(
         sum(bool(trained.get("novel")) for trained in schema) >= MANY_COLUMNS
     )
     n_gaps = table.isna().to_numpy().sum(axis=0)
     for j, (dtype, trained) in enumerate(zip(table.dtypes, schema, strict=True)):
-        kind, reading, unseen = trained["kind"], trained.get("reading"), None
+        kind, unseen = trained["kind"], None
         if kind == "identifier":
             changed[j] = np.zeros(len(table), dtype=int)
             continue
-        if reading or not (kind == "numbers" and dtype.kind in "biuf"):
+        if dtype.kind not in _DTYPE_KINDS.get(kind, ""):
             given = table.iloc[:, j]
             if kind != "text":
                 column = _match_kind(given, trained)
             else:
-                column = read_again(given, reading) if reading else given
-                column, unseen = _match_values(column, trained, n_spared)
+                column, unseen = _match_values(given, trained, n_spared)
             if column is not given:
                 changed[j], n_gaps[j] = column, pd.isna(column.array).sum()
         if finding := _gaps(n_gaps[j], len(table), trained["missing"]) or unseen:
@@ -111,7 +114,7 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
             shown.append(f"{n_more} more columns differ from training.")
         advice = "Correct those rows, or train again on rows like them."
         warn(" ".join([*shown, advice]), DataWarning)
-    if not changed:
+    if not changed and table is as_given:
         return X
     table = with_columns(table, changed)
     return table if isinstance(X, pd.DataFrame) else table.to_numpy(dtype=object)
@@ -186,11 +189,11 @@ def _match_values(
 def _match_kind(column: pd.Series, trained: Column) -> pd.Series:
     """Read text as the numbers or times that it spells; refuse any other change."""
     kind, found = trained["kind"], _kind(column)
-    if found == kind == "numbers" or (found == "text" and kind != "durations"):
-        column = read_again(column, trained.get("reading", Reading(kind=kind)))
-        return _in_zone(column, trained) if kind == "dates" else column
     if found == kind or column.isna().all():
         return column
+    if found == "text" and kind != "durations":
+        read = read_again(column.to_frame(), [(0, Reading(kind=kind))]).iloc[:, 0]
+        return _in_zone(read, trained) if kind == "dates" else read
     if found == "text":
         durations = pd.to_timedelta(column.astype(object), errors="coerce")
         if durations.count() == column.count():
