@@ -26,6 +26,7 @@ from irt_models.io import (
     is_missing,
     listing,
     log,
+    looks_like_date,
     loose_numbers,
     match_columns,
     option,
@@ -149,7 +150,12 @@ def read_new_data(
     labels = None
     if labelled:
         labels = as_categories(table.iloc[:, labelled[0]], options, classes)
-    features = read_as_trained(table.iloc[:, positions], [*needed.values()], options)
+    schema = [column.copy() for column in needed.values()]
+    for j, column in zip(positions, schema, strict=True):
+        if column["kind"] == "unknown":
+            is_date = looks_like_date(table.iloc[:, j]).any()
+            column["kind"] = "dates" if is_date else "numbers"
+    features = read_as_trained(table.iloc[:, positions], schema, options)
     features = features.set_axis(list(needed), axis=1).reset_index(drop=True)
     return Samples(
         features.reindex(columns=list(columns)),

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import sklearn
 
+from ensemble import Weighing, load_ensemble
 from ensemble.data.columns import find_values, rows_of
 from ensemble.data.schema import Column
-from ensemble.storage.folder import Ensemble, load_ensemble, read_manifest
+from ensemble.storage.folder import Ensemble, read_manifest
 from ensemble.threads import hide_warnings
-from ensemble.weighting.weighing import Weighing
 from irt_cli.data import Samples, read_new_data
 from irt_cli.errors import is_refusal
 from irt_cli.options import check_distinct, table_options
@@ -31,7 +31,7 @@ from irt_cli.scores import MOST_CLASSES_SHOWN, class_recall, show_recall
 from irt_models.io import check_table_path, listing, write_csv, write_table
 
 # For an ensemble that has no schema, by the kinds in its manifest.
-KINDS = {"text": "text", "date": "dates"}
+KINDS = {"number": "numbers", "text": "text", "date": "dates", None: "unknown"}
 
 
 def run_predict(
@@ -105,8 +105,8 @@ def _expected(
         classes = [] if estimator.classes is None else estimator.classes.tolist()
         labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
         return classes, dict.fromkeys(names, labels)
-    schema = getattr(estimator, "schema_", None) or [
-        Column(kind=KINDS.get(kind, "numbers"), dtype="float64", missing=1.0)
+    schema = estimator.schema_ or [
+        Column(kind=KINDS[kind], dtype="float64", missing=1.0)
         for kind in names.values()
     ]
     return estimator.classes_.tolist(), dict(zip(names, schema, strict=True))

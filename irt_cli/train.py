@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 import diagnostics
+from ensemble import IRTEnsembleClassifier
 from ensemble.data.copies import find_copies
-from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.storage import folder as storage
 from irt_cli.data import Samples, read_training_data
 from irt_cli.options import given, table_options, weighing_options

@@ -12,16 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ensemble import AlikeMembersWarning, IRTEnsembleClassifier
 from ensemble.data.copies import equal_rows, first_rows
 from ensemble.data.labels import label_positions
-from ensemble.exceptions import AlikeMembersWarning
-from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.threads import hide_warnings
 from ensemble.votes.metric import class_shares
 from ensemble.votes.scorers import as_scorer, call_scorer
 from irt_cli.data import Samples
 from irt_cli.scores import Scores, score_predictions
-from irt_models.exceptions import DataWarning
+from irt_models import DataWarning
 
 MOST_KEPT = 30
 # The row of the scores for each value of --save.

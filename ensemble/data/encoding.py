@@ -17,7 +17,7 @@ from ensemble.data.columns import (
     spelling,
     time_kind,
 )
-from ensemble.data.reading import read_again, read_features, readings_of
+from ensemble.data.reading import is_read, read_again, read_features, readings_of
 from ensemble.data.text import TextFeatures
 
 # A sparse matrix within both limits is made dense, which every member accepts.
@@ -90,7 +90,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return is_category
 
     def _as_read(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = read_again(table, self.readings_)
+        table = table if is_read(table) else read_again(table, self.readings_)
         names = {j for j, reading in self.readings_ if reading["kind"] == "identifier"}
         used = [j for j in range(table.shape[1]) if j not in names]
         return table.take(used, axis=1) if names else table

@@ -29,7 +29,8 @@ def named_identifiers(table: pd.DataFrame) -> list[int]:
         for j, name in enumerate(table.columns)
         if isinstance(name, str)
         and (_NAME.fullmatch(name.strip()) or (is_unnamed(name) and (name or j == 0)))
-        and _can_identify(table.iloc[:, j])
+        # R numbers the copies of row 7 as 7.1 and 7.2.
+        and (name.startswith("row") or _can_identify(table.iloc[:, j]))
     ]
 
 

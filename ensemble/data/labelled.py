@@ -32,7 +32,7 @@ from irt_models.io import as_pandas, listing, log
 
 _GROUP_OR_FEATURE = (
     "If rows that share a value belong together, as a patient's visits do, pass "
-    "groups=X[{0}] to fit. If it describes the rows, rename it; otherwise drop it."
+    "groups=X[{0}]. If it describes the rows, rename it; otherwise drop it."
 )
 
 
@@ -75,6 +75,10 @@ def read_labelled(X: Any, y: Any, pool: Any, cv: Any, **given: Any) -> Labelled:
         raise ValueError(
             f"There are {n_samples} samples but {len(groups)} groups; pass one group "
             "for each sample."
+        )
+    if (absent := pd.isna(np.asarray(groups))).any():
+        raise ValueError(
+            f"groups is missing at position {absent.argmax()}; give every sample one."
         )
     weights = as_sample_weights(metadata.get("sample_weight"), n_samples)
     if weights is not None:

@@ -25,6 +25,7 @@ from ensemble.data.reading import (
     as_numbers,
     read_again,
     with_columns,
+    with_readings,
 )
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import TableOptions, listing, quoted, table_error
@@ -114,10 +115,12 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
             shown.append(f"{n_more} more columns differ from training.")
         advice = "Correct those rows, or train again on rows like them."
         warn(" ".join([*shown, advice]), DataWarning)
-    if not changed and table is as_given:
-        return X
     table = with_columns(table, changed)
-    return table if isinstance(X, pd.DataFrame) else table.to_numpy(dtype=object)
+    if not isinstance(X, pd.DataFrame):
+        return X if table is as_given else table.to_numpy(dtype=object)
+    # Our encoder need not read it again. Only identifiers are read for other members.
+    is_ours = any(reading["kind"] != "identifier" for _, reading in readings)
+    return with_readings(table, readings) if is_ours else table
 
 
 def _kind(column: pd.Series) -> str:
@@ -189,7 +192,7 @@ def _match_values(
 def _match_kind(column: pd.Series, trained: Column) -> pd.Series:
     """Read text as the numbers or times that it spells; refuse any other change."""
     kind, found = trained["kind"], _kind(column)
-    if found == kind or column.isna().all():
+    if found == kind or trained["missing"] == 1 or column.isna().all():
         return column
     if found == "text" and kind != "durations":
         read = read_again(column.to_frame(), [(0, Reading(kind=kind))]).iloc[:, 0]

@@ -125,6 +125,15 @@ def test_predict_remembers_the_order_of_dates_and_the_missing_codes(
     assert_same(expected, cli("predict", out, write("x,noise\n01.07.2023,-9\n")))
 
 
+def test_an_ensemble_without_a_schema_reads_its_dates(cli, write, tmp_path):
+    X, y = table(pd.Series(pd.date_range("2024-03-30", periods=3)))
+    model = MarginPrunedClassifier(n_estimators=1, size=1, voting="soft").fit(X, y)
+    model.schema_ = None
+    save_ensemble(model, tmp_path / "model")
+    run = cli("predict", tmp_path / "model", write(X.to_csv(index=False)))
+    assert_same(model.predict_proba(X), run)
+
+
 def test_an_id_with_a_repeat_is_copied(predict):
     X, y = table(COLUMNS["spaces"])
     _, run = predict("mixed", X, y, "--json", rows=X[:3].assign(id=["p", "q", "p"]))

@@ -74,6 +74,11 @@ def test_groups_settle_a_repeating_identifier(size):
     assert (fit(X, groups=groups).predict_proba(X) == expected).all()
 
 
+def test_a_missing_group_is_refused():
+    with pytest.raises(ValueError, match="groups is missing at position 2"):
+        fit(NOISE, groups=["p", "q", None] * 40)
+
+
 def test_no_column_is_left_out_for_its_values():
     X = NOISE.assign(rank=range(120))
     assert response_matrix("trees", X, SORTED, n_estimators=3).mean() > 0.9
