@@ -1,6 +1,7 @@
 """Plots of the items: their curves and their information."""
 
 from collections.abc import Hashable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from diagnostics.draws import tail_probabilities
+from diagnostics.draws import Parameters, tail_probabilities
 from diagnostics.information import information_draws, luck_spread, summed_information
 from diagnostics.names import positions
 from diagnostics.plots import style
@@ -131,9 +132,7 @@ def plot_category_curves(
         grid = model.grid(j)
         for level in range(least[j], most[j] + 1):
             k = levels.index(level)
-            chance = model.at(
-                j, lambda at, y=level: np.exp(model.family.log_density(at, y))
-            )
+            chance = model.at(j, partial(_chance, model, level))
             curve_with_band(panel, grid, chance, tails, colours[k])
             # The names stand in a row above the curves, in their colours.
             panel.text(
@@ -151,6 +150,10 @@ def plot_category_curves(
     for panel in axes[::3]:
         panel.set_ylabel("Chance of level")
     return axes
+
+
+def _chance(model: ItemCurves, level: int, at: Parameters) -> np.ndarray:
+    return np.exp(model.family.log_density(at, level))
 
 
 def plot_information(

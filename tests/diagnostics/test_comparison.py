@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -98,7 +99,6 @@ def test_unreliable_loo_warns_and_auto_turns_to_held_out_cells(quick_fit):
     assert (table["convergence"] == "failed").all()  # 200 draws cannot reach ESS 400
 
 
-@pytest.mark.filterwarnings("error")
 def test_a_few_unreliable_cells_cause_refits_only_if_they_could_decide(
     rivals, monkeypatch
 ):
@@ -109,12 +109,14 @@ def test_a_few_unreliable_cells_cause_refits_only_if_they_could_decide(
             return cells
 
         monkeypatch.setattr("diagnostics.comparison.pointwise_loo", doubtful)
-        return compare_variants(rivals)
+        return compare_variants(rivals, folds=2, fit_options=SHORT)
 
-    table = with_one_doubt(0.5)
+    with warnings.catch_warnings(action="error"):
+        table = with_one_doubt(0.5)
     assert table["method"].eq("loo").all() and table["unreliable"].eq(1).all()
-    with pytest.raises(UserWarning, match="held-out cells instead"):
-        with_one_doubt(table["elpd_diff"].max() + table["diff_se"].max())
+    with pytest.warns(UserWarning, match="held-out cells instead"):
+        table = with_one_doubt(table["elpd_diff"].max() + table["diff_se"].max())
+    assert table["method"].eq("holdout").all()
 
 
 def test_fits_without_item_draws_are_compared_on_held_out_cells(fits):
