@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from bs4.dammit import UnicodeDammit
-
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io.messages import listing, option
 
@@ -56,6 +54,8 @@ def decode(content: bytes, encoding: str | None, source: str) -> str:
 
 def _sniff(content: bytes) -> tuple[str, str | None]:
     """The text and its encoding: that of the byte-order mark, or the first to fit."""
+    from bs4.dammit import UnicodeDammit  # those who only vote need not load it
+
     # Latin-1 fits any bytes, so no statistical guesser is asked even if one is
     # installed. They misread a fifth or more of small Western European tables.
     read = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
