@@ -123,35 +123,36 @@ def with_nutpie(model):
     import nutpie
 
     compiled = nutpie.compile_pymc_model(model)
-    return nutpie.sample(compiled, draws=300, chains=2, seed=0, progress_bar=False)
+    return nutpie.sample(compiled, chains=2, seed=0, progress_bar=False, **NUTS)
 
 
+NUTS = {"draws": 1500, "tune": 300, "target_accept": 0.95}
 SAMPLERS = {
-    "nuts": lambda m: pm.sample(300, tune=300, nuts_sampler="pymc", **SAMPLE),
-    "nutpie in pymc": lambda m: pm.sample(300, nuts_sampler="nutpie", **SAMPLE),
+    "nuts": lambda m: pm.sample(nuts_sampler="pymc", **NUTS, **SAMPLE),
+    "nutpie in pymc": lambda m: pm.sample(nuts_sampler="nutpie", **NUTS, **SAMPLE),
     "nutpie": with_nutpie,
-    "blocked": lambda m: pm.sample(300, tune=200, step=BlockedMetropolis(), **SAMPLE),
+    "blocked": lambda m: pm.sample(1500, tune=200, step=BlockedMetropolis(), **SAMPLE),
     "slice": lambda m: pm.sample(
-        300, tune=100, step=pm.Slice(), return_inferencedata=False, **SAMPLE
+        1500, tune=100, step=pm.Slice(), return_inferencedata=False, **SAMPLE
     ),
 }
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_each_samplers_output_serves_as_a_fit(sampler, model, tmp_path):
     with model:
-        result = from_pymc(SAMPLERS[sampler](model))
+        result = from_pymc(SAMPLERS[sampler](model), converge_on=["ability"])
     save(result, tmp_path / "fit.nc")
     xr.testing.assert_identical(load(tmp_path / "fit.nc"), result)
     report = diagnostics.check_convergence(result)
-    assert report.status == result.attrs["convergence"]
+    assert report.status == result.attrs["convergence"] == "passed"
     if sampler.startswith("nut"):
         assert {"diverging", "energy", "tree_depth", "reached_max_treedepth"} <= set(
             result["sample_stats"]
         )
     ours = fit(Y, "2pl", seed=0, progress=False)
+    assert ours.attrs["convergence"] == "passed"
     assert list(result["posterior"]) == list(ours["posterior"])
     xr.testing.assert_identical(result["observed_data"], ours["observed_data"])
     tables = [report.table, diagnostics.check_convergence(ours).table]

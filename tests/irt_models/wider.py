@@ -39,14 +39,16 @@ CASES = {
 }
 
 
-def case(name, n, m, **truth):
+def case(name, n, m, passage=None, **truth):
     """Simulated data, and the arguments that fit them. ``m`` is a multiple of 6."""
     variant, parts, priors, options = CASES[name]
     j, i = np.arange(m), np.arange(n)
+    if passage is None:  # two topics are one passage each, and the third has two
+        passage = np.where(j < 2 * m // 3, j * 3 // m, 2 + j % 2)
     items = pd.DataFrame(
         {
             "topic": np.array(["x", "y", "z"])[j * 3 // m],
-            "passage": np.where(j < 2 * m // 3, j * 3 // m, 2 + j % 2),
+            "passage": passage,
             "form": np.array(["a", "b"])[j % 2],
             "length": 10 * np.cos(j),
         }

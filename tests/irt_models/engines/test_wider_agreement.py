@@ -38,19 +38,25 @@ def comparable(posterior):
 def test_the_tuned_sampler_agrees_with_nuts(name):
     """With spreads away from 0, where NUTS would diverge in the funnel."""
     variant, parts, priors, _ = wider.CASES[name]
-    truth = {"difficulty": 1.5 * np.sin(np.arange(12) * 2.4)}
+    n, m, truth, target_accept = 60, 12, {}, 0.95
+    if parts == wider.EVERYTHING:
+        # A topic of one passage leaves ability and luck confounded, so each gets two.
+        m, truth = 24, {"passage": np.arange(24) // 4, "cluster_spread": 1.0}
+        truth |= {"ability_effect": 0.1, "difficulty_effect": 0.1}
+    truth["difficulty"] = 1.5 * np.sin(np.arange(m) * 2.4)
     if variant == "1pl":  # which learns the spread
         truth["ability_spread"] = 1.2
     if "dimensions" in parts:
         truth["ability_correlation"] = 0.3
-    if priors == "learned":
+    if priors == "learned":  # with 60 respondents the slopes might all be equal
+        n, target_accept = 150, 0.99
         truth["discrimination"] = np.geomspace(0.3, 4, 12)
-    data, model = wider.case(name, 60, 12, **truth)
+    data, model = wider.case(name, n, m, **truth)
     tuned = fit(data.responses, **model, **QUIET, chains=2, thin=4)
     assert tuned.attrs["sampler"] == "metropolis"
     ours = reference.converged(tuned)
     # One divergence fails the check, and short steps keep chance from bringing one.
-    options = {"chains": 2, "max_draws": 16_000, "target_accept": 0.95}
+    options = {"chains": 2, "max_draws": 16_000, "target_accept": target_accept}
     nuts = sample_model(build_model(data.responses, **model), **QUIET, **options)
     theirs = reference.converged(nuts)
     assert set(theirs) == set(ours)
