@@ -75,7 +75,7 @@ def read_training_data(
     each row counts, and ``group`` which rows belong together.
     """
     table = read_table(path, options)
-    is_settled = find_column(table, target) in [find_column(table, n) for n in text]
+    is_settled = is_among(table, target, text)
     table = labelled_rows(table, target, options, is_settled=is_settled)
     table, weights = weighted_rows(table, weight, target, options)
     label = find_column(table, target)
@@ -162,6 +162,11 @@ def read_new_data(
         labels,
         _as_written(table, kept).rename(columns={"": "name"}),
     )
+
+
+def is_among(table: pd.DataFrame, name: str, names: Sequence[str]) -> bool:
+    """Whether one of the `names` stands for the same column as `name`."""
+    return find_column(table, name) in [find_column(table, other) for other in names]
 
 
 def labelled_rows(
@@ -305,7 +310,8 @@ def _check_names(features: pd.DataFrame) -> None:
     if not features.shape[1]:
         raise table_error(features, "there are no feature columns besides the target.")
     for j in np.flatnonzero(features.columns == ""):
-        example = describe_cell(features, is_filled(features.iloc[:, j]).argmax(), j)
+        column = features.iloc[:, j]
+        example = describe_cell(column, int(is_filled(column).argmax()))
         raise table_error(features, f"a column has no name ({example}); give it one.")
     for name in features.columns[features.columns.duplicated()]:
         find_column(features, name)  # raises

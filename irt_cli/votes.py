@@ -13,6 +13,7 @@ from ensemble.data.reading import as_categories
 from irt_cli.data import (
     WHOLE_NUMBER,
     Samples,
+    is_among,
     labelled_rows,
     read_labels,
     weighted_rows,
@@ -43,7 +44,7 @@ def read_predictions(
 ) -> Samples:
     """Read each model's labels, spelled as in the column `target`; gaps are missing."""
     table = read_table(path, options)
-    is_settled = find_column(table, target) in [find_column(table, n) for n in text]
+    is_settled = is_among(table, target, text)
     table = labelled_rows(table, target, options, is_settled=is_settled)
     table, weights = weighted_rows(table, weight, target, options)
     label = find_column(table, target)

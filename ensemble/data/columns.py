@@ -79,7 +79,7 @@ def find_values(given: Any, known: Any) -> np.ndarray:
 def value_codes(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each cell's position among the distinct values, -1 if missing; and the values."""
     try:
-        codes, values = pd.factorize(column.array)
+        codes, values = pd.factorize(column)
     except TypeError:  # lists or dictionaries, for a member that takes them
         codes, values = pd.factorize(column.map(repr, na_action="ignore"))
     return codes, values.tolist()

@@ -186,7 +186,9 @@ def as_dates(
             times = pd.to_datetime(as_texts(column), format="ISO8601", utc=True)
             return times.tz_localize(None).to_numpy(), None
     with _advising(column, "with pandas.to_datetime, which takes format="):
-        dates = read_dates(column, options, (trained or {}).get("day_first"))
+        dates = read_dates(
+            column, options, trained.get("day_first") if trained else None
+        )
     if dates.is_text.any():
         _refuse(column, dates.is_text, "a date", is_known=trained is not None)
     return dates.values, dates.day_first
