@@ -115,7 +115,8 @@ def check_no_suspects(draft: Draft, options: Options) -> None:
     for dim in DIMS[::-1]:
         names, line = cells.coords[dim], cells.index(dim)
         called = np.array([is_called_summary(str(n)) for n in names.tolist()])
-        called &= called.mean() < 0.5
+        # Where many are called so, as in "arc_avg", that is what the answers are.
+        called &= called.mean() < (0.5 if called.sum() <= 3 else 0.25)
         large, far, top = np.zeros_like(called), np.zeros_like(called), 1.0
         if cells.trials is None and response.max() > 1 and len(names) > 2:
             by_line = response.groupby(line)
