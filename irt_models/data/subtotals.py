@@ -67,8 +67,9 @@ def find_subtotals(
     for j in suspects if are_few else suspects * 2:
         if not are_few:
             plain = np.flatnonzero(is_line & (np.arange(len(is_line)) != j))
+        is_same = (filled[plain] == filled[j]) | np.isnan(grid[j])
         # Beside its copy, a line is a sum with zeros and a mean with further copies.
-        if not is_line[j] or (filled[plain] == filled[j]).all(axis=1).any():
+        if not is_line[j] or is_same.all(axis=1).any():
             continue
         if run := _matching_run(grid[j], grid[plain]):
             kind, start, stop, chance = run
@@ -98,7 +99,7 @@ def _matching_run(
     n_telling = len(at) - np.unique(stated[at], return_counts=True)[1].max()
     each = 0.5 if half > 0.005 else min(0.5, 20 * half / (np.ptp(stated[at]) + EXACT))
     chance = runs.shape[1] * each**n_telling
-    if chance > UNLIKELY and n_telling < _FEWEST_TELLING:
+    if n_telling < (_FEWEST_TELLING if chance > UNLIKELY else 3):
         return None
     for kind, scale, tolerance in (
         ("sum", 0, 0),

@@ -24,7 +24,7 @@ _IMPOSSIBLE = 1e-12
 # Where a summary row crosses a summary column, the cell may follow either rule.
 _MOST_MISSES = 3
 # And it is worth a question if less often than this.
-_DOUBTFUL = 0.02
+_DOUBTFUL = 0.05
 SAMPLE = 200
 EXACT = 1e-6  # float32 and "%f" keep this much
 _CALLED = re.compile(

@@ -16,6 +16,8 @@ from irt_models.io import TableOptions
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 
+# Names such as "1" and "1." are meant to differ.
+LOOK_ALIKES = ["id", "subject_id", "item"]
 names = st.one_of(
     st.sampled_from(["007", "NA", "1e5", "0", "1", "true", "#1", "=1+1", "null"]),
     st.text("abé€ ,;|\t\n\"'#01.-", min_size=1, max_size=6),
@@ -90,7 +92,7 @@ def test_a_long_table_comes_back_in_any_order(path, matrix, dialect, random):
     ]
     random.shuffle(rows)
     path.write_bytes(spell([["id", "item", "resp"], *rows], **dialect))
-    assert_holds(read_responses(path), *matrix)
+    assert_holds(read_responses(path, keep=LOOK_ALIKES), *matrix)
 
 
 @quick
@@ -102,7 +104,7 @@ def test_py_irt_records_come_back_exactly(path, matrix):
         for name, row in zip(respondents, values, strict=True)
     )
     path.write_text("\n".join(map(json.dumps, records)))
-    assert_holds(read_responses(path), *matrix)
+    assert_holds(read_responses(path, keep=LOOK_ALIKES), *matrix)
 
 
 fragments = [

@@ -154,7 +154,8 @@ def test_what_a_mean_passes_over_is_named():
 
 
 def test_where_chance_could_explain_a_mean_the_reader_asks():
-    table = pd.DataFrame([[0.2, 0.8, 0.5], [0.9, 0.5, 0.7]], columns=list("abc"))
+    table = pd.DataFrame({"a": [0.2, 0.9, 0.0], "b": [0.8, 0.5, 0.8]})
+    table["c"] = [0.5, 0.7, 0.4]
     with pytest.raises(ValueError, match=r"'c' may be the mean.*ignore='c'.*keep='c'"):
         as_responses(table)
     np.testing.assert_array_equal(as_responses(table, keep="c"), table)
