@@ -120,7 +120,7 @@ def test_priors_come_from_a_file(cli, write, tmp_path):
     ("line", "message"),
     [
         ("fit data.csv --out new.nc", "'-9' in row 3, column 'q3'"),
-        ("fit data.csv --out new.nc", "use --missing '-9'."),
+        ("fit data.csv --out new.nc", "use --missing -9;"),
         ("fit nothing.csv --out new.nc", "no file 'nothing.csv'"),
         ("fit . --out new.nc --items i.csv", "would read it as responses"),
         ("fit data.csv", "Missing option '--out'"),
