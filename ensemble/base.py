@@ -24,6 +24,7 @@ from ensemble.pool.members import is_built_in, votes_by_member
 from ensemble.pool.pairwise import is_pairwise
 from ensemble.pool.pools import named_members
 from ensemble.pool.training import Progress
+from ensemble.unloaded import Unloaded, other_versions, require_loaded
 from ensemble.weighting.weighing import Weighing
 from irt_models.exceptions import check_choice
 from irt_models.io import listing
@@ -50,6 +51,8 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
     on_member_error: str
     n_jobs: int | None
     _weighing: Weighing
+    # By member, the versions of the libraries that saved it, if not those here.
+    _versions_: dict[str, dict[str, str]]
 
     classes_ = learned("classes")
     weights_ = learned("weights", lambda weights: weights.to_numpy())
@@ -174,10 +177,24 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
 
     def _votes(self, X: Any) -> Iterator[np.ndarray]:
         soft = self.voting == "soft"
-        return votes_by_member(self.estimators_, X, self.classes_, soft=soft)
+        votes = votes_by_member(self.estimators_, X, self.classes_, soft=soft)
+        for name, member in zip(self.member_names_, self.estimators_, strict=True):
+            try:
+                cast = next(votes)
+            except Exception as error:
+                versions = vars(self).get("_versions_", {}).get(name)
+                if versions and not isinstance(member, Unloaded):
+                    raise ValueError(
+                        f"The member {name!r} cannot predict ({type(error).__name__}: "
+                        f"{error}). {other_versions(versions)}"
+                    ) from error
+                error.add_note(f"The member {name!r} was predicting.")
+                raise
+            yield cast
 
     def _start_fit(self, X: Any, y: Any, **metadata: Any) -> Labelled:
         """Forget any earlier fit, check the arguments, and note the columns."""
+        require_loaded(self.get_params(deep=False))
         for name in [name for name in vars(self) if name.endswith(("_", "_weighing"))]:
             delattr(self, name)
         routed = metadata.keys() - {"groups", "sample_weight"}

@@ -161,7 +161,9 @@ class IRTEnsembleClassifier(PoolClassifier):
     calibration_ = learned("calibration")
     class_factors_ = learned("class_factors")
     member_scores_ = learned("member_scores")
-    item_model_ = learned("item_model", lambda m: None if isinstance(m, dict) else m)
+    item_model_ = learned(
+        "item_model", lambda m: m.get("pipeline") if isinstance(m, dict) else m
+    )
 
     def __init__(
         self,

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import sklearn
 
 from ensemble import Weighing, load_ensemble
 from ensemble.data.columns import find_values, rows_of
 from ensemble.data.schema import Column
 from ensemble.storage.folder import Ensemble, read_manifest
-from ensemble.threads import hide_warnings
 from irt_cli.data import Samples, read_new_data
 from irt_cli.errors import is_refusal
 from irt_cli.options import check_distinct, table_options
@@ -43,10 +41,7 @@ def run_predict(
         check_distinct(path, out)
         check_table_path(out, force=options["force"])
     manifest = read_manifest(folder)
-    # `_probabilities` says what another version of scikit-learn means for these rows.
-    with hide_warnings(UserWarning):
-        trust = options["trust"] or options["trust_class"]
-        estimator = load_ensemble(folder, trust=trust)
+    estimator = load_ensemble(folder, trust=options["trust"] or options["trust_class"])
     if manifest.get("columns") is None:
         raise ValueError(
             f"The ensemble in '{folder}' was trained on an array, so no columns can be "
@@ -66,8 +61,7 @@ def run_predict(
     if isinstance(estimator, Weighing):
         predicted, shares = _vote(estimator, samples.features)
     else:
-        trained_with = manifest["versions"]["scikit-learn"]
-        probabilities = _probabilities(estimator, samples, trained_with)
+        probabilities = _probabilities(estimator, samples)
         predicted = estimator.classes_[probabilities.argmax(axis=1)]
         shares = pd.DataFrame(probabilities, columns=estimator.classes_)
     table = shares.add_prefix("probability_")
@@ -121,33 +115,17 @@ def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataF
     return np.where(shares.iloc[:, 0].isna(), np.array(None), winners), shares
 
 
-def _probabilities(
-    estimator: Ensemble, samples: Samples, trained_with: str
-) -> np.ndarray:
+def _probabilities(estimator: Ensemble, samples: Samples) -> np.ndarray:
     X = samples.features
     if not hasattr(estimator, "feature_names_in_"):  # they were not strings
         X = X.rename(columns=int) if X.columns.str.isdecimal().all() else X.to_numpy()
-    same_version = trained_with == sklearn.__version__
-    versions = (
-        f"trained with scikit-learn {trained_with}, and this is {sklearn.__version__}"
-    )
     try:
-        probabilities = estimator.predict_proba(X)
-    except Exception as error:
-        if is_refusal(error) or isinstance(error, MemoryError):
-            raise
-        if not same_version:  # an attribute that this version expects, say
-            raise ValueError(
-                f"The members were {versions}, under which they fail ({error}); "
-                "install that version, or train again."
-            ) from error
-        if isinstance(estimator.pool, str) or not isinstance(error, ValueError):
+        return estimator.predict_proba(X)
+    except ValueError as error:
+        if is_refusal(error) or isinstance(estimator.pool, str):
             raise
         # The user's own members check the rows themselves.
         raise ValueError(f"A member cannot take these rows: {error}") from error
-    if not same_version:
-        complain("warning", f"The members were {versions}; predictions may differ.")
-    return probabilities
 
 
 def _score(

@@ -1,7 +1,7 @@
 """Train single members, and ask them for votes that line up by class."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from typing import Any
 
@@ -19,9 +19,12 @@ from sklearn.utils.metaestimators import available_if
 
 from ensemble.data.encoding import TableEncoder
 from ensemble.data.labels import label_positions
+from ensemble.pool.plain.trees import PlainForest
 from ensemble.pool.routing import with_weights
 from ensemble.threads import hide_warnings, one_thread
 from irt_models.io import in_library, library_of
+
+FEW_LABELS = 32
 
 
 class BaggedMember(ClassifierMixin, BaseEstimator):
@@ -151,14 +154,22 @@ def member_votes(member: Any, X: Any, classes: np.ndarray, *, soft: bool) -> np.
     class that it never saw gets nothing.
     """
     if not (soft and hasattr(member, "predict_proba")):
-        predicted = label_positions(np.ravel(member.predict(X)), classes)
+        predicted = _positions(np.ravel(member.predict(X)), classes)
         return predicted[:, None] == np.arange(len(classes))
     probabilities = np.asarray(member.predict_proba(X), dtype=float)
     if not np.isfinite(probabilities).all():
         raise ValueError("predict_proba returned NaN or infinity.")
     votes = np.zeros((len(probabilities), len(classes)))
-    votes[:, label_positions(member.classes_, classes)] = probabilities
+    votes[:, _positions(np.asarray(member.classes_), classes)] = probabilities
     return votes
+
+
+def _positions(labels: np.ndarray, classes: np.ndarray) -> Any:
+    """pandas takes longer to find a few labels than a tree takes to answer a row."""
+    if len(labels) <= FEW_LABELS and labels.dtype == classes.dtype:
+        with suppress(ValueError):
+            return np.array([*map(classes.tolist().index, labels.tolist())], np.intp)
+    return label_positions(labels, classes)
 
 
 def votes_by_member(
@@ -173,7 +184,9 @@ def votes_by_member(
             continue
         if id(encoder) not in encoded:
             encoded[id(encoder)] = encoder.transform(X)
-        with built_in_settings():
+        # Changing the settings would take longer than such a tree, which heeds none.
+        is_plain_tree = isinstance(getattr(model, "estimator", None), PlainForest)
+        with nullcontext() if is_plain_tree else built_in_settings():
             votes = member_votes(model, encoded[id(encoder)], classes, soft=soft)
         yield votes
 

@@ -20,6 +20,8 @@ from ensemble.data.encoding import MAX_DENSE_COLUMNS, stays_sparse
 from ensemble.data.seeds import MAX_SEED
 from ensemble.pool.members import BaggedMember, is_built_in, unfitted_copy
 from ensemble.pool.mixed import NARROW_ONLY, mixed_pool, word_member
+from ensemble.pool.plain.base import Plain
+from ensemble.pool.plain.trees import PlainForest
 from irt_models.exceptions import check_choice, check_count
 from irt_models.io import listing
 
@@ -78,7 +80,7 @@ def resolve_pool(
         bag = _seeded(pool, rng)
         return Pool(bag=bag.set_params(n_estimators=n_estimators or bag.n_estimators))
 
-    if isinstance(pool, FrozenEstimator) and isinstance(pool.estimator, _BAGS):
+    if isinstance(pool, FrozenEstimator) and _is_bag(pool.estimator):
         members = _frozen_bag(pool.estimator, X)
     elif isinstance(pool, list | tuple) and len(pool) > 0:
         members = {name: _seeded(m, rng) for name, m in named_members(pool).items()}
@@ -110,11 +112,18 @@ def bag_members(bag: Any) -> dict[str, BaggedMember]:
     if np.ndim(bag.classes_[0]) > 0:
         raise ValueError("The pool predicts several outputs; train it on one target.")
     columns = getattr(bag, "estimators_features_", [None] * len(bag.estimators_))
-    kind = "tree" if hasattr(bag.estimators_[0], "tree_") else "member"
+    members = bag.estimators_
+    is_tree = hasattr(members[0], "tree_") or isinstance(members[0], PlainForest)
+    kind = "tree" if is_tree else "member"
     return {
         f"{kind}_{i}": BaggedMember(estimator, columns[i], bag.classes_)
-        for i, estimator in enumerate(bag.estimators_)
+        for i, estimator in enumerate(members)
     }
+
+
+def _is_bag(model: Any) -> bool:
+    """A bag that was saved and loaded is a plain model."""
+    return isinstance(model.unfitted if isinstance(model, Plain) else model, _BAGS)
 
 
 def _mixed(

@@ -2,36 +2,48 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-import sklearn
-from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ensemble.storage.manifest import ESTIMATORS, Ensemble, describe, restore
-from ensemble.storage.members import dump_objects, load_objects
-from ensemble.storage.migration import current_manifest
-from ensemble.threads import hide_warnings
+from ensemble.storage.archive import read_archive
+from ensemble.storage.manifest import (
+    ESTIMATORS,
+    MEMBERS_KEY,
+    Ensemble,
+    describe,
+    object_names,
+    restore,
+)
+from ensemble.storage.members import build_members, write_members
+from ensemble.storage.migration import OLD_MEMBERS, current_manifest, old_members
+from ensemble.storage.posterior import SavedPosterior, checksum, has_checksum
+from ensemble.unloaded import Unloaded
 from ensemble.weighting.weighing import Weighing
-from irt_models.exceptions import warn
-from irt_models.io import PathLike, atomic_folder, check_output_folder, unless_damaged
-from irt_models.storage import check_format_version, load, save
+from irt_models.io import (
+    PathLike,
+    atomic_folder,
+    check_output_folder,
+    unless_damaged,
+)
+from irt_models.storage import check_format_version, save
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-MANIFEST, MEMBERS, POSTERIOR = "ensemble.json", "members.skops", "posterior.nc"
+MANIFEST, MEMBERS, POSTERIOR = "ensemble.json", "members.zip", "posterior.nc"
 # What the command line puts beside them.
 REPORT, SUMMARY, WEIGHTS = "report.html", "summary.json", "weights.csv"
 EXAMPLE_ROWS = "demo_rows.csv"
 
-_OWN_FILES = (MANIFEST, MEMBERS, POSTERIOR, REPORT, SUMMARY, WEIGHTS, EXAMPLE_ROWS)
+_EXTRAS = (REPORT, SUMMARY, WEIGHTS, EXAMPLE_ROWS)
+_OWN_FILES = (MANIFEST, MEMBERS, OLD_MEMBERS, POSTERIOR, *_EXTRAS)
+# What the manifest alone knows. It is saved again, unless `fit` has forgotten it.
+_TRAINING_FILE = ("columns", "target", "identifiers")
 # The files that each kind of folder needs beside its manifest.
 _STORED = {
     "IRTEnsembleClassifier": (MEMBERS, POSTERIOR),
@@ -46,7 +58,9 @@ def save_ensemble(
     """Write a fitted ensemble to a folder, which appears whole or not at all.
 
     The folder holds the settings, classes and weights (``ensemble.json``), the IRT
-    fit if there is one (``posterior.nc``), and the members (``members.skops``).
+    fit if there is one (``posterior.nc``), and the members (``members.zip``).
+    The built-in pools, and scikit-learn's forests and bags, are kept as plain arrays,
+    which predict under any version of scikit-learn.
 
     Parameters
     ----------
@@ -90,10 +104,10 @@ def load_ensemble(
     path : str or path
         The folder.
     trust : bool or list of str
-        By default the members may be made only of classes of scikit-learn and of this
-        package. Allow others by their full names, or all with True. Their code will
-        run. Either way, load only folders whose maker you trust: a crafted one can
-        still crash scikit-learn.
+        By default your own members may be made only of classes of scikit-learn and of
+        this package. Allow others by their full names, or all with True. Their code
+        will run. Either way, load only folders whose maker you trust: a crafted member
+        can still crash scikit-learn.
     members : bool
         If false, read only the settings, weights and posterior. The estimator then
         cannot predict.
@@ -101,53 +115,48 @@ def load_ensemble(
     Returns
     -------
     IRTEnsembleClassifier, MarginPrunedClassifier or Weighing
-        Fitted. See `save_ensemble` for an example.
+        Fitted. The posterior is read when it is first asked for, which predicting does
+        not do. See `save_ensemble` for an example.
 
     Warns
     -----
     sklearn.exceptions.InconsistentVersionWarning
-        If another version of scikit-learn trained the members. Should they not load
-        under this one, the result is as with ``members=False``.
+        If a member of your own is kept by skops, and is of another version.
+    UserWarning
+        If it is of another version and does not load. The rest is there all the same.
     """
     folder, manifest = Path(path).expanduser(), read_manifest(path)
     with unless_damaged(folder / MANIFEST, "JSON"):
-        sums = {f: manifest["sha256"][f] for f in _STORED[manifest["estimator"]]}
-        trained_with = manifest["versions"]["scikit-learn"]
-    result = load(_verified(folder / POSTERIOR, sums)) if POSTERIOR in sums else None
-    objects = _without_members("they were left out by members=False")
-    if members and MEMBERS in sums:
-        file = _verified(folder / MEMBERS, sums)
-        objects = _load_members(file, trust, manifest["estimator"], trained_with)
+        stored, sums = _STORED[manifest["estimator"]], manifest["sha256"]
+        names, result = list(manifest["weights"]), None
+        if POSTERIOR in stored:
+            result = SavedPosterior(folder / POSTERIOR, sums[POSTERIOR])
+        left_out = Unloaded("The members are not loaded; leave out members=False.")
+        objects = dict.fromkeys(object_names(manifest), left_out)
+        objects[MEMBERS_KEY] = [left_out] * len(names)
+    if members and MEMBERS in stored:
+        is_old = manifest["format_version"] == 1
+        file = folder / (OLD_MEMBERS if is_old else MEMBERS)
+        if not has_checksum(file, sums.get(file.name)):
+            raise ValueError(
+                f"{file}: this file is missing, cut off or from another ensemble; copy "
+                "the whole folder again."
+            )
+        with unless_damaged(file, "zip"):
+            saved = (
+                old_members(file, manifest, result) if is_old else read_archive(file)
+            )
+            n_members = len(saved[MEMBERS_KEY])
+        if n_members != len(names):
+            raise ValueError(
+                f"{folder / MANIFEST}: there are {len(names)} weights for {n_members} "
+                "members; restore the file as it was written."
+            )
+        objects = build_members(saved, names, trust, file)
     with unless_damaged(folder / MANIFEST, "JSON"):
         loaded = restore(manifest, objects, result)
-    voters, n_weights = objects["estimators_"], len(manifest["weights"])
-    if isinstance(voters, list) and len(voters) != n_weights:
-        raise ValueError(
-            f"{folder / MANIFEST}: there are {n_weights} weights for {len(voters)} "
-            "members; restore the file as it was written."
-        )
+        vars(loaded)["_training_file_"] = {k: manifest[k] for k in _TRAINING_FILE}
     return loaded
-
-
-def _load_members(
-    file: Path, trust: bool | Collection[str], owner: str, trained_with: str
-) -> dict[str, Any]:
-    if trained_with == sklearn.__version__:
-        return load_objects(file, trust)
-    warn(
-        InconsistentVersionWarning(
-            estimator_name=owner,
-            current_sklearn_version=sklearn.__version__,
-            original_sklearn_version=trained_with,
-        )
-    )
-    try:
-        with hide_warnings(InconsistentVersionWarning):
-            return load_objects(file, trust)
-    except ValueError as error:
-        reason = f"{error} Install scikit-learn {trained_with}, or train again"
-        warn(f"The ensemble cannot predict: {reason}.")
-        return _without_members(reason)
 
 
 def check_ensemble_path(path: PathLike, *, force: bool) -> None:
@@ -170,20 +179,21 @@ def write_ensemble(
     """Fill an empty folder. The last three arguments describe the training file."""
     entries, objects = describe(estimator)
     stored = _STORED[type(estimator).__name__]
-    if MEMBERS in stored:
-        dump_objects(objects, folder / MEMBERS)
+    if not isinstance(estimator, Weighing):
+        write_members(estimator, objects, folder / MEMBERS)
     if POSTERIOR in stored:
         weighing = estimator if isinstance(estimator, Weighing) else estimator._weighing
         save(weighing.result, folder / POSTERIOR)
     manifest = {
         "format_version": FORMAT_VERSION,
         "estimator": type(estimator).__name__,
-        "versions": {p: version(p) for p in ("irt-ensemble", "scikit-learn", "skops")},
+        "versions": {p: version(p) for p in ("irt-ensemble", "scikit-learn")},
         "target": target,
         "identifiers": list(identifiers),
         **entries,
         "columns": columns or entries["columns"],
-        "sha256": {name: _sha256(folder / name) for name in stored},
+        **vars(estimator).get("_training_file_", {}),
+        "sha256": {name: checksum(folder / name) for name in stored},
     }
     text = json.dumps(manifest, indent=1, allow_nan=False)
     (folder / MANIFEST).write_text(text + "\n")
@@ -202,43 +212,9 @@ def read_manifest(path: PathLike) -> dict[str, Any]:
         found = manifest["format_version"]
     check_format_version(found, FORMAT_VERSION, path)
     with unless_damaged(file, "JSON"):
-        return current_manifest(manifest)
-
-
-@dataclass(frozen=True)
-class _Unloaded:
-    """Stands in for the members, so that predicting says why it cannot."""
-
-    reason: str
-
-    def __iter__(self) -> Iterator[Any]:
-        self._refuse()
-
-    def __getitem__(self, position: Any) -> Any:
-        self._refuse()
-
-    def _refuse(self) -> NoReturn:
-        raise ValueError(f"The members are not loaded: {self.reason}.")
-
-
-def _without_members(reason: str) -> dict[str, Any]:
-    return {"estimators_": _Unloaded(reason)}
+        return current_manifest(manifest) if found == 1 else manifest
 
 
 def _replaceable(path: PathLike) -> tuple[str, ...]:
     """A report.html is ours to replace only beside an ensemble."""
     return _OWN_FILES if (Path(path).expanduser() / MANIFEST).is_file() else ()
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()
-
-
-def _verified(file: Path, checksums: Mapping[str, str]) -> Path:
-    if not file.is_file() or _sha256(file) != checksums[file.name]:
-        raise ValueError(
-            f"{file}: this file is missing, cut off or from another ensemble; copy the "
-            "whole folder again."
-        )
-    return file

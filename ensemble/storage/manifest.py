@@ -1,5 +1,6 @@
 """An estimator or a `Weighing` as the entries of ``ensemble.json``, and back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -17,6 +18,8 @@ from ensemble.weighting.weighing import Weighing
 Ensemble = IRTEnsembleClassifier | MarginPrunedClassifier
 ESTIMATORS = {c.__name__: c for c in (IRTEnsembleClassifier, MarginPrunedClassifier)}
 
+MEMBERS_KEY = "estimators_"
+_FITTED = re.compile(r"[a-z]\w*_")
 # The fields of a weighing under "fitted"; an estimator's have a trailing underscore.
 _LEARNED = (
     "temperature",
@@ -30,7 +33,7 @@ _LEARNED = (
 
 
 def describe(saved: Ensemble | Weighing) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The entries of the manifest, and the objects that JSON cannot hold."""
+    """The entries of the manifest, and the settings that JSON cannot hold."""
     if isinstance(saved, Weighing):
         return _describe_weights(saved) | {
             "members": encode(saved.weights.index.tolist()),
@@ -39,7 +42,7 @@ def describe(saved: Ensemble | Weighing) -> tuple[dict[str, Any], dict[str, Any]
             "fitted": encode({k: getattr(saved, k) for k in (*_LEARNED, "voting")}),
         }, {}
 
-    objects = {"estimators_": list(saved.estimators_)}
+    objects: dict[str, Any] = {}
 
     def encoded(values: Mapping[str, Any]) -> dict[str, Any]:
         entries = {}
@@ -47,23 +50,30 @@ def describe(saved: Ensemble | Weighing) -> tuple[dict[str, Any], dict[str, Any]
             try:
                 entries[name] = encode(value)
             except TypeError:
-                objects[name], entries[name] = value, {"$skops": repr(value)[:500]}
+                objects[name], entries[name] = value, {"$object": repr(value)[:500]}
         return entries
 
-    names = [*vars(saved), *(f"{field}_" for field in _LEARNED), "stack_"]
-    fitted = [n for n in names if n.endswith("_") and n not in objects]
+    fitted = {k: v for k, v in vars(saved).items() if _FITTED.fullmatch(k)}
+    del fitted[MEMBERS_KEY]
+    if isinstance(saved, IRTEnsembleClassifier):
+        fitted |= {f"{name}_": getattr(saved._weighing, name) for name in _LEARNED}
     return _describe_weights(saved._weighing) | {
         "columns": _columns(saved),
         "settings": encoded(saved.get_params(deep=False)),
-        "fitted": encoded({n: getattr(saved, n) for n in fitted if hasattr(saved, n)}),
+        "fitted": encoded(fitted),
     }, objects
 
 
 def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> Any:
-    """Undo `describe`; `result` is the fit, if there is one."""
+    """Undo `describe`; `result` reads the fit, if there is one."""
+
+    stored = object_names(manifest)
 
     def decoded(key: str) -> dict[str, Any]:
-        return {k: objects.get(k, v) for k, v in decode(manifest[key]).items()}
+        return {
+            name: objects[name] if name in stored else decode(value)
+            for name, value in manifest[key].items()
+        }
 
     fitted = decoded("fitted")
     if manifest["estimator"] == Weighing.__name__:
@@ -72,18 +82,24 @@ def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> A
         return _weighing(manifest, names, result=result, selection=selection, **fitted)
 
     estimator = ESTIMATORS[manifest["estimator"]](**decoded("settings"))
-    if "stack_" in fitted:
-        fitted["item_model_"] = fitted.pop("stack_")
     learned = {k: fitted.pop(f"{k}_") for k in _LEARNED if f"{k}_" in fitted}
     for name, value in fitted.items():
-        if name.startswith("_") or not name.endswith("_"):
+        if not _FITTED.fullmatch(name):
             raise ValueError(f"{name!r} is no fitted attribute")
         setattr(estimator, name, value)
-    estimator.estimators_ = objects["estimators_"]
+    estimator.estimators_ = objects[MEMBERS_KEY]
+    if "_versions_" in objects:
+        estimator._versions_ = objects["_versions_"]
     estimator._weighing = _weighing(
         manifest, list(manifest["weights"]), result=result, **learned
     )
     return estimator
+
+
+def object_names(manifest: dict[str, Any]) -> set[str]:
+    """The settings and attributes that are stored beside the members."""
+    entries = manifest.get("settings", {}) | manifest["fitted"]
+    return {k for k, v in entries.items() if isinstance(v, dict) and "$object" in v}
 
 
 def _describe_weights(weighing: Weighing) -> dict[str, Any]:

@@ -23,9 +23,7 @@ def learn(summary: str, evidence: Evidence) -> Weights:
     return Weights(weights, temperature, None, votes.shares(weights_at(temperature)))
 
 
-def vote(
-    weights: Weights, merit: Merit, cast: Iterable[np.ndarray], X: Any
-) -> np.ndarray:
+def vote(weights: Weights, cast: Iterable[np.ndarray], X: Any) -> np.ndarray:
     """The weighted sum."""
     return add_votes(weights.by_member, cast)
 

@@ -19,7 +19,7 @@ class WeightMethod:
     Attributes
     ----------
     learn : function of (evidence)
-    vote : function of (weights, merit, cast, X)
+    vote : function of (weights, cast, X)
         The total for each class, shaped (sample, class). `cast` yields each member's
         (sample, class) in turn, with zeros where it gives no answer.
     weight_draws : function of (weights, merit, X), optional
@@ -29,7 +29,7 @@ class WeightMethod:
     """
 
     learn: Callable[[Evidence], Weights]
-    vote: Callable[[Weights, Merit, Iterable[np.ndarray], Any], np.ndarray]
+    vote: Callable[[Weights, Iterable[np.ndarray], Any], np.ndarray]
     weight_draws: Callable[[Weights, Merit, Any], np.ndarray] | None = None
     needs_features: bool = False
 

@@ -20,13 +20,14 @@ from irt_models.scoring.influence import item_estimates, mean_response
 def learn(evidence: Evidence) -> Weights:
     """The weights by member are the average over the graded samples."""
     votes, merit = evidence.votes, evidence.merit
-    model, items = _fit_item_model(evidence)
-    ability = merit.draws.mean(axis=0)
-    strength, parts = _strength(merit, ability, items), part_of_sample(len(items))
+    pipeline, items = _fit_item_model(evidence)
+    model = item_model(pipeline, merit)
+    ability = model["ability"]
+    strength, parts = _strength(model, ability, items), part_of_sample(len(items))
     cross_fitted = np.empty_like(strength)
     for part, shift in enumerate(merit.shifts[: len(items)]):
         rows = parts == part
-        cross_fitted[rows] = _strength(merit, ability + shift, items[rows])
+        cross_fitted[rows] = _strength(model, ability + shift, items[rows])
     temperature = evidence.temperature_for(
         partial(softmax, cross_fitted), strength[:, merit.useful].std(axis=1).mean()
     )
@@ -35,17 +36,23 @@ def learn(evidence: Evidence) -> Weights:
     return Weights(by_member, temperature, model, held_out)
 
 
-def vote(
-    weights: Weights, merit: Merit, cast: Iterable[np.ndarray], X: Any
-) -> np.ndarray:
+def item_model(pipeline: Any, merit: Merit) -> dict[str, Any]:
+    """All that a vote needs, so that it can do without the posterior."""
+    variant, ability = merit.result.attrs["variant"], merit.draws.mean(axis=0)
+    return {"pipeline": pipeline, "variant": variant, "ability": ability}
+
+
+def vote(weights: Weights, cast: Iterable[np.ndarray], X: Any) -> np.ndarray:
     """The sum under each sample's own weights, at the mean abilities."""
-    strength = _strength(merit, merit.draws.mean(axis=0), weights.model.predict(X))
+    model = weights.model
+    strength = _strength(model, model["ability"], model["pipeline"].predict(X))
     return add_votes(softmax(strength, weights.temperature), cast)
 
 
 def weight_draws(weights: Weights, merit: Merit, X: Any) -> np.ndarray:
     """Each sample's weights under each draw."""
-    strength = _strength(merit, merit.draws, weights.model.predict(X))
+    model = weights.model
+    strength = _strength(model, merit.draws, model["pipeline"].predict(X))
     return softmax(strength, weights.temperature)
 
 
@@ -66,8 +73,10 @@ def _fit_item_model(evidence: Evidence) -> tuple[Pipeline, np.ndarray]:
     return model, forest.set_params(n_jobs=None).oob_prediction_
 
 
-def _strength(merit: Merit, ability: np.ndarray, items: np.ndarray) -> np.ndarray:
+def _strength(
+    model: dict[str, Any], ability: np.ndarray, items: np.ndarray
+) -> np.ndarray:
     """The log of each member's chance of being right, shaped (sample, ..., member)."""
-    variant, useful = merit.result.attrs["variant"], merit.useful
+    variant, useful = model["variant"], np.isfinite(model["ability"])
     chance = mean_response(variant, np.where(useful, ability, 0.0), items)
     return np.where(useful, np.log(np.maximum(chance, np.finfo(float).tiny)), -np.inf)

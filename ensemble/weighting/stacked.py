@@ -20,7 +20,6 @@ from ensemble.votes.metric import class_shares
 from ensemble.votes.votes import N_PARTS, Votes, part_of_sample
 from ensemble.weighting import constant
 from ensemble.weighting.evidence import Evidence, Weights
-from ensemble.weighting.merit import Merit
 from ensemble.weighting.weights import SUMMARIES
 
 N_FOLDS = N_PARTS // 2
@@ -209,8 +208,6 @@ def learn(evidence: Evidence) -> Weights:
     return plain._replace(by_member=by_member, model=stack, held_out=held_out)
 
 
-def vote(
-    weights: Weights, merit: Merit, cast: Iterable[np.ndarray], X: Any
-) -> np.ndarray:
+def vote(weights: Weights, cast: Iterable[np.ndarray], X: Any) -> np.ndarray:
     """The probabilities under the stack."""
     return stacked_shares(weights.model, cast)

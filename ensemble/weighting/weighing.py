@@ -24,7 +24,18 @@ from irt_models.io import counts_from_zero, listing
 BLOCK_VALUES = 4_000_000
 
 
-@dataclass(frozen=True, eq=False)
+class _OnRequest:
+    """The field `result`, which may be given as a function that reads it."""
+
+    def __get__(self, weighing: Any, owner: type) -> Any:
+        result = None if weighing is None else vars(weighing)["result"]
+        return result() if callable(result) else result
+
+    def __set__(self, weighing: Any, result: Any) -> None:
+        vars(weighing)["result"] = result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Weighing:
     """Vote weights, and the fit behind them. `save_ensemble` keeps them for later.
 
@@ -56,7 +67,7 @@ class Weighing:
     classes: np.ndarray | None
     _: KW_ONLY
     # The defaults are a plain vote, with no fit behind it.
-    result: Any = None
+    result: Any = _OnRequest()
     temperature: float = np.inf
     distinguishable: bool | None = None
     selection: Selection | None = None
@@ -108,10 +119,13 @@ class Weighing:
         labels = pd.Series(votes.classes[winners], votes.samples, name="prediction")
         return labels.mask(np.isnan(shares[:, 0]))
 
+    def __repr__(self) -> str:
+        return f"Weighing({len(self.weights)} members, {self.weight_method!r})"
+
     def _count(self, cast: Iterable[np.ndarray], X: Any = None) -> np.ndarray:
         """The probabilities that each kept member's (sample, class) amount to."""
         method = WEIGHT_METHODS[self.weight_method]
-        totals = method.vote(self._learned, self._merit, cast, X)
+        totals = method.vote(self._learned, cast, X)
         return finish(totals, self.calibration, self.class_factors)
 
     def _count_draws(self, cast: Iterable[np.ndarray], X: Any) -> Iterator[np.ndarray]:
@@ -150,7 +164,8 @@ class Weighing:
     def _voters(self) -> pd.Index:
         """Those of the kept members whose predictions count."""
         names = self._kept.index
-        return names if self.member_scores is None else names[self._merit.useful]
+        scores = self.member_scores
+        return names if scores is None else names[np.isfinite(scores[0])]
 
     def _read(self, predictions: Any) -> Votes:
         votes = read_votes(predictions, classes=self.classes, pick=self._columns)
@@ -200,7 +215,7 @@ class Weighing:
             factors = np.pad(factors, (0, n_new), constant_values=1)
         # The floor lets the weakest members decide where only they vote.
         weights = self.weights.clip(lower=1e-30)
-        lenient = replace(self, weights=weights, class_factors=factors)
+        lenient = replace(self, weights=weights, class_factors=factors, result=None)
         no_vote = np.zeros((len(votes.codes), len(votes.classes)), bool)
         places = self._voters.get_indexer(self._kept.index)
         with np.errstate(invalid="ignore"):
@@ -209,4 +224,4 @@ class Weighing:
                 named = sum(map(votes.of, range(len(votes.members))), no_vote)
                 shares[:, n_known:] *= named[:, n_known:]
                 shares /= shares.sum(axis=1, keepdims=True)
-        return np.where(votes.given.any(axis=1)[:, None], shares, np.nan)
+        return np.where(np.asarray(votes.given.any(axis=1))[:, None], shares, np.nan)

@@ -225,15 +225,13 @@ def test_predict_matches_columns_by_name(cli, trained, customers, write, tmp_pat
     assert "'noise', 'region'" in lacking.stderr
 
 
-def test_predict_warns_of_another_scikit_learn(cli, trained, tmp_path):
+def test_predict_does_not_mind_another_scikit_learn(cli, trained, tmp_path):
     folder = shutil.copytree(trained[0] / "model", tmp_path / "model")
     manifest = json.loads((folder / "ensemble.json").read_text())
     manifest["versions"]["scikit-learn"] = "0.1"
     (folder / "ensemble.json").write_text(json.dumps(manifest))
     run = cli("predict", folder, trained[0] / "data.csv", "--json")
-    assert run.stderr.startswith(
-        "warning: The members were trained with scikit-learn 0.1"
-    )
+    assert run.stderr == ""
     assert len(json.loads(run.stdout)["predictions"]) == 80
 
 

@@ -1,9 +1,7 @@
 """What a release saved still opens, and gives the same answers."""
 
-import os
-import pickle
-import subprocess
-import sys
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +10,13 @@ import pytest
 from sklearn.base import clone
 
 import irt_models
-from ensemble import Weighing, load_ensemble, save_ensemble
+from ensemble import load_ensemble, save_ensemble
+from ensemble.storage.folder import read_manifest
 from tests.release import make
+from tests.release.ensembles.make import VIEWS, rows
 
 FITS = sorted((Path(__file__).parent / "fits").glob("*/*.nc"))
+ARCHIVES = sorted((Path(__file__).parent / "ensembles").glob("*.tar.xz"))
 
 
 @pytest.mark.parametrize("path", FITS, ids=lambda p: f"{p.parent.name}-{p.stem}")
@@ -25,38 +26,55 @@ def test_a_fit_gives_the_same_tables(path):
         pd.testing.assert_frame_equal(table[expected.columns], expected, rtol=1e-6)
 
 
-@pytest.fixture(scope="module")
-def saved(release, tmp_path_factory):
+@pytest.fixture(
+    scope="module", params=ARCHIVES, ids=lambda p: p.name[: -len(".tar.xz")]
+)
+def saved(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    subprocess.run(
-        [sys.executable, make.__file__, "ensembles", folder],
-        env=os.environ | {"PYTHONPATH": str(release)},
-        cwd=folder,
-        check=True,
-    )
+    shutil.unpack_archive(request.param, folder, filter="data")
     return folder
 
 
-def assert_gives(model, X, expected):
-    found = make.answers(model, X)
-    for name, value in expected.items():
-        if name in ("probabilities", "intervals"):
-            np.testing.assert_allclose(found[name], value, err_msg=name)
-        else:
-            np.testing.assert_equal(found[name], value, err_msg=name)
+def answers(saved, kind):
+    expected = json.loads((saved / "expected.json").read_text())
+    return VIEWS[kind](pd.DataFrame(expected["rows"])), expected[kind]
 
 
-@pytest.mark.slow
-def test_each_ensemble_opens_whole_and_can_be_saved_again(saved, tmp_path):
-    kinds = {path.name for path in saved.iterdir() if path.is_dir()}
-    assert kinds in ({*make.ENSEMBLES}, {*make.ENSEMBLES, *make.LATER_ENSEMBLES})
-    for kind in kinds:
-        X, expected = pickle.loads((saved / f"{kind}-expected.pickle").read_bytes())
-        if kind == "calibrated":
-            assert {"calibration_", "class_factors_"} <= expected.keys()
-        model = load_ensemble(saved / kind)
-        assert_gives(model, X, expected)
-        if not isinstance(model, Weighing):
-            assert repr(clone(model)) == repr(model)
-        save_ensemble(model, tmp_path / kind)
-        assert_gives(load_ensemble(tmp_path / kind), X, expected)
+@pytest.mark.filterwarnings("error::UserWarning", "ignore::irt_models.DataWarning")
+@pytest.mark.parametrize("kind", VIEWS)
+def test_an_ensemble_gives_the_same_probabilities(saved, kind, tmp_path):
+    X, expected = answers(saved, kind)
+    estimator = load_ensemble(saved / kind)
+    np.testing.assert_allclose(estimator.predict_proba(X), expected, atol=1e-6)
+    assert repr(clone(estimator)) == repr(estimator)
+    save_ensemble(estimator, tmp_path)
+    assert read_manifest(tmp_path)["columns"] == read_manifest(saved / kind)["columns"]
+    again = load_ensemble(tmp_path)
+    np.testing.assert_allclose(again.predict_proba(X), expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*deprecated")
+@pytest.mark.parametrize("kind", ["listed", "frozen"])
+def test_its_settings_train_another(saved, kind):
+    table, y = rows()
+    X, y = VIEWS[kind](table[: len(y)]), y == "top" if kind == "listed" else y
+    estimator = load_ensemble(saved / kind)
+    again = clone(estimator).fit(X, y)
+    assert set(again.member_names_) == set(estimator.member_names_)
+    if kind == "listed":
+        assert again.pool[0].class_weight == {True: 5, False: 1}
+        assert again.pool[0].tol == 0.01
+    else:
+        np.testing.assert_array_equal(
+            again.predict_proba(X), estimator.predict_proba(X)
+        )
+
+
+def test_its_fit_and_its_other_settings_are_there(saved):
+    estimator, X = load_ensemble(saved / "per-sample"), answers(saved, "per-sample")[0]
+    lower, upper = estimator.predict_interval(X)
+    assert (lower <= upper).all() and (lower < upper).any()
+    assert estimator.item_model_.predict(X).shape == (len(X), 2)
+    if estimator.scoring is not None:  # the first release has neither
+        assert estimator.class_weight == {True: 5, False: 1}
+        assert "__main__.share_right" in repr(estimator.scoring)

@@ -91,7 +91,8 @@ def test_a_large_table_gets_a_deeper_network_that_can_be_saved(quick, tmp_path):
     network = model.estimators_[0]
     assert len(network[-1].model_.coefs_) == 3 and network.score(X, y) > 0.95
     save_ensemble(model, tmp_path)
-    assert (load_ensemble(tmp_path).predict_proba(X) == model.predict_proba(X)).all()
+    loaded = load_ensemble(tmp_path)
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), 0, 1e-9)
 
 
 def test_neighbours_keep_a_limited_number_of_rows():

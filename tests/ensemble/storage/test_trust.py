@@ -47,7 +47,9 @@ def test_every_classifier_of_scikit_learn_loads(tmp_path):
     model = MarginPrunedClassifier(pool, size=len(pool), voting="soft", random_state=0)
     save_ensemble(model.fit(X, Y), tmp_path)
     assert len(pool) > 40
-    assert (load_ensemble(tmp_path).predict_proba(X) == model.predict_proba(X)).all()
+    loaded = load_ensemble(tmp_path)
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X), 0, 1e-9)
+    assert repr(loaded.pool[:-1]) == repr(pool[:-1])  # the last is frozen
 
 
 @pytest.mark.parametrize(

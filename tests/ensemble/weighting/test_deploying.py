@@ -132,7 +132,7 @@ def test_a_weighing_comes_back_as_it_was(saved, options, is_plain, tmp_path):
     assert loaded.predict(table).dtype == weighing.predict(table).dtype
     (tmp_path / "posterior.nc").write_bytes(b"")
     with pytest.raises(ValueError, match="cut off"):
-        load_ensemble(tmp_path)
+        _ = load_ensemble(tmp_path).result
 
 
 def test_sample_weights_decide_who_is_best():

@@ -18,7 +18,7 @@ def learn_recall(evidence):
     return Weights(recall.sum(axis=1) / recall.sum(), 1.0, recall)
 
 
-def vote_by_class(weights, merit, votes, X):
+def vote_by_class(weights, votes, X):
     return sum(row * cast for row, cast in zip(weights.model, votes, strict=True))
 
 

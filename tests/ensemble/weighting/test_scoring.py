@@ -65,7 +65,7 @@ def test_a_rare_class_is_found_and_the_constant_member_ignored(
     probabilities = model.predict_proba(X_new)
     assert (model.predict(X_new) == model.classes_[probabilities.argmax(axis=1)]).all()
     save_ensemble(model, tmp_path)
-    assert (load_ensemble(tmp_path).predict_proba(X_new) == probabilities).all()
+    assert load_ensemble(tmp_path).predict_proba(X_new) == pytest.approx(probabilities)
 
 
 def test_class_weight_multiplies_the_probabilities(quick, rare):
