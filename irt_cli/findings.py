@@ -5,42 +5,12 @@ from __future__ import annotations
 import pandas as pd
 import xarray as xr
 
-import diagnostics
-from diagnostics.tables.structure import correlation_table, summary_table
 from irt_cli.output import Output, formatted, intervals
-from irt_models import DataWarning
-from irt_models.exceptions import unspoken
 from irt_models.model.fitted import Fitted
 
 N_SHOWN = 10
 N_SUBSETS_SHOWN = 4
 N_ESTIMATES_SHOWN = 30
-
-
-def leaderboards(result: xr.DataTree) -> pd.DataFrame:
-    """The leaderboard, or one after another with a first column ``dimension``."""
-    if (names := Fitted(result).dimensions) == [None]:
-        return diagnostics.leaderboard(result)
-    boards = {name: diagnostics.leaderboard(result, dimension=name) for name in names}
-    return pd.concat(boards, names=["dimension"]).reset_index("dimension")
-
-
-def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
-    """The tables that this fit has, under their names in the JSON document."""
-    fit = Fitted(result)
-    with unspoken(DataWarning):  # show_findings says why subsets are kept apart
-        tables = {"leaderboard": leaderboards(result)}
-        if fit.has_draws("ability_correlation"):
-            tables["correlations"] = correlation_table(fit, 0.9)
-        if fit.has_draws("difficulty_effect") or fit.has_draws("ability_effect"):
-            tables["effects"] = diagnostics.effect_table(result)
-        if fit.has_draws("dif"):
-            tables["dif"] = diagnostics.dif_table(result)
-    drawn = filter(fit.has_draws, fit.problem.dims)
-    if names := [name for name in drawn if name.endswith("_spread")]:
-        spreads = summary_table(fit, names, 0.9).rename(columns={"mean": "spread"})
-        tables["spreads"] = spreads.rename_axis("variable")
-    return tables
 
 
 def show_findings(

@@ -12,8 +12,9 @@ import xarray as xr
 
 import diagnostics
 import irt_models
+from diagnostics.interface import findings, leaderboards
 from irt_cli.answers import listed, mark_categories, reading_options, side_files
-from irt_cli.findings import findings, leaderboards, show_findings
+from irt_cli.findings import show_findings
 from irt_cli.options import (
     SEEDS,
     check_distinct,

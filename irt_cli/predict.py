@@ -12,8 +12,9 @@ import pandas as pd
 from ensemble import Weighing, load_ensemble
 from ensemble.data.columns import find_values, rows_of
 from ensemble.data.schema import Column
+from ensemble.files.samples import Samples, read_new_data
 from ensemble.storage.folder import Ensemble, read_manifest
-from irt_cli.data import Samples, read_new_data
+from ensemble.trial.scores import class_recall
 from irt_cli.errors import is_refusal
 from irt_cli.options import check_distinct, table_options
 from irt_cli.output import (
@@ -25,7 +26,7 @@ from irt_cli.output import (
     reading_notes,
     records,
 )
-from irt_cli.scores import MOST_CLASSES_SHOWN, class_recall, show_recall
+from irt_cli.scores import MOST_CLASSES_SHOWN, show_recall
 from irt_models.io import check_table_path, listing, write_csv, write_table
 
 # For an ensemble that has no schema, by the kinds in its manifest.

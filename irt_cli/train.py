@@ -14,8 +14,9 @@ from sklearn.datasets import load_breast_cancer
 import diagnostics
 from ensemble import IRTEnsembleClassifier
 from ensemble.data.copies import find_copies
+from ensemble.files.samples import Samples, read_training_data
 from ensemble.storage import folder as storage
-from irt_cli.data import Samples, read_training_data
+from ensemble.trial.run import TITLES, Trial, held_out_rows, run_trial
 from irt_cli.options import given, table_options, weighing_options
 from irt_cli.output import (
     Output,
@@ -28,8 +29,7 @@ from irt_cli.output import (
     reading_notes,
     records,
 )
-from irt_cli.scores import SCORES, show_scores
-from irt_cli.trial import TITLES, Trial, held_out_rows, run_trial
+from irt_cli.scores import show_scores, summary_of
 from irt_models.io import write_table
 
 TEST_SIZE = 0.25
@@ -130,7 +130,7 @@ def _main_job(
         "pruned_convergence": checks["pruned"].to_dict(),
         "temperature": trial.weighted.temperature_,
         "weights": records(weights),
-        **(dict.fromkeys(SCORES) if trial.scores is None else trial.scores.summary()),
+        **summary_of(trial.scores),
         "saved": kept,
     }
     page = None if options.get("no_report") else out / storage.REPORT

@@ -9,6 +9,7 @@ import pandas as pd
 
 import diagnostics
 from ensemble import weigh_predictions
+from ensemble.files.votes import read_predictions
 from ensemble.storage import folder as storage
 from irt_cli.options import table_options, weighing_options
 from irt_cli.output import (
@@ -21,7 +22,6 @@ from irt_cli.output import (
     reading_notes,
     records,
 )
-from irt_cli.votes import read_predictions
 from irt_models.io import write_table
 
 N_SHOWN = 10

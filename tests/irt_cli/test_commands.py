@@ -9,9 +9,9 @@ import pytest
 import irt_models
 from ensemble import IRTEnsembleClassifier, load_ensemble
 from ensemble.pruning.measures import MEASURES
+from ensemble.trial.run import held_out_rows
 from irt_cli import options as cli_options
 from irt_cli.commands import main
-from irt_cli.trial import held_out_rows
 from irt_models.engines.table import ENGINES
 from irt_models.model.variants import VARIANTS
 

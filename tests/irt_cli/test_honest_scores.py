@@ -10,10 +10,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 from ensemble import MarginPrunedClassifier, load_ensemble
+from ensemble.files.samples import read_new_data, read_training_data
 from ensemble.pool import grading, screening
-from irt_cli.data import read_new_data, read_training_data
-from irt_cli.scores import wilson_interval
-from irt_cli.trial import held_out_rows
+from ensemble.trial.run import held_out_rows
+from ensemble.trial.scores import wilson_interval
 from irt_models import DataWarning
 from irt_models.io import TableOptions
 

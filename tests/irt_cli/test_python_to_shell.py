@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from ensemble import MarginPrunedClassifier, load_ensemble, save_ensemble
-from irt_cli.data import read_training_data
+from ensemble.files.samples import read_training_data
 from irt_models.io import TableOptions
 
 COLUMNS = {

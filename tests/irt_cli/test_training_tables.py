@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ensemble.data.schema import describe
-from irt_cli.data import read_new_data, read_training_data
+from ensemble.files.samples import read_new_data, read_training_data
 from irt_models.io import TableOptions
 
 pytestmark = pytest.mark.filterwarnings("error")

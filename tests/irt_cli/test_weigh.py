@@ -9,10 +9,10 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from ensemble import IRTEnsembleClassifier, load_ensemble, weigh_predictions
+from ensemble.files.votes import read_predictions
+from ensemble.trial.run import held_out_rows
 from ensemble.weighting.methods import WEIGHT_METHODS
 from irt_cli import options
-from irt_cli.trial import held_out_rows
-from irt_cli.votes import read_predictions
 from irt_models.io import TableOptions
 
 MODELS = ["big", "mid", "small"]

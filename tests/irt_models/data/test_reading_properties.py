@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irt_cli.data import read_training_data
+from ensemble.files.samples import read_training_data
 from irt_models import DataWarning, read_responses
 from irt_models.io import TableOptions
 

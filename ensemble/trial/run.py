@@ -15,11 +15,11 @@ import pandas as pd
 from ensemble import AlikeMembersWarning, IRTEnsembleClassifier
 from ensemble.data.copies import equal_rows, first_rows
 from ensemble.data.labels import label_positions
+from ensemble.files.samples import Samples
 from ensemble.threads import hide_warnings
+from ensemble.trial.scores import Scores, score_predictions
 from ensemble.votes.metric import class_shares
 from ensemble.votes.scorers import as_scorer, call_scorer
-from irt_cli.data import Samples
-from irt_cli.scores import Scores, score_predictions
 from irt_models import DataWarning
 
 MOST_KEPT = 30

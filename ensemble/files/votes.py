@@ -10,7 +10,7 @@ import pandas as pd
 from ensemble.data.columns import find_values
 from ensemble.data.identifiers import is_in_order, named_identifiers
 from ensemble.data.reading import as_categories
-from irt_cli.data import (
+from ensemble.files.samples import (
     WHOLE_NUMBER,
     Samples,
     is_among,

@@ -1,0 +1,1 @@
+"""Files of labelled rows and of votes, read for the commands."""

@@ -1,0 +1,80 @@
+"""Score predictions so that a rare class or a repeated row cannot flatter them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """How each ensemble, and last the commonest class, did on the held-out rows.
+
+    ``accuracy`` has a row for each, with a 90% Wilson interval. ``recall`` has a row
+    for each class. ``repeated`` counts the rows whose features equal a training row's,
+    and gives each ensemble's accuracy on the others. If there is a ``scoring``,
+    ``accuracy`` has its value too, as ``score``.
+    """
+
+    accuracy: pd.DataFrame
+    recall: pd.DataFrame
+    commonest: Any
+    repeated: dict[str, Any]
+    scoring: str | None = None
+
+    def with_score(self, scoring: str, values: list[float]) -> Scores:
+        """Add the user's own score of each row of ``accuracy``."""
+        return replace(
+            self, accuracy=self.accuracy.assign(score=values), scoring=scoring
+        )
+
+
+def class_recall(right: pd.DataFrame, truth: np.ndarray) -> pd.DataFrame:
+    """The share of each class's rows that each column has right, and their number."""
+    by_class = right.groupby(truth)
+    recall = by_class.mean()
+    return pd.concat([by_class.size().rename("rows"), recall], axis=1).rename_axis(
+        "class"
+    )
+
+
+def wilson_interval(share: Any, n: float) -> tuple[Any, Any]:
+    """The 90% interval of a share of `n` rows, where `n` need not be whole."""
+    z = special.ndtri(0.95)
+    centre = (n * share + z**2 / 2) / (n + z**2)
+    reach = z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)
+    return np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
+
+
+def score_predictions(
+    predicted: Mapping[str, np.ndarray],
+    sizes: list[int],
+    labels: pd.Series,
+    held_out: np.ndarray,
+    copies: np.ndarray,
+    repeated: np.ndarray,
+) -> Scores:
+    """Score the ensembles, of `sizes` members, on the `held_out` rows of `labels`."""
+    truth, commonest = labels[held_out].to_numpy(), labels[~held_out].mode().iloc[0]
+    right = pd.DataFrame({name: guess == truth for name, guess in predicted.items()})
+    on_new_rows = right[~repeated].mean().to_dict()
+    with_baseline = right.assign(**{"commonest class": truth == commonest})
+    recall = class_recall(with_baseline, truth)
+    accuracy = pd.DataFrame({"members": [*sizes, 0], "accuracy": with_baseline.mean()})
+    # Copies are one piece of evidence: Kish's effective number of rows.
+    n_rows = len(truth) ** 2 / (np.bincount(copies[held_out]) ** 2).sum()
+    accuracy["lower"], accuracy["upper"] = wilson_interval(accuracy["accuracy"], n_rows)
+    accuracy["balanced_accuracy"] = recall.mean()
+    # A class may be too small to have a held-out row.
+    recall = recall.iloc[:, :-1].reindex(np.unique(labels))
+    return Scores(
+        accuracy.rename_axis("ensemble"),
+        recall.assign(rows=recall["rows"].fillna(0).astype(int)),
+        commonest,
+        {"rows": int(repeated.sum()), "accuracy_of_the_rest": on_new_rows},
+    )
