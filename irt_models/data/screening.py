@@ -98,11 +98,11 @@ def _findings(cells: Cells, kept: dict[str, np.ndarray]) -> Iterator[_Finding]:
             reason = f"the {kind} of {{}} to {{}}" if kind else reason
             yield _Finding(dim, line, reason.format(*ends), sure)
     for i, name in enumerate(map(str, cells.respondents.tolist())):
-        if (sure := _POSSIBLE.fullmatch(name)) or _MAYBE_POSSIBLE.fullmatch(name):
+        if (sure := bool(_POSSIBLE.fullmatch(name))) or _MAYBE_POSSIBLE.fullmatch(name):
             own = cells.respondent_index == i
             best = pd.Series(cells.response).groupby(cells.item_index).transform("max")
             if own.sum() > 1 and (cells.response == best)[own].all():
-                yield _Finding("respondent", i, "the points possible", bool(sure))
+                yield _Finding("respondent", i, "the points possible", sure)
     yield from passed_over
 
 

@@ -264,7 +264,7 @@ def _cells_for(responses: Any, variant: Variant, structure: Structure) -> Cells:
         values = np.unique(cells.response)
         steps = np.unique(np.diff(values))
         if len(steps) == 1 and steps[0] > 1 and len(values) > 2:
-            return as_cells(cells, levels=values.astype(int))
+            return as_cells(cells, levels=values.astype(int).tolist())
     return cells
 
 
