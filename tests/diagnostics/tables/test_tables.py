@@ -167,7 +167,8 @@ def test_every_variant_has_tables_and_checks(simulated_fit):
     table = item_table(result)
     assert set(recovery.index) - {"ability"} <= {c.removesuffix("_1") for c in table}
     assert table[["information", "fit_p_value"]].notna().all(axis=None)
-    assert diagnostics.respondent_fit(result)["misfit"].mean() <= 0.05
+    misfit = diagnostics.respondent_fit(result)["misfit"]
+    assert misfit.sum() <= stats.binom.isf(0.001, len(misfit), 0.05)
     check = diagnostics.posterior_predictive_check(result, n_draws=100)
     assert not check.summary.loc["mean response", "misfit"]
 

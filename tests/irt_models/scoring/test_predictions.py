@@ -142,6 +142,7 @@ def test_patterns_mend_a_model_that_lacks_dimensions(quick_fit):
         structure=Structure(dimensions="topic"),
         item_data=ITEMS,
         ability_correlation=0.2,
+        discrimination=1.5,  # drawn slopes would leave the size of the lack to chance
         seed=0,
     ).responses
     result, new = quick_fit(responses[:N]), responses[N:]

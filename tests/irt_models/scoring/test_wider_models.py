@@ -105,6 +105,8 @@ def assert_follows(drawn, truth, row, mean, covariance, answers=None, trials=1):
 )
 def test_draws_follow_the_exact_posterior(known_fit, variant, structure, options):
     truth, row = simulated(variant, structure, **options), 4
+    if "threshold" in truth:  # a level that nobody chose would not be in the fit
+        truth.responses.values[:4] = np.arange(4)[:, None]
     result = known_fit(truth, structure, length=500 if structure is None else 2000)
     drawn = score_respondents(result, truth.responses[[row]], max_draws=4000, seed=0)
     covariance = truth.get("ability_correlation", np.eye(1))
