@@ -63,9 +63,3 @@ def check_count(name: str, value: Any, minimum: int = 1) -> None:
         raise ValueError(
             f"{name} is {value!r}; pass a whole number of at least {minimum}."
         )
-
-
-def name_some(names: Collection[Any], most: int = 5) -> str:
-    """List the first few names for a message, and count the rest."""
-    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -28,7 +28,7 @@ from irt_models.engines.kernels.state import (
 )
 from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.stopping import StoppingRule
-from irt_models.exceptions import name_some
+from irt_models.io import listing
 from irt_models.model.families.beta import LatentBeta
 from irt_models.model.parts.parameters import LOG_PRECISION
 from irt_models.model.problem import Problem
@@ -199,7 +199,7 @@ def _refuse_a_spike(problem: Problem, estimate: xr.Dataset) -> None:
     if runaway.any():
         raise ValueError(
             "Sampler 'em' found no estimate: the log-precision of item "
-            f"{name_some(problem.cells.items[runaway])} ran far past its prior, as it "
+            f"{listing(problem.cells.items[runaway])} ran far past its prior, as it "
             "does when the abilities merely copy an item. Use sampler='auto', which "
             "averages over such spikes, or a log_precision prior that allows for it."
         )

@@ -14,7 +14,8 @@ import xarray as xr
 
 from irt_models import compat
 from irt_models.engines import mixing
-from irt_models.exceptions import check_choice, name_some
+from irt_models.exceptions import check_choice
+from irt_models.io import listing
 from irt_models.model.results import check_result, posterior_draws
 
 Status = Literal["passed", "failed", "not-assessable"]
@@ -206,7 +207,7 @@ def assess(
         if rows.any():
             failing = worst_first.loc[rows, ["variable", "label"]].to_numpy()
             names = [f"{v}[{label}]" if label != "" else v for v, label in failing]
-            problems.append(f"{what} for {name_some(names, 3)}.")
+            problems.append(f"{what} for {listing(names, 3)}.")
     if problems:
         problems.append(
             "Sample for longer (draws=None, or a larger max_draws), or try another "

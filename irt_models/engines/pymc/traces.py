@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models import compat
-from irt_models.exceptions import name_some
+from irt_models.io import listing
 from irt_models.model.parts.parameters import PARAMETERS
 from irt_models.model.problem import Problem
 from irt_models.model.results import with_names
@@ -133,8 +133,8 @@ def _in_the_models_order(posterior: xr.Dataset, model: Model) -> xr.Dataset:
             continue
         if len(ours) != len(theirs) or len(ours.symmetric_difference(theirs)):
             raise ValueError(
-                f"Along {dim!r} the trace has {name_some(theirs, 3)}, and the model "
-                f"{name_some(ours, 3)}; pass the whole trace, and {_ADVICE}"
+                f"Along {dim!r} the trace has {listing(theirs, 3)}, and the model "
+                f"{listing(ours, 3)}; pass the whole trace, and {_ADVICE}"
             )
         posterior = posterior.isel({dim: theirs.get_indexer(ours)})
     return posterior
