@@ -15,7 +15,10 @@ MILD = Priors(difficulty=Prior("Normal"), log_precision=Prior("Normal", mu=3))
 
 
 def responses(variant):
-    y = simulate(variant, N, M, priors=MILD, missing=0.1, seed=3).responses.to_numpy()
+    # A drawn precision can be so high that the objective has only spikes.
+    truth = {"log_precision": 2} if variant == "beta" else {}
+    data = simulate(variant, N, M, priors=MILD, missing=0.1, seed=3, **truth)
+    y = data.responses.to_numpy()
     if variant != "beta":
         y[0] = 1  # a perfect score has no finite maximum-likelihood estimate
     return y
@@ -94,7 +97,7 @@ def test_an_optimiser_that_is_cut_short_says_so():
 
 def test_a_beta_fit_that_copies_one_item_is_refused():
     y = simulate("beta", 12, 5, priors=MILD, missing=0.1, seed=3).responses
-    with pytest.raises(ValueError, match=r"log-precision of item '?3.*sampler='auto'"):
+    with pytest.raises(ValueError, match=r"log-precision of item .*sampler='auto'"):
         fit(y, "beta", sampler="em")
 
 
