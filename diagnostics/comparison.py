@@ -13,7 +13,7 @@ from diagnostics.holdout import cross_validate
 from diagnostics.loo import pointwise_loo
 from irt_models import Cells
 from irt_models.exceptions import check_choice, check_count, warn
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from irt_models import Cells
-from irt_models.engines.mixing import blocks, keep_freed_memory
+from irt_models.interface import blocks, keep_freed_memory
 
 Parameters = dict[str, np.ndarray]
 Seed = int | np.random.Generator | None

@@ -12,10 +12,8 @@ import irt_models
 from diagnostics.draws import Seed
 from diagnostics.loo import Likelihood
 from irt_models import Cells, DataWarning
-from irt_models.engines.stopping import thresholds_of
 from irt_models.exceptions import unspoken
-from irt_models.model.fitted import Fitted
-from irt_models.model.problem import Problem
+from irt_models.interface import Fitted, Problem, thresholds_of
 
 
 def cross_validate(

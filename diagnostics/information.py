@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from diagnostics.draws import Parameters, group_means, spaced
-from irt_models.engines.mixing import keep_freed_memory
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted, keep_freed_memory
 
 N_ABILITY_POINTS = 25
 

@@ -12,7 +12,7 @@ from diagnostics.tables.structure import (
 )
 from irt_models import DataWarning
 from irt_models.exceptions import unspoken
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 
 def leaderboards(result: xr.DataTree) -> pd.DataFrame:

@@ -8,9 +8,7 @@ from scipy.special import logsumexp
 from diagnostics import psis
 from diagnostics.draws import Parameters
 from irt_models import Cells
-from irt_models.engines.mixing import keep_freed_memory
-from irt_models.model.fitted import Fitted
-from irt_models.model.problem import Problem
+from irt_models.interface import Fitted, Problem, keep_freed_memory
 
 # Log-likelihood values held at once, few enough to stay in the processor's cache.
 CHUNK_VALUES = 48_000

@@ -7,10 +7,8 @@ from numpy.typing import ArrayLike
 
 from diagnostics.draws import quantiles, tail_probabilities
 from diagnostics.names import matching_rows
-from irt_models.engines.stopping import parameter_labels
+from irt_models.interface import Fitted, Problem, parameter_labels
 from irt_models.io import as_pandas, row_labels
-from irt_models.model.fitted import Fitted
-from irt_models.model.problem import Problem
 
 
 def recovery_measures(estimate: ArrayLike, truth: ArrayLike) -> dict[str, float]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from irt_cli.options import given
 from irt_models import Cells, Structure
-from irt_models.data.options import names_a_file
+from irt_models.interface import names_a_file
 
 DIMS = ("respondent", "item")
 _AS_GIVEN = (

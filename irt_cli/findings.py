@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_cli.output import Output, formatted, intervals
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 N_SHOWN = 10
 N_SUBSETS_SHOWN = 4

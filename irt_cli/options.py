@@ -285,7 +285,8 @@ def table_options(options: dict[str, Any]) -> TableOptions:
 
 def read_priors(name: str | None) -> Priors | str | None:
     """A preset's name as it is, or the priors in a file."""
-    from irt_models.model.priors import PRESETS, Priors
+    from irt_models import Priors
+    from irt_models.interface import PRESETS
 
     if name is None or name in PRESETS:
         return name

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from diagnostics.convergence import ConvergenceReport
+    from diagnostics import ConvergenceReport
 
 NOT_CONVERGED = 3
 

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ensemble import Weighing, load_ensemble
-from ensemble.data.columns import find_values, rows_of
-from ensemble.data.schema import Column
-from ensemble.files.samples import Samples, read_new_data
-from ensemble.storage.folder import Ensemble, read_manifest
-from ensemble.trial.scores import class_recall
+from ensemble.interface import (
+    Column,
+    Ensemble,
+    Samples,
+    class_recall,
+    find_values,
+    read_manifest,
+    read_new_data,
+    rows_of,
+)
 from irt_cli.errors import is_refusal
 from irt_cli.options import check_distinct, table_options
 from irt_cli.output import (

@@ -24,14 +24,18 @@ from irt_cli.output import (
     records,
 )
 from irt_models import Cells, ConvergenceWarning, DataWarning
-from irt_models.data.known import by_name
-from irt_models.data.options import names_a_file
 from irt_models.exceptions import unspoken
+from irt_models.interface import (
+    Problem,
+    by_name,
+    fitted_problem,
+    item_positions,
+    joint_draws,
+    names_a_file,
+    read_newcomers,
+    some_respondents,
+)
 from irt_models.io import check_table_path, write_table
-from irt_models.model.problem import Problem
-from irt_models.model.results import fitted_problem, joint_draws
-from irt_models.scoring.answers import item_positions, read_newcomers
-from irt_models.scoring.bank import some_respondents
 
 N_SHOWN = 50
 _FLAGS = {

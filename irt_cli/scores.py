@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ensemble.trial.scores import Scores
+from ensemble.interface import Scores
 from irt_cli.output import Output, counted, formatted, intervals, records
 
 MOST_CLASSES_SHOWN = 30

@@ -13,10 +13,22 @@ from sklearn.datasets import load_breast_cancer
 
 import diagnostics
 from ensemble import IRTEnsembleClassifier
-from ensemble.data.copies import find_copies
-from ensemble.files.samples import Samples, read_training_data
-from ensemble.storage import folder as storage
-from ensemble.trial.run import TITLES, Trial, held_out_rows, run_trial
+from ensemble.interface import (
+    EXAMPLE_ROWS,
+    REPORT,
+    SUMMARY,
+    TITLES,
+    WEIGHTS,
+    Samples,
+    Trial,
+    check_ensemble_path,
+    ensemble_folder,
+    find_copies,
+    held_out_rows,
+    read_training_data,
+    run_trial,
+    write_ensemble,
+)
 from irt_cli.options import given, table_options, weighing_options
 from irt_cli.output import (
     Output,
@@ -39,7 +51,7 @@ KINDS = {"f": "number", "M": "date"}
 
 def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
     """Do the main job on the user's table."""
-    storage.check_ensemble_path(options["out"], force=options["force"])
+    check_ensemble_path(options["out"], force=options["force"])
     if not 0 <= (share := options["test_size"] or 0) < 1:
         raise ValueError(f"--test-size is {share}; give a share from 0 to below 1.")
     if options["groups"] and options["responses"] == "oob":
@@ -63,7 +75,7 @@ def run_demo(output: Output, options: dict[str, Any]) -> int:
     options["seed"] = options["seed"] or 0
     if options["out"] is None:
         options["out"] = Path(tempfile.mkdtemp(prefix="irt-ensemble-demo-"))
-    storage.check_ensemble_path(options["out"], force=options["force"])
+    check_ensemble_path(options["out"], force=options["force"])
     data = load_breast_cancer(as_frame=True)
     labels = pd.Series(data.target_names[data.target], name="diagnosis")
     notes = ["The data are by Wolberg, Street and Mangasarian (1995)."]
@@ -133,20 +145,20 @@ def _main_job(
         **summary_of(trial.scores),
         "saved": kept,
     }
-    page = None if options.get("no_report") else out / storage.REPORT
+    page = None if options.get("no_report") else out / REPORT
     with (
         output.working("Saving, and writing the report" if page else "Saving"),
-        storage.ensemble_folder(out, force=options["force"]) as folder,
+        ensemble_folder(out, force=options["force"]) as folder,
     ):
-        storage.write_ensemble(
+        write_ensemble(
             fits[kept], folder, data["columns"], str(y.name), data["identifiers"]
         )
-        write_table(weights.reset_index(), folder / storage.WEIGHTS)
-        (folder / storage.SUMMARY).write_text(as_json(summary) + "\n")
+        write_table(weights.reset_index(), folder / WEIGHTS)
+        (folder / SUMMARY).write_text(as_json(summary) + "\n")
         if page:
             _write_report(trial, weights, Path(source).name, kept, folder / page.name)
         if is_demo:  # rows on which to try `predict`
-            write_table(X.join(y)[held_out], folder / storage.EXAMPLE_ROWS)
+            write_table(X.join(y)[held_out], folder / EXAMPLE_ROWS)
 
     output.say()
     output.verdict(checks["weighted"])
@@ -160,7 +172,7 @@ def _main_job(
     output.say()
     output.say(f"Saved the {kept} ensemble ({size}) in {out}")
     output.say(f"Open {page} in a browser, or predict:" if page else "To predict:")
-    rows = out / storage.EXAMPLE_ROWS if is_demo else "NEW_ROWS.csv"
+    rows = out / EXAMPLE_ROWS if is_demo else "NEW_ROWS.csv"
     output.say(f"  {command('predict', out, rows, '--out', 'predictions.csv')}", "cyan")
     output.document(
         {**summary, "files": {"out": str(out), "report": page and str(page)}}

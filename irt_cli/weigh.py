@@ -9,8 +9,14 @@ import pandas as pd
 
 import diagnostics
 from ensemble import weigh_predictions
-from ensemble.files.votes import read_predictions
-from ensemble.storage import folder as storage
+from ensemble.interface import (
+    SUMMARY,
+    WEIGHTS,
+    check_ensemble_path,
+    ensemble_folder,
+    read_predictions,
+    write_ensemble,
+)
 from irt_cli.options import table_options, weighing_options
 from irt_cli.output import (
     Output,
@@ -30,7 +36,7 @@ N_SHOWN = 10
 def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
     """Weigh the models of a table of predictions, and save the weights."""
     out = options["out"]
-    storage.check_ensemble_path(out, force=options["force"])
+    check_ensemble_path(out, force=options["force"])
     seed, settings = weighing_options(options)
     with reading_notes() as notes:
         samples = read_predictions(
@@ -83,11 +89,11 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
         "temperature": weighing.temperature,
         "weights": records(weights),
     }
-    with storage.ensemble_folder(out, force=options["force"]) as folder:
+    with ensemble_folder(out, force=options["force"]) as folder:
         identifiers = list(samples.identifiers)
-        storage.write_ensemble(weighing, folder, None, str(y.name), identifiers)
-        write_table(weights.reset_index(), folder / storage.WEIGHTS)
-        (folder / storage.SUMMARY).write_text(as_json(summary) + "\n")
+        write_ensemble(weighing, folder, None, str(y.name), identifiers)
+        write_table(weights.reset_index(), folder / WEIGHTS)
+        (folder / SUMMARY).write_text(as_json(summary) + "\n")
 
     output.say()
     output.verdict(convergence)

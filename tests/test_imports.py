@@ -1,17 +1,45 @@
-"""Imports go one way: ensemble, then diagnostics, then irt_models.
+"""Imports go one way, between folders and between files; lazy and typing ones too.
 
 tests/ensemble/weighting/test_weights.py holds the light import of the weight functions.
 """
 
 import ast
+from functools import cache
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
-import irt_models
-
 ROOT = Path(__file__).resolve().parents[1]
+PACKAGES = ("irt_models", "diagnostics", "ensemble", "irt_cli")
+
+# A module is in the row with its longest prefix, and imports from no row below.
+ROWS = [
+    ("irt_models.exceptions", "irt_models.limits", "irt_models.compat"),
+    ("irt_models.io",),
+    ("irt_models.data",),
+    ("irt_models.model",),
+    ("irt_models.engines",),
+    ("irt_models",),
+    ("irt_models.scoring",),
+    ("diagnostics",),
+    ("ensemble.exceptions", "ensemble.threads", "ensemble.data"),
+    ("ensemble.votes",),
+    ("ensemble.pruning",),
+    ("ensemble.weighting",),
+    ("ensemble.pool",),
+    ("ensemble",),
+    ("ensemble.storage",),
+    ("irt_cli",),
+]
+
+
+def module_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts)
+
+
+FILES = {module_of(p): p for name in PACKAGES for p in (ROOT / name).rglob("*.py")}
 
 
 def imported_by(path):
@@ -25,32 +53,53 @@ def imported_by(path):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def imports_of(folder):
-    found = [
-        (path.relative_to(ROOT).as_posix(), name)
-        for path in (ROOT / folder).rglob("*.py")
-        for name in imported_by(path)
-    ]
-    assert found, f"{folder} has moved"
-    return found
+@cache
+def exports(module):
+    """What a lazy module offers, each name with its full path."""
+    path = ROOT.joinpath(*module.split("."))
+    stubs = [p for p in (path / "__init__.pyi", path.with_suffix(".pyi")) if p.exists()]
+    return {name.rpartition(".")[2]: name for p in stubs for name in imported_by(p)}
 
 
-@pytest.mark.parametrize(
-    "folder, forbidden",
-    [
-        ("irt_models", ["diagnostics", "ensemble", "sklearn", "benchmarks", "tests"]),
-        ("diagnostics", ["ensemble", "benchmarks", "tests"]),
-        ("ensemble", ["benchmarks", "tests"]),
-    ],
-)
-def test_imports_go_one_way(folder, forbidden):
-    imports = imports_of(folder)
-    assert [(f, name) for f, name in imports if name.split(".")[0] in forbidden] == []
+def home(name):
+    """The module that defines what is imported under this name."""
+    module, _, last = name.rpartition(".")
+    if name in FILES or f"{name}.__init__" in FILES:
+        return name if name in FILES else f"{name}.__init__"
+    if last in exports(module):
+        return home(exports(module)[last])
+    return module if module in FILES else f"{module}.__init__"
 
 
-def test_io_knows_nothing_of_responses():
-    # The package's own names, such as as_cells, would be a way round into data.
-    public = irt_models.__all__
-    forbidden = [["irt_models", name] for name in ("data", *public)] + [["irt_models"]]
-    imports = imports_of("irt_models/io")
-    assert [(f, name) for f, name in imports if name.split(".")[:2] in forbidden] == []
+IMPORTS = [(module, name) for module, p in FILES.items() for name in imported_by(p)]
+EDGES = sorted({(m, home(n)) for m, n in IMPORTS if n.split(".")[0] in PACKAGES})
+
+
+def row_of(module):
+    rows = {prefix: i for i, row in enumerate(ROWS) for prefix in row}
+    return rows[max((p for p in rows if f"{module}.".startswith(f"{p}.")), key=len)]
+
+
+def folder_of(module):
+    base = row_of(module) in (0, row_of("ensemble.data"))
+    return module if base and module.count(".") == 1 else module.rpartition(".")[0]
+
+
+def test_each_row_imports_only_from_those_above():
+    assert len(EDGES) > 100
+    assert [(a, b) for a, b in EDGES if row_of(b) > row_of(a)] == []
+
+
+@pytest.mark.parametrize("unit", [str, folder_of], ids=["files", "folders"])
+def test_there_are_no_circles(unit):
+    graph = TopologicalSorter()
+    for a, b in EDGES:
+        if unit(a) != unit(b):
+            graph.add(unit(a), unit(b))
+    graph.prepare()  # raises, and names the circle
+
+
+def test_the_product_needs_no_tests_and_the_models_no_classifiers():
+    libraries = {(m.split(".")[0], name.split(".")[0]) for m, name in IMPORTS}
+    assert {library for _, library in libraries}.isdisjoint({"tests", "benchmarks"})
+    assert ("irt_models", "sklearn") not in libraries

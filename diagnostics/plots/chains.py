@@ -10,9 +10,8 @@ import xarray as xr
 from diagnostics.names import positions
 from diagnostics.plots import style
 from irt_models import Thresholds
-from irt_models.engines.stopping import mixing_table, parameter_labels
 from irt_models.exceptions import check_count
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted, mixing_table, parameter_labels
 
 SHOWN = {"respondent": "ability", "item": "difficulty"}  # unless others are asked for
 MAX_PANELS = 60

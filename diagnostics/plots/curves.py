@@ -12,7 +12,7 @@ from diagnostics.draws import Parameters, group_means, per_trial
 from diagnostics.information import item_draws, luck_spread
 from diagnostics.names import positions
 from diagnostics.plots import style
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 MAX_CURVES = 60
 N_LUCK_POINTS = 15

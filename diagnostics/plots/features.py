@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from diagnostics.names import is_default, matching_rows
 from diagnostics.plots import style
+from irt_models.interface import Fitted
 from irt_models.io import as_pandas, column_labels, row_labels
-from irt_models.model.fitted import Fitted
 
 
 def plot_difficulty_map(

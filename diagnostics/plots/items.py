@@ -15,7 +15,7 @@ from diagnostics.information import information_draws, luck_spread, summed_infor
 from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 
 def plot_item_curves(

@@ -14,7 +14,7 @@ from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.tables.items import cut_locations, item_locations
 from diagnostics.tables.respondents import rank_respondents
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600

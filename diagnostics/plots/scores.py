@@ -8,8 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from diagnostics.draws import tail_probabilities
 from diagnostics.plots import style
-from irt_models.model.fitted import Fitted
-from irt_models.scoring.points import score_path
+from irt_models.interface import Fitted, score_path
 
 
 def plot_score_path(

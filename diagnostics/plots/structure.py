@@ -13,7 +13,7 @@ from diagnostics.tables.structure import (
     effect_table,
     most_notable_first,
 )
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 _BLANKS = "\nWhat is blank would compare subsets that share no item"
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from diagnostics.predictive.replicates import LEVEL
 from irt_models import Cells
+from irt_models.interface import Problem
 from irt_models.io import listing
-from irt_models.model.problem import Problem
 
 OVERDISPERSION = "overdispersion"
 N_SHUFFLES = 199

@@ -22,9 +22,7 @@ from diagnostics.predictive.replicates import (
 )
 from irt_models import Priors, Structure
 from irt_models.exceptions import check_count
-from irt_models.model.fitted import Fitted
-from irt_models.model.prior_draws import draw_prior
-from irt_models.model.problem import make_problem
+from irt_models.interface import Fitted, draw_prior, make_problem
 
 MAX_ITEMS = 500
 Kind = Literal["prior", "posterior"]

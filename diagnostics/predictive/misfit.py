@@ -19,7 +19,7 @@ from diagnostics.predictive.replicates import (
     count_draws,
     posterior_setting,
 )
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 N_ABILITY_GROUPS = 4
 # Keeps a ratio finite where the model is certain of every response.

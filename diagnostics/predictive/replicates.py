@@ -8,10 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from diagnostics.draws import Parameters, spaced
-from irt_models.engines.mixing import keep_freed_memory
 from irt_models.exceptions import check_count
-from irt_models.model.fitted import Fitted
-from irt_models.model.problem import Problem
+from irt_models.interface import Fitted, Problem, keep_freed_memory
 
 LEVEL = 0.05
 # With fewer replicates, no two-sided p-value could fall below the level.

@@ -21,8 +21,8 @@ from diagnostics.tables.respondents import (
     compare_respondents,
     rank_respondents,
 )
+from irt_models.interface import Fitted
 from irt_models.io import listing
-from irt_models.model.fitted import Fitted
 
 # A lead counts as clear from this posterior probability on.
 CLEAR_LEAD = 0.95

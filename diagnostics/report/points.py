@@ -6,8 +6,7 @@ import pandas as pd
 from diagnostics.draws import tail_probabilities
 from diagnostics.report.blocks import N_OPEN_ROWS, Block, tables
 from diagnostics.report.findings import MAX_SUBSETS, PROB, Findings
-from irt_models.model.fitted import Fitted
-from irt_models.scoring.points import predicted_scores
+from irt_models.interface import Fitted, predicted_scores
 
 MAX_SCORED, MAX_CELLS = 200, 2_400_000
 

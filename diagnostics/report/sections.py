@@ -14,8 +14,7 @@ from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import MAX_BOARDS, PROB, Board, Findings
 from diagnostics.report.points import scores_in_points
 from diagnostics.tables.respondents import compare_respondents
-from irt_models.model.fitted import Fitted
-from irt_models.model.problem import Problem
+from irt_models.interface import Fitted, Problem
 
 N_COMPARED = 8
 _FLAG_MEANINGS = {

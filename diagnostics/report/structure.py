@@ -16,8 +16,8 @@ from diagnostics.tables.structure import (
     most_notable_first,
     summary_table,
 )
+from irt_models.interface import Fitted
 from irt_models.io import listing
-from irt_models.model.fitted import Fitted
 
 N_OPEN_ROWS = 15
 

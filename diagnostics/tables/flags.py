@@ -4,7 +4,7 @@ import numpy as np
 
 from diagnostics.draws import group_means, per_trial
 from irt_models import Cells
-from irt_models.model.problem import Problem
+from irt_models.interface import Problem
 
 
 def describe_answers(

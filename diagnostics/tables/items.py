@@ -26,8 +26,7 @@ from diagnostics.predictive.misfit import item_fit
 from diagnostics.predictive.replicates import LEVEL, can_replicate
 from diagnostics.tables.flags import describe_answers, join_flags
 from irt_models.exceptions import check_count
-from irt_models.model.fitted import Fitted
-from irt_models.model.problem import Problem
+from irt_models.interface import Fitted, Problem
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.

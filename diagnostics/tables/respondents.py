@@ -9,7 +9,7 @@ import xarray as xr
 from diagnostics.draws import by_columns, quantiles, tail_probabilities
 from diagnostics.names import positions
 from diagnostics.tables.flags import describe_answers, join_flags
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 MAX_COMPARED = 5_000
 _INTERVAL = ["sd", "lower", "upper"]

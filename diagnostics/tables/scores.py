@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from diagnostics.draws import Seed, tail_probabilities
-from irt_models.scoring.points import predicted_scores
+from irt_models.interface import predicted_scores
 
 
 def predict_scores(

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from diagnostics.draws import by_columns, quantiles, tail_probabilities
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted
 
 # A difference counts from this many standard deviations of a response. For right or
 # wrong that is 0.4 on the logit scale and 0.25 on the probit scale.

@@ -25,13 +25,14 @@ from ensemble.storage.migration import OLD_MEMBERS, current_manifest, old_member
 from ensemble.storage.posterior import SavedPosterior, checksum, has_checksum
 from ensemble.unloaded import Unloaded
 from ensemble.weighting.weighing import Weighing
+from irt_models import save
+from irt_models.interface import check_format_version
 from irt_models.io import (
     PathLike,
     atomic_folder,
     check_output_folder,
     unless_damaged,
 )
-from irt_models.storage import check_format_version, save
 
 FORMAT_VERSION = 2
 

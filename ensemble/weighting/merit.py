@@ -12,7 +12,7 @@ import xarray as xr
 from ensemble.votes.metric import Metric, class_shares, is_clear_gain
 from ensemble.votes.votes import N_PARTS, Votes
 from ensemble.weighting.weights import ability_draws
-from irt_models.scoring.influence import leave_out_shifts
+from irt_models.interface import leave_out_shifts
 
 N_DRAWS = 400
 # By how many standard errors a member must beat the vote that ignores the features.

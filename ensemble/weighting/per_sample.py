@@ -14,7 +14,7 @@ from ensemble.votes.voting import add_votes
 from ensemble.weighting.evidence import Evidence, Weights
 from ensemble.weighting.merit import Merit
 from ensemble.weighting.weights import softmax
-from irt_models.scoring.influence import item_estimates, mean_response
+from irt_models.interface import item_estimates, mean_response
 
 
 def learn(evidence: Evidence) -> Weights:
