@@ -1,0 +1,2 @@
+from .tables.findings import findings as findings
+from .tables.findings import leaderboards as leaderboards
