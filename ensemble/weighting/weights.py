@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice
-from irt_models.io import as_pandas, column_labels
+from irt_models.io import as_pandas, column_labels, listing
 from irt_models.model.fitted import Fitted
 
 SEARCH_DRAWS = 400
@@ -62,7 +62,8 @@ def vote_weights(
     ----------
     ability : fit, DataArray, DataFrame, Series or array of shape (..., respondent)
         Draws or point estimates. A DataArray may have its ``respondent`` dimension
-        anywhere; every other axis counts as draws.
+        anywhere; every other axis counts as draws. Of abilities on several dimensions,
+        select one.
     temperature : float, default 1.0
         Abilities are divided by it. Near zero the ablest takes all the weight, and
         ``inf`` gives equal weights.
@@ -147,9 +148,10 @@ def weight_intervals(
 def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
     """Return the abilities shaped (draw, respondent), and any names they came with."""
     # A fit, ArviZ's InferenceData, or the group of either that holds the variable.
+    path = "ability"
     for key in ("posterior", "point_estimate", "ability"):
         if isinstance(ability, Mapping) and key in ability:
-            ability = ability[key]
+            ability, path = ability[key], f"{path}[{key!r}]"
     if isinstance(ability, Mapping):
         raise ValueError(
             f"This {type(ability).__name__} has no variable 'ability'; pass a result "
@@ -158,6 +160,13 @@ def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
 
     names = None
     if isinstance(ability, xr.DataArray) and ability.ndim > 0:
+        if ability.sizes.get("dimension", 1) > 1:
+            skills = ability.get_index("dimension").tolist()
+            raise ValueError(
+                f"The abilities lie on several dimensions ({listing(skills)}), and "
+                "weights need one. Select it from the argument, as in "
+                f"{path}.sel(dimension={skills[0]!r}), or fit without dimensions."
+            )
         last = "respondent" if "respondent" in ability.dims else ability.dims[-1]
         if last in ("chain", "draw", "item"):
             raise ValueError(

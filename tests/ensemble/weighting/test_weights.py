@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -120,6 +121,22 @@ def test_intervals_of_two_respondents_are_logit_normal():
 def test_bad_input_is_named(ability, options, message):
     with pytest.raises(ValueError, match=message):
         vote_weights(ability, **options)
+
+
+@pytest.mark.parametrize("weigh", [vote_weights, weight_intervals])
+def test_dimensions_are_no_draws(weigh):
+    dims, skills = ("dimension", "draw", "respondent"), ["reading", "sums"]
+    ability = xr.DataArray(DRAWS, {"dimension": skills}, dims)
+    expected = special.softmax(DRAWS[0], axis=1).mean(axis=0)
+    for passed in (
+        ability,
+        xr.DataTree.from_dict({"posterior": ability.to_dataset(name="ability")}),
+    ):
+        with pytest.raises(ValueError, match="'reading', 'sums'") as refusal:
+            weigh(passed)
+        advice = re.search(r"as in (.*), or", str(refusal.value))[1]
+        weights = weigh(eval(advice, {"ability": passed}))
+        assert np.reshape(weights.values, (3, -1))[:, 0] == pytest.approx(expected)
 
 
 def test_a_percentage_is_not_a_probability():
