@@ -200,9 +200,10 @@ class PoolClassifier(ClassifierMixin, BaseEstimator):
         routed = metadata.keys() - {"groups", "sample_weight"}
         if routed and not get_config()["enable_metadata_routing"]:
             raise TypeError(
-                f"fit got {listing(sorted(routed))}, which reach a member only by "
-                "metadata routing; call sklearn.set_config(enable_metadata_routing="
-                "True), and set_fit_request on that member."
+                f"fit got {listing(sorted(routed))}, which reach a member or scorer "
+                "only by metadata routing; call sklearn.set_config("
+                "enable_metadata_routing=True), and its set_fit_request or "
+                "set_score_request."
             )
         data = read_labelled(X, y, self.pool, self.cv, **metadata)
         X = data.X

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 import diagnostics
@@ -20,6 +21,7 @@ from ensemble.pool.grading import GradedPool
 from ensemble.pool.pools import gives_probabilities
 from ensemble.pool.training import Progress
 from ensemble.threads import hide_warnings
+from ensemble.votes.scorers import asked_by_scorer, with_scorer
 from ensemble.weighting.learning import weigh
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
@@ -65,8 +67,8 @@ class IRTEnsembleClassifier(PoolClassifier):
         The samples that grade a member: every fold of `cv`, after which it is trained
         on all samples; the first fold, with no retraining; those out of its bag; or its
         own training samples, as in the paper. ``"auto"`` is ``"oob"`` for a
-        bootstrapped pool without groups or a splitter, and ``"cv"`` otherwise. A frozen
-        pool is graded on all the samples given to `fit`.
+        bootstrapped pool without weights, groups or a splitter, and ``"cv"`` otherwise.
+        A frozen pool is graded on all the samples given to `fit`.
     cv : int, splitter or list of splits, default 5
         A number of shuffled folds, stratified or by group, or a scikit-learn splitter.
     voting : {"soft", "hard"}, default "soft"
@@ -270,10 +272,10 @@ class IRTEnsembleClassifier(PoolClassifier):
             Samples of one group are never split between training and grading.
         sample_weight : array-like of shape (sample,), optional
             How much each sample counts, in training and in weighing. A member that
-            takes no weights gets its samples repeated in proportion. A sample of weight
-            zero is left out.
+            takes no weights gets its samples repeated in proportion, or is refused if
+            it splits them. A sample of weight zero is left out.
         **routed
-            With metadata routing on, for the members that ask for them.
+            With metadata routing on, for the members and the scorer that ask for them.
 
         Returns
         -------
@@ -287,6 +289,10 @@ class IRTEnsembleClassifier(PoolClassifier):
         progress(f"Estimating the abilities of {len(graded.members)} members")
         return self._fit_graded(graded, seed)
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return what this estimator, the members of a list and `scoring` ask for."""
+        return with_scorer(super().get_metadata_routing(), self.scoring)
+
     def _train(self, data: Labelled, progress: Progress) -> tuple[GradedPool, int]:
         """Check the settings, then train and grade the pool; also seed what follows."""
         settings = self._settings()
@@ -297,11 +303,15 @@ class IRTEnsembleClassifier(PoolClassifier):
                 f"Per-sample weights need a table but X has shape {data.X.shape}; put "
                 "the feature extraction in a Pipeline before this estimator."
             )
-        settings.check_labels(data.y, data.X, soft=gives_probabilities(self.pool))
+        asked = asked_by_scorer(self.scoring, data.metadata)
+        settings.check_labels(
+            data.y, data.X, asked, soft=gives_probabilities(self.pool)
+        )
         rng, soft = as_generator(self.random_state), settings.needs_probabilities
         graded = self._grade(
             data, rng, soft=soft, progress=progress, size=self.prune_to
         )
+        graded = replace(graded, grades=replace(graded.grades, asked=asked))
         return graded, int(rng.integers(MAX_SEED))
 
     def _settings(self) -> Settings:

@@ -53,8 +53,10 @@ class Metric:
         if len(np.unique(truth)) < 2:
             return np.nan
         counts = None if votes.weights is None else votes.weights[rows]
-        X = None if votes.X is None else _safe_indexing(votes.X, np.flatnonzero(rows))
-        return call_scorer(self.scorer, shares[rows], votes.classes, truth, counts, X)
+        picked = np.flatnonzero(rows)
+        X = None if votes.X is None else _safe_indexing(votes.X, picked)
+        given = shares[rows], votes.classes, truth, counts, X
+        return call_scorer(self.scorer, *given, votes.asked_of(picked))
 
     def at_best(
         self, votes: Votes, shares: np.ndarray, rows: np.ndarray

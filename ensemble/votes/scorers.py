@@ -1,6 +1,6 @@
 """Ask a scikit-learn scorer about a vote that has already been counted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from inspect import signature
 from typing import Any
@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from ensemble.data.sample_weights import resampled_rows
 from ensemble.threads import hide_warnings
@@ -83,6 +85,21 @@ def as_scorer(scoring: Any) -> Scorer | None:
     return get_scorer(scoring)
 
 
+def with_scorer(router: MetadataRouter, scoring: Any) -> MetadataRouter:
+    """Have `fit` route to the scorer, as that of a search does."""
+    fit_to_score = MethodMapping().add(caller="fit", callee="score")
+    return router.add(scorer=as_scorer(scoring), method_mapping=fit_to_score)
+
+
+def asked_by_scorer(scoring: Any, metadata: Mapping[str, Any]) -> dict[str, Any] | None:
+    """What the scorer requests; None if routing is off or it is a bare function."""
+    can_ask = hasattr(as_scorer(scoring), "get_metadata_routing")
+    if not (can_ask and get_config()["enable_metadata_routing"]):
+        return None
+    router = with_scorer(MetadataRouter(owner="the ensemble"), scoring)
+    return dict(router.route_params(caller="fit", params=metadata)["scorer"]["score"])
+
+
 def call_scorer(
     scorer: Scorer,
     shares: np.ndarray,
@@ -90,11 +107,17 @@ def call_scorer(
     truth: np.ndarray,
     weights: np.ndarray | None,
     X: Any,
+    asked: Mapping[str, Any] | None = None,
     stand_in: type[_Labels] = _Probabilities,
 ) -> float:
-    """Score `shares` (sample, class) against `truth`, the positions in `classes`."""
+    """Score `shares` (sample, class) against `truth`, the positions in `classes`.
+
+    A scorer that has `asked` for its metadata gets those in place of the `weights`.
+    """
     options: dict[str, Any] = {}
-    if weights is not None and _takes_weights(scorer):
+    if asked is not None:
+        options.update(asked)
+    elif weights is not None and takes_weights(scorer):
         options["sample_weight"] = weights
     elif weights is not None:
         rows = resampled_rows(weights)
@@ -111,14 +134,20 @@ def call_scorer(
 
 
 def check_scorer(
-    scoring: Any, classes: np.ndarray, truth: np.ndarray, X: Any, *, soft: bool
+    scoring: Any,
+    classes: np.ndarray,
+    truth: np.ndarray,
+    X: Any,
+    asked: Mapping[str, Any] | None,
+    *,
+    soft: bool,
 ) -> None:
     """Try the scorer on a perfect vote; `soft` says that probabilities exist."""
     if (scorer := as_scorer(scoring)) is None:
         return
     perfect = (truth[:, None] == np.arange(len(classes))).astype(float)
     try:
-        call_scorer(scorer, perfect, classes, truth, None, X)
+        call_scorer(scorer, perfect, classes, truth, None, X, asked)
     except (AttributeError, TypeError, ValueError) as error:
         reason = str(error).replace(_Probabilities.__name__, "The ensemble")
         raise ValueError(
@@ -128,7 +157,7 @@ def check_scorer(
         ) from error
     try:
         if not soft:
-            call_scorer(scorer, perfect, classes, truth, None, X, _Labels)
+            call_scorer(scorer, perfect, classes, truth, None, X, asked, _Labels)
     except AttributeError as error:
         raise ValueError(
             f"scoring={scoring!r} needs probabilities, and no member gives any; add "
@@ -136,7 +165,8 @@ def check_scorer(
         ) from error
 
 
-def _takes_weights(scorer: Scorer) -> bool:
+def takes_weights(scorer: Scorer) -> bool:
+    """Whether the scorer has a use for `sample_weight`."""
     # A scorer from make_scorer passes them on to a metric, which may not take them.
     return (
         "sample_weight" in signature(getattr(scorer, "_score_func", scorer)).parameters

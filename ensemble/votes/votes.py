@@ -1,5 +1,6 @@
 """The one type of members' votes, whether a pool cast them or a user saved them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from sklearn.utils import _safe_indexing
 
+from ensemble.data.labelled import rows_of_params
 from ensemble.votes.codes import ABSTAIN, renumber_within_rows
 
 N_PARTS = 10
@@ -31,6 +33,8 @@ class Votes:
         The cells whose member has seen the sample.
     weights, X : optional
         The samples' weights, of mean about 1, and their features.
+    asked : dict, optional
+        With metadata routing on, what the user's scorer has requested of the samples.
     bagged : bool
         Whether the members are random copies of one classifier.
     free : bool
@@ -46,6 +50,7 @@ class Votes:
     trained_on: np.ndarray | None = None
     weights: np.ndarray | None = None
     X: Any = None
+    asked: Mapping[str, Any] | None = None
     bagged: bool = False
     free: bool = False
 
@@ -106,7 +111,11 @@ class Votes:
             return self
         X = None if self.X is None else _safe_indexing(self.X, rows)
         picked = self._picked(rows, *_BY_CELL, "samples", "truth", "weights")
-        return replace(self, X=X, **picked)
+        return replace(self, X=X, asked=self.asked_of(rows), **picked)
+
+    def asked_of(self, rows: np.ndarray) -> Mapping[str, Any] | None:
+        """The part of `asked` that goes with the samples at these positions."""
+        return self.asked and rows_of_params(self.asked, rows, len(self.codes))
 
     def hardened(self) -> "Votes":
         """Give each member's whole vote to the class that it favours."""

@@ -11,6 +11,7 @@ from ensemble.data.labels import sample_names
 from ensemble.data.sample_weights import relative
 from ensemble.data.seeds import MAX_SEED, as_generator
 from ensemble.votes.reading import distinct, plain_labels, read_votes
+from ensemble.votes.scorers import asked_by_scorer
 from ensemble.votes.votes import Votes
 from ensemble.weighting.learning import weigh
 from ensemble.weighting.methods import WEIGHT_METHODS
@@ -119,7 +120,9 @@ def weigh_predictions(
         calibrate=calibrate,
     )
     if not votes.free:
-        settings.check_labels(votes.classes[votes.truth], None, soft=not are_labels)
+        asked = asked_by_scorer(scoring, {"sample_weight": votes.weights})
+        votes, labels = replace(votes, asked=asked), votes.classes[votes.truth]
+        settings.check_labels(labels, None, asked, soft=not are_labels)
     elif scoring is not None or class_weight is not None:
         raise ValueError(
             "The predictions hold too many different answers to be classes, so only "

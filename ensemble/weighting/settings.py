@@ -65,12 +65,14 @@ class Settings:
         for option in self.fit_options or {}:
             check_choice("key of fit_options", option, FIT_OPTIONS)
 
-    def check_labels(self, y: np.ndarray, X: Any, *, soft: bool) -> None:
+    def check_labels(
+        self, y: np.ndarray, X: Any, asked: Mapping[str, Any] | None, *, soft: bool
+    ) -> None:
         """Raise if the scorer or `class_weight` cannot serve these labels."""
         if self.scoring is not None or self.class_weight is not None:
             classes, truth = np.unique(y, return_inverse=True)
             check_class_weight(self.class_weight, classes)
-            check_scorer(self.scoring, classes, truth, X, soft=soft)
+            check_scorer(self.scoring, classes, truth, X, asked, soft=soft)
 
     @property
     def tries_calibration(self) -> bool:
