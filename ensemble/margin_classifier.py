@@ -124,8 +124,8 @@ class MarginPrunedClassifier(PoolClassifier):
             Samples of one group are never split between training and pruning.
         sample_weight : array-like of shape (sample,), optional
             How much each sample counts, in training and in pruning. A member that
-            takes no weights gets its samples repeated in proportion. A sample of weight
-            zero is left out.
+            takes no weights gets its samples repeated in proportion, or is refused if
+            it splits them. A sample of weight zero is left out.
         **routed
             With metadata routing on, for the members that ask for them.
 

@@ -25,7 +25,7 @@ from irt_models.exceptions import check_choice, warn
 from irt_models.io import listing
 
 RESPONSES = ("auto", "cv", "holdout", "oob", "train")
-# With more copies than this share, few rows have none of theirs in a bag.
+# If more than this share of a class are copies, few of its rows are ever out of bag.
 MOST_COPIES_OUT_OF_BAG = 0.25
 
 
@@ -131,7 +131,7 @@ def grade_pool(
     classes = _classes(pool, data.y)
     exam = Exam(data.X, data.y, classes, soft, data.weights, routed or {}, data.columns)
     copies = find_copies(data.X)
-    method = _method(pool, responses, groups, data.cv, copies)
+    method = _method(pool, responses, data, copies)
 
     splits = _splits(method, data.cv, exam, groups, rng, copies)
     names, screened = list(pool.members), {}
@@ -153,6 +153,10 @@ def grade_pool(
     kept = [sitting for sitting in last if sitting.name not in dropped]
     names = names or [sitting.name for sitting in last]
     grades = _collect(sittings, kept, exam, method, copies, data.names)
+    if method == "oob":
+        _check_out_of_bag(grades, every_class=responses == "oob")
+    elif method == "train" and pool.bag is not None and _tilt(pool, data):
+        grades = replace(grades, trained_on=grades.given)
     return GradedPool(
         [sitting.member for sitting in kept],
         np.flatnonzero([name not in dropped for name in names]),
@@ -187,27 +191,61 @@ def _classes(pool: Pool, y: np.ndarray) -> np.ndarray:
     return classes
 
 
-def _method(
-    pool: Pool, responses: str, groups: Any, cv: Any, copies: np.ndarray
-) -> str:
+def _tilt(pool: Pool, data: Labelled) -> str | None:
+    """What makes a bag draw some rows more often than others, if anything does.
+
+    The rows out of such a bag are mostly the light ones, and may lack a whole class.
+    Before scikit-learn 1.9 a forest draws evenly, but one rule serves all versions.
+    """
+    class_weight = getattr(pool.bag, "class_weight", None)
+    if class_weight not in (None, "balanced_subsample"):
+        return f"the pool's class_weight={class_weight!r}"
+    return None if relative(data.weights) is None else "sample_weight"
+
+
+def _method(pool: Pool, responses: str, data: Labelled, copies: np.ndarray) -> str:
+    tilt = _tilt(pool, data)
     if responses == "oob":
         if pool.bag is None:
             raise ValueError(
                 "responses='oob' needs pool='trees', or a bagging or forest classifier "
                 "that is not frozen; pass responses='auto' for this pool."
             )
-        if groups is not None:
+        if data.groups is not None:
             raise ValueError(
                 "responses='oob' cannot keep groups together; pass responses='cv'."
+            )
+        if tilt:
+            raise ValueError(
+                f"responses='oob' would grade mostly the light rows: {tilt} weights "
+                "the bootstrap, so heavy ones are seldom or never out of bag. Pass "
+                "responses='cv'."
             )
     if pool.frozen:
         return "frozen"
     if responses != "auto":
         return responses
     # Out-of-bag rows cost nothing, but ignore groups and a splitter's own rules.
-    plain = groups is None and isinstance(cv, int | np.integer)
-    plain &= 1 - (copies.max() + 1) / len(copies) <= MOST_COPIES_OUT_OF_BAG
-    return "oob" if plain and getattr(pool.bag, "bootstrap", False) else "cv"
+    plain = data.groups is None and isinstance(data.cv, int | np.integer)
+    if tilt or not (plain and getattr(pool.bag, "bootstrap", False)):
+        return "cv"
+    is_copy = pd.Series(copies).duplicated()
+    most = is_copy.groupby(data.y).mean().max()
+    return "oob" if most <= MOST_COPIES_OUT_OF_BAG else "cv"
+
+
+def _check_out_of_bag(grades: Votes, *, every_class: bool) -> None:
+    graded = grades.given.any(axis=1)
+    if not graded.any():
+        raise ValueError(
+            "No sample is out of bag for any member; set bootstrap=True on the pool, "
+            "or pass responses='cv'."
+        )
+    if every_class and len(missed := np.setdiff1d(grades.truth, grades.truth[graded])):
+        raise ValueError(
+            f"No sample of the classes {listing(grades.classes[missed])} is out of bag "
+            "for any member, since each bag holds it or a copy; pass responses='cv'."
+        )
 
 
 def _splits(
@@ -270,11 +308,6 @@ def _collect(
         for member, sitting in enumerate(kept):
             seen = slice(None) if sitting.in_bag is None else sitting.in_bag
             held_out[np.isin(copies, copies[seen]), member] = False
-    if method == "oob" and not held_out.any():
-        raise ValueError(
-            "No sample is out of bag for any member; set bootstrap=True on the pool, "
-            "or pass responses='cv'."
-        )
     graded = times_graded > 0 if method == "train" else held_out
     return Votes(
         np.where(graded, votes.argmax(axis=2), ABSTAIN),

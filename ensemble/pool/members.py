@@ -20,7 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from ensemble.data.encoding import TableEncoder
 from ensemble.data.labels import label_positions
 from ensemble.pool.plain.trees import PlainForest
-from ensemble.pool.routing import with_weights
+from ensemble.pool.routing import fit_weighted, repeated_for
 from ensemble.threads import hide_warnings, one_thread
 from irt_models.io import in_library, library_of
 
@@ -53,9 +53,10 @@ class BaggedMember(ClassifierMixin, BaseEstimator):
         self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> "BaggedMember":
         """Train the member again, on its own columns."""
-        params = {} if sample_weight is None else {"sample_weight": sample_weight}
         positions = label_positions(y, self.labels)
-        self.estimator.fit(self._own_columns(X), positions, **params)
+        fit_weighted(
+            self.estimator, self._own_columns(X), positions, sample_weight, None
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -102,27 +103,29 @@ def train_member(
     """Return a trained copy of `member`; a frozen one comes back as it is."""
     if isinstance(member, FrozenEstimator):
         return member
-    X, y, params = with_weights(member, X, y, weights, routed)
-    weights = params.get("sample_weight")
+    X, y, weights, routed = repeated_for(member, X, y, weights, routed)
     counted = y if weights is None else y[np.asarray(weights) > 0]
     if (counted == counted[0]).all():
         # A fold can lose its only rare class, which most classifiers refuse.
         return DummyClassifier().fit(X, y, sample_weight=weights)
+
+    def fit(X: Any, y: np.ndarray) -> Any:
+        return fit_weighted(unfitted_copy(member), X, y, weights, routed)
+
     try:
-        return unfitted_copy(member).fit(X, y, **params)
+        return fit(X, y)
     except Exception as error:
         if library := library_of(X):  # it may use the methods of the user's own frame
             native = FunctionTransformer(in_library, kw_args={"library": library})
             with suppress(Exception):
-                fitted = unfitted_copy(member).fit(native.fit_transform(X), y, **params)
+                fitted = fit(native.fit_transform(X), y)
                 return Pipeline([("frame", native), ("model", fitted)])
         # XGBoost, for one, takes only 0, 1, 2, ... The labels themselves are tried
         # first because a member's own settings may name them, as class_weight does.
         labels, positions = np.unique(y, return_inverse=True)
         if isinstance(error, ValueError) and labels.tolist() != [*range(len(labels))]:
             with suppress(Exception):
-                fitted = unfitted_copy(member).fit(X, positions, **params)
-                return Renumbered(fitted, None, labels)
+                return Renumbered(fit(X, positions), None, labels)
         raise
 
 

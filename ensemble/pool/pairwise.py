@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import _safe_indexing, get_tags
 
 from ensemble.pool.members import train_member
-from ensemble.pool.routing import with_weights
+from ensemble.pool.routing import repeated_for
 
 
 def is_pairwise(member: Any) -> bool:
@@ -30,12 +30,13 @@ def train_pairwise(
 ) -> Any:
     """Train on the rows' own `columns`; the result picks them out of whole rows."""
     # A member that takes no weights is resampled, and then its columns must be too.
-    rows, y, params = with_weights(member, np.arange(len(y)), y, weights, routed)
+    rows = np.arange(len(y))
+    rows, y, weights, routed = repeated_for(member, rows, y, weights, routed)
     if np.array_equal(columns[rows], np.arange(X.shape[1])):
-        return train_member(member, X, y, routed=params)
+        return train_member(member, X, y, weights, routed)
     own = FunctionTransformer(pick_columns, kw_args={"columns": columns[rows]})
     square = pick_columns(_safe_indexing(X, rows), columns[rows])
-    model = train_member(member, square, y, routed=params)
+    model = train_member(member, square, y, weights, routed)
     return Pipeline(
         [("columns", own.set_output(transform="default")), ("model", model)]
     )

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
 from ensemble.data.encoding import MAX_DENSE_COLUMNS
-from ensemble.pool.routing import with_weights
+from ensemble.pool.routing import fit_weighted, repeated_for
 
 # From here on a tenth of the rows is enough to say when training should stop.
 ROWS_TO_STOP_EARLY = 2_400
@@ -110,11 +110,13 @@ class Network(_Sized):
                 max_iter=min(epochs, MOST_EPOCHS),
             )
             X = X.astype(np.float32)
-        # Before scikit-learn 1.7 a network takes no weights.
-        X, y, params = with_weights(model, X, np.asarray(y), sample_weight, None)
-        stops = model.solver == "adam" and _can_stop_early(y)
+        # Before scikit-learn 1.7 a network takes no weights. Its rows are then
+        # repeated, so none can be held out to say when to stop.
+        X, y, weights, _ = repeated_for(model, X, np.asarray(y), sample_weight, None)
+        is_repeated = weights is not sample_weight
+        stops = model.solver == "adam" and not is_repeated and _can_stop_early(y)
         model.set_params(early_stopping=stops, random_state=self.random_state)
-        self.model_ = model.fit(X, y, **params)
+        self.model_ = fit_weighted(model, X, y, weights, None)
         return self
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
@@ -14,18 +15,21 @@ from sklearn.utils.validation import has_fit_parameter
 from ensemble.data.encoding import TableEncoder
 from ensemble.data.labelled import rows_of_params
 from ensemble.data.labels import label_positions
-from ensemble.data.sample_weights import relative, resampled_rows
+from ensemble.data.sample_weights import as_sample_weights, relative, resampled_rows
 from ensemble.pool.folds import Split
 from ensemble.pool.members import (
     BaggedMember,
     built_in_settings,
     member_votes,
     train_member,
+    unfitted_copy,
     with_encoder,
     without_encoder,
 )
 from ensemble.pool.pairwise import is_pairwise, train_pairwise
+from ensemble.pool.parts import splitting_part
 from ensemble.pool.pools import Pool, bag_members
+from ensemble.pool.routing import can_be_weighted
 from ensemble.threads import one_thread, restoring_filters
 
 Progress = Callable[[str], Any]
@@ -163,10 +167,8 @@ def _train_bag(
     # fold could not do the same.
     if exam.weights is not None:
         train = train[resampled_rows(exam.weights[train])]
-    bag, training = clone(pool.bag), last.part(train)
-    bag.set_params(n_jobs=n_jobs or bag.n_jobs).fit(training.X, training.y)
-    members = bag_members(bag)
-    samples = dict(zip(members, bag.estimators_samples_, strict=True))
+    splits_data = splitting_part(pool.bag.estimator, len(train)) is not None
+    members, drawn = _grow(pool.bag, last, train, n_jobs, draws_only=splits_data)
 
     # A bag grown on a fold would have other members than the one that is kept. So a
     # fold retrains each kept member on its own bootstrap sample, less the test rows.
@@ -175,20 +177,76 @@ def _train_bag(
             progress(f"Grading {len(members)} members (fold {k} of {len(folds)})")
             fold, testing = last.part(fold_train), last.part(fold_test)
             for name, member in members.items():
-                part = _as_bagged(member, last, train[samples[name]], fold_train, fold)
+                if splits_data:
+                    part = _without_repeats(last, drawn[name], fold_train)
+                else:
+                    part = _as_bagged(member, last, drawn[name], fold_train, fold)
                 if part is not None:
                     blank = Sitting(name, fold_test)
                     yield delayed(_sit)(blank, member, part, testing, False, False)
 
     sittings = Parallel(n_jobs)(tasks())
+    if splits_data:
+        testing = last.part(test) if len(test) else None
+        return sittings + Parallel(n_jobs)(
+            delayed(_sit)(
+                Sitting(name, test, in_bag=drawn[name]),
+                member,
+                _without_repeats(last, drawn[name], train),
+                testing,
+                built_in=False,
+                keep=True,
+            )
+            for name, member in members.items()
+        )
     X_test = _safe_indexing(last.X, test) if len(test) else None
     for name, member in members.items():
         votes = None
         if X_test is not None:
             votes = member_votes(member, X_test, exam.classes, soft=exam.soft)
         kept = with_encoder(member, encoder)
-        sittings.append(Sitting(name, test, votes, kept, train[samples[name]]))
+        sittings.append(Sitting(name, test, votes, kept, drawn[name]))
     return sittings
+
+
+def _grow(
+    bag: Any, exam: Exam, rows: np.ndarray, n_jobs: int | None, *, draws_only: bool
+) -> tuple[dict[str, BaggedMember], dict[str, np.ndarray]]:
+    """The members of a bag that is fitted on `rows`, and the rows that each drew.
+
+    A bag may repeat rows for a member that splits its data. With `draws_only` it
+    picks only the rows, columns and seeds, and the members are left to be trained.
+    """
+    estimator, training = bag.estimator, exam.part(rows)
+    bag = clone(bag).set_params(n_jobs=n_jobs or bag.n_jobs, oob_score=False)
+    if draws_only:
+        bag.set_params(estimator=DummyClassifier())
+    members = bag_members(bag.fit(training.X, training.y))
+    drawn = {n: rows[s] for n, s in zip(members, bag.estimators_samples_, strict=True)}
+    if not draws_only:
+        return members, drawn
+    repeats = bag.bootstrap or len(np.unique(rows)) < len(rows)
+    if repeats and not can_be_weighted(estimator, None):
+        raise ValueError(
+            f"The bag's {type(estimator).__name__} takes no sample weights, and "
+            "repeated rows would leak across the splits of its "
+            f"{splitting_part(estimator, len(rows))}. Use classifiers that take them, "
+            "or set bootstrap=False and max_samples=0.6 and pass no sample_weight."
+        )
+    for member in members.values():
+        copy = unfitted_copy(estimator)
+        seeds = [k for k in copy.get_params() if k.split("__")[-1] == "random_state"]
+        seed = member.estimator.random_state
+        member.estimator = copy.set_params(**dict.fromkeys(seeds, seed))
+    return members, drawn
+
+
+def _without_repeats(exam: Exam, drawn: np.ndarray, rows: np.ndarray) -> Exam | None:
+    """Those of the `rows` that were `drawn`, once each and weighted by how often."""
+    once, counts = np.unique(drawn[np.isin(drawn, rows)], return_counts=True)
+    if not len(once):
+        return None
+    return replace(exam.part(once), weights=as_sample_weights(counts, len(once)))
 
 
 def _as_bagged(

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
@@ -198,6 +198,61 @@ def test_a_fold_trains_a_member_as_its_bag_did(data, bag):
     sittings = train_pool(pool, exam, [(rows, rows)] * 2, None)
     for retrained, kept in zip(sittings[:3], sittings[3:], strict=True):
         assert retrained.votes == pytest.approx(kept.votes, abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def rare():
+    rng = np.random.default_rng(0)
+    y = np.where(np.arange(600) < 36, "rare", "common")
+    return rng.normal(size=(600, 3)) + (y == "rare")[:, None], y
+
+
+BALANCED = RandomForestClassifier(4, class_weight="balanced", min_samples_leaf=10)
+
+
+def test_a_balanced_forest_is_graded_on_every_row(rare):
+    X, y = rare
+    right = response_matrix(BALANCED, X, y, n_estimators=12, random_state=0).values
+    assert not np.isnan(right).any()
+    # The recall of the forest's own trees on new rows; 36 rows give an SE under 0.08.
+    new = np.random.default_rng(1).normal(size=(2000, 3)) + 1
+    forest = clone(BALANCED).set_params(n_estimators=12, random_state=0).fit(X, y)
+    recall = np.mean([tree.predict(new) for tree in forest])
+    assert right[:, y == "rare"].mean() == pytest.approx(recall, abs=0.16)
+    with pytest.raises(ValueError, match=r"class_weight='balanced'.*responses='cv'"):
+        response_matrix(BALANCED, X, y, responses="oob")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("estimator", ["irt", "margin"])
+def test_a_weighted_bootstrap_is_not_graded_out_of_bag(quick, rare, estimator):
+    X, y = rare
+
+    def fit(pool, responses, weights=None):
+        model = quick() if estimator == "irt" else MarginPrunedClassifier(size=2)
+        model.set_params(pool=pool, n_estimators=4, responses=responses)
+        return model.fit(X, y, sample_weight=weights)
+
+    heavy = np.where(y == "rare", 30, 1)
+    for pool, weights, cause in ((BALANCED, None, "class"), ("trees", heavy, "sample")):
+        assert fit(pool, "auto", weights).responses_ == "cv"
+        with pytest.raises(ValueError, match=f"{cause}_weight.* weights the bootstrap"):
+            fit(pool, "oob", weights)
+    even = RandomForestClassifier(class_weight="balanced_subsample")
+    assert fit(even, "auto", np.full(600, 2)).responses_ == "oob"
+
+
+def test_no_temperature_is_chosen_on_what_a_weighted_bootstrap_left_out(quick, rare):
+    assert quick(BALANCED, responses="train").fit(*rare).temperature_ == 1
+
+
+def test_a_class_that_was_oversampled_is_graded(rare):
+    rows = np.r_[np.repeat(np.arange(5), 20), 36:600]
+    X, y = rare[0][rows], rare[1][rows]
+    options = {"n_estimators": 3, "random_state": 0}
+    assert response_matrix("trees", X, y, **options).notnull().all()
+    with pytest.raises(ValueError, match="classes 'rare' is out of bag"):
+        response_matrix("trees", X, y, responses="oob", **options)
 
 
 def test_soft_voters_are_pruned_on_their_probabilities(data):
