@@ -17,8 +17,8 @@ from ensemble.storage.manifest import (
     MEMBERS_KEY,
     Ensemble,
     describe,
-    object_names,
     restore,
+    stored_objects,
 )
 from ensemble.storage.members import build_members, write_members
 from ensemble.storage.migration import OLD_MEMBERS, current_manifest, old_members
@@ -132,8 +132,11 @@ def load_ensemble(
         names, result = list(manifest["weights"]), None
         if POSTERIOR in stored:
             result = SavedPosterior(folder / POSTERIOR, sums[POSTERIOR])
-        left_out = Unloaded("The members are not loaded; leave out members=False.")
-        objects = dict.fromkeys(object_names(manifest), left_out)
+        objects: dict[str, Any] = {
+            name: Unloaded(f"{shown} was left out by members=False.")
+            for name, shown in stored_objects(manifest).items()
+        }
+        left_out = Unloaded("The members were left out by members=False.")
         objects[MEMBERS_KEY] = [left_out] * len(names)
     if members and MEMBERS in stored:
         is_old = manifest["format_version"] == 1

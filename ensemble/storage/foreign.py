@@ -125,7 +125,7 @@ def _with_listed_columns(value: Any) -> Any:
     """A copy in which no `ColumnTransformer` names its columns by an `Index`."""
     from sklearn.compose import ColumnTransformer
 
-    indexes = set()
+    indexes: set[int] = set()
 
     class Copier(pickle.Pickler):
         def reducer_override(self, part: Any) -> Any:

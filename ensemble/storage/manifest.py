@@ -67,7 +67,7 @@ def describe(saved: Ensemble | Weighing) -> tuple[dict[str, Any], dict[str, Any]
 def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> Any:
     """Undo `describe`; `result` reads the fit, if there is one."""
 
-    stored = object_names(manifest)
+    stored = stored_objects(manifest)
 
     def decoded(key: str) -> dict[str, Any]:
         return {
@@ -96,10 +96,11 @@ def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> A
     return estimator
 
 
-def object_names(manifest: dict[str, Any]) -> set[str]:
-    """The settings and attributes that are stored beside the members."""
+def stored_objects(manifest: dict[str, Any]) -> dict[str, str]:
+    """The repr of each setting or attribute that is stored beside the members."""
     entries = manifest.get("settings", {}) | manifest["fitted"]
-    return {k for k, v in entries.items() if isinstance(v, dict) and "$object" in v}
+    tagged = {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
+    return {name: e["$object"] for name, e in tagged.items() if "$object" in e}
 
 
 def _describe_weights(weighing: Weighing) -> dict[str, Any]:

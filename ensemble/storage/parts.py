@@ -119,7 +119,8 @@ def _settings(value: Any, kind: type) -> dict[str, Any]:
     if isinstance(value, Record):  # it may have arguments that this version lacks
         known = vars(kind(**{k: state.get(k, v) for k, v in defaults.items()}))
         for name in state.keys() - known.keys():
-            if name == name.strip("_") and state[name] is not None:
+            is_set = state[name] is not None or name == "penalty"
+            if is_set and name == name.strip("_"):
                 chosen[name] = state[name]
     return chosen
 
@@ -155,9 +156,10 @@ class Assembly:
         if not isinstance(value, Part | Foreign):
             return _mapped(self.build, value)
         if value not in self.built:
-            is_ours = isinstance(value, Part)
-            made = self._object(value) if is_ours else load_foreign(value, self.trust)
-            self.built[value] = made
+            if isinstance(value, Part):
+                self.built[value] = self._object(value)
+            else:
+                self.built[value] = load_foreign(value, self.trust)
         return self.built[value]
 
     def attempt(self, value: Any, name: str) -> Any:

@@ -13,7 +13,6 @@ from ensemble.pool.plain import models, trees
 from ensemble.pool.plain.base import Plain, dense
 
 Fields = dict[str, Any] | None
-KERNELS = ("linear", "poly", "rbf", "sigmoid")
 
 
 def _joined(tables: Sequence[dict[str, np.ndarray]]) -> dict[str, Any]:
@@ -112,7 +111,7 @@ def _bag(model: Any) -> Fields:
 
 
 def _machine(model: Any) -> Fields:
-    if model.kernel not in KERNELS:
+    if model.kernel not in models.KERNELS:
         return None
     shape = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
     return {

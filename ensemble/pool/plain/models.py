@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from sklearn.base import clone
-from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils import gen_batches
+from sklearn.utils.extmath import safe_sparse_dot
 
 from ensemble.pool.plain.base import (
     BLOCK_VALUES,
@@ -16,6 +17,7 @@ from ensemble.pool.plain.base import (
     from_logits,
 )
 
+KERNELS = ("linear", "poly", "rbf", "sigmoid")
 ACTIVATIONS: dict[str, Any] = {
     "identity": lambda values: values,
     "logistic": special.expit,
@@ -75,6 +77,9 @@ class PlainNeighbours(PlainClassifier):
     positions: np.ndarray
 
     def __post_init__(self) -> None:
+        # Training just any estimator that a file names could read or write other files.
+        if type(self.unfitted) is not KNeighborsClassifier:
+            raise ValueError(f"{self.unfitted!r} is no search for neighbours")
         self._search = clone(self.unfitted).fit(self.rows, self.positions)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -132,7 +137,17 @@ class PlainMachine(Plain):
         return decisions if len(self.classes_) > 2 else decisions[:, 0]
 
     def _decide(self, X: Any) -> np.ndarray:
-        kernel = pairwise_kernels(X, self.vectors, filter_params=True, **self.kernel)
+        shape = self.kernel
+        products = safe_sparse_dot(X, self.vectors.T, dense_output=True)
+        if shape["metric"] == "rbf":
+            distances = _squares(X)[:, None] - 2 * products + _squares(self.vectors)
+            kernel = np.exp(-shape["gamma"] * distances)
+        elif shape["metric"] == "poly":
+            kernel = (shape["gamma"] * products + shape["coef0"]) ** shape["degree"]
+        elif shape["metric"] == "sigmoid":
+            kernel = np.tanh(shape["gamma"] * products + shape["coef0"])
+        else:
+            kernel = products
         ends = np.cumsum(self.counts)
         # What each class's vectors add against each other class: (row, own, other).
         pulls = np.stack(
@@ -174,3 +189,10 @@ class PlainScaler(Plain):
         X = self._rows(X).copy()
         X.data *= (1 / self.scale)[X.indices]
         return X
+
+
+def _squares(rows: Any) -> np.ndarray:
+    """The squared length of each row."""
+    if sparse.issparse(rows):
+        return np.ravel(rows.power(2).sum(axis=1))
+    return np.einsum("ij,ij->i", rows, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ from ensemble.pool.plain.base import (
 PAIRS = 16_384
 # The pairs that have reached a leaf are set aside after so many steps.
 STEPS = 4
-# Up to this many pairs, a loop in Python is quicker than NumPy's calls.
-FEW_PAIRS = 8
+# For one tree and so few rows, a loop in Python is quicker than NumPy's calls.
+FEW_ROWS = 8
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -71,10 +72,6 @@ class Trees(Plain):
     def _leaves(self, X: np.ndarray, feature: np.ndarray) -> Iterator[Any]:
         """Yield each tree's leaf for every row."""
         cells, has_gaps = X.ravel(), np.isnan(X).any()
-        if len(X) * len(self.roots) <= FEW_PAIRS and not has_gaps:
-            for root in self.roots:
-                yield [self._leaf(row, root, feature) for row in X]
-            return
         n_trees = PAIRS // len(X)
         for first in range(0, len(self.roots), n_trees):
             roots = self.roots[first : first + n_trees]
@@ -93,16 +90,25 @@ class Trees(Plain):
                 pairs, node, start = pairs[going], node[going], start[going]
             yield from leaves.reshape(len(roots), -1)
 
-    def _leaf(self, row: np.ndarray, node: int, feature: np.ndarray) -> int:
+    def _leaf(self, row: np.ndarray) -> int:
+        """The leaf of one row in the first tree."""
+        node = self.roots.item(0)
         while True:
-            right = row.item(feature.item(node)) > self.threshold.item(node)
+            value, threshold = (
+                row.item(self.feature.item(node)),
+                self.threshold.item(node),
+            )
+            right = self.gaps_go_right[node] if isnan(value) else value > threshold
             if (child := self.children.item(node, int(right))) == node:
                 return node
             node = child
 
     def _mean(self, X: Any) -> np.ndarray:
         # scikit-learn's trees round a row to single precision, and no threshold.
-        return self._totals(self._rows(X, np.float32, "allow-nan")) / len(self.roots)
+        X = self._rows(X, np.float32, "allow-nan")
+        if len(self.roots) == 1 and type(X) is np.ndarray and len(X) <= FEW_ROWS:
+            return self.values.take([self._leaf(row) for row in X], axis=0)
+        return self._totals(X) / len(self.roots)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

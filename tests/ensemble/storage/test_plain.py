@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from ensemble.data.encoding import TableEncoder
 from ensemble.pool.mixed import KernelMachine
-from ensemble.pool.plain import conversion, trees
+from ensemble.pool.plain import models, trees
 from ensemble.pool.plain.base import Plain
 from ensemble.storage.parts import Assembly, foreign_in, take_apart
 
@@ -42,7 +42,7 @@ TAKE_SPARSE = [
     KNeighborsClassifier(4),
     KNeighborsClassifier(weights="distance", metric="manhattan", algorithm="brute"),
     ensembles.BaggingClassifier(LogisticRegression(), 3, bootstrap_features=True),
-    *(KernelMachine(kernel=kernel) for kernel in conversion.KERNELS),
+    *(KernelMachine(kernel=kernel) for kernel in models.KERNELS),
     *(
         MLPClassifier((5, 3), activation=activation, max_iter=5)
         for activation in ("identity", "logistic", "tanh", "relu")
@@ -86,9 +86,11 @@ def test_sparse_rows(model):
 
 @pytest.mark.parametrize("in_training", [False, True])
 @pytest.mark.parametrize("model", [*TREES, BOOSTING], ids=repr)
-def test_missing_values(model, in_training):
+def test_missing_values(model, in_training, monkeypatch):
     rows = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X)
-    assert_alike(trained(model, rows if in_training else X), rows)
+    assert_alike(model := trained(model, rows if in_training else X), rows)
+    monkeypatch.setattr(trees, "FEW_ROWS", np.inf)
+    assert_alike(model, rows)
 
 
 @pytest.mark.parametrize("model", [*TREES[:4], BOOSTING], ids=repr)
@@ -99,7 +101,7 @@ def test_rows_on_a_threshold_and_a_rounding_away(model, monkeypatch):
     beside = [np.nextafter(at, end) for at in (on, single) for end in (-9, 9)]
     rows = np.vstack([on, single, *beside])
     assert_alike(model, rows)
-    monkeypatch.setattr(trees, "FEW_PAIRS", np.inf)
+    monkeypatch.setattr(trees, "FEW_ROWS", np.inf)
     assert_alike(model, rows[::5])
 
 

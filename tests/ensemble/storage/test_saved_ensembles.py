@@ -23,6 +23,7 @@ from sklearn.ensemble import (
 from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -242,6 +243,33 @@ def test_crafted_members_are_refused(tmp_path, change, message):
     with pytest.raises(ValueError, match=message):
         load_ensemble(tmp_path)
     assert load_ensemble(tmp_path, members=False).weights_.tolist() == [0.5, 0.5]
+
+
+def test_loading_trains_nothing_but_a_search_for_neighbours(tmp_path):
+    save_ensemble(pruned([KNeighborsClassifier(), LogisticRegression()]), tmp_path)
+    search, other = "neighbors.KNeighborsClassifier", "naive_bayes.GaussianNB"
+    edit_members(
+        tmp_path,
+        lambda i: first(i, f"sklearn.{search}").update(kind=f"sklearn.{other}"),
+    )
+    with pytest.raises(ValueError, match="no search for neighbours"):
+        load_ensemble(tmp_path)
+
+
+def test_an_argument_that_is_gone_stops_training_and_not_predicting(tmp_path):
+    model = pruned([LogisticRegression(), LogisticRegression()])
+    save_ensemble(model, tmp_path)
+
+    def add_argument(index):
+        for part in index["parts"]:
+            if part["kind"].endswith("LogisticRegression"):
+                part["settings"]["former"] = 1
+
+    edit_members(tmp_path, add_argument)
+    loaded = load_ensemble(tmp_path)
+    assert_alike(loaded, model, X)
+    with pytest.raises(ValueError, match="takes no former=1"):
+        clone(loaded).fit(X, LABELS)
 
 
 def test_the_built_in_members_need_no_skops(original):
