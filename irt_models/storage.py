@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +15,9 @@ from irt_models.io import (
     PathLike,
     atomic_path,
     existing_file,
+    piece_shape,
     unless_damaged,
+    write_netcdf,
 )
 from irt_models.migration import migrated
 from irt_models.model.results import FORMAT_VERSION, check_result
@@ -30,7 +31,7 @@ def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:
     """Write a fit to one netCDF file, which plain xarray and ArviZ can open.
 
     The file appears whole or not at all: a kill or a full disk leaves what was at
-    ``path`` as it was.
+    ``path`` as it was. The draws are not copied.
 
     Parameters
     ----------
@@ -62,11 +63,7 @@ def save(result: xr.DataTree, path: PathLike, *, force: bool = False) -> None:
             for variable in node.variables.values():
                 variable.attrs = _storable(variable.attrs)
                 variable.encoding = _encoding(variable, node.name)
-        # Built in memory, because HDF5 can crash the process when a write fails.
-        # In our own buffer: Python 3.12 can crash collecting a view of xarray's.
-        buffer = io.BytesIO()
-        tree.to_netcdf(buffer, engine="h5netcdf")
-        temporary.write_bytes(buffer.getvalue())
+        write_netcdf(tree, temporary)
 
 
 def load(path: PathLike) -> xr.DataTree:
@@ -130,7 +127,7 @@ def _encoding(variable: xr.Variable, group: str | None) -> dict[str, Any]:
     if variable.dtype.kind not in "biuf" or not variable.ndim or not variable.size:
         return {}
     packing = {"zlib": True, "complevel": 1} if group == "observed_data" else {}
-    return {"fletcher32": True, **packing}
+    return {"fletcher32": True, "chunksizes": piece_shape(variable.shape), **packing}
 
 
 def _storable(attrs: Mapping[Any, Any]) -> dict[Any, Any]:

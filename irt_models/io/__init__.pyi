@@ -27,6 +27,8 @@ from .messages import log as log
 from .messages import option as option
 from .messages import quoted as quoted
 from .messages import table_error as table_error
+from .netcdf import piece_shape as piece_shape
+from .netcdf import write_netcdf as write_netcdf
 from .numbers import TRUTH_VALUES as TRUTH_VALUES
 from .numbers import loose_numbers as loose_numbers
 from .numbers import read_column as read_column

@@ -1,5 +1,6 @@
 import json
 import resource
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -119,6 +120,69 @@ def test_a_full_disk_leaves_the_old_fit_whole(result, path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+# A fit of 64 MB, whose draws are every second one of an array.
+LARGE = """
+    import resource, signal, sys, numpy as np, psutil, xarray as xr
+    from irt_models import load, save
+    from irt_models.io import netcdf
+    names, path = [f"r{i}" for i in range(8000)], sys.argv[1]
+    ability = np.arange(16e6).reshape(4, 500, 8000)[:, ::2]
+    draws = {"ability": (("chain", "draw", "respondent"), ability)}
+    result = xr.DataTree.from_dict({
+        "/": xr.Dataset(attrs={"variant": "1pl", "format_version": 2}),
+        "posterior": xr.Dataset(draws, {"respondent": names}),
+    })
+    save(result.isel(draw=[0], missing_dims="ignore"), path)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+def test_saving_and_loading_need_no_second_copy(python, tmp_path):
+    code = """
+    def allow(n_bytes):
+        cap = psutil.Process().memory_info().vms + int(n_bytes)
+        resource.setrlimit(resource.RLIMIT_AS, (cap, resource.RLIM_INFINITY))
+    load(path)
+    allow(0.4 * ability.nbytes)
+    save(result, path, force=True)
+    allow(1.4 * ability.nbytes)
+    loaded = load(path)["posterior"]["ability"].to_numpy()
+    print(all(map(np.array_equal, loaded, ability)))
+    """
+    run = python(LARGE + code, tmp_path / "fit.nc")
+    assert (run.stdout, run.returncode) == ("True\n", 0), run.stderr
+
+
+@pytest.mark.slow
+def test_a_write_may_fail_or_be_interrupted_anywhere(python, tmp_path):
+    code = """
+    before, write = open(path, "rb").read(), netcdf._UnfailingFile.write
+    def attempt():
+        try:
+            save(result, path, force=True)
+        except (OSError, KeyboardInterrupt) as error:
+            print(type(error).__name__, open(path, "rb").read() == before)
+    save(result, path + ".whole")
+    size = len(open(path + ".whole", "rb").read())
+    for cap in [0, 100, 5000, 300_000, size // 2, size - 200_000, size - 1]:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (cap, resource.RLIM_INFINITY))
+        attempt()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    def interrupted_write(file, data):
+        if file.tell() > size // 2:
+            signal.raise_signal(signal.SIGINT)
+        return write(file, data)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    netcdf._UnfailingFile.write = interrupted_write
+    attempt()
+    """
+    run = python(LARGE + code, tmp_path / "fit.nc")
+    assert run.stdout == "OSError True\n" * 7 + "KeyboardInterrupt True\n", run.stderr
+    assert (run.stderr, run.returncode) == ("", 0)
+    assert sorted(p.name for p in tmp_path.iterdir()) == ["fit.nc", "fit.nc.whole"]
 
 
 @pytest.mark.parametrize("share", [0.001, 0.5, 0.999])
