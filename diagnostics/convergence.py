@@ -47,7 +47,7 @@ class ConvergenceReport:
     thresholds : Thresholds
         The limits that were applied.
     unchecked : tuple of str
-        Variables of the posterior that were left out.
+        Variables that were left out, or of which only summaries were kept.
     divergences : int or None
         Divergent transitions; None unless the sampler was NUTS.
     bfmi : float or None
@@ -179,12 +179,13 @@ def check_convergence(
     checked = list(table["variable"].unique())
     posterior = result.children.get("posterior", xr.DataTree()).to_dataset()
     stats = result.children.get("sample_stats", xr.DataTree()).to_dataset()
+    fitted = [*posterior, *result.children.get("item_summary", xr.DataTree()).data_vars]
     return ConvergenceReport(
         status=assessment.status,
         problems=assessment.problems,
         table=table,
         thresholds=limits,
-        unchecked=tuple(str(name) for name in posterior if name not in checked),
+        unchecked=tuple(str(name) for name in fitted if name not in checked),
         divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
         bfmi=_lowest_bfmi(stats["energy"]) if "energy" in stats else None,
     )

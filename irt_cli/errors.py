@@ -25,7 +25,8 @@ def explain(error: Exception) -> int:
             complain("error", "Interrupted.")
             return INTERRUPTED
         case MemoryError():
-            complain("error", "Out of memory; use a part of the data, or fewer draws.")
+            advice = "Out of memory; use a part of the data, or fewer draws."
+            complain("error", " ".join([advice, *getattr(error, "__notes__", ())]))
             return FAILED
         case OSError():
             place = f": '{error.filename}'" if error.filename else ""

@@ -68,6 +68,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
         structure=structure,
         **given(options, "sampler"),
         **sampling_options(options),
+        **({"item_draws": True} if options["dif_table"] else {}),
         priors=priors,
         converge_on=options["converge_on"] or None,
         n_jobs=options["jobs"],
@@ -75,10 +76,14 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
         progress=not output.quiet,
     )
     irt_models.save(result, options["out"], force=options["force"])
-    with output.working("Summarising"):
-        convergence = diagnostics.check_convergence(result)
-        tables = findings(result)
-        written = _export(result, options)
+    try:
+        with output.working("Summarising"):
+            convergence = diagnostics.check_convergence(result)
+            tables = findings(result)
+            written = _export(result, options)
+    except MemoryError as error:
+        error.add_note(f"The fit is saved in '{options['out']}'.")
+        raise
 
     output.say()
     output.say(_describe_fit(result))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from irt_models import compat
+from irt_models.engines.memory import within_memory
 from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.engines.stopping import StoppingRule, Thresholds, assess, checked_names
 from irt_models.engines.table import ENGINES, choose_engine
@@ -38,7 +40,7 @@ def fit(
     seed: int | np.random.Generator | None = None,
     progress: bool = True,
     thin: int = 1,
-    item_draws: bool = True,
+    item_draws: bool | None = None,
     max_draws: int | None = None,
     thresholds: Thresholds | None = None,
 ) -> xr.DataTree:
@@ -77,9 +79,10 @@ def fit(
         Show a progress bar on standard error.
     thin : int
         Keep one sweep in this many.
-    item_draws : bool
+    item_draws : bool, optional
         If false, keep only each item parameter's mean and standard deviation, in the
-        group ``item_summary``. The items' convergence is then not checked.
+        group ``item_summary``. The items' convergence is then not checked. By default
+        their draws are kept, unless they would not fit in memory, which warns.
     max_draws : int, optional
         The cap on a chain when ``draws`` is None: 32,000 for ``"metropolis"`` and
         ``"gibbs"``, which thin long chains as they go, and 8,000 for
@@ -101,6 +104,8 @@ def fit(
     DataWarning
         If a respondent or item has no answers, groups share no item, or a total in the
         table is left out.
+    UserWarning
+        If the items' draws are not kept for lack of memory.
 
     Examples
     --------
@@ -126,9 +131,17 @@ def fit(
     )
     problem = make_problem(responses, variant, priors, structure)
     sampler = choose_engine(sampler, problem.variant, problem.priors, structure)
-    kept = [name for name in settings.kept(problem) if name != LUCK]
-    rule = StoppingRule(checked_names(converge_on, kept), thresholds)
-    outcome = ENGINES[sampler].sample(problem, settings, rule)
+    engine = ENGINES[sampler]
+    module = engine.load(problem)  # before free memory is measured
+    rule = _rule(problem, settings, converge_on, thresholds)
+    if engine.driven:
+        spared = replace(settings, item_draws=False).kept(problem)
+        if converge_on is not None and not set(rule.var_names) <= set(spared):
+            settings = replace(settings, item_draws=True)  # they are to be checked
+        settings = within_memory(problem, settings, rule.thresholds)
+        if converge_on is None:
+            rule = _rule(problem, settings, None, thresholds)
+    outcome = module.sample(problem, settings, rule)
     return _finish(problem, outcome, sampler, settings.seed, rule)
 
 
@@ -206,7 +219,7 @@ def sample_model(
     names = free if converge_on is None else checked_names(converge_on, free + derived)
     rule = StoppingRule(names, thresholds)
     changes = find_changes(model, problem)
-    outcome = ENGINES[sampler].sample(problem, settings, rule, model)
+    outcome = ENGINES[sampler].load(problem).sample(problem, settings, rule, model)
     outcome.groups["posterior"] = changes.with_fixed(
         outcome.groups["posterior"], problem
     )
@@ -281,6 +294,16 @@ def from_pymc(
     return _finish(problem, outcome, "pymc", "unknown", StoppingRule(names, thresholds))
 
 
+def _rule(
+    problem: Problem,
+    settings: Settings,
+    converge_on: Iterable[str] | None,
+    thresholds: Thresholds | None,
+) -> StoppingRule:
+    kept = [name for name in settings.kept(problem) if name != LUCK]
+    return StoppingRule(checked_names(converge_on, kept), thresholds)
+
+
 def _judged(model: pm.Model, problem: Problem) -> list[str]:
     """A model's free variables, with what is reported in place of auxiliary ones."""
     free = [v.name for v in model.free_RVs if v.name not in problem.auxiliary]
@@ -308,6 +331,8 @@ def _finish(
         thresholds=rule.thresholds.to_json(),
         **outcome.attrs,
     )
+    if outcome.short_of_memory:
+        result.attrs["short_of_memory"] = 1
     verdict = assess(result, rule.var_names, rule.thresholds, table=rule.table)
     result.attrs["convergence"] = verdict.status
     if outcome.interrupted:

@@ -1,7 +1,8 @@
-"""Limits on input and on stored draws, checked before anything is allocated."""
+"""Limits on input and on stored draws, and the memory that is free."""
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -11,8 +12,12 @@ MAX_GRID_CELLS = 250_000_000
 MAX_OBSERVED_CELLS = 100_000_000
 MAX_DRAW_BYTES = 16 * 2**30
 
-# The cells by row and by column, and the temporary arrays that sort them.
-_WORKING_BYTES_PER_CELL = 64
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, for versions 2 and 1: the limit, the usage, and memory.stat's prefix.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 
 
 def check_file_size(n_bytes: int, source: str, limit: int | None = None) -> int:
@@ -50,37 +55,40 @@ def check_observed_cells(n_cells: int) -> None:
         )
 
 
-def check_memory(n_stored_values: int, n_cells: int) -> None:
-    """Refuse a fit whose draws and cells would not fit in memory."""
-    draw_bytes = 8 * n_stored_values
-    cell_bytes = _WORKING_BYTES_PER_CELL * n_cells
-    available = available_memory()
-    if cell_bytes > available:
-        raise ValueError(
-            f"Sampling {n_cells:,} cells needs {cell_bytes / 2**30:.1f} GiB, and "
-            f"{available / 2**30:.1f} GiB are free; fit a subset of the items or "
-            "respondents."
-        )
-    # Half, because saving or summarising a variable copies it.
-    allowed = min(MAX_DRAW_BYTES, (available - cell_bytes) // 2)
-    if draw_bytes > allowed:
-        raise ValueError(
-            f"The draws would take {draw_bytes / 2**30:.1f} GiB, past the limit of "
-            f"{allowed / 2**30:.1f} GiB on this machine; pass item_draws=False, or "
-            "fewer draws with a larger thin."
-        )
+def available_memory(reserved_addresses: int = 0) -> int:
+    """Bytes left to this process, within its ``ulimit`` and its control groups.
 
-
-def available_memory() -> int:
-    """Bytes left to this process, within its address-space and container limits."""
+    ``reserved_addresses`` will be mapped but not used: only ``ulimit -v`` sees them.
+    """
     room = [psutil.virtual_memory().available]
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
-        cap = process.rlimit(psutil.RLIMIT_AS)[0]
-        if cap != psutil.RLIM_INFINITY:
-            room.append(cap - used.vms)
-        # The file is absent outside a container, and holds "max" where there is no cap.
-        with contextlib.suppress(OSError, ValueError):
-            room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+        for limit, taken in (
+            (psutil.RLIMIT_AS, used.vms + reserved_addresses),
+            (psutil.RLIMIT_DATA, used.data),
+        ):
+            if (cap := process.rlimit(limit)[0]) != psutil.RLIM_INFINITY:
+                room.append(cap - taken)
+        with contextlib.suppress(OSError):  # a kernel without control groups
+            room.extend(_room_in_cgroups())
     return max(min(room), 0)
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """What is left in this process's group (a container, a job) and those above it."""
+    for line in _OWN_CGROUPS.read_text().splitlines():
+        _, controller, own = line.split(":", 2)
+        if controller not in _CGROUP_FILES:
+            continue
+        *files, prefix = _CGROUP_FILES[controller]
+        for group in (path := Path(own.lstrip("/")), *path.parents):
+            folder = _CGROUP_ROOT / controller / group
+            # A container does not see every level, and "max" stands for no limit.
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                cap, used = (int((folder / name).read_text()) for name in files)
+                lines = (folder / "memory.stat").read_text().splitlines()
+                stat = dict(map(str.split, lines))
+                # Cached files count as used, but give way.
+                cached = (stat[f"{prefix}{age}_file"] for age in ("active", "inactive"))
+                yield cap - used + sum(map(int, cached))

@@ -22,7 +22,8 @@ from ensemble.weighting.weighing import Weighing
 from irt_models import DataWarning, fit
 from irt_models.exceptions import warn
 
-# Past this many samples a fit keeps item summaries only: the draws would pass 300 MB.
+# Past this many samples the items' draws would add 300 MB to a saved ensemble. Short of
+# it, `fit` keeps them if memory allows.
 MAX_ITEMS_WITH_DRAWS = 5_000
 
 
@@ -54,7 +55,7 @@ def fit_abilities(votes: Votes, settings: Settings, seed: int) -> xr.DataTree:
     """Fit the response model, with the members as respondents."""
     options = {
         "converge_on": ["ability"],
-        "item_draws": len(votes.truth) <= MAX_ITEMS_WITH_DRAWS,
+        "item_draws": False if len(votes.truth) > MAX_ITEMS_WITH_DRAWS else None,
         "n_jobs": effective_n_jobs(settings.n_jobs),
         "progress": False,
         "seed": seed,

@@ -10,16 +10,16 @@ from typing import Protocol
 import numpy as np
 import xarray as xr
 
+from irt_models.engines.memory import n_parameters
 from irt_models.engines.run import Outcome, Settings, progress_bar
 from irt_models.engines.stopping import StoppingRule
-from irt_models.limits import check_memory
 from irt_models.model.problem import Problem
 from irt_models.model.results import labelled
 
 DEFAULT_MAX_DRAWS = 32_000
-_KEPT = 1000  # draws of a chain that are held when their number is left to the driver
 _CELLS_PER_ROUND = 2e7  # about a tenth of a second, after which Ctrl-C is heard
 _CELLS_PER_BLOCK = 20  # what an item or a respondent costs beyond its cells
+_VALUES_PER_ROUND = 2**18  # of a chain's draws, on their way to the store
 
 
 class Chain(Protocol):
@@ -40,8 +40,6 @@ class DrawStore:
         self.n_draws = 0
         self.thin = settings.thin
         shapes = {name: problem.shapes[name] for name in settings.kept(problem)}
-        per_draw = sum(map(math.prod, shapes.values()))
-        check_memory(settings.chains * capacity * per_draw, problem.cells.response.size)
         self.draws = {
             name: np.empty((settings.chains, capacity, *shape))
             for name, shape in shapes.items()
@@ -65,11 +63,20 @@ class DrawStore:
 
     def halve(self) -> None:
         """Keep every second draw, to make room for a chain twice as long."""
-        halved = {name: np.empty_like(stored) for name, stored in self.draws.items()}
-        count = self.n_draws // 2
+        for stored in self.draws.values():
+            for draw in range(self.n_draws // 2):  # at once, NumPy would copy them
+                stored[:, draw] = stored[:, 2 * draw + 1]
+        self.n_draws, self.thin = self.n_draws // 2, 2 * self.thin
+
+    def close_gaps(self) -> None:
+        """Move the chains together, or whoever joins them would have to copy them."""
         for name, stored in self.draws.items():
-            halved[name][:, :count] = stored[:, 1 : self.n_draws : 2]
-        self.draws, self.n_draws, self.thin = halved, count, 2 * self.thin
+            shape = (len(stored), self.n_draws, *stored.shape[2:])
+            packed = stored.ravel()[: math.prod(shape)].reshape(shape)
+            for chain in range(1, len(stored)):
+                # In one dimension NumPy moves overlapping values without a copy.
+                packed[chain].ravel()[:] = stored[chain, : self.n_draws].ravel()
+            self.draws[name] = packed
 
     def posterior(self) -> xr.Dataset:
         """A view of the draws so far."""
@@ -108,18 +115,15 @@ def run_chains(
     With ``draws=None`` they grow until ``rule`` is met or ``max_draws`` is reached.
     """
     tune = default_tune if settings.tune is None else settings.tune
-    thresholds = rule.thresholds
-    needed = max(thresholds.ess_bulk, thresholds.ess_tail)
-    # A multiple of 4, with room for 2.5 times the effective draws that are asked for.
-    capacity = settings.draws or max(
-        _KEPT, 4 * math.ceil(0.625 * needed / settings.chains)
-    )
-    store = DrawStore(problem, settings, capacity)
-    longest = (settings.max_draws or DEFAULT_MAX_DRAWS) * settings.thin
+    capacity = settings.capacity
+    most_draws = settings.draws or settings.max_draws or DEFAULT_MAX_DRAWS
+    store = DrawStore(problem, settings, min(capacity, most_draws))
+    longest = most_draws * settings.thin
     seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
     chains = [start_chain(np.random.default_rng(seed)) for seed in seeds]
     cost = problem.cells.response.size + _CELLS_PER_BLOCK * sum(problem.cells.shape)
     sweeps_per_round = math.ceil(_CELLS_PER_ROUND / cost)
+    draws_per_round = math.ceil(_VALUES_PER_ROUND / n_parameters(problem))
 
     def advance(chain: Chain, n_draws: int) -> Mapping[str, np.ndarray]:
         return chain.draw(n_draws, store.thin)
@@ -133,7 +137,7 @@ def run_chains(
     # The more parameters are checked, the later the worst of them passes.
     first = capacity * (5 if rule.checks_items(problem.dims) else 3) // 10
     goal = settings.draws or min(first, longest // store.thin)
-    interrupted = False
+    interrupted, short_of_memory = False, settings.short_of_memory
     with (
         ThreadPoolExecutor(settings.n_threads) as pool,
         progress_bar(settings.progress) as show,
@@ -146,9 +150,8 @@ def run_chains(
                 show("Warming up", done, tune + goal * store.thin)
             while True:
                 while store.n_draws < goal:
-                    count = min(
-                        goal - store.n_draws, max(sweeps_per_round // store.thin, 1)
-                    )
+                    count = max(sweeps_per_round // store.thin, 1)
+                    count = min(count, draws_per_round, goal - store.n_draws)
                     store.append(list(pool.map(advance, chains, [count] * len(chains))))
                     done = tune + store.n_draws * store.thin
                     show("Sampling", done, tune + goal * store.thin)
@@ -160,12 +163,15 @@ def run_chains(
                 if rule.is_met(store.posterior()):
                     break
                 if goal == capacity:
-                    store.halve()
+                    # In a thread, where Ctrl-C cannot leave it half done.
+                    pool.submit(store.halve).result()
                 goal = min(
                     store.n_draws + capacity // 10, capacity, longest // store.thin
                 )
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, MemoryError) as error:
             if not store.n_draws:
                 raise
-            interrupted = True
-    return Outcome(store.groups(), tune=tune, thin=store.thin, interrupted=interrupted)
+            interrupted = isinstance(error, KeyboardInterrupt)
+            short_of_memory |= not interrupted  # something else has taken it since
+    store.close_gaps()
+    return Outcome(store.groups(), tune, store.thin, interrupted, short_of_memory)

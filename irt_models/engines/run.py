@@ -23,7 +23,11 @@ _SEEDS = 2**63  # a netCDF attribute holds 64 bits
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The sampling options of ``fit``, checked."""
+    """The sampling options of ``fit``, checked.
+
+    ``memory.within_memory`` settles ``item_draws`` if that is None, the ``capacity`` of
+    a chain in draws, and whether that is less than usual for being ``short_of_memory``.
+    """
 
     draws: int | None
     tune: int | None
@@ -32,9 +36,11 @@ class Settings:
     seed: int
     progress: bool
     thin: int = 1
-    item_draws: bool = True
+    item_draws: bool | None = True
     max_draws: int | None = None
     target_accept: float = 0.9
+    capacity: int = 0
+    short_of_memory: bool = False
 
     def __post_init__(self) -> None:
         for name in ("chains", "thin"):
@@ -58,10 +64,11 @@ class Settings:
 
     def kept(self, problem: Problem) -> list[str]:
         """The variables whose draws are stored."""
+        keeps_items = self.item_draws is None or self.item_draws
         return [
             name
             for name, dims in problem.dims.items()
-            if self.item_draws or {"item", "pair"}.isdisjoint(dims)
+            if keeps_items or {"item", "pair"}.isdisjoint(dims)
         ]
 
 
@@ -73,6 +80,7 @@ class Outcome:
     tune: int = 0
     thin: int = 1
     interrupted: bool = False
+    short_of_memory: bool = False
     attrs: dict[str, int] = field(default_factory=dict)
 
 

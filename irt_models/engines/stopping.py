@@ -99,14 +99,21 @@ def mixing_table(
     parts = []
     for name in var_names:
         draws = _flat(posterior[name])
-        for block in mixing.blocks(draws.shape):
+        for block in _blocks(posterior[name]):
             parts.append(mixing.statistics(draws[..., block], mcse=mcse))
     return _table(posterior, var_names, parts)
 
 
 def _flat(variable: xr.DataArray) -> np.ndarray:
     values = variable.variable.transpose("chain", "draw", ...).to_numpy()
-    return values.reshape(*values.shape[:2], -1)[..., _free(variable)]
+    return values.reshape(*values.shape[:2], -1)
+
+
+def _blocks(variable: xr.DataArray) -> list[np.ndarray]:
+    """The positions of the free parameters in ``_flat``, a few at a time."""
+    *shape, size = _flat(variable).shape
+    free = np.arange(size)[_free(variable)]
+    return [free[block] for block in mixing.blocks((*shape, len(free)))]
 
 
 def _free(variable: xr.DataArray) -> np.ndarray | slice:
@@ -208,7 +215,11 @@ def assess(
             failing = worst_first.loc[rows, ["variable", "label"]].to_numpy()
             names = [f"{v}[{label}]" if label != "" else v for v, label in failing]
             problems.append(f"{what} for {listing(names, 3)}.")
-    if problems:
+    if problems and result.attrs.get("short_of_memory"):
+        problems.append(
+            "Memory held no more draws; free some, or sample with a larger thin."
+        )
+    elif problems:
         problems.append(
             "Sample for longer (draws=None, or a larger max_draws), or try another "
             "sampler or tighter priors."
@@ -282,13 +293,13 @@ class StoppingRule:
             found = mixing.statistics(draws[name][..., suspects])
             if _failed(found, self.thresholds).any():
                 return False
-        blocks = [(n, b) for n in self.var_names for b in mixing.blocks(draws[n].shape)]
+        blocks = [(n, b) for n in self.var_names for b in _blocks(posterior[n])]
         parts = {}
         for k in np.roll(range(len(blocks)), -int(self._progress * len(blocks))):
             name, block = blocks[k]
             parts[k] = mixing.statistics(draws[name][..., block])
             if (failed := np.flatnonzero(_failed(parts[k], self.thresholds))).size:
-                suspects = [*(block.start + failed), *self._suspects.get(name, [])]
+                suspects = [*block[failed], *self._suspects.get(name, [])]
                 self._suspects[name] = suspects[:_N_SUSPECTS]
                 self._progress = k / len(blocks)
                 return False

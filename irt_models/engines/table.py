@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from irt_models.engines import reasons
 from irt_models.exceptions import check_choice
@@ -14,8 +15,6 @@ from irt_models.model.structure import Structure, get_structure
 from irt_models.model.variants import Variant, get_variant
 
 if TYPE_CHECKING:
-    from irt_models.engines.run import Outcome, Settings
-    from irt_models.engines.stopping import StoppingRule
     from irt_models.model.problem import Problem
 
 
@@ -26,21 +25,20 @@ class Engine:
     ``why_not`` gives the reason that it cannot serve a model, or None. It takes no
     responses, so that it can be asked before they are collected. An engine that
     ``takes_models`` also samples a PyMC model that a user has edited.
+    One that is ``driven`` by ``driver.run_chains`` thins and drops draws as it goes.
     ``hierarchical`` replaces ``module`` under a structure or learned priors.
     """
 
     module: str
     why_not: Callable[[Variant, Priors, Structure], str | None] = lambda *model: None
     takes_models: bool = False
+    driven: bool = False
     hierarchical: str | None = None
 
-    def sample(
-        self, problem: Problem, settings: Settings, rule: StoppingRule, *model: Any
-    ) -> Outcome:
-        """Run the engine."""
+    def load(self, problem: Problem) -> ModuleType:
+        """Import the module, whose ``sample`` runs the engine."""
         name = (problem.is_hierarchical and self.hierarchical) or self.module
-        module = importlib.import_module(f"{__package__}.{name}")
-        return module.sample(problem, settings, rule, *model)
+        return importlib.import_module(f"{__package__}.{name}")
 
 
 # "auto" takes the first that can serve the model.
@@ -48,11 +46,12 @@ ENGINES = {
     "metropolis": Engine(
         "metropolis.chain",
         reasons.why_not_metropolis,
+        driven=True,
         hierarchical="hierarchical.chain",
     ),
     "nuts": Engine("pymc.nuts", takes_models=True),
     "random-walk": Engine("pymc.random_walk", takes_models=True),
-    "gibbs": Engine("gibbs.chain", reasons.why_not_gibbs),
+    "gibbs": Engine("gibbs.chain", reasons.why_not_gibbs, driven=True),
     "em": Engine("em", reasons.why_not_em),
 }
 

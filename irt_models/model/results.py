@@ -178,7 +178,10 @@ def joint_draws(result: xr.DataTree) -> xr.Dataset:
     """The draws of a result that kept those of the items, with any clusters' luck."""
     posterior = posterior_draws(result)
     if "difficulty" not in posterior:
-        raise ValueError("This fit kept no item draws; refit with item_draws=True.")
+        raise ValueError(
+            "This fit kept no item draws; refit with item_draws=True, and with fewer "
+            "draws if memory is short."
+        )
     if "latent" in result.children:
         return posterior.assign(result["latent"].to_dataset())
     return posterior
@@ -189,9 +192,13 @@ def estimates(result: xr.DataTree) -> xr.Dataset:
     check_result(result)
     if "point_estimate" in result.children:
         return result["point_estimate"].to_dataset()
-    means = posterior_draws(result).mean(("chain", "draw"))
+    over: Any = {
+        "dim": ("chain", "draw"),
+        "skipna": False,
+    }  # skipping would copy the draws
+    means = posterior_draws(result).mean(**over)
     if "latent" in result.children:
-        means = means.merge(result["latent"].to_dataset().mean(("chain", "draw")))
+        means = means.merge(result["latent"].to_dataset().mean(**over))
     if "item_summary" in result.children:
         summary = result["item_summary"].to_dataset()
         means = means.merge(summary.sel(statistic="mean", drop=True))

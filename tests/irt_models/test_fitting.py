@@ -23,7 +23,6 @@ from irt_models import (
     Thresholds,
     fit,
     get_priors,
-    limits,
     simulate,
 )
 from irt_models.engines import driver
@@ -178,13 +177,6 @@ def test_progress_goes_to_standard_error(capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "15/15" in err
-
-
-def test_draws_that_cannot_fit_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_DRAW_BYTES", 8 * 4 * 100 * 20)
-    with pytest.raises(ValueError, match="item_draws=False"):
-        quick(draws=100)
-    assert quick(draws=100, item_draws=False)["posterior"].sizes["draw"] == 100
 
 
 GAMMA = Priors(discrimination=Prior("Gamma", alpha=4, beta=4))

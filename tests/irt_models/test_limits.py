@@ -8,7 +8,7 @@ from scipy import sparse
 
 from irt_models import as_responses, limits, read_responses
 
-# Runs `fit` on each file, with 600 MiB of address space beyond what imports take.
+# Runs `fit` on a file, with 600 MiB of address space beyond what imports take.
 CAPPED = """
     import resource, sys, psutil
     import irt_cli.fit, irt_models.data.files
@@ -16,11 +16,7 @@ CAPPED = """
     from irt_cli.commands import main
     cap = psutil.Process().memory_info().vms + 600 * 2**20
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    for path in sys.argv[1:]:
-        try:
-            main(["fit", path, "--out", path + ".nc", "--draws", "10000", "--quiet"])
-        except SystemExit as end:
-            print(end.code, file=sys.stderr)
+    main(["fit", sys.argv[1], "--out", sys.argv[1] + ".nc", "--draws", "10000"])
 """
 
 
@@ -32,14 +28,40 @@ def test_under_a_memory_cap_a_huge_file_is_read_and_its_draws_refused(python, wr
     run = python(
         CAPPED,
         write(pd.DataFrame(long).to_csv(index=False), "long.csv"),
-        write(pd.DataFrame(np.eye(4, 2000, dtype=int)).to_csv(), "wide.csv"),
         # Arrow's own allocator reserves a gigabyte of addresses and never uses them.
         ARROW_DEFAULT_MEMORY_POOL="system",
     )
-    long, long_status, wide, wide_status = run.stderr.splitlines()
-    assert long_status == wide_status == "2"
-    assert "The draws would take 89.4 GiB" in long  # 4 x 10,000 x 300,000 x 8 bytes
-    assert "--no-item-draws" in wide
+    assert run.returncode == 2
+    # 4 x 10,000 x 100,000 x 8 bytes, even without the items'
+    assert "The draws would take 29.8 GiB" in run.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+@pytest.mark.parametrize(
+    "line, cap, used, prefix",
+    [
+        ("0::/job/step", "memory.max", "memory.current", ""),
+        (
+            "4:memory:/job/step",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_",
+        ),
+    ],
+)
+def test_a_control_group_above_ours_limits_memory(
+    write, tmp_path, monkeypatch, line, cap, used, prefix
+):
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", write(f"1:cpu:/\n{line}\n"))
+    monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
+    job = tmp_path / line.split(":")[1] / "job"
+    (job / "step").mkdir(parents=True)
+    for folder, limit in ((job, "1000"), (job / "step", "max")):
+        (folder / cap).write_text(limit)
+        (folder / used).write_text("700")
+        stat = f"anon 500\n{prefix}active_file 50\n{prefix}inactive_file 150\n"
+        (folder / "memory.stat").write_text(stat)
+    assert limits.available_memory() == 500
 
 
 @pytest.mark.slow

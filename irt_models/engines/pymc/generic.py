@@ -7,17 +7,16 @@ same seed and the model compiled once.
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
+from irt_models.engines.memory import n_parameters, shortage
 from irt_models.engines.pymc.traces import as_groups
 from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.stopping import StoppingRule
-from irt_models.limits import check_memory
 from irt_models.model.problem import Problem
 from irt_models.model.results import labelled
 
@@ -26,30 +25,36 @@ if TYPE_CHECKING:
 
 FIRST_DRAWS = 1000
 DEFAULT_MAX_DRAWS = 8000
+# The libraries hold every sweep, of the warm-up too, in the sampler's coordinates and
+# in the model's, and copy all that into their trace.
+_BYTES_PER_SWEPT_VALUE = 8 * 2 * 2
 
 #: Given the sweeps of a chain, returns the posterior and the sampler's statistics.
 Run = Callable[[int], tuple[xr.Dataset, xr.Dataset]]
 
 
-def planned_draws(problem: Problem, settings: Settings) -> list[int]:
+def planned_draws(problem: Problem, settings: Settings, tune: int) -> list[int]:
     """The chain lengths to try in turn. The first must fit in memory."""
     longest = settings.draws or settings.max_draws or DEFAULT_MAX_DRAWS
     plan = [settings.draws or min(FIRST_DRAWS, longest)]
     while plan[-1] < longest:
         plan.append(min(2 * plan[-1], longest))
-    per_draw = (
-        settings.chains * settings.thin * sum(map(math.prod, problem.shapes.values()))
-    )
-    for count, draws in enumerate(plan):
-        try:
-            check_memory(draws * per_draw, problem.cells.response.size)
-        except ValueError as error:
-            if count:
-                return plan[:count]
-            raise ValueError(
-                f"{error} Only 'metropolis' and 'gibbs' thin and drop draws as they go."
-            ) from None
+    _check_memory(plan[0], problem, settings, tune)
     return plan
+
+
+def _check_memory(draws: int, problem: Problem, settings: Settings, tune: int) -> None:
+    if reason := _shortage(draws, problem, settings, tune):
+        raise ValueError(
+            f"{reason}; pass fewer draws, or sampler='metropolis', which thins and "
+            "drops draws as it goes."
+        )
+
+
+def _shortage(draws: int, problem: Problem, settings: Settings, tune: int) -> str:
+    swept = settings.chains * (tune + draws * settings.thin) * n_parameters(problem)
+    whole = dataclasses.replace(settings, capacity=draws, item_draws=True)
+    return shortage(problem, whole, _BYTES_PER_SWEPT_VALUE * swept)
 
 
 def run_until_converged(
@@ -61,12 +66,14 @@ def run_until_converged(
     rule: StoppingRule,
     tune: int,
 ) -> Outcome:
-    """Try the planned lengths until ``rule`` is met."""
+    """Try the planned lengths until ``rule`` is met, or the next would not fit."""
+    _check_memory(plan[0], problem, settings, tune)  # again, now that it is compiled
     outcome = None
     try:
         for draws in plan:
-            posterior, stats = run(draws * settings.thin)
-            groups = _groups(posterior, stats, model, problem, settings)
+            if outcome and _shortage(draws, problem, settings, tune):
+                raise MemoryError
+            groups = _groups(*run(draws * settings.thin), model, problem, settings)
             size = _size(groups)
             interrupted = size < draws * settings.chains
             if size > (_size(outcome.groups) if outcome else 0):
@@ -79,6 +86,10 @@ def run_until_converged(
         if outcome is None:
             raise
         return dataclasses.replace(outcome, interrupted=True)
+    except MemoryError:
+        if outcome is None:
+            raise
+        return dataclasses.replace(outcome, short_of_memory=True)
     assert outcome is not None
     return outcome
 

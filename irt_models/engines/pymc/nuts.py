@@ -27,10 +27,10 @@ def sample(
     """Sample ``model``, which by default is the problem's own."""
     import nutpie  # after irt_models.model.pymc_model, which imports ArviZ quietly
 
-    plan = planned_draws(problem, settings)
     tune = DEFAULT_TUNE if settings.tune is None else settings.tune
     if tune < 1:
         raise ValueError(f"tune is {tune}, but NUTS needs a warm-up; leave tune=None.")
+    plan = planned_draws(problem, settings, tune)
     model = model or declare(problem)
     flat = straightened(model, problem)
     names = [variable.name for variable in flat.deterministics]

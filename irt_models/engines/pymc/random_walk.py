@@ -30,8 +30,8 @@ def sample(
     problem: Problem, settings: Settings, rule: StoppingRule, model: Model | None = None
 ) -> Outcome:
     """Sample ``model``, which by default is the problem's own."""
-    plan = planned_draws(problem, settings)
     tune = DEFAULT_TUNE if settings.tune is None else settings.tune
+    plan = planned_draws(problem, settings, tune)
     model = model or declare(problem)
     flat = straightened(model, problem)
     step = pm.step_methods.CompoundStep(
