@@ -77,6 +77,7 @@ def save_ensemble(
     --------
     >>> import tempfile
     >>> from sklearn.datasets import load_iris
+    >>> from ensemble import MarginPrunedClassifier
     >>> X, y = load_iris(return_X_y=True)
     >>> model = MarginPrunedClassifier(n_estimators=9, size=3, random_state=0).fit(X, y)
     >>> with tempfile.TemporaryDirectory() as folder:

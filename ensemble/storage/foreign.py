@@ -44,8 +44,8 @@ def dump_foreign(value: Any) -> Foreign:
 
     try:
         content = skops.io.dumps(value)
-    except TypeError:
-        content = skops.io.dumps(_with_listed_columns(value))
+    except (TypeError, RecursionError):
+        content = skops.io.dumps(_storable(value))
     libraries = set()
 
     def note(node: dict[str, Any]) -> None:
@@ -121,8 +121,12 @@ def _with_false_keys(node: dict[str, Any]) -> dict[str, Any]:
     return node
 
 
-def _with_listed_columns(value: Any) -> Any:
-    """A copy in which no `ColumnTransformer` names its columns by an `Index`."""
+def _storable(value: Any) -> Any:
+    """A copy without what skops cannot write.
+
+    A `ColumnTransformer` may name its columns by an `Index`, and a request for metadata
+    points back to its owner, of which only the name is ever used.
+    """
     from sklearn.compose import ColumnTransformer
 
     indexes: set[int] = set()
@@ -133,6 +137,10 @@ def _with_listed_columns(value: Any) -> Any:
                 indexes.update(id(columns) for *_, columns in part.transformers)
             if isinstance(part, pd.Index) and id(part) in indexes:
                 return list, (part.tolist(),)
+            if type(part).__name__ in ("MetadataRequest", "MethodMetadataRequest"):
+                owner = part.owner
+                name = owner if isinstance(owner, str) else type(owner).__name__
+                return object.__new__, (type(part),), vars(part) | {"owner": name}
             return NotImplemented
 
     Copier(buffer := io.BytesIO()).dump(value)

@@ -49,6 +49,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "solver": "auto",
     },
     "Pipeline": {"transform_input": ("X_val",)},
+    "SVC": {"probability": False},
 }
 _STR = {"__module__": "builtins", "__class__": "str"}
 # The types of the keys that JSON has made text of.

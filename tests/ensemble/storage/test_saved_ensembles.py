@@ -323,6 +323,16 @@ def test_keys_keep_their_type(tmp_path):
         assert repr(holder.class_weight) == repr(weights)
 
 
+def test_a_member_keeps_its_requests_for_metadata(tmp_path):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = pruned([SVC().set_fit_request(sample_weight="own"), SVC(C=2)])
+        loaded = again(model, tmp_path)
+        assert loaded.pool[0].get_metadata_routing().fit.requests == {
+            "sample_weight": "own"
+        }
+    assert_alike(loaded, model, X)
+
+
 def test_columns_may_be_named_by_an_index(tmp_path):
     table = pd.DataFrame(X, columns=["a", "b", "c"])
     columns = ColumnTransformer([("scaled", StandardScaler(), table.columns[:2])])
