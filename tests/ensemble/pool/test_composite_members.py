@@ -31,7 +31,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ensemble import (
     MarginPrunedClassifier,
+    load_ensemble,
     response_matrix,
+    save_ensemble,
 )
 from ensemble.pool import sized
 from ensemble.pool.parts import splitting_part
@@ -136,6 +138,18 @@ def test_a_member_is_what_it_would_be_if_fitted_alone(name, routing):
         fitted, alone = fitted[-1], alone[-1]
     for found in ("best_score_", "best_threshold_"):
         assert getattr(fitted, found, 0) == pytest.approx(getattr(alone, found, 0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("routing", [False, True])
+def test_weighted_members_are_saved(tmp_path, routing):
+    with config_context(enable_metadata_routing=routing):
+        members = composites(asked if routing else unasked)
+        pool = [members[name] for name in ("piped threshold", "searched pipe")]
+        model = pooled(pool, size=2, voting="soft")
+    save_ensemble(model, tmp_path)
+    loaded = load_ensemble(tmp_path)
+    assert loaded.predict_proba(X) == pytest.approx(model.predict_proba(X))
 
 
 def test_the_users_own_member_is_left_without_requests():
