@@ -106,7 +106,7 @@ def _expected(
         labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
         return classes, dict.fromkeys(names, labels)
     schema = estimator.schema_ or [
-        Column(kind=KINDS[kind], dtype="float64", missing=1.0)
+        Column(kind=KINDS[kind], dtype="float64", missing=0.0)
         for kind in names.values()
     ]
     return estimator.classes_.tolist(), dict(zip(names, schema, strict=True))

@@ -17,8 +17,16 @@ from ensemble.data.columns import (
     spelling,
     time_kind,
 )
-from ensemble.data.reading import is_read, read_again, read_features, readings_of
+from ensemble.data.reading import (
+    as_numbers,
+    is_read,
+    read_again,
+    read_features,
+    readings_of,
+    with_columns,
+)
 from ensemble.data.text import TextFeatures
+from irt_models.io import TableOptions
 
 # A sparse matrix within both limits is made dense, which every member accepts.
 MAX_DENSE_COLUMNS = 2_000
@@ -90,7 +98,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return is_category
 
     def _as_read(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = table if is_read(table) else read_again(table, self.readings_)
+        if self.readings_ and not is_read(table):
+            table = with_columns(table, read_again(table, self.readings_))
         names = {j for j, reading in self.readings_ if reading["kind"] == "identifier"}
         used = [j for j in range(table.shape[1]) if j not in names]
         return table.take(used, axis=1) if names else table
@@ -178,10 +187,4 @@ def _as_number(column: pd.Series) -> np.ndarray:
         return since / np.timedelta64(1, "s")
     if time_kind(column) == "durations":
         column = pd.to_timedelta(column).dt.total_seconds()
-    numbers = pd.to_numeric(column.astype(object), errors="coerce")
-    if (unreadable := numbers.isna() & column.notna()).any():
-        raise ValueError(
-            f"Column {column.name!r} held numbers in training but now holds "
-            f"{column[unreadable].iloc[0]!r}; pass a number, or NaN if it is unknown."
-        )
-    return numbers.to_numpy(dtype=float, na_value=np.nan)
+    return as_numbers(column, TableOptions(), is_known=True)

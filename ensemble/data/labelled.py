@@ -105,8 +105,8 @@ def _read_table(X: Any, pool: Any, groups: Any) -> tuple[Any, list[Column] | Non
         return X, describe(X, readings_of(X))
     entries = pool if isinstance(pool, list | tuple) else [pool]
     members = [e[-1] if isinstance(e, list | tuple) and e else e for e in entries]
-    # A frozen member needs the columns that it was trained on.
-    is_frozen = any(isinstance(member, FrozenEstimator) for member in members)
+    # Frozen members learn nothing here, and need their columns as they are.
+    is_frozen = all(isinstance(member, FrozenEstimator) for member in members)
     naming = [] if is_frozen else find_identifiers(table, groups, _GROUP_OR_FEATURE)
     if naming and len(naming) == table.shape[1]:
         raise ValueError(

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -96,7 +97,7 @@ def read_features(
     for j, kind in kinds.items():
         reading = Reading(kind=kind, missing=declared)
         if kind == "dates":
-            columns[j], reading["day_first"] = as_dates(table.iloc[:, j], options)
+            columns[j], reading["day_first"] = _as_dates(table.iloc[:, j], options)
         elif kind == "text":
             column = table.iloc[:, j]
             reading["missing"] = [*declared, *_words_for_gaps(column)]
@@ -143,29 +144,42 @@ def with_columns(table: pd.DataFrame, columns: dict[int, Any]) -> pd.DataFrame:
     return table
 
 
-def read_again(table: pd.DataFrame, readings: Readings) -> pd.DataFrame:
-    """Read new rows as those of training were; a column that has its type stays."""
-    if not readings:
-        return table
-    dtypes, columns, numeric = table.dtypes.tolist(), dict[int, Any](), []
+def read_again(
+    table: pd.DataFrame, readings: Readings, file: TableOptions | None = None
+) -> dict[int, Any]:
+    """By position, the columns of new rows that change if read as in training.
+
+    Unless they are of a `file`, with its own decimal mark, those that have their
+    type stay.
+    """
+    dtypes, columns = table.dtypes.tolist(), dict[int, Any]()
+    numeric: list[int] = []
     for j, reading in readings:
         kind, missing = reading["kind"], reading.get("missing", [])
-        if kind == "identifier" or not (missing or dtypes[j].kind == "O"):
+        if kind == "identifier" or not (file or missing or dtypes[j].kind == "O"):
             continue
-        column = table.iloc[:, j]
-        options = TableOptions(decimal=reading.get("decimal"), missing=missing)
-        if kind == "text":
-            if (masked := _masked(column, reading)) is not column:
-                columns[j] = masked
-        elif kind == "numbers" and time_kind(column) is None:
+        column, given = (
+            table.iloc[:, j],
+            file or TableOptions(decimal=reading.get("decimal")),
+        )
+        options = replace(given, missing=(*given.missing, *missing))
+        is_spelled = file or is_text(column)
+        if kind == "text" and (masked := _masked(column, reading)) is not column:
+            columns[j] = masked
+        elif kind == "numbers" and (is_spelled or (missing and not time_kind(column))):
+            if not numeric or len(reading) > 1:  # they are the same for all of a table
+                for_numbers = options
             numeric.append(j)
-            for_numbers = options  # the same for all of a table's numbers
-        elif kind == "dates" and is_text(column):
-            columns[j] = as_dates(column, options, reading)[0]
+        elif kind == "dates" and is_spelled:
+            columns[j] = _as_dates(column, options, reading)[0]
+        elif kind == "durations" and is_spelled:
+            columns[j] = pd.to_timedelta(as_texts(column), errors="coerce")
+            if (bad := columns[j].isna() & ~is_missing(column, options.missing)).any():
+                _refuse(column, bad, "a duration", is_known=True)
     if numeric:
         values = as_numbers(table.take(numeric, axis=1), for_numbers, is_known=True)
         columns |= zip(numeric, values.T, strict=True)
-    return with_columns(table, columns)
+    return columns
 
 
 def as_numbers(cells: Any, options: TableOptions, *, is_known: bool) -> np.ndarray:
@@ -177,7 +191,7 @@ def as_numbers(cells: Any, options: TableOptions, *, is_known: bool) -> np.ndarr
     return numbers.values
 
 
-def as_dates(
+def _as_dates(
     column: pd.Series, options: TableOptions, trained: Reading | None = None
 ) -> tuple[np.ndarray, bool | None]:
     """The dates of a column, and whether the day comes before the month."""

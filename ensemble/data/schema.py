@@ -1,6 +1,5 @@
 """Remember what each column held in training, and hold new rows against it."""
 
-from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -21,14 +20,12 @@ from ensemble.data.reading import (
     Reading,
     Readings,
     as_categories,
-    as_dates,
-    as_numbers,
     read_again,
     with_columns,
     with_readings,
 )
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io import TableOptions, listing, quoted, table_error
+from irt_models.io import MISSING_TEXT, TableOptions, listing, quoted, table_error
 
 # A text column with more values than this is not taken for categories.
 MOST_VALUES = 10_000
@@ -38,8 +35,6 @@ UNLIKELY = 1e-3
 MANY_GAPS = 0.25
 MANY_COLUMNS = 3
 MOST_FINDINGS = 5
-
-_DTYPE_KINDS = {"numbers": "biuf", "dates": "M", "durations": "m"}
 
 
 class Column(TypedDict):
@@ -82,13 +77,30 @@ def describe(X: Any, readings: Readings | None = None) -> list[Column] | None:
     return schema
 
 
+def read_as_trained(
+    table: pd.DataFrame, schema: list[Column], file: TableOptions | None = None
+) -> pd.DataFrame:
+    """Give the columns of a frame or a `file` the types that they had in training."""
+    texts, readings = {}, []
+    for j, trained in enumerate(schema):
+        if trained["kind"] != "text" and trained["missing"] < 1:
+            readings.append((j, trained.get("reading", Reading(kind=trained["kind"]))))
+        elif file:
+            texts[j] = _categories_of_file(table.iloc[:, j], trained, file)
+        elif trained["kind"] == "text" and "reading" in trained:
+            readings.append((j, trained["reading"]))
+    columns = {
+        j: _typed(pd.Series(cells, table.index), schema[j])
+        for j, cells in read_again(table, readings, file).items()
+    }
+    return with_columns(table, columns | texts)
+
+
 def conform(X: Any, schema: list[Column] | None) -> Any:
     """Read and respell `X` as the training rows were, and warn of what is new in it."""
-    if schema is None or (table := as_table(X)) is None:
+    if schema is None or (as_given := as_table(X)) is None:
         return X
-    findings, changed = [], dict[int, Any]()
-    readings = [(j, c["reading"]) for j, c in enumerate(schema) if "reading" in c]
-    as_given, table = table, read_again(table, readings)
+    table, findings, changed = read_as_trained(as_given, schema), [], dict[int, Any]()
     # Where many columns have values that were seen once, one more such is no news.
     n_spared = int(
         sum(bool(trained.get("novel")) for trained in schema) >= MANY_COLUMNS
@@ -99,14 +111,15 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
         if kind == "identifier":
             changed[j] = np.zeros(len(table), dtype=int)
             continue
-        if dtype.kind not in _DTYPE_KINDS.get(kind, ""):
-            given = table.iloc[:, j]
-            if kind != "text":
-                column = _match_kind(given, trained)
-            else:
-                column, unseen = _match_values(given, trained, n_spared)
+        if trained["missing"] == 1:  # nothing was learned of its values
+            if n_gaps[j] < len(table) or str(dtype) != trained["dtype"]:
+                changed[j] = pd.Series(index=table.index, dtype=trained["dtype"])
+        elif kind == "text":
+            column, unseen = _match_values(given := table.iloc[:, j], trained, n_spared)
             if column is not given:
                 changed[j], n_gaps[j] = column, pd.isna(column.array).sum()
+        elif kind != "numbers" or dtype.kind not in "biuf":
+            _check_kind(table.iloc[:, j], kind)
         if finding := _gaps(n_gaps[j], len(table), trained["missing"]) or unseen:
             findings.append(f"Column {table.columns[j]!r} {finding}.")
     if findings:
@@ -117,7 +130,8 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
         warn(" ".join([*shown, advice]), DataWarning)
     table = with_columns(table, changed)
     if not isinstance(X, pd.DataFrame):
-        return X if table is as_given else table.to_numpy(dtype=object)
+        return X if table is as_given else table.to_numpy()
+    readings = [(j, c["reading"]) for j, c in enumerate(schema) if "reading" in c]
     # Our encoder need not read it again. Only identifiers are read for other members.
     is_ours = any(reading["kind"] != "identifier" for _, reading in readings)
     return with_readings(table, readings) if is_ours else table
@@ -151,7 +165,7 @@ def _is_unlikely(count: int, n_rows: int, rate: float) -> bool:
 def _gaps(n_gaps: int, n_rows: int, rate: float) -> str | None:
     if rate == 1 and n_gaps < n_rows:
         filled = rows_of(n_rows - n_gaps, n_rows)
-        return f"was empty in training, and has a value in {filled}"
+        return f"was empty in training, so its value in {filled} is not used"
     many = n_gaps == n_rows or n_gaps / n_rows >= rate + MANY_GAPS
     if many and _is_unlikely(n_gaps, n_rows, rate):
         before = f"in {rate:.1%} of the training rows" if rate else "never in training"
@@ -167,6 +181,11 @@ def _match_values(
     known, (codes, given) = trained["values"], value_codes(column)
     places = find_values(given, known)
     unseen = [value for value, k in zip(given, places, strict=True) if k < 0]
+    gap = None if trained.get("gaps_are_none") else np.nan
+    words = [v for v in unseen if str(v).strip().lower() in MISSING_TEXT]
+    if words and trained["missing"]:  # the members know gaps, however they are spelled
+        cells = column.astype(object).where(~column.isin(words), gap)
+        return _match_values(cells, trained, n_spared)
     n_unseen, finding = int(np.append(places < 0, False)[codes].sum()), None
     if n_unseen > n_spared and _is_unlikely(n_unseen, len(codes), trained["novel"]):
         finding = (
@@ -181,7 +200,6 @@ def _match_values(
     is_same = repr(matched) == repr(given) and column.dtype.name != "category"
     if is_same and not is_category:
         return column, finding
-    gap = None if trained.get("gaps_are_none") else np.nan
     cells = pd.Series([*matched, gap], dtype=object).iloc[codes]
     if is_category:
         # Members may go by the codes, so those of training come first.
@@ -189,80 +207,46 @@ def _match_values(
     return cells.set_axis(column.index), finding
 
 
-def _match_kind(column: pd.Series, trained: Column) -> pd.Series:
-    """Read text as the numbers or times that it spells; refuse any other change."""
-    kind, found = trained["kind"], _kind(column)
-    if found == kind or trained["missing"] == 1 or column.isna().all():
+def _check_kind(column: pd.Series, kind: str) -> None:
+    if (found := _kind(column)) != kind and column.notna().any():
+        raise ValueError(
+            f"Column {column.name!r} held {kind} in training, but holds {found} such "
+            f"as {str(column.dropna().iloc[0])!r}; pass {kind}, or NaN if they are "
+            "unknown."
+        )
+
+
+def _typed(column: pd.Series, trained: Column) -> pd.Series:
+    """Dates in the zone of training, and floats in its type if that holds them."""
+    if trained["kind"] == "dates":
+        zone = getattr(pd.api.types.pandas_dtype(trained["dtype"]), "tz", None)
+        return column.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else column
+    if trained["kind"] != "numbers" or trained["dtype"] == "float64":
         return column
-    if found == "text" and kind != "durations":
-        read = read_again(column.to_frame(), [(0, Reading(kind=kind))]).iloc[:, 0]
-        return _in_zone(read, trained) if kind == "dates" else read
-    if found == "text":
-        durations = pd.to_timedelta(column.astype(object), errors="coerce")
-        if durations.count() == column.count():
-            return durations
-        column = column[durations.isna()]
-    raise ValueError(
-        f"Column {column.name!r} held {kind} in training, but holds {found} such as "
-        f"{str(column.dropna().iloc[0])!r}; pass {kind}, or NaN if they are unknown."
-    )
-
-
-def _in_zone(dates: pd.Series, trained: Column) -> pd.Series:
-    zone = getattr(pd.api.types.pandas_dtype(trained["dtype"]), "tz", None)
-    return dates if zone is None else dates.dt.tz_localize("UTC").dt.tz_convert(zone)
-
-
-def read_as_trained(
-    table: pd.DataFrame, schema: list[Column], options: TableOptions
-) -> pd.DataFrame:
-    """Give the columns of a file, in the order of `schema`, their types of training."""
-    columns: dict[int, Any] = {}
-    numeric = [j for j, trained in enumerate(schema) if trained["kind"] == "numbers"]
-    codes = [
-        c for j in numeric for c in schema[j].get("reading", {}).get("missing", ())
-    ]
-    for_numbers = replace(options, missing=[*options.missing, *dict.fromkeys(codes)])
-    values = as_numbers(table.iloc[:, numeric], for_numbers, is_known=True)
-    for j, numbers in zip(numeric, values.T, strict=True):
-        columns[j] = _narrowed(pd.Series(numbers, table.index), schema[j]["dtype"])
-    for j, trained in enumerate(schema):
-        reading = trained.get("reading", Reading(kind=trained["kind"]))
-        if trained["kind"] == "dates":
-            own = replace(
-                options, missing=[*options.missing, *reading.get("missing", ())]
-            )
-            dates = as_dates(table.iloc[:, j], own, reading)[0]
-            columns[j] = _in_zone(pd.Series(dates, table.index), trained)
-        elif j not in columns:
-            cells = as_categories(table.iloc[:, j], options, _known(table, j, trained))
-            if trained.get("gaps_are_none"):
-                cells = cells.astype(object).where(cells.notna(), None)
-            columns[j] = cells
-    return with_columns(table, columns)
-
-
-def _narrowed(numbers: pd.Series, dtype: str) -> pd.Series:
-    """Floats in the type of training, if it holds them."""
     try:
         with np.errstate(all="ignore"):
-            typed = numbers.astype(dtype)
+            typed = column.astype(trained["dtype"])
     except (TypeError, ValueError):  # a gap or a fraction among whole numbers
-        return numbers
-    is_same = np.allclose(typed.astype(float), numbers, 1e-6, 0, equal_nan=True)
-    return typed if is_same else numbers
+        return column
+    is_same = np.allclose(typed.astype(float), column, 1e-6, 0, equal_nan=True)
+    return typed if is_same else column
 
 
-def _known(table: pd.DataFrame, j: int, trained: Column) -> list[Any]:
-    """The categories of training that a cell of a file can stand for."""
+def _categories_of_file(
+    column: pd.Series, trained: Column, file: TableOptions
+) -> pd.Series:
     values = trained.get("values", [])
     texts = pd.Series([v for v in values if isinstance(v, str)], dtype=object)
     if (twins := texts[texts.str.strip().duplicated(keep=False)]).size:
         raise table_error(
-            table,
-            f"column {quoted(table.columns[j])} held {listing(twins, 4)} in training, "
+            column,
+            f"column {quoted(column.name)} held {listing(twins, 4)} in training, "
             "which a file cannot tell apart; predict from Python, or strip the spaces "
             "and train again.",
         )
     # An empty cell is a gap, if training had any.
-    return [v for v in values if not (trained["missing"] and str(v).strip() == "")]
+    known = [v for v in values if not (trained["missing"] and str(v).strip() == "")]
+    cells = as_categories(column, file, known)
+    if trained.get("gaps_are_none"):
+        return cells.astype(object).where(cells.notna(), None)
+    return cells

@@ -55,6 +55,9 @@ def test_own_members_get_zeros_for_an_identifier():
     assert (model._checked(X)["id"] == 0).all()
     frozen = FrozenEstimator(DecisionTreeClassifier().fit(X, SORTED))
     assert fit(X, [frozen]).score(X, SORTED) == 1
+    with pytest.warns(DataWarning, match="'id' name the rows"):
+        right = response_matrix([frozen, pool[0]], X, SORTED, random_state=0)
+    assert right[1].mean() < 0.5 + 3 * 0.5 / 120**0.5
 
 
 @pytest.mark.parametrize("pool", ["trees", [DecisionTreeClassifier()]])

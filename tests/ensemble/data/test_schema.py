@@ -101,6 +101,19 @@ def test_arrays_are_checked_by_position():
         conform(np.eye(2), describe(np.array([[1.0, np.nan]])))
 
 
+@pytest.mark.parametrize("value", [1e6, "call back"])
+def test_a_column_that_was_empty_in_training_is_not_used(value):
+    schema = describe(X.assign(note=np.nan))
+    with pytest.warns(DataWarning, match="'note' was empty in training.*not used"):
+        assert conform(NEW.assign(note=value), schema)["note"].isna().all()
+
+
+def test_a_word_for_a_gap_is_the_gap_of_training():
+    schema = describe(pd.DataFrame({"town": ["Ulm", "NA", None] * 9}))
+    rows = conform(pd.DataFrame({"town": ["?", "NA", "ulm", "n/a"]}), schema)
+    assert rows["town"].fillna("gap").tolist() == ["gap", "NA", "Ulm", "gap"]
+
+
 def test_values_that_training_told_apart_are_not_merged():
     schema = describe(pd.DataFrame({"gene": ["Ab", "aB", "1.1", "1"] * 9}))
     rows = pd.DataFrame({"gene": ["aB", "AB", "1.10", "1,000"]})

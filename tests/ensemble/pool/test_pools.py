@@ -173,10 +173,12 @@ def test_a_text_column_survives_being_read_back_as_numbers():
     assert (encoder.transform(pd.DataFrame({"code": [2, np.nan]})) == as_text).all()
 
 
-@pytest.mark.parametrize(("value", "message"), [("n/a", "'n/a'"), (np.inf, "infinity")])
+@pytest.mark.parametrize(
+    ("value", "message"), [("old", "'old'.*'age'"), (np.inf, "'age'.*infinity")]
+)
 def test_a_bad_number_is_named_with_its_column(value, message):
     encoder = TableEncoder().fit(pd.DataFrame({"age": [1, 2]}))
-    with pytest.raises(ValueError, match=f"'age'.*{message}"):
+    with pytest.raises(ValueError, match=message):
         encoder.transform(pd.DataFrame({"age": [1, value]}))
 
 
