@@ -4,8 +4,6 @@ Each check compares a discrepancy D(y, parameters) with D(replicate, parameters)
 draw by draw (Gelman, Meng and Stern 1996).
 """
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -58,7 +56,7 @@ def item_fit(
     >>> list(item_fit(result))
     ['chi_square', 'p_value', 'misfit']
     """
-    return _check(ItemTally, result, n_draws, seed)
+    return _check("item", result, n_draws, seed)
 
 
 def respondent_fit(
@@ -88,94 +86,56 @@ def respondent_fit(
     >>> respondent_fit(result).shape
     (30, 3)
     """
-    return _check(RespondentTally, result, n_draws, seed)
+    return _check("respondent", result, n_draws, seed)
 
 
-class _MisfitTally(ABC):
-    """A discrepancy of each item or respondent, in the data and in replicates."""
+def _chi_square(expected: Expectation, *residuals: np.ndarray) -> list[np.ndarray]:
+    n = len(ability := expected.draw["ability"])
+    ranks = ability.reshape(n, -1).argsort(axis=0).argsort(axis=0)
+    spread, *totals = expected.layout.group_totals(
+        ranks * N_ABILITY_GROUPS // n, N_ABILITY_GROUPS, expected.variance, *residuals
+    )
+    return [(total**2 / (spread + TINY_VARIANCE)).sum(axis=0) for total in totals]
 
-    dim: str
-    name: str
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._total, self._worse = np.zeros((2, len(layout.cells.coords[self.dim])))
+def _infit(expected: Expectation, *residuals: np.ndarray) -> list[np.ndarray]:
+    spread = expected.layout.totals(expected.variance, "respondent") + TINY_VARIANCE
+    return [expected.layout.totals(r * r, "respondent") / spread for r in residuals]
+
+
+_DISCREPANCIES = {"item": ("chi_square", _chi_square), "respondent": ("infit", _infit)}
+
+
+class MisfitTally:
+    """The running totals of items, respondents or both, which share each replicate."""
+
+    def __init__(self, layout: Layout, seed: Seed, *dims: str) -> None:
+        self._cells, self._rng = layout.cells, np.random.default_rng(seed)
+        self._totals = {d: np.zeros((2, len(layout.cells.coords[d]))) for d in dims}
         self._count = 0
 
-    @abstractmethod
-    def _measure(
-        self, expected: Expectation, *residuals: np.ndarray
-    ) -> list[np.ndarray]:
-        """The discrepancies of each set of residuals."""
-
-    def add(self, expected: Expectation, residual: np.ndarray) -> None:
-        """Count one draw, with the residuals of its replicate."""
-        observed, replicated = self._measure(expected, expected.residual, residual)
-        self._total += observed
-        self._worse += replicated >= observed * (1 - 1e-9)  # a tie, however it rounds
+    def add(self, expected: Expectation) -> None:
+        residuals = expected.residual, expected.replicate(self._rng) - expected.mean
+        for dim, (total, worse) in self._totals.items():
+            observed, replicated = _DISCREPANCIES[dim][1](expected, *residuals)
+            total += observed
+            worse += replicated >= observed * (1 - 1e-9)  # a tie, however it rounds
         self._count += 1
 
-    def table(self) -> pd.DataFrame:
-        """The mean discrepancy, its p-value, and whether that is below the level."""
-        cells = self._layout.cells
+    def table(self, dim: str) -> pd.DataFrame:
+        total, worse = self._totals[dim]
         # The data count as one more replicate.
-        p_value = (self._worse + 1) / (self._count + 1)
+        p_value = (worse + 1) / (self._count + 1)
         table = pd.DataFrame(
-            {self.name: self._total / self._count, "p_value": p_value},
-            pd.Index(cells.coords[self.dim], name=self.dim),
+            {_DISCREPANCIES[dim][0]: total / self._count, "p_value": p_value},
+            pd.Index(self._cells.coords[dim], name=dim),
         )
-        table.loc[cells.totals(self.dim)[1] == 0] = np.nan
+        table.loc[self._cells.totals(dim)[1] == 0] = np.nan
         return table.assign(misfit=table["p_value"] < LEVEL)
 
 
-class ItemTally(_MisfitTally):
-    """The running totals of ``item_fit``."""
-
-    dim, name = "item", "chi_square"
-
-    def _measure(
-        self, expected: Expectation, *residuals: np.ndarray
-    ) -> list[np.ndarray]:
-        n = len(ability := expected.draw["ability"])
-        ranks = ability.reshape(n, -1).argsort(axis=0).argsort(axis=0)
-        spread, *totals = self._layout.group_totals(
-            ranks * N_ABILITY_GROUPS // n,
-            N_ABILITY_GROUPS,
-            expected.variance,
-            *residuals,
-        )
-        return [(total**2 / (spread + TINY_VARIANCE)).sum(axis=0) for total in totals]
-
-
-class RespondentTally(_MisfitTally):
-    """The running totals of ``respondent_fit``."""
-
-    dim, name = "respondent", "infit"
-
-    def _measure(
-        self, expected: Expectation, *residuals: np.ndarray
-    ) -> list[np.ndarray]:
-        spread = self._layout.totals(expected.variance, self.dim) + TINY_VARIANCE
-        return [self._layout.totals(r * r, self.dim) / spread for r in residuals]
-
-
-class Replicator:
-    """Gives each draw one replicate, which its tallies share."""
-
-    def __init__(self, seed: Seed, *tallies: _MisfitTally) -> None:
-        self._rng, self._tallies = np.random.default_rng(seed), tallies
-
-    def add(self, expected: Expectation) -> None:
-        """Count one draw."""
-        residual = expected.replicate(self._rng) - expected.mean
-        for tally in self._tallies:
-            tally.add(expected, residual)
-
-
-def _check(
-    kind: type[_MisfitTally], result: xr.DataTree, n_draws: int, seed: Seed
-) -> pd.DataFrame:
+def _check(dim: str, result: xr.DataTree, n_draws: int, seed: Seed) -> pd.DataFrame:
     layout, draws = posterior_setting(Fitted(result), n_draws)
-    tally = kind(layout)
-    count_draws(layout, draws, Replicator(seed, tally))
-    return tally.table()
+    tally = MisfitTally(layout, seed, dim)
+    count_draws(layout, draws, tally)
+    return tally.table(dim)

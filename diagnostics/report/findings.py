@@ -9,7 +9,7 @@ import xarray as xr
 
 from diagnostics.convergence import ConvergenceReport, check_convergence
 from diagnostics.predictive.checks import MAX_ITEMS, CheckTally, PredictiveCheck
-from diagnostics.predictive.misfit import ItemTally, Replicator, RespondentTally
+from diagnostics.predictive.misfit import MisfitTally
 from diagnostics.predictive.replicates import (
     N_REPLICATES,
     can_replicate,
@@ -17,10 +17,7 @@ from diagnostics.predictive.replicates import (
     posterior_setting,
 )
 from diagnostics.tables.items import describe_items, with_item_fit
-from diagnostics.tables.respondents import (
-    compare_respondents,
-    rank_respondents,
-)
+from diagnostics.tables.respondents import compare_respondents, rank_respondents
 from irt_models.interface import Fitted
 from irt_models.io import listing
 
@@ -67,11 +64,11 @@ def examine(result: xr.DataTree) -> Findings:
         return Findings(*always, items, None, None)
     # One pass over the draws gives what the three checks give by default.
     layout, draws = posterior_setting(fit, N_REPLICATES)
-    of_items, of_respondents = ItemTally(layout), RespondentTally(layout)
+    misfit = MisfitTally(layout, 0, "item", "respondent")
     overall = CheckTally("posterior", layout, MAX_ITEMS, 0)
-    count_draws(layout, draws, Replicator(0, of_items, of_respondents), overall)
-    items = with_item_fit(items, of_items.table())
-    return Findings(*always, items, overall.check(), of_respondents.table())
+    count_draws(layout, draws, misfit, overall)
+    items = with_item_fit(items, misfit.table("item"))
+    return Findings(*always, items, overall.check(), misfit.table("respondent"))
 
 
 def _boards(fit: Fitted, dimension: Hashable) -> list[Board]:

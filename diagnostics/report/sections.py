@@ -5,11 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from diagnostics.plots import chains as plots_chains
-from diagnostics.plots import checks as plots_checks
-from diagnostics.plots import ensemble as plots_ensemble
-from diagnostics.plots import items as plots_items
-from diagnostics.plots import respondents as plots_respondents
+from diagnostics.plots.chains import SHOWN, draw_ranks, draw_traces, worst_mixing
+from diagnostics.plots.checks import plot_predictive
+from diagnostics.plots.ensemble import Weights, plot_pruning_curve, plot_weights
+from diagnostics.plots.items import (
+    plot_category_curves,
+    plot_information,
+    plot_item_curves,
+)
+from diagnostics.plots.respondents import (
+    draw_abilities,
+    plot_person_item_map,
+    plot_responses,
+)
 from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import MAX_BOARDS, PROB, Board, Findings
 from diagnostics.report.points import scores_in_points
@@ -34,25 +42,18 @@ _OF_LEVELS = {
 }
 
 
-def ensemble_section(
-    weights: plots_ensemble.Weights | None, pruning: Any
-) -> list[Block]:
+def ensemble_section(weights: Weights | None, pruning: Any) -> list[Block]:
     """The vote weights and the pruning curve, where they were given."""
     blocks: list[Block] = []
     if weights is not None:
         blocks.append(
-            picture(
-                plots_ensemble.plot_weights(weights), "Each member's share of the vote."
-            )
+            picture(plot_weights(weights), "Each member's share of the vote.")
         )
     if pruning is not None:
         complete = isinstance(pruning, Mapping) and "accuracy" in pruning
-        arguments = pruning if complete else {"accuracy": pruning}
+        ax = plot_pruning_curve(**pruning) if complete else plot_pruning_curve(pruning)
         blocks.append(
-            picture(
-                plots_ensemble.plot_pruning_curve(**arguments),
-                "Accuracy of the first members of the pruning order.",
-            )
+            picture(ax, "Accuracy of the first members of the pruning order.")
         )
     return blocks
 
@@ -80,7 +81,7 @@ def _respondents(found: Findings) -> list[Block]:
         )
     blocks += scores_in_points(found)
     caption = "The sorted responses. White cells were not answered."
-    return [*blocks, picture(plots_respondents.plot_responses(result), caption)]
+    return [*blocks, picture(plot_responses(result), caption)]
 
 
 def _ranking(fit: Fitted, board: Board) -> list[Block]:
@@ -89,7 +90,7 @@ def _ranking(fit: Fitted, board: Board) -> list[Block]:
     caption = f"The leaderboard{where}. {intervals} score is the mean response."
     blocks = tables(table.drop(columns=["sd", "subset"], errors="ignore"), caption)
     caption = f"Abilities{where}, best first."
-    blocks.append(picture(plots_respondents.draw_abilities(table, PROB), caption))
+    blocks.append(picture(draw_abilities(table, PROB), caption))
     if drawn and len(table) > 1:
         abler = compare_respondents(
             fit.result, table.index[:N_COMPARED], dimension=board.dimension
@@ -141,26 +142,26 @@ def _items(found: Findings) -> list[Block]:
         ]
     blocks.append(
         picture(
-            plots_items.plot_item_curves(result),
+            plot_item_curves(result),
             "Curves of items from easy to hard. Points are the mean responses of "
             "groups of respondents.",
         )
     )
     if ordered:
         caption = "The chance of each level, for the same items."
-        blocks.append(picture(plots_items.plot_category_curves(result), caption))
+        blocks.append(picture(plot_category_curves(result), caption))
     return [
         *blocks,
         *(
             picture(
-                plots_respondents.plot_person_item_map(result, dimension=b.dimension),
+                plot_person_item_map(result, dimension=b.dimension),
                 f"Respondents and items{b.where} on one scale.",
             )
             for b in found.boards
             if b.subset in (None, 1)
         ),
         picture(
-            plots_items.plot_information(result),
+            plot_information(result),
             "Abilities are measured best where the information is high.",
         ),
     ]
@@ -180,7 +181,7 @@ def _model_checks(found: Findings) -> list[Block]:
     erratic = found.respondent_fit.query("misfit").drop(columns="misfit")
     return [
         picture(
-            plots_checks.plot_predictive(found.check),
+            plot_predictive(found.check),
             "The data against data that the fitted model generates.",
         ),
         *tables(
@@ -217,11 +218,11 @@ def _sampling(found: Findings) -> list[Block]:
         blocks += [
             *tables(found.convergence.summary(), "The worst value of each statistic."),
             picture(
-                plots_chains.draw_traces(result, worst),
+                draw_traces(result, worst),
                 "Traces of the parameters that mix worst, a colour for each chain.",
             ),
             picture(
-                plots_chains.draw_ranks(result, worst),
+                draw_ranks(result, worst),
                 "Rank plots of the same parameters. Flat histograms mean that the "
                 "chains agree.",
             ),
@@ -231,11 +232,11 @@ def _sampling(found: Findings) -> list[Block]:
 
 def _worst_mixing(table: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     """Three abilities, three difficulties, and in a hierarchy three of all the rest."""
-    usual = table["variable"].isin(plots_chains.SHOWN.values())
+    usual = table["variable"].isin(SHOWN.values())
     if problem.is_hierarchical:
         kinds = table.assign(variable=table["variable"].where(usual, ""))
-        return table.loc[plots_chains.worst_mixing(kinds, 3).index]
-    return plots_chains.worst_mixing(table[usual] if usual.any() else table, 3)
+        return table.loc[worst_mixing(kinds, 3).index]
+    return worst_mixing(table[usual] if usual.any() else table, 3)
 
 
 def _settings(fit: Fitted) -> list[Block]:
