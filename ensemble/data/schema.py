@@ -25,7 +25,14 @@ from ensemble.data.reading import (
     with_readings,
 )
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io import MISSING_TEXT, TableOptions, listing, quoted, table_error
+from irt_models.io import (
+    MISSING_TEXT,
+    TableOptions,
+    is_missing,
+    listing,
+    quoted,
+    table_error,
+)
 
 # A text column with more values than this is not taken for categories.
 MOST_VALUES = 10_000
@@ -87,7 +94,7 @@ def read_as_trained(
             readings.append((j, trained.get("reading", Reading(kind=trained["kind"]))))
         elif file:
             texts[j] = _categories_of_file(table.iloc[:, j], trained, file)
-        elif trained["kind"] == "text" and "reading" in trained:
+        elif trained["missing"] < 1 and "reading" in trained:
             readings.append((j, trained["reading"]))
     columns = {
         j: _typed(pd.Series(cells, table.index), schema[j])
@@ -113,6 +120,8 @@ def conform(X: Any, schema: list[Column] | None) -> Any:
             continue
         if trained["missing"] == 1:  # nothing was learned of its values
             if n_gaps[j] < len(table) or str(dtype) != trained["dtype"]:
+                codes = trained.get("reading", {}).get("missing", ())
+                n_gaps[j] = is_missing(table.iloc[:, j], codes).sum()
                 changed[j] = pd.Series(index=table.index, dtype=trained["dtype"])
         elif kind == "text":
             column, unseen = _match_values(given := table.iloc[:, j], trained, n_spared)

@@ -16,6 +16,8 @@ from ensemble import MarginPrunedClassifier, load_ensemble, save_ensemble
 from ensemble.files.samples import read_training_data
 from irt_models.io import TableOptions
 
+pytestmark = pytest.mark.filterwarnings("error:.*empty in training")
+
 COLUMNS = {
     "NA beside gaps": pd.Series(["NA", None, "EU"], dtype=object),
     "words for missing": pd.Series(["null", "?", "n/a"]),
@@ -102,7 +104,8 @@ def test_rows_that_the_users_member_refuses_are_bad_input(predict):
     X, y = table(pd.Series([1.0, 2.0, 3.0]))
     rows = X.assign(x=X["x"].mask(X.index == 0))
     _, run = predict([LogisticRegression()], X, y, rows=rows, status=2)
-    assert run.stderr.startswith("error: A member cannot take these rows: Input X")
+    assert run.stderr.startswith("error: A member cannot take these rows: Input")
+    assert "contains NaN" in run.stderr
 
 
 def test_a_file_needs_no_column_that_only_named_the_training_rows(predict):
