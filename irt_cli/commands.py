@@ -144,6 +144,7 @@ def train(data: Path, **options: Any) -> int:
 @_pool_option("--direction", ("forward", "backward"), "Which way pruning searches.")
 @_pool_option("--temperature", "T|auto", "A higher one gives more equal weights.")
 @shared.model
+@reading_option("--keep", "COLUMN", "It is a model, whatever it holds.", multiple=True)
 @reading_option("--text", "COLUMN", "The target: each value is a class.", multiple=True)
 @shared.table
 @shared.sampling

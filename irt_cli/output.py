@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
@@ -40,11 +40,18 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
     (r"\b(sampler|priors|pool|responses|variant|scoring)='([\w-]+)'", r"--\1 \2"),
     (r"\buse variant '([\w-]+)'", r"use --variant \1"),
     (r"\bchains=(\d+)", r"--chains \1"),
+    (r"\bout of exclude\b", "out of --exclude"),
     (r"\bmax_draws\b", "--max-draws"),
     (r"\bn_estimators\b", "--n-estimators"),
     (r"\blarger thin\b", "larger --thin"),
 )
 _CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_HEADINGS = {
+    "lower": "90% interval",
+    "p_best": "P(best)",
+    "pruned_weight": "after pruning",
+    "balanced_accuracy": "balanced",
+}
 _COLOURS = {"passed": "green", "failed": "bold red", "not-assessable": "yellow"}
 
 
@@ -60,36 +67,53 @@ class Output:
         if not self.as_json:
             _console().print(Text(printable(text), style), soft_wrap=True)
 
+    def suggest(self, *words: Any) -> None:
+        """Print a command to run next."""
+        self.say(f"  {command(*words)}", "cyan")
+
+    def notes(self, notes: Sequence[str]) -> None:
+        """Print lines beneath the one before."""
+        for note in notes:
+            self.say(f"  {note}")
+
     def table(
-        self, title: str, columns: Mapping[str, Sequence[str]], n_left: int = 1
+        self, title: str, frame: pd.DataFrame, patterns: Mapping[Any, str], most: int
     ) -> None:
-        """Print columns of text; all but the first ``n_left`` align to the right."""
+        """Print the first rows of those columns in ``patterns`` that hold anything.
+
+        A label has no pattern, and "lower" stands for the interval up to "upper".
+        """
         if self.as_json:
             return
+        top, columns = frame.head(most).reset_index(), []
         table = Table(
-            *(
-                Column(name, justify="left", overflow="fold")
-                if k < n_left
-                else Column(name, justify="right", no_wrap=True)
-                for k, name in enumerate(columns)
-            ),
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            collapse_padding=True,
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
-        for row in zip(*columns.values(), strict=True):
+        for name, pattern in patterns.items():
+            if name not in top or not any(cells := _formatted(top[name], pattern)):
+                continue
+            if name == "lower":
+                ends = zip(cells, _formatted(top["upper"], pattern), strict=True)
+                cells = [low and f"{low} to {high}" for low, high in ends]
+            heading = Text(printable(str(_HEADINGS.get(name, name))))
+            if pattern:
+                table.add_column(heading, justify="right", no_wrap=True)
+            else:
+                table.add_column(heading, overflow="fold")
+            columns.append([cell or "-" * (pattern not in ("", "s")) for cell in cells])
+        for row in zip(*columns, strict=True):
             table.add_row(*(Text(printable(cell)) for cell in row))
         self.say()
-        self.say(title, "bold")
+        self.say(
+            title + f": top {most} of {len(frame):,}" * (len(frame) > most), "bold"
+        )
         _console().print(table)
 
     def verdict(self, report: ConvergenceReport) -> None:
         """Print the convergence check in its own words."""
         first, *rest = respell(str(report)).split("\n")
         self.say(first, _COLOURS[report.status])
-        for sentence in rest:
-            self.say(f"  {sentence}")
+        self.notes(rest)
 
     def document(self, content: Mapping[str, Any]) -> None:
         """Print the whole result, if it is wanted as JSON."""
@@ -166,15 +190,9 @@ def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return frame.reset_index().to_dict("records")
 
 
-def formatted(values: Any, pattern: str) -> list[str]:
-    """Numbers as text, and NaN as nothing."""
-    return ["" if math.isnan(value) else format(value, pattern) for value in values]
-
-
-def intervals(lower: Any, upper: Any, pattern: str) -> list[str]:
-    """Pairs of numbers as "a to b"."""
-    ends = zip(formatted(lower, pattern), formatted(upper, pattern), strict=True)
-    return [f"{low} to {high}" for low, high in ends]
+def _formatted(column: pd.Series, pattern: str) -> list[str]:
+    cells = zip(column, column.isna(), strict=True)
+    return ["" if absent else format(value, pattern) for value, absent in cells]
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -13,7 +13,6 @@ from ensemble import Weighing, load_ensemble
 from ensemble.interface import (
     Column,
     Ensemble,
-    Samples,
     class_recall,
     find_values,
     read_manifest,
@@ -26,7 +25,6 @@ from irt_cli.output import (
     Output,
     complain,
     counted,
-    formatted,
     print_data_as_utf8,
     reading_notes,
     records,
@@ -67,12 +65,12 @@ def run_predict(
     if isinstance(estimator, Weighing):
         predicted, shares = _vote(estimator, samples.features)
     else:
-        probabilities = _probabilities(estimator, samples)
+        probabilities = _probabilities(estimator, samples.features)
         predicted = estimator.classes_[probabilities.argmax(axis=1)]
         shares = pd.DataFrame(probabilities, columns=estimator.classes_)
     table = shares.add_prefix("probability_")
     table.insert(0, "prediction", predicted)
-    if samples.identifiers is not None and samples.identifiers.size:
+    if samples.identifiers.size:
         copied = samples.identifiers.rename(
             columns={name: f"input_{name}" for name in table}
         )
@@ -80,7 +78,7 @@ def run_predict(
 
     summary: dict[str, Any] = {"rows": len(table), "notes": notes}
     recall = None
-    if samples.labels is not None and samples.labels.notna().any():
+    if samples.labels.notna().any():
         known = shares.columns.to_numpy() if shares.size else None
         scores, recall = _score(samples.labels, predicted, known)
         summary |= scores
@@ -121,8 +119,7 @@ def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataF
     return np.where(shares.iloc[:, 0].isna(), np.array(None), winners), shares
 
 
-def _probabilities(estimator: Ensemble, samples: Samples) -> np.ndarray:
-    X = samples.features
+def _probabilities(estimator: Ensemble, X: pd.DataFrame) -> np.ndarray:
     if not hasattr(estimator, "feature_names_in_"):  # they were not strings
         X = X.rename(columns=int) if X.columns.str.isdecimal().all() else X.to_numpy()
     try:
@@ -172,17 +169,11 @@ def _show(
     output: Output,
 ) -> None:
     output.say(f"Read {counted(summary['rows'], 'row')} from {path}.")
-    for note in summary["notes"]:
-        output.say(f"  {note}")
-    counts = pd.Series(predicted).value_counts().head(MOST_CLASSES_SHOWN)
-    output.table(
-        "Predictions",
-        {
-            "class": [str(label) for label in counts.index],
-            "rows": formatted(counts, ",d"),
-            "share": formatted(counts / len(predicted), ".1%"),
-        },
-    )
+    output.notes(summary["notes"])
+    counts = pd.Series(predicted, name="class").value_counts().to_frame("rows")
+    counts["share"] = counts["rows"] / len(predicted)
+    patterns = {"class": "", "rows": ",d", "share": ".1%"}
+    output.table("Predictions", counts, patterns, MOST_CLASSES_SHOWN)
     if recall is not None:
         show_recall(recall, "recall", output)
         baseline = summary["baseline"]

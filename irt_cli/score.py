@@ -18,19 +18,14 @@ from irt_cli.output import (
     NOT_CONVERGED,
     Output,
     counted,
-    formatted,
-    intervals,
     reading_notes,
     records,
 )
 from irt_models import Cells, ConvergenceWarning, DataWarning
 from irt_models.exceptions import unspoken
 from irt_models.interface import (
-    Problem,
+    Fitted,
     by_name,
-    fitted_problem,
-    item_positions,
-    joint_draws,
     names_a_file,
     read_newcomers,
     some_respondents,
@@ -57,28 +52,42 @@ def run_score(
     if options["exclude"] and not options["next"]:
         raise ValueError("--exclude is for the choice of items; add --next K.")
     result = irt_models.load(saved)
-    joint_draws(result)  # refuses a fit without item draws, before anything is read
-    problem, exclude = fitted_problem(result), listed(*options["exclude"])
-    item_positions(problem.cells.items, exclude, "Take it out of --exclude.")
+    problem = Fitted(result).problem
     with reading_notes() as notes:
-        cells = _newcomers(paths, options, problem)
-    if cells is not None and paths:
+        try:
+            reading = reading_options(options)
+            cells = read_newcomers(problem, paths, **reading) if paths else None
+        except ValueError as error:
+            if "no rows of data" in str(error):
+                raise ValueError(
+                    f"{error} With no answers yet, give no file."
+                ) from None
+            raise
+    if cells is not None:
         more = f" and {len(paths) - 1} more" * (len(paths) > 1)
         output.say(
             f"Read {counted(cells.response.size, 'answer')} by "
             f"{counted(cells.shape[0], 'respondent')} from {paths[0]}{more}; the fit "
             f"has {counted(len(problem.cells.items), 'item')}."
         )
-    for note in notes:
-        output.say(f"  {note}")
+    elif options["next"]:  # a newcomer who has yet to answer
+        nothing, items = np.full((1, 1), np.nan), problem.cells.items
+        cells = Cells.from_grid(nothing, pd.Index(["newcomer"]), items[:1])
+    output.notes(notes)
 
-    table = diagnostics.predict_scores(result, cells, by=_by(options, problem))
+    table = diagnostics.predict_scores(
+        result, cells, by=_by(options, problem.cells.items)
+    )
+    chosen = (
+        _next_for_each(result, cells, options)
+        if cells is not None and options["next"]
+        else {}
+    )
     _show_scores(table, ".2f" if problem.variant.family.ordered else ".1%", output)
     status = result.attrs.get("convergence", "passed")
     document = {"convergence": status, "notes": notes, "scores": records(table)}
     table = table.reset_index()
-    if cells is not None and options["next"]:
-        chosen = _next_for_each(result, cells, options["next"], exclude)
+    if chosen:
         _show_next(chosen, output)
         document["next"] = chosen
         wide = pd.DataFrame([*chosen.values()], [*chosen], dtype=object)
@@ -93,36 +102,20 @@ def run_score(
     return 0 if status == "passed" else NOT_CONVERGED
 
 
-def _newcomers(
-    paths: Sequence[Path], options: dict[str, Any], problem: Problem
-) -> Cells | None:
-    """The answers; with no file, an empty newcomer to ask, or None for the fitted."""
-    items = problem.cells.items
-    if not paths:
-        nothing = np.full((1, 1), np.nan)
-        empty = Cells.from_grid(nothing, pd.Index(["newcomer"]), items[:1])
-        return empty if options["next"] else None
-    try:
-        return read_newcomers(problem, paths, **reading_options(options))
-    except ValueError as error:
-        if "no rows of data" in str(error):
-            raise ValueError(f"{error} With no answers yet, give no file.") from None
-        raise
-
-
-def _by(options: dict[str, Any], problem: Problem) -> str | pd.Series | None:
+def _by(options: dict[str, Any], items: pd.Index) -> str | pd.Series | None:
     """The column's name, or its values if a file of item data has it."""
     for file in filter(names_a_file, options["item_data"] if options["by"] else ()):
-        frame, rows = by_name(Path(file), problem.cells.items, "item", "item_data")
+        frame, rows = by_name(Path(file), items, "item", "item_data")
         if options["by"] in frame:
             values = frame[options["by"]].iloc[rows[rows >= 0]]
-            return values.set_axis(problem.cells.items[rows >= 0])
+            return values.set_axis(items[rows >= 0])
     return options["by"]
 
 
 def _next_for_each(
-    result: xr.DataTree, cells: Cells, k: int, exclude: list[str]
+    result: xr.DataTree, cells: Cells, options: dict[str, Any]
 ) -> dict[Any, list[Any]]:
+    k, exclude = options["next"], listed(*options["exclude"])
     with unspoken(ConvergenceWarning, DataWarning):  # the scores have said it all
         return {
             name: irt_models.next_items(
@@ -133,23 +126,15 @@ def _next_for_each(
 
 
 def _show_scores(table: pd.DataFrame, pattern: str, output: Output) -> None:
-    top = table.head(N_SHOWN)
-    columns = {
-        str(name): [str(x) for x in top.index.get_level_values(k)]
-        for k, name in enumerate(top.index.names)
-    }
-    n_left = len(columns)
-    if "subset" in top:
-        columns["subset"] = formatted(top["subset"], ".0f")
-    columns["full score"] = formatted(top["score"], pattern)
-    columns["90% interval"] = intervals(top["lower"], top["upper"], pattern)
-    columns["answered"] = formatted(top["answered"], ",d")
-    if top["flag"].any():
-        columns["flag"] = top["flag"].tolist()
-    part = f": {len(top)} of {len(table):,} rows; --out writes all"
-    output.table("Scores" + part * (len(table) > len(top)), columns, n_left=n_left)
+    patterns = dict.fromkeys(table.index.names, "") | {"subset": ".0f"}
+    patterns |= {"full score": pattern, "lower": pattern, "answered": ",d", "flag": "s"}
+    output.table(
+        "Scores", table.rename(columns={"score": "full score"}), patterns, N_SHOWN
+    )
+    if len(table) > N_SHOWN:
+        output.say("--out writes all the rows.")
     for flag, meaning in _FLAGS.items():
-        if top["flag"].str.contains(flag).any():
+        if table["flag"].head(N_SHOWN).str.contains(flag).any():
             output.say(f"{flag}: {meaning}.", "yellow")
 
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ensemble.interface import Scores
-from irt_cli.output import Output, counted, formatted, intervals, records
+from irt_cli.output import Output, counted, records
 
 MOST_CLASSES_SHOWN = 30
 
@@ -30,20 +31,15 @@ def show_scores(scores: Scores, saved: str, output: Output) -> None:
     """Print the scores, and what they mean for the ensemble named `saved`."""
     accuracy, n_rows = scores.accuracy, int(scores.recall["rows"].sum())
     always = f"always {str(scores.commonest)!r}"
-    own = (
-        {scores.scoring: formatted(accuracy["score"], ".3f")} if scores.scoring else {}
+    shown = accuracy.rename({accuracy.index[-1]: always}).replace(
+        {"members": {0: np.nan}}
     )
-    output.table(
-        f"Accuracy on the {counted(n_rows, 'held-out row')}",
-        {
-            "ensemble": [*accuracy.index[:-1], always],
-            "members": [*formatted(accuracy["members"][:-1], "d"), "-"],
-            "accuracy": formatted(accuracy["accuracy"], ".1%"),
-            "90% interval": intervals(accuracy["lower"], accuracy["upper"], ".1%"),
-            "balanced": formatted(accuracy["balanced_accuracy"], ".1%"),
-            **own,
-        },
-    )
+    own = f"{scores.scoring} "  # the space tells it from a column of the same name
+    shown = shown.rename(columns={"score": own})
+    patterns = {"ensemble": "", "members": ".0f"}
+    patterns |= dict.fromkeys(("accuracy", "lower", "balanced_accuracy"), ".1%")
+    title = f"Accuracy on the {counted(n_rows, 'held-out row')}"
+    output.table(title, shown, patterns | {own: ".3f"}, len(shown))
     output.say("Balanced accuracy is the mean of the classes' recall.")
     if not scores.scoring and accuracy["lower"][saved] <= accuracy["accuracy"].iloc[-1]:
         output.say(
@@ -66,12 +62,6 @@ def show_recall(recall: pd.DataFrame, worst_by: str, output: Output) -> None:
     """Print each class's recall; of very many classes, the lowest."""
     title = "Recall of each class"
     if len(recall) > MOST_CLASSES_SHOWN:
-        title = f"Recall: the lowest {MOST_CLASSES_SHOWN} of {len(recall):,} classes"
-        recall = recall.nsmallest(MOST_CLASSES_SHOWN, worst_by)
-    columns = {
-        "class": [str(label) for label in recall.index],
-        "rows": formatted(recall["rows"], ",d"),
-    }
-    for name in recall.columns[1:]:
-        columns[name] = [share or "-" for share in formatted(recall[name], ".1%")]
-    output.table(title, columns)
+        title, recall = f"{title}, lowest first", recall.sort_values(worst_by)
+    patterns = {"class": "", "rows": ",d"} | dict.fromkeys(recall.columns[1:], ".1%")
+    output.table(title, recall.rename_axis("class"), patterns, MOST_CLASSES_SHOWN)

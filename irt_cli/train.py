@@ -1,7 +1,5 @@
 """The commands ``train`` and ``demo``."""
 
-from __future__ import annotations
-
 import math
 import tempfile
 from collections import Counter
@@ -30,17 +28,7 @@ from ensemble.interface import (
     write_ensemble,
 )
 from irt_cli.options import given, table_options, weighing_options
-from irt_cli.output import (
-    Output,
-    as_json,
-    command,
-    counted,
-    exit_status,
-    formatted,
-    intervals,
-    reading_notes,
-    records,
-)
+from irt_cli.output import Output, as_json, counted, exit_status, reading_notes, records
 from irt_cli.scores import show_scores, summary_of
 from irt_models.io import write_table
 
@@ -106,12 +94,8 @@ def _main_job(
     is_demo: bool = False,
 ) -> int:
     X, y = samples.features, samples.labels
-    assert y is not None
-    out, seed, kept = (
-        options["out"],
-        template.random_state,
-        options.get("save") or "pruned",
-    )
+    out, seed = options["out"], template.random_state
+    kept = options.get("save") or "pruned"
     test_size = given(options, "test_size").get("test_size", TEST_SIZE)
     groups = samples.groups
     copies = find_copies(X) if groups is None else groups.to_numpy()
@@ -122,7 +106,7 @@ def _main_job(
         "held_out_rows": held_out.sum(),
         "copied_rows": len(X) - n_units if groups is None else 0,
         "groups": None if groups is None else {"column": groups.name, "count": n_units},
-        "identifiers": [] if samples.identifiers is None else list(samples.identifiers),
+        "identifiers": list(samples.identifiers),
         "columns": {name: KINDS.get(t.kind, "text") for name, t in X.dtypes.items()},
         "share_missing": X.isna().to_numpy().mean(),
         "target": y.name,
@@ -150,11 +134,7 @@ def _main_job(
         output.working("Saving, and writing the report" if page else "Saving"),
         ensemble_folder(out, force=options["force"]) as folder,
     ):
-        write_ensemble(
-            fits[kept], folder, data["columns"], str(y.name), data["identifiers"]
-        )
-        write_table(weights.reset_index(), folder / WEIGHTS)
-        (folder / SUMMARY).write_text(as_json(summary) + "\n")
+        write_results(fits[kept], summary, folder)
         if page:
             _write_report(trial, weights, Path(source).name, kept, folder / page.name)
         if is_demo:  # rows on which to try `predict`
@@ -165,19 +145,32 @@ def _main_job(
     if checks["pruned"].status != checks["weighted"].status:
         output.say("After pruning:")
         output.verdict(checks["pruned"])
-    _show_weights(weights, trial.weighted.temperature_, output)
+    shown = dict.fromkeys(("weight", "lower", "pruned_weight"), ".3f")
+    output.table("Vote weights", weights, {"member": "", **shown}, N_SHOWN)
+    if math.isinf(trial.weighted.temperature_):
+        output.say("The weights are equal: no unequal ones did better in validation.")
     if trial.scores is not None:
         show_scores(trial.scores, TITLES[kept], output)
     size = counted(len(fits[kept].estimators_), "member")
+    rows = out / EXAMPLE_ROWS if is_demo else "NEW_ROWS.csv"
     output.say()
     output.say(f"Saved the {kept} ensemble ({size}) in {out}")
     output.say(f"Open {page} in a browser, or predict:" if page else "To predict:")
-    rows = out / EXAMPLE_ROWS if is_demo else "NEW_ROWS.csv"
-    output.say(f"  {command('predict', out, rows, '--out', 'predictions.csv')}", "cyan")
+    output.suggest("predict", out, rows, "--out", "predictions.csv")
     output.document(
         {**summary, "files": {"out": str(out), "report": page and str(page)}}
     )
     return max(exit_status(fits[name].result_, checks[name]) for name in fits)
+
+
+def write_results(ensemble: Any, summary: dict[str, Any], folder: Path) -> None:
+    """Fill a folder with an ensemble or a weighing, its weights and the summary."""
+    data = summary["data"]
+    write_ensemble(
+        ensemble, folder, data.get("columns"), data["target"], data["identifiers"]
+    )
+    write_table(pd.DataFrame(summary["weights"]), folder / WEIGHTS)
+    (folder / SUMMARY).write_text(as_json(summary) + "\n")
 
 
 def _write_report(
@@ -215,7 +208,7 @@ def _show_data(data: dict[str, Any], source: str, seed: int, output: Output) -> 
     kinds = Counter(data["columns"].values())
     words = {"number": "numeric", "text": "text", "date": "date"}
     features = ", ".join(
-        f"{kinds[kind]:,} {words[kind]}" for kind in words if kinds[kind]
+        f"{kinds[k]:,} {word}" for k, word in words.items() if kinds[k]
     )
     output.say(
         f"Read {counted(data['rows'], 'row')} from {source}: "
@@ -224,8 +217,7 @@ def _show_data(data: dict[str, Any], source: str, seed: int, output: Output) -> 
     output.say(
         f"  Features: {features}; {data['share_missing']:.1%} of values are missing."
     )
-    for note in data["notes"]:
-        output.say(f"  {note}")
+    output.notes(data["notes"])
     if n_copies := data["copied_rows"]:
         output.say(
             f"  Copies of an earlier row: {n_copies:,}. Each stays with its original, "
@@ -240,17 +232,3 @@ def _show_data(data: dict[str, Any], source: str, seed: int, output: Output) -> 
     output.say(
         f"  {data['rows'] - n_test:,} rows train, {n_test:,} are held out; seed {seed}."
     )
-
-
-def _show_weights(weights: pd.DataFrame, temperature: float, output: Output) -> None:
-    top = weights.head(N_SHOWN)
-    columns = {"member": list(top.index), "weight": formatted(top["weight"], ".3f")}
-    if "lower" in top:
-        columns["90% interval"] = intervals(top["lower"], top["upper"], ".3f")
-    columns["after pruning"] = [
-        w or "-" for w in formatted(top["pruned_weight"], ".3f")
-    ]
-    part = f": top {len(top)} of {len(weights)} members" * (len(top) < len(weights))
-    output.table(f"Vote weights{part}", columns)
-    if math.isinf(temperature):
-        output.say("The weights are equal: no unequal ones did better in validation.")

@@ -1,7 +1,5 @@
 """The command ``weigh``."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +7,10 @@ import pandas as pd
 
 import diagnostics
 from ensemble import weigh_predictions
-from ensemble.interface import (
-    SUMMARY,
-    WEIGHTS,
-    check_ensemble_path,
-    ensemble_folder,
-    read_predictions,
-    write_ensemble,
-)
+from ensemble.interface import check_ensemble_path, ensemble_folder, read_predictions
 from irt_cli.options import table_options, weighing_options
-from irt_cli.output import (
-    Output,
-    as_json,
-    command,
-    counted,
-    exit_status,
-    formatted,
-    reading_notes,
-    records,
-)
-from irt_models.io import write_table
+from irt_cli.output import Output, counted, exit_status, reading_notes, records
+from irt_cli.train import write_results
 
 N_SHOWN = 10
 
@@ -43,15 +25,16 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
             path,
             options["target"],
             table_options(options),
-            options["sample_weight"],
             options["text"],
+            options["keep"],
+            options["sample_weight"],
         )
     votes, y = samples.features, samples.labels
-    assert y is not None and samples.identifiers is not None
     answered = votes.notna()
     data = {
         "rows": len(votes),
         "models": list(votes),
+        "identifiers": list(samples.identifiers),
         "share_missing": 1 - answered.to_numpy().mean(),
         "target": y.name,
         "notes": notes,
@@ -65,8 +48,7 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
             f"  {data['share_missing']:.1%} of the predictions are empty. They cast no "
             "vote, and count as neither right nor wrong."
         )
-    for note in notes:
-        output.say(f"  {note}")
+    output.notes(notes)
 
     with output.working(f"Estimating the abilities of {votes.shape[1]} models"):
         weighing = weigh_predictions(
@@ -90,31 +72,15 @@ def run_weigh(path: Path, output: Output, options: dict[str, Any]) -> int:
         "weights": records(weights),
     }
     with ensemble_folder(out, force=options["force"]) as folder:
-        identifiers = list(samples.identifiers)
-        write_ensemble(weighing, folder, None, str(y.name), identifiers)
-        write_table(weights.reset_index(), folder / WEIGHTS)
-        (folder / SUMMARY).write_text(as_json(summary) + "\n")
+        write_results(weighing, summary, folder)
 
     output.say()
     output.verdict(convergence)
-    _show_weights(weights, output)
+    patterns = {"member": "", "weight": ".3f", "accuracy": ".1%", "answered": ",d"}
+    output.table("Vote weights", weights, patterns, N_SHOWN)
     output.say()
     output.say(f"Saved the weights in {out}. To vote on new predictions, and to score")
     output.say("the vote on rows that did not set its weights:")
-    output.say(
-        f"  {command('predict', out, 'NEW_ROWS.csv', '--out', 'votes.csv')}", "cyan"
-    )
+    output.suggest("predict", out, "NEW_ROWS.csv", "--out", "votes.csv")
     output.document({**summary, "files": {"out": str(out)}})
     return exit_status(weighing.result, convergence)
-
-
-def _show_weights(weights: pd.DataFrame, output: Output) -> None:
-    top = weights.head(N_SHOWN)
-    part = f": top {len(top)} of {len(weights)} models" * (len(top) < len(weights))
-    columns = {
-        "model": list(top.index),
-        "weight": formatted(top["weight"], ".3f"),
-        "accuracy": formatted(top["accuracy"], ".1%"),
-        "answered": formatted(top["answered"], ",d"),
-    }
-    output.table(f"Vote weights{part}", columns)

@@ -1,10 +1,8 @@
 """Give the columns of a file their roles: target, weight, group, name or feature."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -50,11 +48,11 @@ _GROUP_OR_FEATURE = (
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Feature columns, with the labels or the identifying columns beside them."""
+    """Feature columns, with the labels and the identifying columns beside them."""
 
     features: pd.DataFrame
-    labels: pd.Series | None = None
-    identifiers: pd.DataFrame | None = None
+    labels: pd.Series
+    identifiers: pd.DataFrame = field(default_factory=pd.DataFrame)
     weights: np.ndarray | None = None
     groups: pd.Series | None = None
 
@@ -74,11 +72,9 @@ def read_training_data(
     ``wanted``, are never taken for identifiers. The column ``weight`` says how much
     each row counts, and ``group`` which rows belong together.
     """
-    table = read_table(path, options)
-    is_settled = is_among(table, target, text)
-    table = labelled_rows(table, target, options, is_settled=is_settled)
-    table, weights = weighted_rows(table, weight, target, options)
-    label = find_column(table, target)
+    table, label, weights, is_settled = read_labelled_rows(
+        path, target, options, text, weight
+    )
     labels = read_labels(table.iloc[:, label], is_settled=is_settled)
     if not is_settled:
         _check_classes(labels)
@@ -147,7 +143,7 @@ def read_new_data(
         log.info("Not used: %s.", listing(unused))
     if skipped := table.index[-1] - table.index[0] + 1 - len(table):
         warn(f"{path}: {skipped:,} blank row(s) get no prediction.", DataWarning)
-    labels = None
+    labels = pd.Series()
     if labelled:
         labels = as_categories(table.iloc[:, labelled[0]], options, classes)
     schema = [column.copy() for column in needed.values()]
@@ -164,18 +160,36 @@ def read_new_data(
     )
 
 
-def is_among(table: pd.DataFrame, name: str, names: Sequence[str]) -> bool:
-    """Whether one of the `names` stands for the same column as `name`."""
-    return find_column(table, name) in [find_column(table, other) for other in names]
+def read_labelled_rows(
+    path: PathLike,
+    target: str,
+    options: TableOptions,
+    text: Sequence[str],
+    weight: str | None,
+) -> tuple[pd.DataFrame, int, np.ndarray | None, bool]:
+    """The rows that have a label and a weight, the target's position, and the weights.
 
-
-def labelled_rows(
-    table: pd.DataFrame, target: str, options: TableOptions, *, is_settled: bool = False
-) -> pd.DataFrame:
-    """The rows that have a label. If it `is_settled`, a word such as NA is one."""
+    The last says whether `text` settles that every label is a class, even NA.
+    """
+    table = read_table(path, options)
     if target in options.ignore:
         raise ValueError(f"The column {target!r} is the target, so do not ignore it.")
-    column = table.iloc[:, find_column(table, target)]
+    label = find_column(table, target)
+    is_settled = label in [find_column(table, name) for name in text]
+    table, weights = table[_has_label(table.iloc[:, label], options, is_settled)], None
+    if weight is not None:
+        if (j := find_column(table, weight)) == label:
+            raise table_error(
+                table, f"column {quoted(weight)} cannot be both target and weight."
+            )
+        weights = _read_weights(table.iloc[:, j], options)
+        table, weights = without_columns(table, [j])[weights > 0], weights[weights > 0]
+    return table, find_column(table, target), weights, is_settled
+
+
+def _has_label(
+    column: pd.Series, options: TableOptions, is_settled: bool
+) -> np.ndarray:
     levels, codes = text_levels(column)
     absent = is_missing(levels, options.missing, frozenset({"", "?"}))
     markers = is_missing(levels, (), MISSING_TEXT) & ~absent
@@ -184,49 +198,40 @@ def labelled_rows(
     elif markers.any() and not is_settled:  # NA is North America, too
         marker, name = levels[markers][0], quoted(column.name)
         raise table_error(
-            table,
+            column,
             f"the label {marker!r} in column {name} may be a class, or mark a row that "
             f"has none. To leave such rows out, use {option('missing', marker)}; for a "
             f"class, --text {name}.",
         )
     unlabelled = absent[codes]
     if unlabelled.all():
-        raise table_error(table, f"column {quoted(column.name)} holds no labels.")
+        raise table_error(column, f"column {quoted(column.name)} holds no labels.")
     if unlabelled.any():
         log.info(
             "Left out %s row(s) without a label, the first of them row %s.",
             f"{unlabelled.sum():,}",
-            table.index[unlabelled][0],
+            column.index[unlabelled][0],
         )
-    return table[~unlabelled]
+    return ~unlabelled
 
 
-def weighted_rows(
-    table: pd.DataFrame, weight: str | None, target: str, options: TableOptions
-) -> tuple[pd.DataFrame, np.ndarray | None]:
-    """Take the column of weights out of the table, and the rows of weight zero."""
-    if weight is None:
-        return table, None
-    if (j := find_column(table, weight)) == find_column(table, target):
-        raise table_error(
-            table, f"column {quoted(weight)} cannot be both target and weight."
-        )
-    weights = read_numbers(table.iloc[:, j], options).values
+def _read_weights(column: pd.Series, options: TableOptions) -> np.ndarray:
+    weights, name = read_numbers(column, options).values, quoted(column.name)
     if (bad := ~np.isfinite(weights) | (weights < 0)).any():
         raise table_error(
-            table,
-            f"{describe_cell(table, int(bad.argmax()), j)} is no weight; give every "
+            column,
+            f"{describe_cell(column, int(bad.argmax()))} is no weight; give every "
             "row a number that is not negative, and 0 to leave it out.",
         )
     if not weights.any():
-        raise table_error(table, f"every weight in column {quoted(weight)} is 0.")
-    log.info("Column %s weighs the rows.", quoted(table.columns[j]))
+        raise table_error(column, f"every weight in column {name} is 0.")
+    log.info("Column %s weighs the rows.", name)
     if n_zero := int((weights == 0).sum()):
         log.info("Left out %s row(s) of weight 0.", f"{n_zero:,}")
-    return without_columns(table, [j])[weights > 0], weights[weights > 0]
+    return weights
 
 
-def read_labels(column: pd.Series, *, is_settled: bool = False) -> pd.Series:
+def read_labels(column: pd.Series, *, is_settled: bool) -> pd.Series:
     """Labels as written; as integers if all of them are, so that 1.0 is 1.
 
     Unless it `is_settled` that they are classes, two may not differ in case alone.

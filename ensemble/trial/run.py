@@ -76,7 +76,6 @@ def run_trial(
 ) -> Trial:
     """Fit ``template`` without and with pruning, as its own ``fit`` would each time."""
     X, y, weights = samples.features, samples.labels, samples.weights
-    assert y is not None
     weighted = copy.copy(template)
     data = weighted._start_fit(
         X[~held_out],

@@ -225,6 +225,14 @@ def test_predict_matches_columns_by_name(cli, trained, customers, write, tmp_pat
     assert "'noise', 'region'" in lacking.stderr
 
 
+def test_report_takes_the_folder_of_an_ensemble(cli, trained, tmp_path):
+    page, board = tmp_path / "page.html", tmp_path / "board.csv"
+    cli("report", trained[0] / "model", "--out", page, "--leaderboard", board)
+    members = load_ensemble(trained[0] / "model").member_names_
+    assert set(pd.read_csv(board)["respondent"]) == set(members)
+    assert all(name in page.read_text("utf-8") for name in members)
+
+
 def test_predict_does_not_mind_another_scikit_learn(cli, trained, tmp_path):
     folder = shutil.copytree(trained[0] / "model", tmp_path / "model")
     manifest = json.loads((folder / "ensemble.json").read_text())

@@ -56,6 +56,21 @@ def test_the_shell_weighs_and_predicts_as_python_does(
     assert "'big'" in cli("predict", out, lacking, status=2).stderr
 
 
+def test_a_column_that_seldom_holds_a_label_is_asked_about(cli, write, tmp_path):
+    y = pd.Series(["A", "B"] * 15)
+    table = pd.DataFrame({"y": y, "good": y, "chatty": y.where(y.index < 9, "Hmm")})
+    path = write(table.assign(p=np.arange(30) / 29).to_csv(index=False))
+    arguments = ["weigh", path, "--target", "y", "--out", tmp_path / "w", "--seed", 0]
+    asked = cli(*arguments, status=2).stderr
+    assert "9 of 30 rows" in asked and "--keep 'chatty'; otherwise --ignore" in asked
+    assert list(
+        read_predictions(path, "y", TableOptions(ignore="chatty")).features
+    ) == ["good"]
+    cli(*arguments, "--keep", "chatty")
+    expected = weigh_predictions(table[["good", "chatty"]], y, seed=0)
+    assert load_ensemble(tmp_path / "w").weights.equals(expected.weights)
+
+
 def test_free_answers_and_a_row_without_votes(cli, write, tmp_path):
     truth = [f"city {chr(65 + i % 26)}{chr(65 + i // 26)}" for i in range(60)]
     table = pd.DataFrame({"y": truth, "sure": truth, "vague": ["no"] * 40 + truth[40:]})
