@@ -57,8 +57,13 @@ def within_memory(
     raise ValueError(f"{reason}; pass {advice}, or fit a subset.")
 
 
-def shortage(problem: Problem, settings: Settings, working_bytes: int = 0) -> str:
-    """Why ``settings.capacity`` draws do not fit beside ``working_bytes``, or ""."""
+def shortage(
+    problem: Problem, settings: Settings, working_bytes: int = 0, addresses: int = 0
+) -> str:
+    """Why ``settings.capacity`` draws do not fit, or "".
+
+    A sampler may need ``working_bytes`` more, and reserve ``addresses`` beyond those.
+    """
     longest = settings.draws or settings.max_draws or settings.capacity
     n_values = settings.chains * min(settings.capacity, longest)
     n_values *= n_parameters(problem, settings.kept(problem))
@@ -81,7 +86,8 @@ def shortage(problem: Problem, settings: Settings, working_bytes: int = 0) -> st
     needed += int(share * _FIXED_BYTES)
     # The progress bar has a thread too. The first arena is filled by the compiling.
     further_threads = settings.n_threads - 1 + settings.progress
-    free = limits.available_memory(int(share * further_threads * _BYTES_PER_THREAD))
+    addresses += further_threads * _BYTES_PER_THREAD
+    free = limits.available_memory(int(share * addresses))
     if needed > free:
         return (
             f"{draws} and the whole fit {_size(needed)}, where {_size(free)} are free"

@@ -28,6 +28,8 @@ DEFAULT_MAX_DRAWS = 8000
 # The libraries hold every sweep, of the warm-up too, in the sampler's coordinates and
 # in the model's, and copy all that into their trace.
 _BYTES_PER_SWEPT_VALUE = 8 * 2 * 2
+# nutpie reserves as many addresses again for growing buffers, and these for threads.
+_LIBRARY_ADDRESSES = 320 * 2**20
 
 #: Given the sweeps of a chain, returns the posterior and the sampler's statistics.
 Run = Callable[[int], tuple[xr.Dataset, xr.Dataset]]
@@ -54,7 +56,8 @@ def _check_memory(draws: int, problem: Problem, settings: Settings, tune: int) -
 def _shortage(draws: int, problem: Problem, settings: Settings, tune: int) -> str:
     swept = settings.chains * (tune + draws * settings.thin) * n_parameters(problem)
     whole = dataclasses.replace(settings, capacity=draws, item_draws=True)
-    return shortage(problem, whole, _BYTES_PER_SWEPT_VALUE * swept)
+    working = _BYTES_PER_SWEPT_VALUE * swept
+    return shortage(problem, whole, working, working + _LIBRARY_ADDRESSES)
 
 
 def run_until_converged(
