@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from irt_models.data.cells import DIMS, Cells
+from irt_models.data.cells import DIMS, Cells, oriented
 from irt_models.data.draft import Draft
 from irt_models.data.layouts import grid_draft
 from irt_models.data.levels import are_words
@@ -151,7 +151,6 @@ def as_cells(
 
 
 def data_cells(data: Any, options: Options, adjust: Adjust | None = None) -> Cells:
-    """The checked cells of anything but a file."""
     if isinstance(data := as_pandas(data), pd.DataFrame):
         return tables_cells([_as_table(data, options)], options, _SOURCE, adjust)
     columns = [*options.named, *(["trials"] if options.trials_column else [])]
@@ -164,17 +163,13 @@ def data_cells(data: Any, options: Options, adjust: Adjust | None = None) -> Cel
     if sparse.issparse(data):
         cells = _sparse_cells(data.T if options.transpose else data, options.absent)
         return _finish_numbers(cells, options)
-    if options.absent is not None:
-        raise ValueError(
-            f"absent={options.absent!r} is for sparse matrices only; leave it out, and "
-            "mark unanswered cells with NaN."
-        )
+    options.check_not_sparse(_SOURCE)
     if isinstance(data, Cells):
         return _cells_again(data, options)
     frame = _as_frame(data)
     frame.attrs["source"] = _SOURCE
     if isinstance(data, xr.DataArray):
-        data = _oriented(data)
+        data = oriented(data)
         if options.trials is None and "trials" in data.coords:
             trials = data["trials"].broadcast_like(data).transpose(*data.dims).values
             options = replace(options, trials=trials.T if options.transpose else trials)
@@ -203,7 +198,7 @@ def _as_table(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     """The frame with the columns and the marks that a file's table has."""
     _check_matrix(frame.shape)
     check_grid(*frame.shape)
-    table = frame.T if (frame.columns.name, frame.index.name) == DIMS else frame
+    table = oriented(frame)
     wanted = [part for name in options.named.values() for part in str(name).split(",")]
     levels = [name for name in table.index.names if name and name not in table.columns]
     # A long table's index may hold some of its columns.
@@ -256,10 +251,6 @@ def _with_coordinates(
     return draft.with_cells(**changes)
 
 
-def _oriented(data: xr.DataArray) -> xr.DataArray:
-    return data.T if data.dims[0] == "item" or data.dims[1] == "respondent" else data
-
-
 def _sparse_cells(matrix: Any, absent: str | None) -> Cells:
     if absent not in ("missing", "wrong"):
         raise ValueError(
@@ -306,7 +297,7 @@ def _as_frame(data: Any) -> pd.DataFrame:
         )
     if isinstance(data, xr.DataArray):
         _check_matrix(data.shape)
-        data = _oriented(data)
+        data = oriented(data)
         index, columns = (data.get_index(dim).to_flat_index() for dim in data.dims)
         return pd.DataFrame(data.to_numpy(), index, columns, copy=False)
     if isinstance(data, np.ma.MaskedArray):

@@ -15,6 +15,13 @@ from irt_models.limits import check_grid
 DIMS = ("respondent", "item")
 
 
+def oriented(data: Any) -> Any:
+    """A frame or DataArray, turned if its axes' names say that the rows are items."""
+    if isinstance(data, pd.DataFrame):
+        return data.T if (data.columns.name, data.index.name) == DIMS else data
+    return data.T if data.dims[0] == "item" or data.dims[1] == "respondent" else data
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Cells:
     """The answers that were given, one after another, with their owners' names.

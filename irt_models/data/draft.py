@@ -40,11 +40,9 @@ class Draft:
         return cls(cells, source, locate, is_table=False)
 
     def with_cells(self, **changes: Any) -> Draft:
-        """The same cells, with some of their fields replaced."""
         return replace(self, cells=replace(self.cells, **changes))
 
     def take(self, positions: np.ndarray) -> Draft:
-        """The cells at these positions."""
         locate = self.locate
         return replace(
             self,
@@ -53,7 +51,6 @@ class Draft:
         )
 
     def only(self, kept: dict[str, np.ndarray]) -> Draft:
-        """The respondents and items that these masks keep."""
         if all(mask.all() for mask in kept.values()):
             return self
         stay = [kept[dim][self.cells.index(dim)] for dim in DIMS]

@@ -139,7 +139,6 @@ def read_cells(path_or_paths: PathLike | Iterable[PathLike], **options: Any) -> 
 def files_cells(
     given: Sequence[PathLike], options: Options, adjust: Adjust | None = None
 ) -> Cells:
-    """The checked cells of files and folders."""
     paths = _list_files(given, options)
     source = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
     # With their own names for the columns, users read a log as any other table.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.draft import Draft, owners
 from irt_models.data.known import constant_columns
-from irt_models.data.levels import are_words, read_scores, with_own_levels
+from irt_models.data.levels import read_scores, with_own_levels
 from irt_models.data.options import Options, is_among
 from irt_models.data.roles import (
     described_columns,
@@ -22,7 +21,6 @@ from irt_models.data.roles import (
     names_column,
 )
 from irt_models.data.screening import screen
-from irt_models.exceptions import DataWarning, warn
 from irt_models.io import (
     as_texts,
     describe_cell,
@@ -39,6 +37,7 @@ from irt_models.io import (
     text_levels,
     without_columns,
 )
+from irt_models.io.grid import without_total_rows
 
 
 def wide_draft(table: pd.DataFrame, options: Options) -> Draft:
@@ -94,8 +93,6 @@ def grid_draft(
     options = with_own_levels(answers, options)
     values, step = read_scores(answers, options), -1 if options.transpose else 1
     cells = Cells.from_grid(values.T if step < 0 else values, *(rows, header)[::step])
-    if are_words(options.levels):
-        cells = replace(cells, levels=options.levels)
 
     def locate(k: int) -> tuple[str, str]:
         i, j = (cells.respondent_index[k], cells.item_index[k])[::step]
@@ -168,11 +165,10 @@ def _check_named(table: pd.DataFrame, is_blank: np.ndarray, column: object) -> N
 
 
 def long_draft(table: pd.DataFrame, options: Options) -> Draft:
-    """The responses in a table with a row for each answer."""
     chosen = long_columns(table, options)
     said = (f"{role} in {quoted(table.columns[j])}" for role, j in chosen.items())
     log.info("Long layout: %s.", ", ".join(said))
-    table = _without_footer(table, [chosen[dim] for dim in DIMS if dim in chosen])
+    table = without_total_rows(table)
     names, owner = [], []
     for role in DIMS[:: -1 if options.transpose else 1]:
         if role in chosen:
@@ -189,8 +185,6 @@ def long_draft(table: pd.DataFrame, options: Options) -> Draft:
     given = np.flatnonzero(~np.isnan(scores))
     given = given[np.lexsort((owner[1][given], owner[0][given]))]
     cells = Cells(owner[0][given], owner[1][given], scores[given], *names)
-    if are_words(options.levels):
-        cells = replace(cells, levels=options.levels)
     if (counts := chosen.get("trials")) is not None:
         trials, is_text = read_numbers(
             table.iloc[:, counts], replace(options, missing=())
@@ -223,17 +217,3 @@ def long_draft(table: pd.DataFrame, options: Options) -> Draft:
             for dim, codes, labels in zip(DIMS, owner, names, strict=True)
         }
     )
-
-
-def _without_footer(table: pd.DataFrame, name_columns: list[int]) -> pd.DataFrame:
-    """Drop a last row that says "Total" and names no cell."""
-    label = "".join(labels := as_texts(table.iloc[-1:, name_columns])[0])
-    if "" in labels and re.fullmatch(
-        r"(?i)(grand )?(totals?|sum|mean|average):?", label
-    ):
-        place = f"{table.attrs['source']}: left out row {table.index[-1]}"
-        warn(f"{place} ({label!r}), which is no answer.", DataWarning)
-        return (
-            _without_footer(table.iloc[:-1], name_columns) if len(table) > 1 else table
-        )
-    return table

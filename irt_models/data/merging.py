@@ -103,7 +103,6 @@ def _names_in(table: pd.DataFrame, name: Any, may_be_numbers: bool) -> list[str]
 
 
 def merged(drafts: list[Draft], options: Options, source: str) -> Draft:
-    """The cells of several tables, matched by name."""
     parts = [draft.cells for draft in drafts]
     if len(scales := {cells.levels for cells in parts}) > 1:
         raise ValueError(

@@ -78,6 +78,13 @@ class Options(TableOptions):
         elif counts.isdecimal():
             self._set(trials=int(counts))
 
+    def check_not_sparse(self, source: str) -> None:
+        if self.absent is not None:
+            raise ValueError(
+                f"{source}: absent={self.absent!r} is for sparse matrices only; leave "
+                "it out, and leave unanswered cells empty or NaN."
+            )
+
     @property
     def named(self) -> dict[str, str]:
         """The column that the user chose for each role."""
@@ -99,12 +106,10 @@ class Options(TableOptions):
         return list(given) if is_names else []
 
     def keeps(self, names: Iterable[Any]) -> np.ndarray:
-        """Which of these columns or rows the user vouches for."""
         return is_among(names, self.keep)
 
 
 def is_among(names: Any, wanted: Iterable[Any]) -> np.ndarray:
-    """Which names are spelled as one of those wanted."""
     if not (texts := set(map(as_text, wanted))):
         return np.zeros(len(names), dtype=bool)
     return np.array([as_text(name) in texts for name in names], dtype=bool)

@@ -37,11 +37,7 @@ def tables_cells(
     tables: list[pd.DataFrame], options: Options, source: str, adjust: Adjust | None
 ) -> Cells:
     """The checked cells of some tables, each with a "source" and a "label" in attrs."""
-    if options.absent is not None:
-        raise ValueError(
-            f"{source}: absent={options.absent!r} is for sparse matrices only; leave "
-            "it out, and leave unanswered cells empty."
-        )
+    options.check_not_sparse(source)
     _check_ignored(tables, options)
     tables = [_prepared(table, options) for table in tables]
     options = adjust(tables[0], options) if adjust else options

@@ -61,7 +61,6 @@ def has_role(column: Any, role: str) -> bool:
 
 
 def columns_for(table: pd.DataFrame, role: str) -> list[int]:
-    """The columns whose names fit a role best."""
     names = [*map(str, table.columns.tolist())]
     for pattern in _ROLES[role]:
         fits = re.compile(pattern, re.IGNORECASE).fullmatch
@@ -152,7 +151,6 @@ def _starts_with_names(table: pd.DataFrame, options: Options) -> bool:
 
 
 def is_long(table: pd.DataFrame, options: Options) -> bool:
-    """Whether each row is one answer."""
     said = options.item or options.response or options.trials_column
     if said or options.layout != "auto":
         return options.layout != "wide"
@@ -275,7 +273,6 @@ def n_distinct(*codes: np.ndarray) -> int:
 
 
 def varies(codes: np.ndarray, owner: np.ndarray) -> bool:
-    """Whether some owner has several values."""
     return n_distinct(owner, codes) > owner.max() + 1
 
 

@@ -8,39 +8,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.draft import Draft
-from irt_models.data.levels import number_codes
+from irt_models.data.levels import are_words, number_codes
 from irt_models.data.options import Options, is_among
-from irt_models.data.subtotals import find_subtotals
-from irt_models.data.summaries import find_summaries, is_called_summary
+from irt_models.data.totals import Total, find_totals, is_called_summary
 from irt_models.data.trials import with_trials
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io import listing, option, quoted
+from irt_models.io import listing, option
 
 # A row of full marks is no respondent under the first names, and may be none under all.
 _POSSIBLE = re.compile(
     r"(?i)(points?|marks?) (possible|available)|(possible|full|total) (points|marks)"
     r"|max(imum|imal|\.)?[ _]?(points|marks|score|punkte)|maximum|answer key|barème"
 )
-_MAYBE_POSSIBLE = re.compile(r"(?i)max\.?|key|points|marks|punkte|possible|out of")
-
-
-class _Finding(NamedTuple):
-    dim: str
-    line: int
-    reason: str
-    sure: bool
+_MAYBE_POSSIBLE = re.compile(
+    r"(?i)^max\.?$|(\b|_)(key|points?|pts|marks|possible|out of|weights?|solutions?"
+    r"|max(imum)?[\W_]+(score|credit|mark)|\w*punkt\w*|puntos|punti|pontos)(\b|_)"
+)
 
 
 def screen(draft: Draft, options: Options) -> tuple[Draft, dict[str, np.ndarray]]:
     """The answers alone, with their trials and levels; and which names remain."""
     draft = draft.with_cells(trials=with_trials(draft.cells, options.trials).trials)
+    if are_words(options.levels):  # these were read as their positions
+        draft = draft.with_cells(levels=options.levels)
     coords = draft.cells.coords
     kept = {dim: ~is_among(names, options.ignore) for dim, names in coords.items()}
     draft, stay = without_summaries(draft.only(kept), options)
@@ -55,7 +51,6 @@ def screen(draft: Draft, options: Options) -> tuple[Draft, dict[str, np.ndarray]
 def without_summaries(
     draft: Draft, options: Options
 ) -> tuple[Draft, dict[str, np.ndarray]]:
-    """Leave out what the arithmetic shows to be a summary."""
     cells = draft.cells
     kept = {dim: np.ones(len(names), bool) for dim, names in cells.coords.items()}
     # The positions of words add up to nothing that anyone wrote down.
@@ -64,14 +59,13 @@ def without_summaries(
     vouched = {dim: options.keeps(names) for dim, names in cells.coords.items()}
     if not (is_first := draft.is_first()).all():
         cells = cells.take(is_first)
-    findings = []
-    for found in _findings(cells, kept):
-        if kept[found.dim][found.line] and not vouched[found.dim][found.line]:
-            kept[found.dim][found.line] = False
-            findings.append(found)
-    for dim, line, reason, sure in sorted(findings, key=lambda found: found.sure):
-        if not sure:
+    found = [*find_totals(cells, vouched), *_points_possible(cells)]
+    totals = {(t.dim, t.line): t for t in found if not vouched[t.dim][t.line]}
+    for total in sorted(totals.values(), key=lambda total: total.sure):
+        _, dim, line, reason = total
+        if not total.sure:
             raise _question(draft, dim, [line], f"may be {reason}")
+        kept[dim][line] = False
         warn(
             f"{draft.source}: left out {draft.line(dim, line)}, which is {reason}. If "
             f"it holds answers, say {option('keep', cells.coords[dim][line])} in "
@@ -81,29 +75,29 @@ def without_summaries(
     return draft.only(kept), kept
 
 
-def _findings(cells: Cells, kept: dict[str, np.ndarray]) -> Iterator[_Finding]:
-    """Each search sees ``kept`` as the caller has left it after the findings so far."""
-    passed_over = []
-    for dim, summaries in find_summaries(cells).items():
-        for summary in summaries:
-            reason = f"the {summary.kind} of the others"
-            yield _Finding(dim, summary.line, reason, summary.sure)
-            name = quoted(cells.coords[dim][summary.line])
-            reason = f"a statistic, since the {summary.kind} {name} does not count it"
-            passed_over += [_Finding(dim, j, reason, False) for j in summary.skipped]
-    for dim, names in cells.coords.items():
-        for line, kind, first, last, sure in find_subtotals(cells, dim, kept):
-            ends = quoted(names[first]), quoted(names[last])
-            reason = "calculated from others, such as {} and {}"
-            reason = f"the {kind} of {{}} to {{}}" if kind else reason
-            yield _Finding(dim, line, reason.format(*ends), sure)
-    for i, name in enumerate(map(str, cells.respondents.tolist())):
-        if (sure := bool(_POSSIBLE.fullmatch(name))) or _MAYBE_POSSIBLE.fullmatch(name):
-            own = cells.respondent_index == i
-            best = pd.Series(cells.response).groupby(cells.item_index).transform("max")
-            if own.sum() > 1 and (cells.response == best)[own].all():
-                yield _Finding("respondent", i, "the points possible", sure)
-    yield from passed_over
+def _points_possible(cells: Cells) -> Iterator[Total]:
+    """Rows of full marks with a name that says so, or that is unlike all others."""
+    (n, m), best = cells.shape, np.full(cells.shape[1], -np.inf)
+    np.maximum.at(best, cells.item_index, cells.response)
+    is_best = cells.response == best[cells.item_index]
+    n_best, n_lower = (
+        np.bincount(cells.respondent_index[part], minlength=n)
+        for part in (is_best, ~is_best)
+    )
+    names = cells.respondents.to_flat_index().astype(str)
+    for i in np.flatnonzero((n_best > 1) & (n_lower == 0)):
+        if _POSSIBLE.fullmatch(names[i]):
+            yield Total(0, "respondent", i, "the points possible")
+        elif _MAYBE_POSSIBLE.search(names[i]) or (
+            i in (0, n - 1) and n > 4 and n_best[i] == m > 2 and _is_unlike(names, i)
+        ):
+            yield Total(1, "respondent", i, "the points possible")
+
+
+def _is_unlike(names: pd.Index, i: int) -> bool:
+    """Whether this name alone has no digit, as beside "s01", or alone has a space."""
+    traits = (np.flatnonzero(names.str.contains(t)) for t in (r"^\D+$", " "))
+    return any(rows.tolist() == [i] for rows in traits)
 
 
 def check_no_suspects(draft: Draft, options: Options) -> None:
@@ -114,7 +108,7 @@ def check_no_suspects(draft: Draft, options: Options) -> None:
     response = pd.Series(cells.response, copy=False)
     for dim in DIMS[::-1]:
         names, line = cells.coords[dim], cells.index(dim)
-        called = np.array([is_called_summary(str(n)) for n in names.tolist()])
+        called = np.array([is_called_summary(n) for n in names.tolist()])
         # Where many are called so, as in "arc_avg", that is what the answers are.
         called &= called.mean() < (0.5 if called.sum() <= 3 else 0.25)
         large, far, top = np.zeros_like(called), np.zeros_like(called), 1.0

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from irt_models.data.cells import DIMS, Cells
+from irt_models.data.cells import DIMS, Cells, oriented
 from irt_models.data.draft import Draft
 from irt_models.data.known import by_name
 from irt_models.data.names import positions
@@ -25,13 +25,10 @@ def with_trials(cells: Cells, trials: Any) -> Cells:
         return cells
     trials, at = as_pandas(trials), (cells.respondent_index, cells.item_index)
     if isinstance(trials, xr.DataArray) and trials.ndim == 2:
-        is_swapped = trials.dims[0] == "item" or trials.dims[1] == "respondent"
-        trials = trials.T if is_swapped else trials
+        trials = oriented(trials)
         trials = trials.to_pandas() if trials.indexes else trials.to_numpy()
-    if isinstance(trials, pd.DataFrame):
-        trials = (
-            trials.T if (trials.columns.name, trials.index.name) == DIMS else trials
-        )
+    elif isinstance(trials, pd.DataFrame):
+        trials = oriented(trials)
     if isinstance(trials, pd.DataFrame | os.PathLike):
         frame, rows = by_name(trials, cells.respondents, "respondent", "trials")
         at = rows[at[0]], positions(frame.columns, cells.items)[at[1]]

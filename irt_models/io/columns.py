@@ -38,7 +38,6 @@ def match_columns(table: pd.DataFrame, name: Any) -> list[int]:
 
 
 def find_column(table: pd.DataFrame, name: Any) -> int:
-    """The position of the one column with this name."""
     matches = match_columns(table, name)
     if len(matches) > 1:
         raise table_error(
@@ -56,7 +55,6 @@ def find_column(table: pd.DataFrame, name: Any) -> int:
 
 
 def without_columns(table: pd.DataFrame, positions: Iterable[int]) -> pd.DataFrame:
-    """All but the columns at these positions."""
     kept = np.delete(np.arange(table.shape[1]), np.fromiter(positions, int))
     # A run of columns, such as all but the first, needs no copy of the cells.
     is_run = kept.size and kept[-1] - kept[0] == kept.size - 1

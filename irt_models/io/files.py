@@ -74,7 +74,6 @@ def open_file(path: PathLike) -> File:
 
 
 def existing_file(path: PathLike) -> Path:
-    """The path of a file that is there."""
     file = Path(path).expanduser()
     if file.is_dir():
         raise IsADirectoryError(f"'{path}' is a folder; give the name of a file.")

@@ -53,7 +53,6 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, force: bool = False) -> 
 
 
 def write_csv(frame: pd.DataFrame, target: Any, suffix: str = ".csv") -> None:
-    """Write delimited text to a path or a stream."""
     guarded = frame.rename(columns=_as_text_cell)
     for j, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":

@@ -65,7 +65,6 @@ def _sniff(content: bytes) -> tuple[str, str | None]:
 def delimited_rows(
     text: str, separator: str | None, source: str
 ) -> tuple[Iterator[list[str]], str]:
-    """The fields of each row, and the separator between them."""
     # Excel's hint. Its line is left blank, so that the rows keep their numbers.
     if hint := re.match(r"sep=([ -~\t])\n", text, flags=re.IGNORECASE):
         separator, text = separator or hint[1], text[hint.end() - 1 :]

@@ -37,7 +37,6 @@ class Fitted:
 
     @property
     def links(self) -> Links:
-        """Which respondents and items are on one scale."""
         return self.problem.links
 
     @cached_property
@@ -63,7 +62,6 @@ class Fitted:
     # The draws and estimates
 
     def has_draws(self, name: str) -> bool:
-        """Whether the posterior holds draws of this variable."""
         posterior = self.result.children.get("posterior")
         return posterior is not None and name in posterior.data_vars
 
@@ -100,7 +98,6 @@ class Fitted:
 
     @cached_property
     def item_estimates(self) -> dict[str, np.ndarray]:
-        """``estimate`` of each item parameter."""
         names = self.problem.variant.item_parameters
         return {name: self.estimate(name).to_numpy() for name in names}
 

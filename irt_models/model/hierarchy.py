@@ -33,7 +33,6 @@ class Pool(NamedTuple):
 def pools(
     variant: Variant, priors: Priors, structure: Structure
 ) -> dict[Parameter, Pool]:
-    """The item parameters whose prior is learned from the items."""
     pooled = {}
     for row in variant.item_rows:
         if priors.learned or (row == rows.DIFFICULTY and structure.difficulty_on):

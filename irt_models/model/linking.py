@@ -41,7 +41,6 @@ class Links:
 
     @property
     def several(self) -> bool:
-        """Whether any dimension has more than one subset."""
         return bool(self.respondents.any())
 
     @property
@@ -124,7 +123,6 @@ class Links:
 
 
 def find_links(cells: Cells, dimension: Factor | None = None) -> Links:
-    """The subsets into which the answers fall."""
     n, m = cells.shape
     dimension = dimension or Factor(np.zeros(m, int), pd.Index([]))
     size, j = dimension.size, cells.item_index

@@ -68,7 +68,6 @@ def build_model(
 
 
 def declare(problem: Problem) -> Model:
-    """The model of a checked problem."""
     cells, variant, design = problem.cells, problem.variant, problem.design
     # model=None: inside a `with` block it would otherwise join the enclosing model.
     with pm.Model(coords=problem.coords, model=None) as model:
@@ -116,7 +115,6 @@ def declare(problem: Problem) -> Model:
 
 
 def problem_of(model: Model) -> Problem:
-    """The problem that a model was built for."""
     response = getattr(model, "named_vars", {}).get("response")
     if not hasattr(getattr(response, "tag", None), "irt_problem"):
         raise ValueError(

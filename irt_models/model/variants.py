@@ -38,7 +38,6 @@ class Variant:
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        """The ability, then the item parameters."""
         return ("ability", *self.item_parameters)
 
     @property
@@ -72,7 +71,6 @@ VARIANTS = {
 
 
 def get_variant(variant: str | Variant) -> Variant:
-    """Look a variant up by name."""
     if isinstance(variant, Variant):
         return variant
     check_choice("variant", variant, VARIANTS)

@@ -120,7 +120,6 @@ def as_evidence(bank: Bank, answers: Cells) -> Cells:
 
 
 def mention_silent(answers: Cells) -> None:
-    """Warn of respondents with no answers."""
     if len(silent := answers.respondents[answers.totals("respondent")[1] == 0]):
         warn(
             f"No answers for respondent {listing(silent)}; each gets the prior.",

@@ -91,7 +91,6 @@ class Bank:
 
     @cached_property
     def estimates(self) -> dict[str, np.ndarray]:
-        """The mean of each variable."""
         return {name: x.mean(axis=0) for name, x in self.values.items()}
 
     def expected(self, values: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -131,7 +130,6 @@ class Bank:
 
 
 def open_bank(result: xr.DataTree, max_draws: int) -> Bank:
-    """The bank of at most so many draws."""
     posterior, fit = joint_draws(result), Fitted(result)
     fit.check_likelihood(REFIT)
     problem = fit.problem
@@ -173,7 +171,6 @@ def some_respondents(cells: Cells, rows: Any) -> Cells:
 
 
 def shares(cells: Cells) -> np.ndarray:
-    """Each response, divided by its trials if there are any."""
     return cells.response if cells.trials is None else cells.response / cells.trials
 
 

@@ -19,7 +19,6 @@ _MOST_ANSWERS = 200
 
 
 def flag_of(forecast: Forecast, beyond: bool, rng: np.random.Generator) -> str:
-    """The names of the flags that are raised, separated by commas."""
     if not len(forecast.answered):
         return "unanswered"
     raised = {

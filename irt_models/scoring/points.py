@@ -162,7 +162,6 @@ def score_table(
     rng: np.random.Generator,
     rows: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Score the parts, for everyone or some sorted rows."""
     sitting, answers = parts.sitting, parts.sitting.answers
     n, m = answers.shape
     rows = np.arange(n) if rows is None else rows

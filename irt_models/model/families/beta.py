@@ -30,7 +30,6 @@ _FEWEST_TO_BE_CONSTANT = 3  # the prior holds the precision of fewer equal answe
 
 
 def shapes(parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
-    """The two shapes of the distribution."""
     eta, tau = predictor(parameters), parameters["log_precision"]
     return np.exp((tau + eta) / 2), np.exp((tau - eta) / 2)
 

@@ -314,3 +314,11 @@ def test_scores_that_only_follow_the_ability_are_no_weighted_sums():
         table["nearly a copy"] = table["q1"].mask(np.arange(n) == 3, 0.5)
         kept = heard(as_responses, table)[1]
         assert not any("calculated from" in message for message in kept)
+
+
+@pytest.mark.parametrize("name", ["Höchstpunktzahl", "Max pts", "Nota máxima"])
+def test_full_marks_under_a_name_unlike_a_students_are_asked_about(name):
+    with pytest.raises(ValueError, match="may be the points possible"):
+        as_responses(table := with_row(EXAM, name, 1, 0))
+    assert len(as_responses(table, keep=name)) == 7
+    assert len(as_responses(table.rename(index={name: "gus"}))) == 7
