@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
-from irt_models.data.cells import Cells
+from irt_models.data.cells import Cells, oriented
 from irt_models.data.files import files_cells
 from irt_models.data.harness import check_same_test
 from irt_models.data.layouts import row_names
@@ -244,8 +244,7 @@ def _names_items(responses: Any, given: pd.Index, items: pd.Index) -> bool:
     if isinstance(responses, Cells | pd.DataFrame):
         return True
     if isinstance(responses, xr.DataArray):
-        dim = "item" if "item" in responses.dims else responses.dims[-1]
-        return dim in responses.indexes
+        return oriented(responses).dims[1] in responses.indexes
     frame = nw.from_native(responses, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         return False

@@ -19,7 +19,8 @@ _N_SCOUTS = 25
 # Newcomers scored together; bounds the (respondent, grid point) arrays.
 _BLOCK = 2_000
 
-Curve = Callable[[np.ndarray], np.ndarray]
+# From parameters shaped (point, asked item) to the log-likelihood (respondent, point).
+Summed = Callable[[Parameters], np.ndarray]
 
 
 def draw_on_grid(
@@ -35,21 +36,13 @@ def draw_on_grid(
         block = slice(start, start + _BLOCK)
         summed = _summed(bank, some_respondents(answers, block), asked)
         for k in range(bank.n_draws):
-            draw = bank.at_items(k, asked)
             ability[k, block] = _draw_abilities(
-                _log_likelihood(summed, draw),
-                prior,
-                float(spread[k]),
-                np.max(draw.get("discrimination", 1.0), initial=0),
-                rng,
+                summed, bank.at_items(k, asked), prior, float(spread[k]), rng
             )
     return ability
 
 
-def _summed(
-    bank: Bank, answers: Cells, asked: np.ndarray
-) -> Callable[[Parameters], np.ndarray]:
-    """Parameters shaped (point, asked item) -> log-likelihood (respondent, point)."""
+def _summed(bank: Bank, answers: Cells, asked: np.ndarray) -> Summed:
     family, n = bank.family_of(answers), len(answers.respondents)
     place = np.zeros(len(answers.items), int)
     place[asked] = np.arange(len(asked))
@@ -65,13 +58,6 @@ def _summed(
             {k: x if k == "ability" else x[own] for k, x in given.items()}
         )
     )
-
-
-def _log_likelihood(
-    summed: Callable[[Parameters], np.ndarray], items: Parameters
-) -> Curve:
-    """abilities -> (respondent, ability), for one draw of the items."""
-    return lambda ability: summed({**items, "ability": ability[:, None]})
 
 
 class _AbilityPrior:
@@ -105,15 +91,19 @@ class _AbilityPrior:
 
 
 def _draw_abilities(
-    log_likelihood: Curve,
+    summed: Summed,
+    items: Parameters,
     prior: _AbilityPrior,
     spread: float,
-    steepest: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """One ability for each newcomer, given one draw of the items."""
-    scouts = prior.scouts
-    height = log_likelihood(prior.ability(scouts, spread)) + prior.log_density(scouts)
+
+    def log_likelihood(position: np.ndarray) -> np.ndarray:
+        return summed({**items, "ability": prior.ability(position, spread)[:, None]})
+
+    scouts, steepest = prior.scouts, np.max(items.get("discrimination", 1.0), initial=0)
+    height = log_likelihood(scouts) + prior.log_density(scouts)
     live = np.flatnonzero((height >= height.max(axis=1)[:, None] - _NEGLIGIBLE).any(0))
     ends = scouts[np.clip([live[0] - 1, live[-1] + 1], 0, len(scouts) - 1)]
 
@@ -121,7 +111,7 @@ def _draw_abilities(
     # scale 1 / discrimination. So a spline through a few costly values is enough.
     width = np.ptp(prior.ability(ends, spread))
     knots = np.linspace(ends[0], ends[1], int(np.clip(width * steepest, 16, 100)))
-    at_knots = log_likelihood(prior.ability(knots, spread))
+    at_knots = log_likelihood(knots)
     spline = CubicSpline(prior.ability(knots, spread), at_knots, axis=1)
 
     # Three grid steps to the standard deviation of the sharpest posterior.
