@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from irt_models.data.roles import (
     names_column,
 )
 from irt_models.data.screening import screen
+from irt_models.exceptions import DataWarning, warn
 from irt_models.io import (
     as_texts,
     describe_cell,
@@ -37,7 +39,8 @@ from irt_models.io import (
     text_levels,
     without_columns,
 )
-from irt_models.io.grid import without_total_rows
+
+_FOOTER = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 
 
 def wide_draft(table: pd.DataFrame, options: Options) -> Draft:
@@ -168,7 +171,7 @@ def long_draft(table: pd.DataFrame, options: Options) -> Draft:
     chosen = long_columns(table, options)
     said = (f"{role} in {quoted(table.columns[j])}" for role, j in chosen.items())
     log.info("Long layout: %s.", ", ".join(said))
-    table = without_total_rows(table)
+    table = _without_footer(table, [chosen[dim] for dim in DIMS if dim in chosen])
     names, owner = [], []
     for role in DIMS[:: -1 if options.transpose else 1]:
         if role in chosen:
@@ -217,3 +220,13 @@ def long_draft(table: pd.DataFrame, options: Options) -> Draft:
             for dim, codes, labels in zip(DIMS, owner, names, strict=True)
         }
     )
+
+
+def _without_footer(table: pd.DataFrame, name_columns: list[int]) -> pd.DataFrame:
+    """Drop the last rows that say "Total" and name no cell."""
+    label = "".join(labels := as_texts(table.iloc[-1:, name_columns])[0])
+    if len(table) < 2 or "" not in labels or not _FOOTER.fullmatch(label):
+        return table
+    place = f"{table.attrs['source']}: left out row {table.index[-1]}"
+    warn(f"{place} ({label!r}), which is no answer.", DataWarning)
+    return _without_footer(table.iloc[:-1], name_columns)

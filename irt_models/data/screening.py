@@ -30,6 +30,8 @@ _MAYBE_POSSIBLE = re.compile(
     r"(?i)^max\.?$|(\b|_)(key|points?|pts|marks|possible|out of|weights?|solutions?"
     r"|max(imum)?[\W_]+(score|credit|mark)|\w*punkt\w*|puntos|punti|pontos)(\b|_)"
 )
+# An item may ask about these, but hardly any respondent is called so.
+_STATISTIC = re.compile(r"(?i)median|minimum|std|st(andar)?d?\W*dev(iation)?\.?")
 
 
 def screen(draft: Draft, options: Options) -> tuple[Draft, dict[str, np.ndarray]]:
@@ -105,6 +107,9 @@ def check_no_suspects(draft: Draft, options: Options) -> None:
     cells = draft.cells
     if not draft.is_table or not cells.response.size:
         return
+    for i, name in enumerate(cells.respondents.tolist()):
+        if _STATISTIC.fullmatch(str(name)) and not options.keeps([name])[0]:
+            raise _question(draft, "respondent", [i], "is named like a statistic")
     response = pd.Series(cells.response, copy=False)
     for dim in DIMS[::-1]:
         names, line = cells.coords[dim], cells.index(dim)

@@ -322,3 +322,11 @@ def test_full_marks_under_a_name_unlike_a_students_are_asked_about(name):
         as_responses(table := with_row(EXAM, name, 1, 0))
     assert len(as_responses(table, keep=name)) == 7
     assert len(as_responses(table.rename(index={name: "gus"}))) == 7
+
+
+@pytest.mark.parametrize(("name", "kind"), [("Median", "median"), ("Std. dev.", "std")])
+def test_a_row_of_another_statistic_is_asked_about(name, kind):
+    with pytest.raises(ValueError, match="named like a statistic"):
+        as_responses(table := with_row(EXAM, name, EXAM.agg(kind), -1))
+    xr.testing.assert_identical(as_responses(table, ignore=name), as_responses(EXAM))
+    assert len(as_responses(table, keep=name)) == 7
