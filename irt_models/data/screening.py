@@ -87,7 +87,7 @@ def _points_possible(cells: Cells) -> Iterator[Total]:
         for part in (is_best, ~is_best)
     )
     names = cells.respondents.to_flat_index().astype(str)
-    for i in np.flatnonzero((n_best > 1) & (n_lower == 0)):
+    for i in np.flatnonzero((n_best > 1) & (n_lower == 0)).tolist():
         if _POSSIBLE.fullmatch(names[i]):
             yield Total(0, "respondent", i, "the points possible")
         elif _MAYBE_POSSIBLE.search(names[i]) or (

@@ -110,7 +110,7 @@ def _of_all(grid: np.ndarray, names: pd.Index) -> _Matches:
     odd = np.flatnonzero(is_fractional & (is_fractional.sum() <= min(3, n / 2)))
     full = np.flatnonzero((grid == 1).all(axis=1))
     full = full[np.argsort(np.minimum(full, n - 1 - full))[:1]]
-    asides = [{*a, *b} for a, b in product(((), odd), ((), full))]
+    asides = [{*a, *b} for a, b in product([odd[:0], odd], [full[:0], full])]
     skips = {frozenset({*high[:k], *aside}) for k in range(5) for aside in asides}
     # A mean of the others is also the mean of all lines with itself.
     total, count = filled.sum(axis=0), given.sum(axis=0)
@@ -212,7 +212,7 @@ def _of_some(grid: np.ndarray, names: pd.Index) -> _Matches:
     top = filled.max(axis=1)
     is_odd = (filled % 1 != 0).any(axis=1) | (top > 1.5 * np.median(top))
     are_few = is_odd.sum() <= min(_MOST_SUSPECTS, (~is_odd).sum() / 1.5)
-    for j in np.flatnonzero(is_odd & (are_few or len(grid) <= _MOST_SHARES)):
+    for j in np.flatnonzero(is_odd & (are_few or len(grid) <= _MOST_SHARES)).tolist():
         plain = np.flatnonzero(~is_odd if are_few else np.arange(len(grid)) != j)
         # Beside its copy, a line is a sum with zeros and a mean with further copies.
         if ((filled[plain] == filled[j]) | np.isnan(grid[j])).all(axis=1).any():
