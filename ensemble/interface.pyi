@@ -1,8 +1,6 @@
-from .data.columns import find_values as find_values
-from .data.columns import rows_of as rows_of
 from .data.copies import find_copies as find_copies
-from .data.schema import Column as Column
 from .files.samples import Samples as Samples
+from .files.samples import expected_columns as expected_columns
 from .files.samples import read_new_data as read_new_data
 from .files.samples import read_training_data as read_training_data
 from .files.votes import read_predictions as read_predictions
@@ -10,7 +8,6 @@ from .storage.folder import EXAMPLE_ROWS as EXAMPLE_ROWS
 from .storage.folder import REPORT as REPORT
 from .storage.folder import SUMMARY as SUMMARY
 from .storage.folder import WEIGHTS as WEIGHTS
-from .storage.folder import Ensemble as Ensemble
 from .storage.folder import check_ensemble_path as check_ensemble_path
 from .storage.folder import ensemble_folder as ensemble_folder
 from .storage.folder import read_manifest as read_manifest
@@ -20,4 +17,4 @@ from .trial.run import Trial as Trial
 from .trial.run import held_out_rows as held_out_rows
 from .trial.run import run_trial as run_trial
 from .trial.scores import Scores as Scores
-from .trial.scores import class_recall as class_recall
+from .trial.scores import score_labels as score_labels

@@ -1,7 +1,5 @@
 """Read files of responses as the command line's options describe them."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Sequence

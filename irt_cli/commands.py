@@ -3,8 +3,6 @@
 Each command's work is in a module of its own, imported only when it runs.
 """
 
-from __future__ import annotations
-
 import atexit
 import gc
 import sys

@@ -1,7 +1,5 @@
 """What ``fit`` shows of a result: the leaders, and what its structure adds."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 import xarray as xr

@@ -1,7 +1,5 @@
 """The commands ``fit`` and ``report``."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -22,23 +20,16 @@ from irt_cli.options import (
     read_priors,
     sampling_options,
 )
-from irt_cli.output import (
-    Output,
-    command,
-    counted,
-    exit_status,
-    reading_notes,
-    records,
-)
+from irt_cli.output import Output, counted, exit_status, reading_notes, records
 from irt_models.engines.table import choose_engine
 from irt_models.io import check_output_path, check_table_path, write_table
 from irt_models.model.fitted import Fitted
 
 _EXPORTS = {
     "leaderboard": leaderboards,
-    "items": lambda result: diagnostics.item_table(result),
-    "effects": lambda result: diagnostics.effect_table(result),
-    "dif_table": lambda result: diagnostics.dif_table(result),
+    "items": diagnostics.item_table,
+    "effects": diagnostics.effect_table,
+    "dif_table": diagnostics.dif_table,
 }
 
 
@@ -59,8 +50,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
         f"Read {counted(n_respondents, 'respondent')} and {counted(n_items, 'item')} "
         f"from {source}; {share_missing:.1%} of the responses are missing."
     )
-    for note in notes:
-        output.say(f"  {note}")
+    output.notes(notes)
 
     result = irt_models.fit(
         cells,
@@ -92,7 +82,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     output.say()
     output.say(f"Wrote {', '.join(written.values())}. For tables, plots and checks:")
     page = options["out"].with_suffix(".html")
-    output.say(f"  {command('report', options['out'], '--out', page)}", "cyan")
+    output.suggest("report", options["out"], "--out", page)
     output.document(
         {
             "data": {
@@ -115,6 +105,11 @@ def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
     """Write the page about a saved fit, or about the fit in an ensemble's folder."""
     if (path / "posterior.nc").is_file():
         path = path / "posterior.nc"
+    elif path.is_dir():
+        raise ValueError(
+            f"The folder '{path}' holds no fit (posterior.nc); an ensemble that was "
+            "only pruned has none. Give what fit, train or weigh wrote."
+        )
     _check_outputs([path], options)
     result = irt_models.load(path)
     fit = Fitted(result)
@@ -157,12 +152,9 @@ def _check_outputs(sources: Sequence[Path], options: dict[str, Any]) -> None:
     exports = given(options, *_EXPORTS).values()
     for source in sources:
         check_distinct(source, options["out"], *exports)
+        folder = source.expanduser().resolve()
         for path in exports:
-            if (
-                path.expanduser()
-                .resolve()
-                .is_relative_to(source.expanduser().resolve())
-            ):
+            if path.expanduser().resolve().is_relative_to(folder):
                 raise ValueError(
                     f"'{path}' lies in '{source}', where the next run would read it "
                     "as responses; write it elsewhere."

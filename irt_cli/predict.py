@@ -1,7 +1,5 @@
 """The command ``predict``."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,29 +9,22 @@ import pandas as pd
 
 from ensemble import Weighing, load_ensemble
 from ensemble.interface import (
-    Column,
-    Ensemble,
-    class_recall,
-    find_values,
+    expected_columns,
     read_manifest,
     read_new_data,
-    rows_of,
+    score_labels,
 )
 from irt_cli.errors import is_refusal
 from irt_cli.options import check_distinct, table_options
 from irt_cli.output import (
     Output,
-    complain,
     counted,
     print_data_as_utf8,
     reading_notes,
     records,
 )
 from irt_cli.scores import MOST_CLASSES_SHOWN, show_recall
-from irt_models.io import check_table_path, listing, write_csv, write_table
-
-# For an ensemble that has no schema, by the kinds in its manifest.
-KINDS = {"number": "numbers", "text": "text", "date": "dates", None: "unknown"}
+from irt_models.io import check_table_path, write_csv, write_table
 
 
 def run_predict(
@@ -51,7 +42,11 @@ def run_predict(
             f"The ensemble in '{folder}' was trained on an array, so no columns can be "
             "matched by name; predict from Python, or train it on a DataFrame."
         )
-    classes, columns = _expected(estimator, manifest)
+    is_vote = isinstance(estimator, Weighing)
+    classes = estimator.classes if is_vote else estimator.classes_
+    classes = [] if classes is None else classes.tolist()
+    schema = None if is_vote else estimator.schema_
+    columns = expected_columns(manifest["columns"], schema, classes if is_vote else [])
     with reading_notes() as notes:
         samples = read_new_data(
             path,
@@ -62,7 +57,7 @@ def run_predict(
             classes=classes,
             identifiers=manifest.get("identifiers", ()),
         )
-    if isinstance(estimator, Weighing):
+    if is_vote:
         predicted, shares = _vote(estimator, samples.features)
     else:
         probabilities = _probabilities(estimator, samples.features)
@@ -79,9 +74,8 @@ def run_predict(
     summary: dict[str, Any] = {"rows": len(table), "notes": notes}
     recall = None
     if samples.labels.notna().any():
-        known = shares.columns.to_numpy() if shares.size else None
-        scores, recall = _score(samples.labels, predicted, known)
-        summary |= scores
+        scores, recall = score_labels(samples.labels, predicted, list(shares))
+        summary |= scores | {"recall": records(recall)}
     if out is not None:
         write_table(table, out, force=options["force"])
         _show(summary, recall, predicted, path, out, output)
@@ -94,22 +88,6 @@ def run_predict(
     return 0
 
 
-def _expected(
-    estimator: Ensemble | Weighing, manifest: dict[str, Any]
-) -> tuple[list[Any], dict[str, Column]]:
-    """The classes, and what each column is known to hold."""
-    names = manifest["columns"]
-    if isinstance(estimator, Weighing):
-        classes = [] if estimator.classes is None else estimator.classes.tolist()
-        labels = Column(kind="text", dtype="str", missing=1.0, values=classes)
-        return classes, dict.fromkeys(names, labels)
-    schema = estimator.schema_ or [
-        Column(kind=KINDS[kind], dtype="float64", missing=0.0)
-        for kind in names.values()
-    ]
-    return estimator.classes_.tolist(), dict(zip(names, schema, strict=True))
-
-
 def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """The winners, and the probabilities unless every row has answers of its own."""
     if weighing.classes is None:
@@ -119,7 +97,7 @@ def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataF
     return np.where(shares.iloc[:, 0].isna(), np.array(None), winners), shares
 
 
-def _probabilities(estimator: Ensemble, X: pd.DataFrame) -> np.ndarray:
+def _probabilities(estimator: Any, X: pd.DataFrame) -> np.ndarray:
     if not hasattr(estimator, "feature_names_in_"):  # they were not strings
         X = X.rename(columns=int) if X.columns.str.isdecimal().all() else X.to_numpy()
     try:
@@ -129,35 +107,6 @@ def _probabilities(estimator: Ensemble, X: pd.DataFrame) -> np.ndarray:
             raise
         # The user's own members check the rows themselves.
         raise ValueError(f"A member cannot take these rows: {error}") from error
-
-
-def _score(
-    labels: pd.Series, predicted: np.ndarray, classes: np.ndarray | None
-) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Score the rows that have a label: the figures, and each class's recall."""
-    known = labels.notna().to_numpy()
-    codes, written = pd.factorize(labels[known])
-    are_classes = classes is not None
-    classes = pd.unique(predicted) if classes is None else classes
-    places = find_values(written, classes.tolist())
-    truth = np.where(places < 0, written, classes.astype(str)[places])[codes]
-    if are_classes and (places < 0).any():
-        complain(
-            "warning",
-            f"The ensemble never predicts {listing(written[places < 0])}, the label in "
-            f"{rows_of((places[codes] < 0).sum(), len(codes))}.",
-        )
-    right = pd.DataFrame({"recall": truth == predicted[known].astype(str)})
-    recall = class_recall(right, truth)
-    rows = recall["rows"]
-    figures = {
-        "labelled_rows": len(right),
-        "accuracy": right["recall"].mean(),
-        "balanced_accuracy": recall["recall"].mean(),
-        "baseline": {"class": rows.idxmax(), "accuracy": rows.max() / len(right)},
-        "recall": records(recall),
-    }
-    return figures, recall
 
 
 def _show(

@@ -13,10 +13,7 @@ from .model.prior_draws import draw_prior as draw_prior
 from .model.priors import PRESETS as PRESETS
 from .model.problem import Problem as Problem
 from .model.problem import make_problem as make_problem
-from .model.results import fitted_problem as fitted_problem
-from .model.results import joint_draws as joint_draws
 from .model.variants import get_variant as get_variant
-from .scoring.answers import item_positions as item_positions
 from .scoring.answers import read_newcomers as read_newcomers
 from .scoring.bank import some_respondents as some_respondents
 from .scoring.influence import item_estimates as item_estimates

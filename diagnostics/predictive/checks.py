@@ -186,7 +186,6 @@ class CheckTally:
         self._ends = layout.problem.as_read(np.array([0.0, 1.0]))
 
     def add(self, expected: Expectation) -> None:
-        """Count one draw."""
         response = expected.replicate(self._rng)
         self._totals.append(self._sum(response))
         cells, found = self._layout.cells, {}

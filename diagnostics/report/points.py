@@ -34,11 +34,8 @@ def scores_in_points(found: Findings) -> list[Block]:
 
 def _scores(fit: Fitted, table: pd.DataFrame, m: int, more: str) -> list[Block]:
     table = table.sort_values("score", ascending=False, kind="stable")
-    unit, factor = (
-        ("the mean answer", 1)
-        if fit.problem.variant.family.ordered
-        else ("per cent", 100)
-    )
+    is_ordered = fit.problem.variant.family.ordered
+    unit, factor = ("the mean answer", 1) if is_ordered else ("per cent", 100)
     shown = pd.DataFrame({"score": factor * table["score"]})
     of = f" of subset {table['subset'].iloc[0]}" if "subset" in table else ""
     caption = f"Scores in points: {unit} over all {m:,} items{of}."

@@ -66,10 +66,8 @@ def _dimensions(fit: Fitted) -> Part:
 
 
 def _clusters(fit: Fitted) -> Part:
-    row, cluster = (
-        summary_table(fit, ["cluster_spread"], PROB),
-        fit.problem.design.cluster,
-    )
+    row = summary_table(fit, ["cluster_spread"], PROB)
+    cluster = fit.problem.design.cluster
     sizes = pd.Series(cluster.names[cluster.codes]).value_counts()
     return Part(
         "Clusters",

@@ -87,11 +87,8 @@ def item_table(
 
 def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     """An item table without the check of fit; without `tails` it has no intervals."""
-    table, problem, subset = (
-        _parameter_columns(fit, tails),
-        fit.problem,
-        fit.links.items,
-    )
+    problem, subset = fit.problem, fit.links.items
+    table = _parameter_columns(fit, tails)
     table.loc[fit.constant] = np.nan
     if fit.links.several:
         table.insert(0, "subset", subset + 1)

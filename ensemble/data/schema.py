@@ -193,7 +193,8 @@ def _match_values(
     gap = None if trained.get("gaps_are_none") else np.nan
     words = [v for v in unseen if str(v).strip().lower() in MISSING_TEXT]
     if words and trained["missing"]:  # the members know gaps, however they are spelled
-        cells = column.astype(object).where(~column.isin(words), gap)
+        cells = column.astype(object).copy()
+        cells[column.isin(words).to_numpy()] = gap
         return _match_values(cells, trained, n_spared)
     n_unseen, finding = int(np.append(places < 0, False)[codes].sum()), None
     if n_unseen > n_spared and _is_unlikely(n_unseen, len(codes), trained["novel"]):

@@ -39,6 +39,7 @@ from irt_models.io import (
 WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d{0,14})([.,]0+)?")
 # From this many rows on, a column whose texts nearly all differ holds no classes.
 MANY_ROWS = 20
+_KINDS = {"number": "numbers", "text": "text", "date": "dates", None: "unknown"}
 
 _GROUP_OR_FEATURE = (
     "If rows that share a value belong together, as a patient's visits do, use "
@@ -103,6 +104,18 @@ def read_training_data(
     return Samples(
         features.set_axis(index), labels.set_axis(index), names, weights, groups
     )
+
+
+def expected_columns(
+    kinds: Mapping[str, str | None], schema: list[Column] | None, labels: list[Any]
+) -> dict[str, Column]:
+    """What each column of a manifest holds. Votes have no schema, but `labels`."""
+    # Any of them may have gaps.
+    schema = schema or [
+        Column(kind=_KINDS[kind], dtype="float64", missing=0.5, values=labels)
+        for kind in kinds.values()
+    ]
+    return dict(zip(kinds, schema, strict=True))
 
 
 def read_new_data(

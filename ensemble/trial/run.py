@@ -1,12 +1,10 @@
 """Train one pool, and set equal votes, IRT weights and pruning side by side."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -133,7 +131,6 @@ def run_trial(
             call_scorer(scorer, shares, graded.classes, truth, counts, X_test)
             for shares in (*totals.values(), blind)
         ]
-        scores = scores.with_score(
-            "weighted " * (weights is not None) + scoring, values
-        )
+        scores.accuracy["score"] = values
+        scores = replace(scores, scoring="weighted " * (weights is not None) + scoring)
     return Trial(weighted, pruned, scores, np.array(curve))

@@ -1,14 +1,16 @@
 """Score predictions so that a rare class or a repeated row cannot flatter them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
+
+from ensemble.data.columns import find_values, rows_of
+from irt_models.exceptions import DataWarning, warn
+from irt_models.io import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +29,11 @@ class Scores:
     repeated: dict[str, Any]
     scoring: str | None = None
 
-    def with_score(self, scoring: str, values: list[float]) -> Scores:
-        """Add the user's own score of each row of ``accuracy``."""
-        return replace(
-            self, accuracy=self.accuracy.assign(score=values), scoring=scoring
-        )
 
-
-def class_recall(right: pd.DataFrame, truth: np.ndarray) -> pd.DataFrame:
-    """The share of each class's rows that each column has right, and their number."""
+def _recall(right: pd.DataFrame, truth: np.ndarray) -> pd.DataFrame:
     by_class = right.groupby(truth)
-    recall = by_class.mean()
-    return pd.concat([by_class.size().rename("rows"), recall], axis=1).rename_axis(
-        "class"
-    )
+    recall = pd.concat([by_class.size().rename("rows"), by_class.mean()], axis=1)
+    return recall.rename_axis("class")
 
 
 def wilson_interval(share: Any, n: float) -> tuple[Any, Any]:
@@ -64,7 +57,7 @@ def score_predictions(
     right = pd.DataFrame({name: guess == truth for name, guess in predicted.items()})
     on_new_rows = right[~repeated].mean().to_dict()
     with_baseline = right.assign(**{"commonest class": truth == commonest})
-    recall = class_recall(with_baseline, truth)
+    recall = _recall(with_baseline, truth)
     accuracy = pd.DataFrame({"members": [*sizes, 0], "accuracy": with_baseline.mean()})
     # Copies are one piece of evidence: Kish's effective number of rows.
     n_rows = len(truth) ** 2 / (np.bincount(copies[held_out]) ** 2).sum()
@@ -78,3 +71,34 @@ def score_predictions(
         commonest,
         {"rows": int(repeated.sum()), "accuracy_of_the_rest": on_new_rows},
     )
+
+
+def score_labels(
+    labels: pd.Series, predicted: np.ndarray, classes: list[Any]
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The figures and each class's recall, for the rows of a file that have a label."""
+    known, possible = (
+        labels.notna().to_numpy(),
+        classes or pd.unique(predicted).tolist(),
+    )
+    codes, written = pd.factorize(labels[known])
+    places = find_values(written, possible)
+    truth = np.where(places < 0, written, np.array([*map(str, possible)])[places])[
+        codes
+    ]
+    if classes and (places < 0).any():
+        warn(
+            f"The ensemble never predicts {listing(written[places < 0])}, the label in "
+            f"{rows_of((places[codes] < 0).sum(), len(codes))}.",
+            DataWarning,
+        )
+    guesses = np.array([*map(str, predicted[known].tolist())])
+    right = pd.DataFrame({"recall": truth == guesses})
+    recall = _recall(right, truth)
+    rows = recall["rows"]
+    return {
+        "labelled_rows": len(right),
+        "accuracy": right["recall"].mean(),
+        "balanced_accuracy": recall["recall"].mean(),
+        "baseline": {"class": rows.idxmax(), "accuracy": rows.max() / len(right)},
+    }, recall

@@ -144,6 +144,7 @@ def test_priors_come_from_a_file(cli, write, tmp_path):
         ("train data.csv --target q1 --out new --test-size 25", "--test-size is 25"),
         ("train data.csv --target q1 --out new --jobs 0", "--jobs is 0"),
         ("report old.nc --out new.html", "not a saved fit"),
+        ("report . --out new.html", "holds no fit"),
         ("predict . data.csv", "no saved ensemble"),
         ("trian", "No such command"),
     ],

@@ -110,7 +110,7 @@ def test_a_column_that_was_empty_in_training_is_not_used(value):
 
 def test_a_word_for_a_gap_is_the_gap_of_training():
     schema = describe(pd.DataFrame({"town": ["Ulm", "NA", None] * 9}))
-    rows = conform(pd.DataFrame({"town": ["?", "NA", "ulm", "n/a"]}), schema)
+    rows = conform(pd.DataFrame({"town": ["?", "NA", "ulm", "n/a"]}, [7] * 4), schema)
     assert rows["town"].fillna("gap").tolist() == ["gap", "NA", "Ulm", "gap"]
 
 
