@@ -11,8 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models import Thresholds, compat
-from irt_models.engines.stopping import Status, assess, thresholds_of
-from irt_models.model.fitted import Fitted
+from irt_models.interface import Fitted, Status, assess, thresholds_of
 
 _COLUMNS = [
     "variable",

@@ -21,9 +21,8 @@ from irt_cli.options import (
     sampling_options,
 )
 from irt_cli.output import Output, counted, exit_status, reading_notes, records
-from irt_models.engines.table import choose_engine
+from irt_models.interface import Fitted, choose_engine
 from irt_models.io import check_output_path, check_table_path, write_table
-from irt_models.model.fitted import Fitted
 
 _EXPORTS = {
     "leaderboard": leaderboards,
@@ -52,13 +51,15 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     )
     output.notes(notes)
 
+    sampling = sampling_options(options)
+    if options["dif_table"]:
+        sampling["item_draws"] = True
     result = irt_models.fit(
         cells,
         variant,
         structure=structure,
         **given(options, "sampler"),
-        **sampling_options(options),
-        **({"item_draws": True} if options["dif_table"] else {}),
+        **sampling,
         priors=priors,
         converge_on=options["converge_on"] or None,
         n_jobs=options["jobs"],
