@@ -107,6 +107,11 @@ class Cells:
         return len(self.respondents), len(self.items)
 
     @property
+    def from_logs(self) -> bool:
+        """Whether they were read from evaluation logs, where 1 always means right."""
+        return self._logs is not None
+
+    @property
     def coords(self) -> dict[str, pd.Index]:
         """The names along each dimension."""
         return {"respondent": self.respondents, "item": self.items}

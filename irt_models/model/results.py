@@ -153,6 +153,7 @@ def as_cells(observed: xr.Dataset, result: xr.DataTree) -> Cells:
         further["trials"] = observed["trials"].to_numpy().astype(float)
     if "levels" in result.attrs:
         further["levels"] = tuple(json.loads(result.attrs["levels"]))
+    further["_logs"] = result.attrs.get("logs")
     return Cells(
         observed["respondent_index"].to_numpy(),
         observed["item_index"].to_numpy(),

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from irt_models import read_cells
+from irt_models import as_cells, fit, load, read_cells, save
+from irt_models.interface import Fitted
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -245,3 +246,11 @@ def test_no_secret_becomes_part_of_a_name(folder):
 def test_scores_that_the_harness_wrote_as_text_count(folder):
     path = folder(run("a", "t", acc("True", "False")) | run("b", "t", acc(0.0, "0.5")))
     assert read_cells(path).response.tolist() == [1, 0, 0, 0.5]
+
+
+def test_cells_and_their_saved_fit_know_that_they_come_from_logs(folder):
+    path = folder(run("a", "t", acc(1, 0)) | run("b", "t", acc(0, 1)))
+    cells = as_cells(read_cells(path))
+    save(fit(cells, "bernoulli-beta", sampler="em", progress=False), path / "fit.nc")
+    assert Fitted(load(path / "fit.nc")).cells.from_logs
+    assert not as_cells(cells.to_matrix()).from_logs
