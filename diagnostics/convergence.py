@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from irt_models import Thresholds, compat
-from irt_models.interface import Fitted, Status, assess, thresholds_of
+from irt_models import Thresholds
+from irt_models.interface import Fitted, Status, assess, bfmi, thresholds_of
 
 _COLUMNS = [
     "variable",
@@ -191,4 +191,4 @@ def check_convergence(
 
 
 def _lowest_bfmi(energy: xr.DataArray) -> float:
-    return float(compat.bfmi(energy.transpose("chain", "draw").to_numpy()).min())
+    return float(bfmi(energy.transpose("chain", "draw").to_numpy()).min())

@@ -28,7 +28,7 @@ from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
 from ensemble.weighting.weights import interval_tails, require_draws, softmax
 
 if TYPE_CHECKING:
-    from diagnostics.convergence import ConvergenceReport
+    from diagnostics import ConvergenceReport
 
 PAPER_MODELS = {
     1: {"variant": "3pno", "priors": "model-1", "sampler": "metropolis"},

@@ -120,13 +120,13 @@ model = together(
         "--variant",
         VARIANTS,
         "The model.",
-        type=TableChoice("irt_models.model.variants:VARIANTS"),
+        type=TableChoice("irt_models.interface:VARIANTS"),
     ),
     model_option(
         "--sampler",
         SAMPLERS,
         "How to fit it.",
-        type=TableChoice("irt_models.engines.table:ENGINES", "auto"),
+        type=TableChoice("irt_models.interface:ENGINES", "auto"),
     ),
     model_option(
         "--priors", "NAME|FILE", "learned, model-1, model-2, model-3, or a JSON file."

@@ -1,3 +1,4 @@
+from .compat import bfmi as bfmi
 from .data.known import by_name as by_name
 from .data.options import names_a_file as names_a_file
 from .engines.mixing import blocks as blocks
@@ -7,12 +8,14 @@ from .engines.stopping import assess as assess
 from .engines.stopping import mixing_table as mixing_table
 from .engines.stopping import parameter_labels as parameter_labels
 from .engines.stopping import thresholds_of as thresholds_of
+from .engines.table import ENGINES as ENGINES
 from .engines.table import choose_engine as choose_engine
 from .model.fitted import Fitted as Fitted
 from .model.prior_draws import draw_prior as draw_prior
 from .model.priors import PRESETS as PRESETS
 from .model.problem import Problem as Problem
 from .model.problem import make_problem as make_problem
+from .model.variants import VARIANTS as VARIANTS
 from .model.variants import get_variant as get_variant
 from .scoring.answers import read_newcomers as read_newcomers
 from .scoring.bank import some_respondents as some_respondents

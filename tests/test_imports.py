@@ -103,3 +103,15 @@ def test_the_product_needs_no_tests_and_the_models_no_classifiers():
     libraries = {(m.split(".")[0], name.split(".")[0]) for m, name in IMPORTS}
     assert {library for _, library in libraries}.isdisjoint({"tests", "benchmarks"})
     assert ("irt_models", "sklearn") not in libraries
+
+
+def test_a_package_uses_another_through_its_interface():
+    lazy = [*PACKAGES, "irt_models.io", *(f"{p}.interface" for p in PACKAGES)]
+    offered = {f"{module}.{name}" for module in lazy for name in exports(module)}
+    assert [
+        (module, name)
+        for module, name in IMPORTS
+        if name.split(".")[0] in set(PACKAGES) - {module.split(".")[0]}
+        and name not in {*offered, *lazy}
+        and not name.startswith("irt_models.exceptions.")
+    ] == []

@@ -13,9 +13,8 @@ from ensemble.votes.scorers import as_scorer, check_scorer
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weights import check_temperature
 from irt_models import fit
-from irt_models.engines.table import choose_engine
 from irt_models.exceptions import check_choice
-from irt_models.model.variants import get_variant
+from irt_models.interface import choose_engine, get_variant
 
 DEFAULT_VARIANT = "2pno"
 FIT_OPTIONS = [

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice
+from irt_models.interface import Fitted
 from irt_models.io import as_pandas, column_labels, listing
-from irt_models.model.fitted import Fitted
 
 SEARCH_DRAWS = 400
 
