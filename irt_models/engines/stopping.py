@@ -16,6 +16,7 @@ from irt_models import compat
 from irt_models.engines import mixing
 from irt_models.exceptions import check_choice
 from irt_models.io import listing
+from irt_models.model.parts.parameters import PARAMETERS
 from irt_models.model.results import check_result, posterior_draws
 
 Status = Literal["passed", "failed", "not-assessable"]
@@ -117,9 +118,11 @@ def _blocks(variable: xr.DataArray) -> list[np.ndarray]:
 
 
 def _free(variable: xr.DataArray) -> np.ndarray | slice:
-    """Leave out the cuts that an item lacks, and a correlation's fixed entries."""
-    if variable.name == "threshold" and variable.size and "cut" in variable.dims:
-        return variable.notnull().any(("chain", "draw")).to_numpy().ravel()
+    """Leave out fixed items, cuts that an item lacks, and a correlation's constants."""
+    held = "fixed" in variable.coords and variable.name in (*PARAMETERS, "threshold")
+    if held or (variable.name == "threshold" and "cut" in variable.dims):
+        free = variable.notnull().any(("chain", "draw"))
+        return (free & ~variable["fixed"] if held else free).to_numpy().ravel()
     if variable.name == "ability_correlation" and "dimension_2" in variable.dims:
         return np.tri(variable.sizes["dimension_2"], k=-1, dtype=bool).T.ravel()
     return slice(None)

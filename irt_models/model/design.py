@@ -43,8 +43,9 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """The columns of a regression, less their means, and each one's prior sigma.
+    """The columns of a regression, less their ``means``, and each one's prior sigma.
 
+    Those of a population are not centred, so that its first group is at 0.
     ``sources`` has each term's column, and its level or None for a number.
     ``baselines`` has the level that each column's others are set against.
     """
@@ -66,12 +67,16 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """``pairs`` holds respondent * clusters + cluster wherever there are answers."""
+    """Items may differ by ``group``, and ability's distribution by ``population``.
+
+    ``pairs`` holds respondent * clusters + cluster wherever there are answers.
+    """
 
     structure: Structure
     dimension: Factor
     cluster: Factor
     group: Factor
+    population: Factor
     item_terms: Terms
     respondent_terms: Terms
     pairs: np.ndarray
@@ -83,6 +88,7 @@ class Design:
             "dimension": self.dimension.names,
             "dimension_2": self.dimension.names,
             "group": self.group.names[1:],
+            "ability_group": self.population.names[1:],
             "difficulty_term": self.item_terms.names,
             "ability_term": self.respondent_terms.names,
             "pair": pd.RangeIndex(len(self.pairs)),
@@ -111,14 +117,22 @@ def make_design(structure: Structure, cells: Cells) -> Design:
         pairs = np.unique(rows * cluster.size + cluster.codes[cells.item_index])
     if group:
         _check_groups(group, structure, cells)
-    on = dict.fromkeys([*structure.ability_on, *filter(None, [structure.dif])])
+    population = _factor(cells, "respondent", structure.population)
+    _check_count(population, structure.population, "groups", MAX_GROUPS)
     return Design(
         structure,
         dimension,
         cluster,
         group,
+        population,
         _terms(cells, "item", structure.difficulty_on),
-        _terms(cells, "respondent", list(on), as_levels=structure.dif),
+        _terms(
+            cells,
+            "respondent",
+            structure.columns("respondent"),
+            as_levels=(structure.dif, structure.population),
+            uncentred=structure.population,
+        ),
         pairs,
     )
 
@@ -201,23 +215,27 @@ def _check_groups(group: Factor, structure: Structure, cells: Cells) -> None:
 
 
 def _terms(
-    cells: Cells, dim: str, names: Sequence[str], as_levels: str | None = None
+    cells: Cells,
+    dim: str,
+    names: Sequence[str],
+    as_levels: Sequence[str | None] = (),
+    uncentred: str | None = None,
 ) -> Terms:
     sources: list[tuple[str, Any]] = []
     columns, sigma, baselines = [], [], {}
     for name in names:
         column = known_column(cells, dim, name).infer_objects()
-        if column.dtype.kind in "mM" and name != as_levels:
+        if column.dtype.kind in "mM" and name not in as_levels:
             raise ValueError(
                 f"Column {name!r} holds times, such as {column.iloc[0]}; turn them "
                 "into numbers, in the unit that its effect should have."
             )
-        if column.dtype.kind in "iuf" and name != as_levels:
+        if column.dtype.kind in "iuf" and name not in as_levels:
             sources.append((name, None))
             columns.append(column.to_numpy(float))
             sigma.append(_EFFECT_SIGMA / columns[-1].std())
             continue
-        if name != as_levels:
+        if name not in as_levels:
             check_no_stray_word(column, dim)
         factor = _factor(cells, dim, name)
         _check_count(factor, name, "terms in all", MAX_TERMS - len(sources) + 1)
@@ -227,7 +245,7 @@ def _terms(
             columns.append(factor.codes == code)
             sigma.append(_EFFECT_SIGMA)
     matrix = np.array(columns, float).reshape(len(columns), len(cells.coords[dim])).T
-    means = matrix.mean(axis=0)
+    means = matrix.mean(axis=0) * [name != uncentred for name, _ in sources]
     terms = Terms(sources, matrix - means, means, np.array(sigma), baselines)
     if terms:
         _check_rank(terms, dim)
@@ -243,7 +261,8 @@ def _check_rank(terms: Terms, dim: str) -> None:
             f"which leaves nothing of {size} {dim}s to learn their spread from; use "
             "fewer columns, or merge levels."
         )
-    unit = terms.matrix / np.linalg.norm(terms.matrix, axis=0)
+    centred = terms.matrix - terms.matrix.mean(axis=0)
+    unit = centred / np.linalg.norm(centred, axis=0)
     triangle = np.asarray(np.linalg.qr(unit, mode="r"))
     if (spanned := abs(np.diag(triangle)) < 1e-7).any():
         k = np.argmax(spanned)

@@ -12,7 +12,7 @@ from irt_models.data.cells import Cells
 from irt_models.exceptions import check_choice
 from irt_models.io import listing
 from irt_models.model import results
-from irt_models.model.hierarchy import DIF, LUCK
+from irt_models.model.hierarchy import LUCK
 from irt_models.model.linking import Links
 from irt_models.model.priors import edited_priors
 from irt_models.model.problem import Problem
@@ -86,8 +86,8 @@ class Fitted:
 
     def parameter_draws(self) -> dict[str, np.ndarray]:
         """``draws`` of all that a response depends on."""
-        further = filter(self.problem.dims.__contains__, (DIF.name, LUCK))
-        names = (*self.problem.variant.parameters, *further)
+        read = (side.name for term in self.problem.terms for side in term.factors)
+        names = dict.fromkeys((*self.problem.variant.parameters, *read))
         return {name: self.draws(name) for name in names}
 
     def estimate(self, name: str) -> xr.DataArray:

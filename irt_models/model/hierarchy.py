@@ -18,6 +18,12 @@ CLUSTER_SPREAD = Parameter("cluster_spread", (), Prior("HalfNormal"), POSITIVE)
 # Most items work alike in all groups and a few do not. This narrow peak with heavy
 # tails says so, and thereby tells a harder item from a weaker group.
 DIF = Parameter("dif", ("item", "group"), Prior("StudentT", nu=2, sigma=0.15))
+#: The spread of each group after the first, as a multiple of the first's.
+GROUP_SPREAD = Parameter(
+    "group_spread", ("ability_group",), Prior("LogNormal", sigma=0.5), POSITIVE
+)
+#: It is in a model only where fixed items set the scale.
+ABILITY_MEAN = Parameter("ability_mean", (), Prior("Normal", sigma=2.5))
 #: Each respondent's luck in each cluster. A result keeps it apart, unchecked.
 LUCK = "cluster_luck"
 _FREE_SPREAD = Prior("HalfNormal", sigma=2.5)

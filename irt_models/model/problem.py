@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,16 @@ from irt_models.data.ranges import check_scores
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
 from irt_models.limits import check_observed_cells
-from irt_models.model import hierarchy
+from irt_models.model import hierarchy, specification
 from irt_models.model.design import Design, check_spellings, make_design
 from irt_models.model.families.base import Parameters
 from irt_models.model.families.tabulated import Tabulated
-from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK, Pool
+from irt_models.model.hierarchy import LUCK, Pool
 from irt_models.model.linking import Links, find_links
 from irt_models.model.parts.parameters import Parameter
 from irt_models.model.priors import Priors, get_priors, priors_in_use
 from irt_models.model.structure import Structure, get_structure
+from irt_models.model.terms import Term, Variable
 from irt_models.model.variants import Variant, get_variant
 
 
@@ -34,7 +36,8 @@ class Problem:
 
     ``cells`` are the responses as the likelihood reads them: ``squeezed`` says that 0
     and 1 were moved inwards, and ``left_out`` holds those of uninformative items.
-    ``constants`` are the family's, for each item.
+    ``constants`` are the family's, for each item. ``signs`` are those of the
+    discriminations, and ``fixed`` has the known items' parameters, with NaN for others.
     """
 
     cells: Cells
@@ -44,6 +47,18 @@ class Problem:
     left_out: Cells | None = None
     structure: Structure = field(default_factory=Structure)
     constants: dict[str, np.ndarray] = field(default_factory=dict)
+    signs: np.ndarray = field(default_factory=lambda: np.ones(0))
+    fixed: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.signs.size:
+            object.__setattr__(self, "signs", np.ones(len(self.cells.items)))
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        """Which items are fixed."""
+        unknown = np.full(len(self.cells.items), np.nan)
+        return ~np.isnan(self.fixed.get("difficulty", unknown))
 
     @cached_property
     def design(self) -> Design:
@@ -53,7 +68,30 @@ class Problem:
     @cached_property
     def pools(self) -> dict[Parameter, Pool]:
         """The item parameters whose prior is learned."""
+        if self.held.all():
+            return {}
         return hierarchy.pools(self.variant, self.priors, self.structure)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The addends of the predictor."""
+        return tuple(specification.terms(self.variant, self.design))
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """All that has a prior, each after what its prior depends on."""
+        variant, priors, design = self.variant, self.priors, self.design
+        found = (
+            *specification.respondent_variables(priors, design, bool(self.fixed)),
+            *specification.item_variables(
+                variant, priors, design, self.pools, self.difficulty_offset
+            ),
+            *specification.crossed_variables(design),
+        )
+        named = {x.name: replace(x, fixed=self.fixed.get(x.name)) for x in found}
+        if (self.signs < 0).any():
+            named["discrimination"] = replace(named["discrimination"], signs=self.signs)
+        return named
 
     @cached_property
     def links(self) -> Links:
@@ -63,13 +101,14 @@ class Problem:
     @property
     def prior_texts(self) -> dict[str, str]:
         """Each variable's prior, for a reader."""
-        further = [row for pool in self.pools.values() for row in pool]
-        further += [row for row in (CLUSTER_SPREAD, DIF) if row.name in self.dims]
-        in_use = priors_in_use(self.variant, self.priors)
-        texts = {row.name: str(prior) for row, prior in in_use.items()}
+        texts = {
+            name: "learned from the items" if variable.on_line else str(variable.prior)
+            for name, variable in self.variables.items()
+            if name != LUCK and "sigma" not in variable.arguments
+        }
         texts["difficulty"] += ", centred on the data" * self.priors.centre_on_data
-        texts |= {row.name: "learned from the items" for row in self.pools}
-        return texts | {row.name: str(row.prior) for row in further}
+        first = [row.name for row in priors_in_use(self.variant, self.priors)]
+        return dict.fromkeys(first, "") | texts
 
     @property
     def tabulated(self) -> Tabulated:
@@ -92,8 +131,8 @@ class Problem:
 
     @property
     def is_hierarchical(self) -> bool:
-        """Whether there is a structure, or priors that are learned."""
-        return bool(self.structure or self.pools)
+        """Whether there is a structure, fixed items, or priors that are learned."""
+        return bool(self.structure or self.pools or self.fixed)
 
     @property
     def known(self) -> dict[str, np.ndarray]:
@@ -119,33 +158,23 @@ class Problem:
     @cached_property
     def dims(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each variable that is drawn, less chain and draw."""
-        design, variant = self.design, self.variant
-        each = ("dimension",) * bool(design.dimension)
-        dims: dict[str, tuple[str, ...]] = {"ability": ("respondent", *each)}
-        dims |= dict.fromkeys(variant.item_parameters, ("item",))
-        dims |= variant.family.reported_dims
-        for name, present, along in (
-            ("ability_spread", self.priors.ability_spread, each),
-            ("ability_correlation", design.dimension, ("dimension", "dimension_2")),
-            ("ability_effect", design.respondent_terms, ("ability_term", *each)),
-            ("difficulty_effect", design.item_terms, ("difficulty_term",)),
-            *((p.name, True, p.dims) for pool in self.pools.values() for p in pool),
-            (DIF.name, design.group, DIF.dims),
-            (CLUSTER_SPREAD.name, design.cluster, ()),
-            (LUCK, design.cluster, ("pair",)),
-        ):
-            if present:
-                dims[name] = along
-        return dims
+        family = self.variant.family
+        own = {name: variable.dims for name, variable in self.variables.items()}
+        for row in family.own_parameters:
+            own.pop(row.name, None)
+        own |= family.reported_dims
+        if self.variables["ability"].correlated:
+            own["ability_correlation"] = "dimension", "dimension_2"
+        return {name: own[name] for name in self.variant.parameters} | own
 
     @property
     def auxiliary(self) -> dict[str, str]:
         """The PyMC model's free variables that a result lacks, and what each makes."""
         family = self.variant.family
-        made = {f"{LUCK}_z": LUCK, "partial_correlation": "ability_correlation"}
-        for row in family.own_parameters:
-            if row.name not in family.reported_dims:
-                made[row.name] = next(iter(family.reported_dims))
+        made = {"partial_correlation": "ability_correlation"}
+        for name, variable in self.variables.items():
+            reported = name if name in self.dims else next(iter(family.reported_dims))
+            made |= dict.fromkeys({name, variable.sampled} - {reported}, reported)
         return {free: name for free, name in made.items() if name in self.dims}
 
     @cached_property
@@ -188,22 +217,21 @@ class Problem:
         this way have one trial, and no luck where their cluster has no answers.
         ``items`` is ``at_items(values)``, if that is at hand.
         """
-        design, found = self.design, {}
-        items = items or self.at_items(values)
+        items, found = items or self.at_items(values), {}
         if rows is None:
             rows, columns = self.cells.respondent_index, self.cells.item_index
             if self.cells.trials is not None:
                 found["trials"] = self.cells.trials
         found |= {name: x[..., columns] for name, x in items.items()}
-        own = [design.dimension.codes[columns]] if design.dimension else []
-        found["ability"] = values["ability"][..., rows, *own]
-        if design.cluster and LUCK in values:
-            pair, exists = design.pair_of(rows, columns)
-            found["ability"] = found["ability"] + values[LUCK][..., pair] * exists
-        if design.group:
-            group = design.group.codes[rows]
-            harder = values[DIF.name][..., columns, group - 1] * (group > 0)
-            found["difficulty"] = found["difficulty"] + harder
+        # A family reads the predictor as discrimination * ability - difficulty.
+        for term in self.terms:
+            further = [side for side in term.factors if side.name not in items]
+            if not further or any(side.name not in values for side in further):
+                continue
+            value = reduce(mul, (side.read(values, rows, columns) for side in further))
+            name, sign = ("ability", 1) if term.respondent else ("difficulty", -1)
+            value = value if sign * term.weight == 1 else sign * term.weight * value
+            found[name] = found[name] + value if name in found else value
         return found
 
 

@@ -9,11 +9,10 @@ import pytensor.tensor as pt
 
 from irt_models import compat
 from irt_models.model import hierarchy
-from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, LUCK
-from irt_models.model.parts.parameters import DIFFICULTY
-from irt_models.model.priors import Prior, Priors, priors_in_use
+from irt_models.model.priors import Priors
 from irt_models.model.problem import Problem, make_problem
 from irt_models.model.structure import Structure
+from irt_models.model.terms import Variable
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -68,46 +67,30 @@ def build_model(
 
 
 def declare(problem: Problem) -> Model:
-    cells, variant, design = problem.cells, problem.variant, problem.design
+    cells, family = problem.cells, problem.variant.family
     # model=None: inside a `with` block it would otherwise join the enclosing model.
     with pm.Model(coords=problem.coords, model=None) as model:
         model.add_coord("cell", np.arange(cells.response.size))
-        ability, items = _ability(problem), _items(problem)
+        values: dict[str, Any] = {}
+        for name, variable in problem.variables.items():
+            values[name] = _declared(variable, values, problem)
+        for name, value in family.reported(values | problem.constants, pt).items():
+            pm.Deterministic(name, value, dims=problem.dims[name])
 
         # Missing cells are left out by indexing; NaN would make PyMC impute them. A
         # full matrix is broadcast instead, which has the cheaper gradient.
         rows, columns = cells.respondent_index, cells.item_index
-        if not problem.structure and np.array_equal(
-            rows.astype(int) * cells.shape[1] + columns, np.arange(np.prod(cells.shape))
-        ):
-            rows, columns = np.s_[:, np.newaxis], np.s_[np.newaxis, :]  # type: ignore[assignment]
-        if design.dimension:
-            ability = ability[rows, design.dimension.codes[columns]]
-        else:
-            ability = ability[rows]
-        difficulty = items["difficulty"][columns]
-        if design.cluster:
-            spread = _variable(CLUSTER_SPREAD.name, CLUSTER_SPREAD.prior, ())
-            z = pm.Normal(f"{LUCK}_z", dims="pair")
-            luck = pm.Deterministic(LUCK, spread * z, dims="pair")
-            ability = ability + luck[design.pair_of(rows, columns)[0]]
-        if design.group:
-            dif, group = (
-                _variable(DIF.name, DIF.prior, DIF.dims),
-                design.group.codes[rows],
-            )
-            difficulty = difficulty + dif[columns, np.maximum(group - 1, 0)] * (
-                group > 0
-            )
-        slope = items["discrimination"][columns] if variant.discriminates else 1
-        eta = ability * slope - difficulty
+        keys = rows.astype(int) * cells.shape[1] + columns
+        if np.array_equal(keys, np.arange(np.prod(cells.shape))):
+            rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
+        eta = pt.add(*(term.at(values, rows, columns) for term in problem.terms))
         own = []
-        for row in dict.fromkeys(variant.family.own_parameters):
-            x = items[row.name]
+        for row in dict.fromkeys(family.own_parameters):
+            x = values[row.name]
             elements = range(*problem.shape_of(row.dims[1:])) if x.ndim > 1 else ()
             own += [x[:, k] for k in elements] or [x]
         own = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in own]
-        variant.family.observe(pm, cells.response, eta.ravel(), *own, **problem.known)
+        family.observe(pm, cells.response, eta.ravel(), *own, **problem.known)
     model.observed_RVs = _Observed(model.observed_RVs)
     # A variable's tag is kept when PyMC copies or transforms the model.
     model["response"].tag.irt_problem = problem
@@ -134,51 +117,39 @@ def problem_of(model: Model) -> Problem:
     return problem
 
 
-def _variable(name: str, prior: Prior, dims: tuple[str, ...], **changes: Any) -> Any:
-    return getattr(pm, prior.name)(
-        name, **(prior.arguments | changes), dims=dims or None
-    )
+def _declared(variable: Variable, values: dict[str, Any], problem: Problem) -> Any:
+    name, dims, given = variable.name, variable.dims or None, variable.given(values)
+    if variable.standardised:
+        z = pm.Normal(variable.sampled, dims=dims)
+        return pm.Deterministic(name, given["mu"] + given["sigma"] * z, dims=dims)
+    if variable.correlated:
+        root = _correlation_root(problem)
+        mu, sigma = (
+            given[key] * pt.ones(problem.shapes[name][1]) for key in ("mu", "sigma")
+        )
+        return pm.MvNormal(name, mu, chol=sigma[..., None] * root, dims=dims)
+    kind = variable.scale.normal if variable.on_line else variable.prior.name
+    signs = 1 if variable.signs is None else variable.signs
+    if variable.fixed is None:
+        drawn = getattr(pm, kind)(variable.sampled, **given, dims=dims)
+        if variable.signs is None:
+            return drawn
+        return pm.Deterministic(name, signs * drawn, dims=dims)
+    free, value = variable.free, pt.as_tensor(variable.fixed) / signs
+    if len(free):
+        shape = variable.fixed.shape
+        given = {key: pt.broadcast_to(x, shape)[free] for key, x in given.items()}
+        drawn = getattr(pm, kind)(
+            variable.sampled, **given, shape=(len(free), *shape[1:])
+        )
+        value = pt.set_subtensor(value[free], drawn)
+    return pm.Deterministic(name, signs * value, dims=dims)
 
 
-def _ability(problem: Problem) -> Any:
-    priors, design, dims = problem.priors, problem.design, problem.dims
-    given = priors.ability.arguments
-    if priors.ability_spread is not None:
-        spread = _variable("ability_spread", priors.ability_spread, dims["ability"][1:])
-        given["sigma"] = given["sigma"] * spread
-    if terms := design.respondent_terms:
-        sigma = terms.sigma[:, None] if design.dimension else terms.sigma
-        effect = pm.Normal("ability_effect", 0, sigma, dims=dims["ability_effect"])
-        given["mu"] = given["mu"] + pt.dot(terms.matrix, effect)
-    if not design.dimension:
-        return _variable("ability", priors.ability, dims["ability"], **given)
-    # An LKJ prior, from its partial correlations: PyMC's own differs between versions.
-    size, b = design.dimension.size, hierarchy.partial_shapes(design.dimension.size)
-    shares = pm.Beta("partial_correlation", b, b)
-    root = hierarchy.correlation_root(pt, shares, size)
-    name = "ability_correlation"
-    pm.Deterministic(name, pt.dot(root, root.T), dims=dims[name])
-    mu, sigma = (given[key] * pt.ones(size) for key in ("mu", "sigma"))
-    return pm.MvNormal("ability", mu, chol=sigma[:, None] * root, dims=dims["ability"])
-
-
-def _items(problem: Problem) -> dict[str, Any]:
-    variant, in_use = problem.variant, priors_in_use(problem.variant, problem.priors)
-    items = {}
-    for row in dict.fromkeys(variant.item_rows):
-        prior, changes = in_use[row], {}
-        if row == DIFFICULTY and problem.priors.centre_on_data:
-            changes["mu"] = prior.arguments["mu"] + problem.difficulty_offset
-        if row not in problem.pools:
-            items[row.name] = _variable(row.name, prior, row.dims, **changes)
-            continue
-        mean, spread = (_variable(p.name, p.prior, p.dims) for p in problem.pools[row])
-        if row == DIFFICULTY and (terms := problem.design.item_terms):
-            name = "difficulty_effect"
-            effect = pm.Normal(name, 0, terms.sigma, dims=problem.dims[name])
-            mean = mean + pt.dot(terms.matrix, effect)
-        normal = getattr(pm, row.scale.normal)
-        items[row.name] = normal(row.name, mean, spread, dims=row.dims)
-    for name, value in variant.family.reported(items | problem.constants, pt).items():
-        pm.Deterministic(name, value, dims=problem.dims[name])
-    return items
+def _correlation_root(problem: Problem) -> Any:
+    """An LKJ prior, from its partial correlations: PyMC's differs between versions."""
+    size, name = problem.design.dimension.size, "ability_correlation"
+    b = hierarchy.partial_shapes(size)
+    root = hierarchy.correlation_root(pt, pm.Beta("partial_correlation", b, b), size)
+    pm.Deterministic(name, pt.dot(root, root.T), dims=problem.dims[name])
+    return root

@@ -22,6 +22,7 @@ from irt_models.model.variants import get_variant
 
 # Version 2 added trials, ordered answers, structures and learned priors.
 FORMAT_VERSION = 2
+_FIXED = "fixed_"
 
 
 def assemble(
@@ -38,8 +39,12 @@ def assemble(
     data = {"observed_data": _as_group(cells, problem)}
     if problem.left_out is not None:
         data["left_out_data"] = _as_group(problem.left_out, problem)
-    if problem.constants:
-        constants = {name: ("item", x) for name, x in problem.constants.items()}
+    constants: dict[str, Any] = {k: ("item", x) for k, x in problem.constants.items()}
+    if (problem.signs < 0).any():
+        constants["signs"] = "item", problem.signs
+    for name, known in problem.fixed.items():
+        constants[_FIXED + name] = problem.variables[name].dims, known
+    if constants:
         data["constant_data"] = with_names(xr.Dataset(constants), problem)
     for dim in cells.coords:
         if (known := getattr(cells, f"{dim}_data")).size:
@@ -47,7 +52,7 @@ def assemble(
     if LUCK in groups.get("posterior", ()):
         data["latent"] = groups["posterior"][[LUCK]]
         data["posterior"] = groups["posterior"].drop_dims("pair")
-    if problem.structure:
+    if problem.structure != Structure():
         settings["structure"] = problem.structure.to_json()
     if cells.levels is not None:
         settings["levels"] = json.dumps(
@@ -104,7 +109,10 @@ def labelled(
 def with_names(dataset: xr.Dataset, problem: Problem) -> xr.Dataset:
     """Attach the names along those of the problem's dimensions that occur."""
     occurring = {d: x for d, x in problem.coords.items() if d in dataset.dims}
-    return dataset.assign_coords(_named(occurring))
+    named = _named(occurring)
+    if problem.fixed and "item" in named:
+        named["fixed"] = "item", problem.held
+    return dataset.assign_coords(named)
 
 
 def _named(coords: Mapping[str, pd.Index]) -> dict[str, tuple[str, np.ndarray]]:
@@ -131,6 +139,9 @@ def fitted_problem(result: xr.DataTree) -> Problem:
     cells, variant = observed_cells(result), get_variant(result.attrs["variant"])
     stored = result.children.get("constant_data", xr.DataTree()).to_dataset()
     constants = {str(name): x.to_numpy() for name, x in stored.items()}
+    signs = constants.pop("signs", np.ones(0))
+    known = [name for name in constants if name.startswith(_FIXED)]
+    fixed = {name.removeprefix(_FIXED): constants.pop(name) for name in known}
     family = variant.family.for_cells(cells, variant.name).with_constants(constants)
     return Problem(
         cells,
@@ -139,6 +150,8 @@ def fitted_problem(result: xr.DataTree) -> Problem:
         bool(result.attrs["squeezed"]),
         structure=Structure(**json.loads(result.attrs.get("structure", "{}"))),
         constants=constants,
+        signs=signs,
+        fixed=fixed,
     )
 
 

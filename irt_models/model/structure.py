@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
 class Structure:
-    """Dimensions, clusters, regressions and DIF. The parts combine.
+    """Dimensions, clusters, regressions, groups and DIF. The parts combine.
 
     Each part names columns of ``Cells.item_data`` or ``Cells.respondent_data``.
 
@@ -29,6 +30,10 @@ class Structure:
     dif : str, optional
         A respondent column. An item may be harder for a group than for the first one,
         at equal ability. Adds ``dif``, and the groups' means to ``ability_effect``.
+    groups : str, optional
+        A respondent column. Each group has its own mean and spread of ability, and the
+        first sets the scale. Adds the means to ``ability_effect``, and
+        ``group_spread``.
 
     Notes
     -----
@@ -47,10 +52,13 @@ class Structure:
     difficulty_on: Sequence[str] = ()
     ability_on: Sequence[str] = ()
     dif: str | None = None
+    groups: str | Literal[False] | None = None
 
     def __post_init__(self) -> None:
-        for part in ("dimensions", "clusters", "dif"):
-            if not isinstance(name := getattr(self, part), str | None):
+        for part in ("dimensions", "clusters", "dif", "groups"):
+            name = getattr(self, part)
+            refused = part == "groups" and name is False
+            if not (refused or isinstance(name, str | None)):
                 raise ValueError(f"{part} is {name!r}; pass the name of one column.")
         for part in ("difficulty_on", "ability_on"):
             given = getattr(self, part)
@@ -64,13 +72,19 @@ class Structure:
         return any(asdict(self).values())
 
     def __repr__(self) -> str:
-        parts = (f"{part}={names!r}" for part, names in asdict(self).items() if names)
-        return f"Structure({', '.join(parts)})"
+        given = {k: x for k, x in asdict(self).items() if x or x is False}
+        return f"Structure({', '.join(f'{k}={x!r}' for k, x in given.items())})"
+
+    @property
+    def population(self) -> str | None:
+        """The column whose groups each have their own mean and spread."""
+        return self.groups or None
 
     def columns(self, dim: str) -> list[str]:
         """The columns that it names of each ``"respondent"``, or of each ``"item"``."""
         of_items = [self.dimensions, self.clusters, *self.difficulty_on]
-        names = of_items if dim == "item" else [*self.ability_on, self.dif]
+        of_respondents = [*self.ability_on, self.dif, self.population]
+        names = of_items if dim == "item" else of_respondents
         return [name for name in dict.fromkeys(names) if name is not None]
 
     def to_json(self) -> str:
@@ -82,4 +96,4 @@ def get_structure(structure: Structure | None) -> Structure:
     """The structure that was given; None means none."""
     if not isinstance(structure, Structure | None):
         raise ValueError(f"structure is {structure!r}; pass Structure(...).")
-    return structure or Structure()
+    return Structure() if structure is None else structure

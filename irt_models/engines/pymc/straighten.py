@@ -73,14 +73,15 @@ def straightened(model: Model, problem: Problem) -> Model:
         if has_ridges:
             (n, m), n_dimensions = problem.cells.shape, problem.design.dimension.size
             slope = pt.ones(m)
-            if "discrimination" in values:
-                value = values["discrimination"]
+            size = problem.variables.get("discrimination")
+            if size and size.sampled in values:
+                value = values[size.sampled]
                 new[value] = _reflect(new[value], m)
                 slope = rewritten(model["discrimination"])
             ability = _reflect(new[values["ability"]].T, n).T
             answers_each = problem.cells.response.size / (n * n_dimensions)
             if answers_each >= _ANSWERS_THAT_FIX_AN_ABILITY:
-                log_scale = -pt.log(slope).mean()
+                log_scale = -pt.log(abs(slope)).mean()
                 ability *= pt.exp(log_scale)
             else:
                 learned = {k: rewritten(model[k]) for k in _OF_THE_PRIOR if k in values}

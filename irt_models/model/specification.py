@@ -1,0 +1,120 @@
+"""The rows that make a model: the terms of its predictor, and its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from irt_models.model import hierarchy
+from irt_models.model.design import Design
+from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF, GROUP_SPREAD, LUCK, Pool
+from irt_models.model.parts.distributions import Prior
+from irt_models.model.parts.parameters import (
+    ABILITY,
+    ABILITY_SPREAD,
+    DIFFICULTY,
+    DISCRIMINATION,
+    Parameter,
+)
+from irt_models.model.priors import Priors, priors_in_use
+from irt_models.model.terms import Lookup, Part, Term, Variable
+from irt_models.model.variants import Variant
+
+_NORMAL = Prior("Normal")
+
+
+def terms(variant: Variant, design: Design) -> Iterator[Term]:
+    """eta = discrimination * (ability + luck) - difficulty - dif."""
+    n, m = len(design.group.codes), len(design.dimension.codes)
+    i, j = np.arange(n), np.arange(m)
+    slope = (
+        Lookup(DISCRIMINATION.name, (m,), None, j) if variant.discriminates else None
+    )
+    if dimension := design.dimension:
+        shape = n, dimension.size
+        yield Term(slope, Lookup("ability", shape, i * shape[1], dimension.codes))
+    else:
+        yield Term(slope, Lookup("ability", (n,), i))
+    if cluster := design.cluster:
+        where = i * cluster.size, cluster.codes, design.pairs
+        yield Term(slope, Lookup(LUCK, design.pairs.shape, *where))
+    yield Term(Lookup(DIFFICULTY.name, (m,), None, j), None, -1)
+    if group := design.group:
+        shape = m, group.size - 1
+        rows = np.where(group.codes, group.codes - 1, -m * group.size)
+        yield Term(Lookup(DIF.name, shape, rows, j * shape[1]), None, -1)
+
+
+def _of(row: Parameter, each: tuple[str, ...] = ()) -> Variable:
+    return Variable(row.name, (*row.dims, *each), row.prior, row.scale)
+
+
+def respondent_variables(
+    priors: Priors, design: Design, anchored: bool
+) -> Iterator[Variable]:
+    """The ability, after all that its prior depends on."""
+    each = ("dimension",) * bool(design.dimension)
+    mean: dict[Part, Variable] = {}
+    spread: dict[Part, Variable] = {}
+    if priors.ability_spread is not None:
+        common = replace(_of(ABILITY_SPREAD, each), prior=priors.ability_spread)
+        spread[Part(common.name)] = common
+    if groups := design.population:
+        spread[Part(GROUP_SPREAD.name, codes=groups.codes - 1)] = _of(
+            GROUP_SPREAD, each
+        )
+    if anchored:
+        mean[Part(hierarchy.ABILITY_MEAN.name)] = _of(hierarchy.ABILITY_MEAN, each)
+    if on := design.respondent_terms:
+        sigma = {"sigma": on.sigma[:, None] if each else on.sigma}
+        dims = "ability_term", *each
+        effect = Variable("ability_effect", dims, _NORMAL, arguments=sigma)
+        mean[Part(effect.name, on.matrix)] = effect
+    yield from (spread | mean).values()
+    yield replace(
+        _of(ABILITY, each),
+        prior=priors.ability,
+        mean=tuple(mean),
+        spread=tuple(spread),
+        correlated=bool(each),
+    )
+
+
+def item_variables(
+    variant: Variant,
+    priors: Priors,
+    design: Design,
+    pools: Mapping[Parameter, Pool],
+    difficulty_offset: np.ndarray,
+) -> Iterator[Variable]:
+    """Each parameter of the items, after those of its prior if that is learned."""
+    in_use = priors_in_use(variant, priors)
+    for row in dict.fromkeys(variant.item_rows):
+        if row not in pools:
+            plain = replace(_of(row), prior=in_use[row])
+            if row == DIFFICULTY and priors.centre_on_data:
+                mu = plain.prior.arguments["mu"] + difficulty_offset
+                plain = replace(plain, arguments={"mu": mu})
+            yield plain
+            continue
+        yield from map(_of, pools[row])
+        mean, spread = ([Part(moment.name)] for moment in pools[row])
+        if row == DIFFICULTY and (on := design.item_terms):
+            name, sigma = "difficulty_effect", {"sigma": on.sigma}
+            yield Variable(name, ("difficulty_term",), _NORMAL, arguments=sigma)
+            mean.append(Part(name, on.matrix))
+        yield replace(
+            _of(row), prior=_NORMAL, mean=(*mean,), spread=(*spread,), on_line=True
+        )
+
+
+def crossed_variables(design: Design) -> Iterator[Variable]:
+    """What belongs to respondents and items together."""
+    if design.cluster:
+        yield _of(CLUSTER_SPREAD)
+        spread = (Part(CLUSTER_SPREAD.name),)
+        yield Variable(LUCK, ("pair",), _NORMAL, spread=spread, standardised=True)
+    if design.group:
+        yield _of(DIF)
