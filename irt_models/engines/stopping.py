@@ -202,7 +202,7 @@ def assess(
     """
     check_result(result)
     limits = thresholds or thresholds_of(result)
-    if "point_estimate" in result.children:
+    if "point_estimate" in result.children or result.attrs["sampler"] == "laplace":
         return _assess_point_estimate(result)
     posterior = posterior_draws(result)
     if table is None:
@@ -235,7 +235,9 @@ def assess(
 def _assess_point_estimate(result: xr.DataTree) -> Assessment:
     table = pd.DataFrame(columns=[*_COLUMNS, "failed"]).astype({"failed": bool})
     if result.attrs["optimiser_converged"]:
-        reason = "Point estimates have no chains to check; the optimiser converged."
+        is_drawn = "posterior" in result.children
+        what = "Draws from a normal approximation" if is_drawn else "Point estimates"
+        reason = f"{what} have no chains to check; the optimiser converged."
         return Assessment("not-assessable", table, (reason,))
     reason = (
         "The optimiser stopped before it converged; use sampler='auto' or tighter "

@@ -22,6 +22,8 @@ from irt_models.model.variants import get_variant
 
 # Version 2 added trials, ordered answers, structures and learned priors.
 FORMAT_VERSION = 2
+# The variant of a fit to votes whose true classes are not all known.
+PANEL_VARIANT = "latent-label"
 _FIXED = "fixed_"
 
 
@@ -128,9 +130,20 @@ def check_result(result: Any) -> None:
         )
 
 
+def is_panel(result: Any) -> bool:
+    """Whether this is a fit to votes, which has abilities but no item parameters."""
+    is_fit = isinstance(result, xr.DataTree)
+    return is_fit and result.attrs.get("variant") == PANEL_VARIANT
+
+
 def observed_cells(result: xr.DataTree) -> Cells:
     """The cells as the likelihood of a result read them."""
     check_result(result)
+    if is_panel(result):
+        raise ValueError(
+            "This is a fit to votes without labels, which has no right answers and no "
+            "item parameters; use leaderboard, weight_intervals or write_report."
+        )
     return as_cells(result["observed_data"].to_dataset(), result)
 
 
