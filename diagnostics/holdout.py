@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 import irt_models
-from diagnostics.draws import Seed
+from diagnostics.draws import Seed, per_trial
 from diagnostics.loo import Likelihood
 from irt_models import Cells, DataWarning
 from irt_models.exceptions import unspoken
@@ -78,10 +78,9 @@ def _held_out(
 def _with_room_for(held: np.ndarray, problem: Problem) -> Cells:
     """The cells, with their levels listed if a refit would rule a held-out one out."""
     cells, family = problem.cells, problem.variant.family
-    if not family.ordered:
-        return cells
-    least, most = family.bounds(family.constants(cells.take(~held)))
-    y, j = cells.response, cells.item_index
+    constants = family.constants(cells.take(~held))
+    least, most = replace(problem, constants=constants).bounds
+    y, j = per_trial(cells, cells.response), cells.item_index
     if ((least[j] <= y) & (y <= most[j])).all():
         return cells
     levels = tuple(range(int(y.min()), int(y.max()) + 1))

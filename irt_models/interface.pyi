@@ -15,6 +15,7 @@ from .model.prior_draws import draw_prior as draw_prior
 from .model.priors import PRESETS as PRESETS
 from .model.problem import Problem as Problem
 from .model.problem import make_problem as make_problem
+from .model.problem import squeeze as squeeze
 from .model.variants import VARIANTS as VARIANTS
 from .model.variants import get_variant as get_variant
 from .scoring.answers import read_newcomers as read_newcomers

@@ -114,13 +114,12 @@ def plot_category_curves(
     ['0', '1', '2']
     """
     tails, model = tail_probabilities(prob), ItemCurves(result, items)
-    if not model.family.ordered:
+    if not (levels := model.family.levels(model.problem.constants)):
         raise ValueError(
             f"Variant {model.problem.variant.name!r} has no ordered levels; use "
             "plot_item_curves, or refit with 'graded' or 'partial-credit'."
         )
     least, most = model.problem.bounds.astype(int)
-    levels = range(least.min(), most.max() + 1)
     names = style.labels(
         model.problem.cells.levels or levels, max(32 // len(levels), 3)
     )

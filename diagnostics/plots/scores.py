@@ -57,7 +57,7 @@ def plot_score_path(
     if (flagged := table["flag"].str.contains("beyond|misfit").to_numpy()).any():
         ring: dict[str, Any] = {"color": style.ORANGE, "mfc": "none", "ms": 4}
         ax.plot(steps[flagged], table["score"][flagged], "o", label="flagged", **ring)
-    if not fit.problem.variant.family.ordered:
+    if fit.problem.variant.family.score_format.endswith("%"):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_xlabel(f"Items answered, of {len(fit.cells.items):,}")

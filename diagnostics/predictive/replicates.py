@@ -72,10 +72,7 @@ class Expectation:
 
     @cached_property
     def variance(self) -> np.ndarray:
-        if self.layout.family.binary:
-            # The link is most of the cost, and for 0/1 data the mean gives the rest.
-            return self.mean * (1 - self.mean)
-        return self.layout.family.variance(self._parameters).ravel()
+        return self.layout.family.variance_given(self.mean, self._parameters).ravel()
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -88,9 +85,7 @@ class Expectation:
 
     def replicate(self, rng: np.random.Generator) -> np.ndarray:
         """A new response for each cell."""
-        if self.layout.family.binary:
-            return (rng.random(len(self.mean)) < self.mean).astype(float)
-        return self.layout.family.draw(self._parameters, rng).ravel()
+        return self.layout.family.draw_given(self.mean, self._parameters, rng).ravel()
 
 
 class Tally(Protocol):

@@ -21,6 +21,7 @@ from ensemble.weighting.settings import Settings
 from ensemble.weighting.weighing import Weighing
 from irt_models import DataWarning, fit
 from irt_models.exceptions import warn
+from irt_models.interface import squeeze
 
 # Past this many samples the items' draws would add 300 MB to a saved ensemble. Short of
 # it, `fit` keeps them if memory allows.
@@ -61,19 +62,35 @@ def fit_abilities(votes: Votes, settings: Settings, seed: int) -> xr.DataTree:
         "seed": seed,
         **(settings.fit_options or {}),
     }
+    responses = votes.responses(binary=settings.grades_right_or_wrong)
+    squeezed = None if settings.grades_right_or_wrong else _squeezed(responses)
     # That all members are equally sure of a sample is usual, and nothing to mend.
     with hide_warnings(DataWarning, "Everyone has the same score"):
         result = fit(
-            votes.responses(binary=settings.grades_right_or_wrong),
+            responses if squeezed is None else squeezed,
             settings.variant,
             sampler=settings.sampler,
             priors=settings.priors,
             **options,
         )
+    result.attrs["squeezed"] = int(squeezed is not None)
     # Whoever called, a grid search say, must stop too, not go on with these draws.
     if result.attrs["interrupted"]:
         raise KeyboardInterrupt
     return result
+
+
+def _squeezed(shares: xr.DataArray) -> xr.DataArray | None:
+    """All the probabilities moved inwards, if some members are certain and some not.
+
+    Their last decimals near 0 and 1 say little, and would decide a Beta likelihood.
+    """
+    alike = shares.min("respondent") == shares.max("respondent")
+    left_out = alike & (shares.count("respondent") > 2)
+    fitted = shares.where(~left_out)
+    if not 0 < fitted.isin([0, 1]).sum() < fitted.count():
+        return None
+    return shares.where(left_out, squeeze(shares, shares.sizes["respondent"]))
 
 
 def learn(

@@ -53,7 +53,7 @@ class Settings:
             )
         if self.prune_to is not None:
             check_pruning("prune_to", self.prune_to, self.pruning_options or {})
-        if get_variant(self.variant).family.ordered:
+        if "threshold" in get_variant(self.variant).item_parameters:
             raise ValueError(
                 f"Variant {self.variant!r} is for answers on an ordered scale, but a "
                 "member is only right or wrong; pass variant='2pl', which is the same "
@@ -82,7 +82,7 @@ class Settings:
     @property
     def grades_right_or_wrong(self) -> bool:
         """Whether the response model takes 0 and 1, not the true class's share."""
-        return get_variant(self.variant).family.discrete
+        return get_variant(self.variant).family.dtype is int
 
     @property
     def needs_probabilities(self) -> bool:

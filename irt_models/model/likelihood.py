@@ -56,9 +56,9 @@ def with_cell_draws(
         fit = Fitted(result)
         fit.check_likelihood("use pm.sample_posterior_predictive with the model.")
         family = fit.problem.variant.family
-        rng, dtype = np.random.default_rng(seed), int if family.discrete else float
+        rng = np.random.default_rng(seed)
         extended["posterior_predictive"] = xr.DataTree(
-            _per_cell(fit, lambda at: family.draw(at, rng), dtype)
+            _per_cell(fit, lambda at: family.draw(at, rng), family.dtype)
         )
     if likelihood:
         extended["log_likelihood"] = xr.DataTree(log_likelihood(result))

@@ -10,7 +10,6 @@ import xarray as xr
 from irt_models.data.cells import DIMS, Cells
 from irt_models.exceptions import check_choice, check_count
 from irt_models.io import as_pandas, listing
-from irt_models.model.families.levels import MAX_LEVELS
 from irt_models.model.hierarchy import priors_for
 from irt_models.model.parts.parameters import PARAMETERS, UNIT
 from irt_models.model.prior_draws import draw_prior
@@ -62,7 +61,7 @@ def simulate(
     seed : int or Generator, optional
     **truth : float, array, Series or DataArray
         Parameters to fix in place of drawing them, such as ``difficulty=[-1, 0, 1]``.
-        A negative discrimination plants a reversed item, which no variant can fit.
+        A negative discrimination makes a reversed item.
         The respondents and items are numbered from 0, and labels that are those
         numbers put each value in its place. Other labels match the parameters with
         each other, in the order of ``difficulty`` or else of the first that has them.
@@ -161,25 +160,8 @@ def _problem(
         item_data=data[1],
         trials=None if trials is None else trials[: len(grid)].ravel(),
     )
-    family, constants = variant.family.for_cells(cells, variant.name), {}
-    if family.ordered:
-        if threshold is not None and levels is None:
-            levels = 1 + np.isfinite(np.array(threshold, float, ndmin=1)).sum(axis=-1)
-        counts = np.asarray(4 if levels is None else levels)
-        if (
-            counts.shape not in ((), (m,))
-            or not np.isin(counts, range(2, MAX_LEVELS + 1)).all()
-        ):
-            raise ValueError(
-                f"levels is {levels!r}; pass a number from 2 to {MAX_LEVELS}, or one "
-                f"for each of the {m} items."
-            )
-        n_cuts = np.broadcast_to(counts, m).astype(int) - 1
-        constants = {"lowest": 0 * n_cuts, "n_cuts": n_cuts}
-    elif levels is not None:
-        raise ValueError(
-            f"Variant {variant.name!r} has no levels; use 'graded' or 'partial-credit'."
-        )
+    family = variant.family.for_cells(cells, variant.name)
+    constants = family.planned_constants(variant.name, m, levels, threshold)
     priors = priors_for(variant, replace(priors, centre_on_data=False), structure)
     variant = replace(variant, family=family.with_constants(constants))
     return Problem(cells, variant, priors, structure=structure, constants=constants)

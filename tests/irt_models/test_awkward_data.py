@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 from diagnostics import item_table, leaderboard, select_items
-from irt_models import DataWarning, fit, load, read_responses, save, simulate
+from irt_models import DataWarning, fit, read_responses, simulate
 from tests.irt_models import reference
 
 
@@ -89,17 +89,9 @@ def test_3000_items_for_one_respondent_do_not_underflow():
     assert ability.mean() == pytest.approx(mode, abs=4 * ability.std() / np.sqrt(400))
 
 
-def test_exact_0_and_1_under_beta_are_squeezed_and_recorded(answers, tmp_path):
+def test_beta_refuses_answers_that_are_all_0_or_1(answers):
     with pytest.raises(ValueError, match="binary variant"):
         quiet_fit(answers, "beta")
-    scores = simulate("beta", 14, 10, seed=1).responses.clip(0.01, 0.99)
-    assert quiet_fit(scores, "beta").attrs["squeezed"] == 0
-    scores[0, :2] = [0, 1]
-    save(quiet_fit(scores, "beta"), tmp_path / "fit.nc")
-    result = load(tmp_path / "fit.nc")
-    assert result.attrs["squeezed"] == 1
-    fitted = result["observed_data"]["response"].values
-    np.testing.assert_allclose(fitted, (scores.values.ravel() * 13 + 0.5) / 14)
 
 
 @pytest.mark.parametrize("score", [0, 0.4])

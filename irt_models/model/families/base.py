@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from irt_models.data.ranges import check_scores
+
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
     from irt_models.model.parts.parameters import Parameter
@@ -27,6 +29,17 @@ class CellTerms(NamedTuple):
     value: Any
     gradient: Sequence[Any]
     information: Sequence[Sequence[Any]]
+
+
+class Words(NamedTuple):
+    """How a reader is told of responses. The format is that of their mean."""
+
+    score_format: str = ".1%"
+    ends: tuple[str, str] = ("wrong", "right")
+    all_wrong: str = "solved by nobody"
+    all_right: str = "solved by everybody"
+    backward: str = "solved less often by abler respondents (perhaps mislabelled)"
+    easiest: str = "most often solved"
 
 
 def slope(parameters: Parameters) -> Any:
@@ -65,6 +78,9 @@ class Family(ABC):
     binary: ClassVar[bool] = False
     #: Whether it is one of several ordered levels, each with its ``chances``.
     ordered: ClassVar[bool] = False
+    #: What holds a response: int or float.
+    dtype: ClassVar[type] = int
+    words: ClassVar[Words] = Words()
     #: The rows that ``encode`` returns.
     n_encoded: ClassVar[int] = 1
     #: Whether ``cell_terms`` is accurate to about 1e-6 in single precision.
@@ -75,7 +91,21 @@ class Family(ABC):
         """Item parameters beyond those of the predictor; a vector once an element."""
         return ()
 
+    @property
+    def score_format(self) -> str:
+        return self.words.score_format
+
     # The responses
+
+    def check_scale(self, cells: Cells) -> None:
+        """Raise the reader's error at a number that is off this kind of scale."""
+        if cells.trials is None:
+            check_scores(cells)
+
+    def on_scale(self, cells: Cells) -> Cells:
+        """The cells of a fit, numbered as this family counts."""
+        self.check_scale(cells)
+        return cells
 
     def for_cells(self, cells: Cells, variant: str) -> Family:
         """The family that serves these cells, which may count successes in trials."""
@@ -91,6 +121,20 @@ class Family(ABC):
         keyword arguments of ``observe`` and ``encode``, as a cell's "trials" do.
         """
         return {}
+
+    def planned_constants(
+        self, variant: str, n_items: int, levels: Any, threshold: Any
+    ) -> dict[str, np.ndarray]:
+        """The constants of items that are to be simulated."""
+        if levels is not None:
+            raise ValueError(
+                f"Variant {variant!r} has no levels; use 'graded' or 'partial-credit'."
+            )
+        return {}
+
+    def levels(self, constants: Parameters) -> range:
+        """The answers that each have a chance of their own, beyond the mean."""
+        return range(0)
 
     def with_constants(self, constants: Parameters) -> Family:
         """The family that serves items with these constants."""
@@ -165,6 +209,16 @@ class Family(ABC):
     @abstractmethod
     def draw(self, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
         """Draw a response for each combination of the parameters."""
+
+    # For a caller who has the mean at hand, which may save the family its work.
+
+    def variance_given(self, mean: np.ndarray, parameters: Parameters) -> np.ndarray:
+        return self.variance(parameters)
+
+    def draw_given(
+        self, mean: np.ndarray, parameters: Parameters, rng: np.random.Generator
+    ) -> np.ndarray:
+        return self.draw(parameters, rng)
 
     def summed_log_density(
         self, answers: np.ndarray

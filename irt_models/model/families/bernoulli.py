@@ -73,8 +73,10 @@ class Bernoulli(Family):
         return self.link.cdf(predictor(parameters))
 
     def variance(self, parameters: Parameters) -> np.ndarray:
-        chance = self.mean(parameters)
-        return chance * (1 - chance)
+        return self.variance_given(self.mean(parameters), parameters)
+
+    def variance_given(self, mean: np.ndarray, parameters: Parameters) -> np.ndarray:
+        return mean * (1 - mean)
 
     def log_rise(self, parameters: Parameters) -> np.ndarray:
         """The log of the chance's derivative in the predictor."""
@@ -87,8 +89,12 @@ class Bernoulli(Family):
         return parameters.get("discrimination", 1.0) ** 2 * in_eta
 
     def draw(self, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
-        chance = self.mean(parameters)
-        return (rng.random(np.shape(chance)) < chance).astype(float)
+        return self.draw_given(self.mean(parameters), parameters, rng)
+
+    def draw_given(
+        self, mean: np.ndarray, parameters: Parameters, rng: np.random.Generator
+    ) -> np.ndarray:
+        return (rng.random(np.shape(mean)) < mean).astype(float)
 
     def summed_log_density(
         self, answers: np.ndarray

@@ -1,6 +1,7 @@
 """A response between 0 and 1 (Noel & Dauvier 2007).
 
 It is Beta(exp((tau + eta) / 2), exp((tau - eta) / 2)), with tau the log-precision.
+That has no density at 0 or 1, so such a response is read a "margin" inside.
 """
 
 from __future__ import annotations
@@ -27,6 +28,12 @@ if TYPE_CHECKING:
 
 _MAX_LOG_SHAPE = 100.0  # the sixth power of a larger shape overflows
 _FEWEST_TO_BE_CONSTANT = 3  # the prior holds the precision of fewer equal answers
+_MARGIN = 0.005  # what rounds to 0 at two decimals
+
+
+def _inside(response: Any, known: Parameters) -> np.ndarray:
+    margin = known.get("margin", _MARGIN)
+    return response + margin * (1.0 * (response == 0) - (response == 1))
 
 
 def shapes(parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
@@ -40,6 +47,7 @@ class Beta(Family):
 
     own_parameters = (LOG_PRECISION,)
     discrete = False
+    dtype = float
     n_encoded = 2
 
     def check(self, cells: Cells, variant: str) -> None:
@@ -49,7 +57,7 @@ class Beta(Family):
 
     def check_fittable(self, cells: Cells, variant: str) -> None:
         self.check(cells, variant)
-        if self.needs_squeezing(cells.response).all():
+        if np.isin(cells.response, (0, 1)).all():
             raise ValueError(
                 f"Every response is 0 or 1, which variant {variant!r} cannot describe; "
                 "use a binary variant such as '2pno'."
@@ -62,17 +70,34 @@ class Beta(Family):
         constant &= by_item.size() >= _FEWEST_TO_BE_CONSTANT
         return constant.reindex(range(len(cells.items)), fill_value=False).to_numpy()
 
-    def needs_squeezing(self, response: np.ndarray) -> np.ndarray:
-        return (response == 0) | (response == 1)
+    def constants(self, cells: Cells) -> dict[str, np.ndarray]:
+        # Half a step of coarse scores, and always beyond the item's other responses.
+        gap = np.minimum(cells.response, 1 - cells.response)
+        nearest = np.full(len(cells.items), 0.5)
+        np.minimum.at(nearest, cells.item_index[gap > 0], gap[gap > 0])
+        margin = np.minimum(nearest / 2, max(nearest.min() / 2, _MARGIN))
+        return {"margin": margin.clip(np.finfo(float).epsneg)}
 
     def observe(
         self, pm: Any, response: np.ndarray, eta: Any, *own: Any, **known: Any
     ) -> None:
-        a, b = (pm.math.exp((own[0] + sign * eta) / 2) for sign in (1, -1))
-        pm.Beta("response", a, b, observed=response, dims="cell")
+        def logp(y: Any, a: Any, b: Any, margin: Any) -> Any:
+            inwards = 1.0 * pm.math.eq(y, 0) - pm.math.eq(y, 1)
+            return pm.logp(pm.Beta.dist(a, b), y + margin * inwards)
+
+        pm.CustomDist(
+            "response",
+            *(pm.math.exp((own[0] + sign * eta) / 2) for sign in (1, -1)),
+            known.get("margin", _MARGIN),
+            logp=logp,
+            dist=lambda a, b, margin, size: pm.Beta.dist(a, b, size=size),
+            class_name="Beta",
+            observed=response,
+            dims="cell",
+        )
 
     def log_density(self, parameters: Parameters, response: Any) -> np.ndarray:
-        a, b = shapes(parameters)
+        (a, b), response = shapes(parameters), _inside(response, parameters)
         kernel = (a - 1) * np.log(response) + (b - 1) * np.log1p(-response)
         return kernel - special.betaln(a, b)
 
@@ -108,6 +133,7 @@ class Beta(Family):
         return summed
 
     def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
+        response = _inside(response, known)
         return np.stack([np.log(response), np.log1p(-response)])
 
     def cell_terms(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from irt_models.data.ranges import MAX_LEVELS
 from irt_models.exceptions import DataWarning, warn
@@ -32,8 +33,26 @@ def item_levels(cells: Cells) -> dict[str, np.ndarray]:
     low = high = np.zeros(m, np.int64)
     if cells.levels is None:
         low, high = _levels_lacking(counts), _levels_lacking(counts[:, ::-1])
+        low = _shared_start(counts, low, high, int(first))
     _mention_unchosen(cells, counts, low, high, int(first))
     return {"lowest": low + int(first), "n_cuts": n_levels - 1 - low - high}
+
+
+def planned_levels(n_items: int, levels: Any, threshold: Any) -> dict[str, np.ndarray]:
+    """The same of items to simulate, whose answers run from 0."""
+    if threshold is not None and levels is None:
+        levels = 1 + np.isfinite(np.array(threshold, float, ndmin=1)).sum(axis=-1)
+    counts = np.asarray(4 if levels is None else levels)
+    if (
+        counts.shape not in ((), (n_items,))
+        or not np.isin(counts, range(2, MAX_LEVELS + 1)).all()
+    ):
+        raise ValueError(
+            f"levels is {levels!r}; pass a number from 2 to {MAX_LEVELS}, or one "
+            f"for each of the {n_items} items."
+        )
+    n_cuts = np.broadcast_to(counts, n_items).astype(int) - 1
+    return {"lowest": 0 * n_cuts, "n_cuts": n_cuts}
 
 
 def _levels_lacking(counts: np.ndarray) -> np.ndarray:
@@ -44,6 +63,20 @@ def _levels_lacking(counts: np.ndarray) -> np.ndarray:
     # A handful of answers, as in sparse data, miss a level by chance.
     shown = (at_start >= _FEW) | (~one_scale & (counts.sum(axis=1) >= _FEW))
     return np.where(varies & shown, start, 0)
+
+
+def _shared_start(
+    counts: np.ndarray, low: np.ndarray, high: np.ndarray, first: int
+) -> np.ndarray:
+    """Let the items of one scale start together, so that their cuts mean the same.
+
+    An item starts late only on a scale of its own, as 1 to 5 is beside 0 or 1: it
+    starts at 0 or 1, and no item that ends where it does starts lower.
+    """
+    start = pd.Series((counts > 0).argmax(axis=1)).where((counts > 0).sum(axis=1) > 1)
+    low = np.fmin(low, start.groupby(high).transform("min").to_numpy()).astype(int)
+    starts = np.unique([0, *low[np.isin(low + first, (0, 1))]])
+    return starts[np.searchsorted(starts, low, side="right") - 1]
 
 
 def _range_fault(cells: Cells, first: float, last: float) -> str:

@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from irt_models.data.arrays import as_cells
 from irt_models.model.families.base import (
     Family,
     Parameters,
+    Words,
     predictor,
     refuse_response,
 )
-from irt_models.model.families.levels import item_levels
+from irt_models.model.families.levels import item_levels, planned_levels
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
@@ -55,6 +57,14 @@ class Ordered(Family):
     ordered = True
     single_precision = True
     n_encoded = 2
+    words = Words(
+        ".2f",
+        ("lowest", "highest"),
+        "always at the lowest level",
+        "always at the highest level",
+        "lower among abler respondents (perhaps keyed in reverse)",
+        "highest mean response",
+    )
 
     @abstractmethod
     def log_chances(self, xp: Any, eta: Any, offsets: Sequence[Any]) -> list[Any]:
@@ -68,6 +78,18 @@ class Ordered(Family):
     def own_parameters(self) -> tuple[Parameter, ...]:
         return (self.gap,) * (self.n_cuts - 1)
 
+    def check_scale(self, cells: Cells) -> None:
+        """Ratings may be any numbers that the reader passes."""
+
+    def on_scale(self, cells: Cells) -> Cells:
+        if cells.levels is None and cells.trials is None:
+            # A scale such as 0, 5, 10 has no levels between its steps.
+            values = np.unique(cells.response)
+            steps = np.unique(np.diff(values))
+            if len(steps) == 1 and steps[0] > 1 and len(values) > 2:
+                return as_cells(cells, levels=values.astype(int).tolist())
+        return cells
+
     def check(self, cells: Cells, variant: str) -> None:
         advice = "name the levels with levels=, or use variant 'beta' for shares."
         refuse_response(
@@ -76,6 +98,15 @@ class Ordered(Family):
 
     def constants(self, cells: Cells) -> dict[str, np.ndarray]:
         return item_levels(cells)
+
+    def planned_constants(
+        self, variant: str, n_items: int, levels: Any, threshold: Any
+    ) -> dict[str, np.ndarray]:
+        return planned_levels(n_items, levels, threshold)
+
+    def levels(self, constants: Parameters) -> range:
+        least, most = self.bounds(constants)
+        return range(least.min(), most.max() + 1)
 
     def with_constants(self, constants: Parameters) -> Family:
         return replace(self, n_cuts=int(constants["n_cuts"].max()))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from irt_models.model.families.base import Family, Parameters, predictor, slope
+from irt_models.model.families.bernoulli import Bernoulli
 
 # A parabola for each step leaves a relative error under 1e-9 within five of zero, and
 # under 1e-7 at the ends. Beyond them the family itself is asked.
@@ -25,7 +26,7 @@ class Tabulated:
     def __init__(self, family: Family) -> None:
         self._family = family
         # All must depend on the predictor, and on which of two answers was given.
-        self._has_tables = family.binary and not family.own_parameters
+        self._has_tables = isinstance(family, Bernoulli) and not family.own_parameters
 
     def mean(self, parameters: Parameters) -> np.ndarray:
         if not self._has_tables:

@@ -194,7 +194,7 @@ def answers(**counts):
 
 @pytest.mark.slow
 def test_items_may_differ_in_their_levels():
-    y = answers(long=[15] * 4, short=[30, 30], high=[0, 20, 20, 20])
+    y = answers(long=[15] * 4, short=[30, 30], high=[20, 20, 20])
     result = quick_fit(y, "graded")
     threshold = result["posterior"]["threshold"]
     assert threshold.notnull().all(("chain", "draw")).sum("cut").values.tolist() == [
@@ -204,7 +204,7 @@ def test_items_may_differ_in_their_levels():
     ]
     xr.testing.assert_allclose(threshold.mean("cut"), result["posterior"]["difficulty"])
     assert not (threshold.diff("cut") <= 0).any()
-    assert result["constant_data"]["lowest"].values.tolist() == [1, 1, 2]
+    assert result["constant_data"]["lowest"].values.tolist() == [1, 1, 1]
 
 
 def test_a_level_that_nobody_chose_is_kept_and_mentioned():

@@ -23,12 +23,10 @@ def moment(parameters, power):
 class LogitNormal(Family):
     own_parameters = (NOISE,)
     discrete = False
+    dtype = float
 
     def check(self, cells, variant):
         """Cells hold nothing but numbers from 0 to 1."""
-
-    def needs_squeezing(self, response):
-        return (response == 0) | (response == 1)
 
     def observe(self, pm, response, eta, noise):
         pm.LogitNormal("response", eta, noise, observed=response, dims="cell")
