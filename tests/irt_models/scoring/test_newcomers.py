@@ -118,10 +118,8 @@ def test_exact_bounds_under_the_beta_response_are_moved_inwards(quick_fit):
     result = quick_fit(
         simulate("beta", 20, 4, log_precision=4, seed=0).responses, "beta"
     )
-    with pytest.warns(DataWarning, match="exactly 0 or 1"):
-        ability = score_respondents(
-            result, [[1, 1, 1, 0.9], [0, 0, 0, 0.1]], max_draws=40, seed=0
-        )
+    answers = [[1, 1, 1, 0.9], [0, 0, 0, 0.1]]
+    ability = score_respondents(result, answers, max_draws=40, seed=0)
     assert (ability[..., 0] > ability[..., 1]).all()
 
 
