@@ -44,6 +44,10 @@ def run_train(path: Path, output: Output, options: dict[str, Any]) -> int:
         raise ValueError(f"--test-size is {share}; give a share from 0 to below 1.")
     if options["groups"] and options["responses"] == "oob":
         raise ValueError("--responses oob cannot keep --groups together; use cv.")
+    if options["groups"] and options["groups"] == options["sample_weight"]:
+        raise ValueError(
+            f"Column {options['groups']!r} cannot be both --groups and --sample-weight."
+        )
     template = _estimator(options)
     with reading_notes() as notes:
         samples = read_training_data(

@@ -76,6 +76,8 @@ def test_a_repeating_identifier_is_asked_about(train, visits):
     run, _ = train(visits, status=2)
     for flag in ("--groups", "--feature", "--ignore"):
         assert f"{flag} 'patient_id'" in run.stderr
+    both = "--groups", "patient_id", "--sample-weight", "patient_id"
+    assert "cannot be both" in train(visits, *both, status=2)[0].stderr
     _, summary = train(visits, "--feature", "patient_id")
     assert list(summary["data"]["columns"]) == ["patient_id", "a", "b", "c"]
 
