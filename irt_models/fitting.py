@@ -129,7 +129,7 @@ def fit(
         item_draws=item_draws,
         max_draws=max_draws,
     )
-    problem = make_problem(responses, variant, priors, structure)
+    problem = make_problem(responses, variant, priors, structure, False)
     sampler = choose_engine(sampler, problem.variant, problem.priors, structure)
     engine = ENGINES[sampler]
     module = engine.load(problem)  # before free memory is measured

@@ -138,6 +138,7 @@ def prior_predictive_check(
     priors: Priors | str | None = None,
     *,
     structure: Structure | None = None,
+    reverse: Any = "auto",
     n_draws: int = N_REPLICATES,
     max_items: int = MAX_ITEMS,
     seed: Seed = 0,
@@ -146,7 +147,7 @@ def prior_predictive_check(
 
     Parameters
     ----------
-    responses, variant, priors, structure
+    responses, variant, priors, structure, reverse
         As in ``irt_models.fit``.
     n_draws, max_items, seed
         As in :func:`posterior_predictive_check`.
@@ -165,7 +166,7 @@ def prior_predictive_check(
     True
     """
     check_count("n_draws", n_draws, MIN_REPLICATES)
-    layout = Layout(make_problem(responses, variant, priors, structure))
+    layout = Layout(make_problem(responses, variant, priors, structure, reverse))
     rng = np.random.default_rng(seed)
     tally = CheckTally("prior", layout, max_items, rng)
     draws = (draw_prior(layout.problem, rng) for _ in range(n_draws))
@@ -231,7 +232,9 @@ class CheckTally:
         failed = summary.index[summary["misfit"] & (self._kind == "posterior")]
         problem, columns = self._layout.problem, None
         if any("pair" in name for name in failed):
-            columns = explaining_columns(cells, *self._pairs.excess(), self._rng)
+            items, excess = self._pairs.excess()
+            excess = excess * np.outer(*[problem.signs[items]] * 2)
+            columns = explaining_columns(cells, items, excess, self._rng)
         return PredictiveCheck(
             kind=self._kind,
             summary=summary,

@@ -15,6 +15,8 @@ def describe_answers(
     """
     index, size = getattr(cells, f"{dim}_index"), len(cells.coords[dim])
     response = per_trial(cells, cells.response)
+    if dim == "respondent":
+        response = problem.turned(response, cells.item_index)
     answered = np.bincount(index, minlength=size)
     flags = {"unanswered": answered == 0}
     least, most = problem.bounds

@@ -57,9 +57,10 @@ def item_table(
         in ``<name>_lower`` and ``<name>_upper``. ``score``, ``answered``: mean and
         number of the responses. ``information``: Fisher information, averaged over
         these respondents. ``rest_correlation``: correlation of the item's responses
-        with performance on the other items. ``fit_p_value``: see :func:`item_fit`.
+        with performance on the other items, once those with a negative
+        discrimination are turned round. ``fit_p_value``: see :func:`item_fit`.
         ``flag``: any of "unanswered", "all-right", "all-wrong", "constant",
-        "uninformative", "reversed" (abler respondents do worse, at one-sided level
+        "uninformative", "reversed" (that correlation is negative, at one-sided level
         0.05) and "misfit". Without item draws the intervals and ``fit_p_value`` are
         NaN. A "constant" item, on which everyone in a Beta fit has the same score,
         has no information and NaN for its parameters. Ordered answers have
@@ -244,8 +245,8 @@ def _parameter_columns(fit: Fitted, tails: tuple[float, ...]) -> pd.DataFrame:
 def _rest_correlation(problem: Problem) -> np.ndarray:
     """Correlate each item's responses with performance on its dimension's others.
 
-    Discrimination is positive in the model, so a reversed item shows only in the
-    data. The item is left out of the score, which it would otherwise pull its way.
+    Items are read in the direction that the model gives them, so one that runs against
+    it shows only here. Each is left out of the score, which it would pull its way.
     Responses are centred by item, so that answering easier items is no merit.
     """
     cells, dimension = problem.cells, problem.design.dimension
@@ -253,7 +254,7 @@ def _rest_correlation(problem: Problem) -> np.ndarray:
     rows = (
         cells.respondent_index.astype(int) * dimension.size + dimension.codes[columns]
     )
-    response = per_trial(cells, cells.response)
+    response = problem.turned(per_trial(cells, cells.response), columns)
     centred = response - group_means(columns, response, m)[columns]
     others = np.bincount(rows)[rows] - 1
     rest = (np.bincount(rows, centred)[rows] - centred) / np.maximum(others, 1)

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
+from irt_models.data.arrays import data_cells, naming_as_cells
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.options import Options
-from irt_models.data.ranges import check_scores
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
 from irt_models.limits import check_observed_cells
 from irt_models.model import hierarchy, specification
 from irt_models.model.design import Design, check_spellings, make_design
+from irt_models.model.direction import Reverse, find_signs
 from irt_models.model.families.base import Parameters
 from irt_models.model.families.tabulated import Tabulated
 from irt_models.model.hierarchy import LUCK, Pool
@@ -34,8 +34,8 @@ from irt_models.model.variants import Variant, get_variant
 class Problem:
     """What every engine is given, and what says how parameters make a response.
 
-    ``cells`` are the responses as the likelihood reads them: ``squeezed`` says that 0
-    and 1 were moved inwards, and ``left_out`` holds those of uninformative items.
+    ``cells`` are the responses as the likelihood reads them: ``squeezed`` says that all
+    were moved inwards, and ``left_out`` holds those of uninformative items.
     ``constants`` are the family's, for each item. ``signs`` are those of the
     discriminations, and ``fixed`` has the known items' parameters, with NaN for others.
     """
@@ -129,6 +129,17 @@ class Problem:
         """Responses or their means, taken from the likelihood's scale to the user's."""
         return unsqueeze(response, self.cells.shape[0]) if self.squeezed else response
 
+    def turned(self, response: np.ndarray, columns: Any) -> np.ndarray:
+        """Responses to one trial of some items, with a reversed item's turned round."""
+        if (self.signs > 0).all():
+            return response
+        mirrored = self.bounds.sum(axis=0)[columns] - response
+        return np.where(self.signs[columns] < 0, mirrored, response)
+
+    @property
+    def reversed_items(self) -> pd.Index:
+        return self.cells.items[self.signs < 0]
+
     @property
     def is_hierarchical(self) -> bool:
         """Whether there is a structure, fixed items, or priors that are learned."""
@@ -146,6 +157,9 @@ class Problem:
         least, most = self.variant.family.bounds(self.known)
         points = self.cells.response - least
         trials = np.broadcast_to(most - least, points.shape)
+        if dim == "respondent":
+            is_reversed = self.signs[self.cells.item_index] < 0
+            points = np.where(is_reversed, trials - points, points)
         return replace(self.cells, response=points, trials=trials).probit_scores(dim)
 
     @cached_property
@@ -240,6 +254,7 @@ def make_problem(
     variant: str,
     priors: Priors | str | None,
     structure: Structure | None = None,
+    reverse: Reverse = "auto",
 ) -> Problem:
     """Check the user's arguments against each other, and warn about weak data."""
     chosen, structure = get_variant(variant), get_structure(structure)
@@ -268,12 +283,11 @@ def make_problem(
             "ability; each is kept, with the prior as its posterior.",
             DataWarning,
         )
-    squeezed = bool(family.needs_squeezing(cells.response).any())
-    if squeezed:
-        cells = replace(cells, response=squeeze(cells.response, len(cells.respondents)))
-    problem = Problem(cells, chosen, resolved, squeezed, left_out, structure, constants)
+    problem = Problem(cells, chosen, resolved, False, left_out, structure, constants)
     problem.links.mention("No table compares them; common items would link them.")
-    return problem
+    held = np.sign(np.nan_to_num(problem.fixed.get("discrimination", 1 * problem.held)))
+    signs = find_signs(reverse, cells, chosen, problem.links, problem.bounds, held)
+    return replace(problem, signs=signs)
 
 
 def _cells_for(responses: Any, variant: Variant, structure: Structure) -> Cells:
@@ -285,15 +299,7 @@ def _cells_for(responses: Any, variant: Variant, structure: Structure) -> Cells:
             cells = data_cells(responses, Options(covariates=covariates))
         if not cells.response.size:
             raise ValueError("Every response is missing; pass at least one answer.")
-        if cells.trials is None and not variant.family.ordered:
-            check_scores(cells)
-    if variant.family.ordered and cells.levels is None and cells.trials is None:
-        # A scale such as 0, 5, 10 has no levels between its steps.
-        values = np.unique(cells.response)
-        steps = np.unique(np.diff(values))
-        if len(steps) == 1 and steps[0] > 1 and len(values) > 2:
-            return as_cells(cells, levels=values.astype(int).tolist())
-    return cells
+        return variant.family.on_scale(cells)
 
 
 def squeeze(response: np.ndarray, n_respondents: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 
 from irt_models import compat
 from irt_models.model import hierarchy
+from irt_models.model.direction import Reverse
 from irt_models.model.priors import Priors
 from irt_models.model.problem import Problem, make_problem
 from irt_models.model.structure import Structure
@@ -39,12 +40,13 @@ def build_model(
     priors: Priors | str | None = None,
     *,
     structure: Structure | None = None,
+    reverse: Reverse = "auto",
 ) -> Model:
     """Declare an item response model in PyMC.
 
     Parameters
     ----------
-    responses, variant, priors, structure
+    responses, variant, priors, structure, reverse
         As in ``fit``.
 
     Returns
@@ -63,7 +65,7 @@ def build_model(
     >>> [variable.name for variable in model.free_RVs]
     ['ability', 'difficulty', 'discrimination', 'guessing']
     """
-    return declare(make_problem(responses, variant, priors, structure))
+    return declare(make_problem(responses, variant, priors, structure, reverse))
 
 
 def declare(problem: Problem) -> Model:

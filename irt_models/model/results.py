@@ -79,9 +79,9 @@ def assemble(
 
 
 def _as_group(cells: Cells, problem: Problem) -> xr.Dataset:
-    dtype: type = float
-    if problem.variant.family.discrete:
-        dtype = np.int8 if abs(cells.response).max() < 128 else np.int64
+    dtype = problem.variant.family.dtype
+    if dtype is int and abs(cells.response).max() < 128:
+        dtype = np.int8
     coords = {
         "respondent_index": cells.respondent_index,
         "item_index": cells.item_index,
