@@ -90,7 +90,7 @@ def _squeezed(shares: xr.DataArray) -> xr.DataArray | None:
     fitted = shares.where(~left_out)
     if not 0 < fitted.isin([0, 1]).sum() < fitted.count():
         return None
-    return shares.where(left_out, squeeze(shares, shares.sizes["respondent"]))
+    return shares.where(left_out, squeeze(shares.to_numpy(), len(shares)))
 
 
 def learn(

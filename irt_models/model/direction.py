@@ -8,7 +8,7 @@ a constant of the model, and the priors describe the size of its slope.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -89,7 +89,7 @@ def _found(
     return np.flatnonzero(turned)
 
 
-def _named(items: pd.Index, reverse: Reverse) -> np.ndarray:
+def _named(items: pd.Index, reverse: Any) -> np.ndarray:
     if not pd.api.types.is_list_like(reverse):
         raise ValueError(
             f"reverse is {reverse!r}; pass 'auto', False, or a list of the items that "
