@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.polynomial.hermite_e import hermegauss
 
 from diagnostics.draws import Parameters, group_means, per_trial
-from diagnostics.information import item_draws, luck_spread
+from diagnostics.fisher import item_draws, luck_spread
 from diagnostics.names import positions
 from diagnostics.plots import style
 from irt_models.interface import Fitted

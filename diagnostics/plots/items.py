@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from diagnostics.draws import Parameters, tail_probabilities
-from diagnostics.information import information_draws, luck_spread, summed_information
+from diagnostics.fisher import information_draws, luck_spread, summed_information
 from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped

@@ -16,7 +16,7 @@ from diagnostics.draws import (
     quantiles,
     tail_probabilities,
 )
-from diagnostics.information import (
+from diagnostics.fisher import (
     ability_points,
     despite_luck,
     item_information,
