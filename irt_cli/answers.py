@@ -30,6 +30,7 @@ def reading_options(
         **{f"{dim}_data": _known(dim, options, wanted.get(dim, ())) for dim in DIMS},
         "levels": [*map(_whole, listed(options["levels"]))] or None,
         "metric": options["metric"] or None,
+        "names": dict(map(_path_and_name, options["names"])) or None,
     }
 
 
@@ -57,6 +58,14 @@ def side_files(options: dict[str, Any]) -> list[Path]:
     values += [v.removesuffix(",rows") for v in given(options, "trials").values()]
     values += given(options, "priors").values()
     return [Path(value) for value in values if names_a_file(value)]
+
+
+def _path_and_name(text: str) -> tuple[str, str]:
+    """Either may hold "=", as HELM's folders do; the path is the part that exists."""
+    splits = [(text[: m.start()], text[m.end() :]) for m in re.finditer("=", text)]
+    if not splits:
+        raise ValueError(f"--names {text!r} has no '='; write --names PATH=NAME.")
+    return max(splits, key=lambda s: Path(s[0]).expanduser().exists() * len(s[0]))
 
 
 def _whole(text: str) -> int | str:

@@ -198,8 +198,8 @@ def fit(responses: tuple[Path, ...], **options: Any) -> int:
     respondent and a column for each item, or a row for each answer. 1 is right, 0 is
     wrong, and an empty cell was not answered. For ratings, use --variant graded.
 
-    Several files, or a folder of them, make one table. So do the logs that
-    lm-evaluation-harness writes with --log_samples.
+    Several files, or a folder of them, make one table. So do the logs of Inspect, of
+    HELM, and of lm-evaluation-harness with --log_samples.
     """
     from irt_cli.fit import run_fit
 

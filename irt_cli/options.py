@@ -188,8 +188,9 @@ answers = together(
     _answers_option(
         "--keep", "NAME", "This column or row is what it seems.", multiple=True
     ),
+    _answers_option("--metric", "NAME", "The score in evaluation logs.", multiple=True),
     _answers_option(
-        "--metric", "NAME", "The score in lm-evaluation-harness's logs.", multiple=True
+        "--names", "PATH=NAME", "The respondent of this log or folder.", multiple=True
     ),
     _answers_option(
         "--respondent-data",

@@ -26,6 +26,7 @@ from irt_models.interface import (
     by_name,
     names_a_file,
     read_newcomers,
+    selection,
     some_respondents,
 )
 from irt_models.io import check_table_path, write_table
@@ -86,8 +87,13 @@ def run_score(
     document = {"convergence": status, "notes": notes, "scores": records(table)}
     table = table.reset_index()
     if chosen:
-        _show_next(chosen, output)
-        document["next"] = chosen
+        arguments = {
+            name: text
+            for name, items in chosen.items()
+            if (text := selection(result.attrs.get("logs"), items))
+        }
+        _show_next(chosen, arguments, output)
+        document |= {"next": chosen} | ({"arguments": arguments} if arguments else {})
         wide = pd.DataFrame([*chosen.values()], [*chosen], dtype=object)
         table = table.join(wide.rename(columns=lambda k: f"next_{k + 1}"), "respondent")
     if options["out"]:
@@ -136,9 +142,13 @@ def _show_scores(table: pd.DataFrame, pattern: str, output: Output) -> None:
             output.say(f"{flag}: {meaning}.", "yellow")
 
 
-def _show_next(chosen: dict[Any, list[Any]], output: Output) -> None:
+def _show_next(
+    chosen: dict[Any, list[Any]], arguments: dict[Any, str], output: Output
+) -> None:
     output.say()
     part = f": {N_SHOWN} of {len(chosen):,} respondents" * (len(chosen) > N_SHOWN)
     output.say(f"Ask next{part}", "bold")
     for name, items in list(chosen.items())[:N_SHOWN]:
         output.say(f"{name}: {', '.join(map(str, items)) or 'nothing is left'}")
+        if name in arguments:
+            output.say(f"  {arguments[name]}", "cyan")

@@ -1,5 +1,6 @@
 from .compat import bfmi as bfmi
 from .data.known import by_name as by_name
+from .data.logs.formats import selection as selection
 from .data.options import names_a_file as names_a_file
 from .engines.mixing import blocks as blocks
 from .engines.mixing import keep_freed_memory as keep_freed_memory

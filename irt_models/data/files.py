@@ -11,12 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from irt_models.data import harness
 from irt_models.data.arrays import data_cells
 from irt_models.data.cells import Cells
+from irt_models.data.known import with_given_data
+from irt_models.data.logs.formats import FORMATS, logs_table, read_runs
+from irt_models.data.logs.run import Run
 from irt_models.data.options import TABLE_SUFFIX, Options
 from irt_models.data.ranges import check_scores
 from irt_models.data.reader import Adjust, tables_cells
@@ -33,7 +36,7 @@ from irt_models.io import (
     unless_damaged,
 )
 
-_FOR_CELLS = ("trials", "levels", "respondent_data", "item_data", "metric")
+_FOR_CELLS = ("trials", "levels", "respondent_data", "item_data", "metric", "names")
 
 
 def read_responses(
@@ -106,13 +109,13 @@ def read_cells(path_or_paths: PathLike | Iterable[PathLike], **options: Any) -> 
     ----------
     path_or_paths : str or path, or a list of them
         A file as for `read_responses`, several, or a folder. They make one table,
-        matched by name. Among the logs that lm-evaluation-harness writes with
-        ``--log_samples``, each model is a respondent and ``task`` is item data.
+        matched by name. In the logs of lm-evaluation-harness, Inspect and HELM, each
+        model under each of its settings is a respondent, and ``task`` is item data.
     **options
-        Those of `read_responses` and of `as_cells`. For the harness's logs,
-        ``metric`` chooses among several, as in ``"acc"`` or
-        ``"exact_match,strict-match"``; given a list, each task takes the first that
-        it has.
+        Those of `read_responses` and of `as_cells`, and two for logs. ``metric``
+        chooses among several, as in ``"acc"`` or ``"exact_match,strict-match"``; given
+        a list, each task takes the first that it has. ``names`` maps the path of a log,
+        or of a folder of them, to its respondent.
 
     Returns
     -------
@@ -143,13 +146,14 @@ def files_cells(
     source = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
     # With their own names for the columns, users read a log as any other table.
     may_be_logs = options.respondent is None and options.item is None
-    if may_be_logs and (logs := [*filter(harness.is_log, paths)]):
-        return _log_cells(logs, paths, options, source)
-    if options.metric is not None:
-        raise ValueError(
-            f"{source}: metric is for the logs of lm-evaluation-harness, and there are "
-            f"none; choose a table's column with {option('response', ...)}."
-        )
+    if may_be_logs and (runs := read_runs(paths)):
+        return _log_cells(runs, paths, options, source)
+    for name, role in (("metric", "response"), ("names", "respondent")):
+        if getattr(options, name) is not None:
+            raise ValueError(
+                f"{source}: {name} is for the logs of {', '.join(FORMATS)}, and there "
+                f"are none; choose a table's column with {option(role, ...)}."
+            )
     tables, whole = [], replace(options, ignore=())  # the reader knows rows by name too
     for path, label in zip(paths, _labels(paths), strict=True):
         if (file := open_file(path)).kind == "sparse" and len(paths) == 1:
@@ -165,21 +169,41 @@ def files_cells(
 
 
 def _log_cells(
-    logs: list[Path], paths: list[Path], options: Options, source: str
+    runs: dict[Run, str], paths: list[Path], options: Options, source: str
 ) -> Cells:
-    # The harness saves its aggregated results beside the logs, as .json.
-    if others := sorted(str(p) for p in {*paths} - {*logs} if p.suffix != ".json"):
+    # Each program saves its summaries beside the logs, as .json.
+    unread = {*paths} - {run.path for run in runs}
+    if others := sorted(str(p) for p in unread if p.suffix != ".json"):
         warn(
-            f"{source}: left out {listing(others, 3)}, since only the logs of "
-            "lm-evaluation-harness were read.",
+            f"{source}: left out {listing(others, 3)}, since only the evaluation logs "
+            "were read.",
             DataWarning,
         )
-    table, marks = harness.logs_table(logs, options.metric or options.response, source)
-    options = replace(options, respondent="model", item="item", response="score")
+    table, marks = logs_table(
+        runs,
+        source,
+        metric=options.metric or options.response,
+        names=options.names,
+        top=options.maximum or 1,
+        adds_rows=options.adds_rows,
+        fitted=options.fitted_logs,
+    )
+    given = options.respondent_data
+    options = replace(
+        options,
+        respondent="model",
+        item="item",
+        response="score",
+        trials="trials" if "trials" in table else options.trials,
+        keep=[*options.keep, *table["model"].unique()],  # no log holds a row of totals
+        respondent_data=None,
+    )
     cells = tables_cells([table], options, source, None)
-    # With one task, that column is constant for each model too.
-    known = cells.respondent_data.drop(columns="task", errors="ignore")
-    return replace(cells, respondent_data=known, _logs=marks)
+    # With one task, what describes it is constant for each model too.
+    cells = replace(cells, respondent_data=pd.DataFrame(), _logs=marks)
+    return with_given_data(
+        cells, replace(options, respondent_data=given, item_data=None)
+    )
 
 
 def _list_files(paths: Sequence[Any], options: Options) -> list[Path]:
@@ -201,17 +225,21 @@ def _list_files(paths: Sequence[Any], options: Options) -> list[Path]:
                 r"(^|/)(\.|~\$|__MACOSX)", file.relative_to(folder).as_posix()
             )
         ]
-        if others := [f.name for f in found if not TABLE_SUFFIX.search(f.name)]:
+        if others := [f.name for f in found if not _is_named_as_data(f)]:
             log.info("Passed over %s, which are not named as tables.", listing(others))
         if len(others) == len(found):
             raise ValueError(
                 f"The folder '{path}' holds no CSV, TSV, xlsx, Parquet or JSON Lines "
-                "file; name the files themselves."
+                "file, and no log; name the files themselves."
             )
-        files += [file for file in found if TABLE_SUFFIX.search(file.name)]
+        files += [file for file in found if _is_named_as_data(file)]
     if not files:
         raise ValueError("The list of files is empty; give at least one.")
     return list({_real(file): file for file in files}.values())
+
+
+def _is_named_as_data(path: Path) -> bool:
+    return bool(TABLE_SUFFIX.search(path.name)) or path.suffix == ".eval"
 
 
 def _real(path: Any) -> Path:

@@ -37,6 +37,9 @@ class Options(TableOptions):
     respondent_data: Any = None
     item_data: Any = None
     metric: Any = None
+    names: Any = None
+    # The marks of the fit on which newcomers' logs are to be scored.
+    fitted_logs: str | None = None
     # Whether `trials` ended in "rows".
     adds_rows: bool = False
     # By dimension, the columns that a structure names. A table need not have them.

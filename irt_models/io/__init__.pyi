@@ -4,6 +4,7 @@ from .atomic import atomic_folder as atomic_folder
 from .atomic import atomic_path as atomic_path
 from .atomic import check_output_folder as check_output_folder
 from .atomic import check_output_path as check_output_path
+from .binary import require as require
 from .binary import unless_damaged as unless_damaged
 from .columns import as_table as as_table
 from .columns import find_column as find_column

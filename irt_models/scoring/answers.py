@@ -16,9 +16,9 @@ import xarray as xr
 from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
 from irt_models.data.cells import Cells, oriented
 from irt_models.data.files import files_cells
-from irt_models.data.harness import check_same_test
 from irt_models.data.layouts import row_names
 from irt_models.data.levels import are_words, level_codes
+from irt_models.data.logs.documents import fitted_names
 from irt_models.data.names import positions
 from irt_models.data.options import Options
 from irt_models.data.ranges import check_scores
@@ -47,9 +47,9 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
         cells = _as_positions(cells, problem)
         if cells.trials is problem.cells.trials is None and not is_ordered:
             check_scores(cells)
-    check_same_test(bank.fit.result.attrs.get("logs"), cells._logs)
+    renamed = fitted_names(problem.cells._logs, cells._logs)
     # As text, because a file keeps the name 7 as "7".
-    given = cells.items.astype(str)
+    given = cells.items.astype(str).map(lambda name: renamed.get(name, name))
     if _names_items(responses, given, items):
         advice = "Rename them, or drop those columns, rows or files."
         asked = item_positions(items, given, advice)
@@ -147,6 +147,7 @@ def _read(read: Callable[..., Cells], problem: Problem, options: Options) -> Cel
         options,
         # An array's columns are numbered.
         keep=[*options.keep, *fitted.items, *range(len(fitted.items))],
+        fitted_logs=fitted._logs,
         covariates={"respondent": problem.structure.columns("respondent")},
     )
     if options.levels is not None or fitted.levels is None:
