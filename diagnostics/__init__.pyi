@@ -30,6 +30,7 @@ from .tables.items import item_table as item_table
 from .tables.items import select_items as select_items
 from .tables.respondents import compare_respondents as compare_respondents
 from .tables.respondents import leaderboard as leaderboard
+from .tables.respondents import score_gap as score_gap
 from .tables.scores import predict_scores as predict_scores
 from .tables.structure import dif_table as dif_table
 from .tables.structure import effect_table as effect_table

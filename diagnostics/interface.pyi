@@ -1,2 +1,6 @@
 from .tables.findings import findings as findings
 from .tables.findings import leaderboards as leaderboards
+from .tables.leads import Board as Board
+from .tables.leads import all_standings as all_standings
+from .tables.leads import boards_of as boards_of
+from .tables.leads import duel as duel

@@ -224,6 +224,24 @@ def report(saved: Path, **options: Any) -> int:
 
 @main.command()
 @click.argument("saved", metavar="FIT.nc", type=PATH)
+@click.argument("a")
+@click.argument("b")
+@option("--dimension", "NAME", "Compare on this dimension's items; by default on all.")
+@option("--json", None, "Print the result as JSON.")
+def compare(saved: Path, a: str, b: str, **options: Any) -> int:
+    """Say by how many points A leads B, and how sure that is.
+
+    A and B are respondents of FIT.nc, which 'fit' wrote. The interval is for further
+    items of the same kind. It uses the fit's trials and clusters, and predicts what one
+    of the two did not answer.
+    """
+    from irt_cli.fit import run_compare
+
+    return run_compare(saved, a, b, Output(as_json=options["json"]), options)
+
+
+@main.command()
+@click.argument("saved", metavar="FIT.nc", type=PATH)
 @click.argument("answers", type=PATH, nargs=-1)
 @option(
     "--next",

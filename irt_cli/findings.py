@@ -2,35 +2,42 @@
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
+from diagnostics.interface import Board
 from irt_cli.output import Output
-from irt_models.interface import Fitted
 
 N_SHOWN = 10
-N_SUBSETS_SHOWN = 4
 N_ESTIMATES_SHOWN = 30
 
 
-def show_findings(
-    tables: dict[str, pd.DataFrame], result: xr.DataTree, output: Output
-) -> None:
-    """Print the top of each table of `findings`."""
-    fit, boards = Fitted(result), tables["leaderboard"]
-    score = ".2f" if fit.problem.variant.family.ordered else ".1%"
-    leaders = {"rank": ".0f", "respondent": "", "ability": "z.2f", "lower": "z.2f"}
-    leaders |= {"p_best": ".2f", "score": score, "flag": "s"}
-    for name in fit.dimensions:
+def show_boards(boards: list[Board], output: Output) -> None:
+    """Print the leaders in both measures, and the verdict on each lead."""
+    fit = boards[0].standings.fit
+    units = {"ability": "z.2f", "score": fit.problem.variant.family.score_format}
+    for board in boards:
+        by, name = board.standings.by, board.standings.dimension
         title = "Leaderboard" if name is None else f"Leaderboard of {name}"
-        board = boards if name is None else boards[boards["dimension"] == name]
-        if "subset" not in board or board["subset"].hasnans:
-            output.table(title, board, leaders, N_SHOWN)
-            continue
-        for k, own in board[board["subset"] <= N_SUBSETS_SHOWN].groupby("subset"):
-            if k == 1 or (own["answered"] > 0).sum() > 1:
-                output.table(f"{title}, subset {k:.0f}", own, leaders, N_SHOWN)
+        title += f", subset {board.subset}" if board.subset else ""
+        patterns = {"rank": ".0f", "respondent": ""}
+        for measure in sorted(units, key=by.__ne__):
+            interval = {"lower": units[by]} if measure == by else {}
+            patterns |= {
+                measure: units[measure],
+                **interval,
+                f"{measure}_p_best": ".2f",
+            }
+        table = board.table.rename(
+            columns={f"{by}_lower": "lower", f"{by}_upper": "upper"}
+        )
+        output.table(title, table, patterns | {"flag": "s"}, N_SHOWN)
+        for sentence in board.sentences:
+            output.say(sentence)
     if fit.links.several:
         output.say(f"{fit.links.reason} Nothing here compares the subsets.", "yellow")
+
+
+def show_findings(tables: dict[str, pd.DataFrame], output: Output) -> None:
+    """Print the top of each table of `findings`."""
     if "correlations" in tables:
         _show("Correlations of the abilities", tables["correlations"], output)
     if "effects" in tables:

@@ -1,4 +1,4 @@
-"""The commands ``fit`` and ``report``."""
+"""The commands ``fit``, ``report`` and ``compare``."""
 
 import secrets
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ import xarray as xr
 
 import diagnostics
 import irt_models
-from diagnostics.interface import findings, leaderboards
+from diagnostics.interface import all_standings, boards_of, duel, findings, leaderboards
 from irt_cli.answers import listed, mark_categories, reading_options, side_files
-from irt_cli.findings import show_findings
+from irt_cli.findings import show_boards, show_findings
 from irt_cli.options import (
     SEEDS,
     check_distinct,
@@ -25,7 +25,7 @@ from irt_models.interface import Fitted, choose_engine
 from irt_models.io import check_output_path, check_table_path, write_table
 
 _EXPORTS = {
-    "leaderboard": leaderboards,
+    "leaderboard": lambda result: leaderboards(all_standings(Fitted(result))),
     "items": diagnostics.item_table,
     "effects": diagnostics.effect_table,
     "dif_table": diagnostics.dif_table,
@@ -70,7 +70,10 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     try:
         with output.working("Summarising"):
             convergence = diagnostics.check_convergence(result)
-            tables = findings(result)
+            standings = all_standings(Fitted(result))
+            boards = [board for own in standings for board in boards_of(own)]
+            leads = [board.lead for board in boards if len(board.rows) > 1]
+            tables = {"leaderboard": leaderboards(standings), **findings(result)}
             written = _export(result, options)
     except MemoryError as error:
         error.add_note(f"The fit is saved in '{options['out']}'.")
@@ -79,7 +82,8 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     output.say()
     output.say(_describe_fit(result))
     output.verdict(convergence)
-    show_findings(tables, result, output)
+    show_boards(boards, output)
+    show_findings(tables, output)
     output.say()
     output.say(f"Wrote {', '.join(written.values())}. For tables, plots and checks:")
     page = options["out"].with_suffix(".html")
@@ -96,6 +100,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
             "structure": asdict(structure),
             "convergence": convergence.to_dict(),
             **{name: records(table) for name, table in tables.items()},
+            "leads": leads,
             "files": written,
         }
     )
@@ -104,13 +109,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
 
 def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
     """Write the page about a saved fit, or about the fit in an ensemble's folder."""
-    if (path / "posterior.nc").is_file():
-        path = path / "posterior.nc"
-    elif path.is_dir():
-        raise ValueError(
-            f"The folder '{path}' holds no fit (posterior.nc); an ensemble that was "
-            "only pruned has none. Give what fit, train or weigh wrote."
-        )
+    path = _saved_fit(path)
     _check_outputs([path], options)
     result = irt_models.load(path)
     fit = Fitted(result)
@@ -125,6 +124,37 @@ def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
     output.say(f"Wrote {', '.join(written.values())}.")
     output.document({"convergence": convergence.to_dict(), "files": written})
     return exit_status(result, convergence)
+
+
+def run_compare(
+    path: Path, a: str, b: str, output: Output, options: dict[str, Any]
+) -> int:
+    """Say by how many points one respondent of a saved fit leads another."""
+    result = irt_models.load(_saved_fit(path))
+    fit, convergence = Fitted(result), diagnostics.check_convergence(result)
+    figures, sentences = duel(fit, a, b, options["dimension"])
+    if status := exit_status(result, convergence):
+        output.verdict(convergence)
+    of_scores = fit.problem.variant.family.score_format
+    patterns = {"respondent": "", "score": of_scores, "ability": "z.2f"}
+    table = figures.pop("respondents")
+    output.table("Scores", table, patterns | {"answered": ",d"}, 2)
+    output.say()
+    for sentence in sentences:
+        output.say(sentence)
+    more = {"respondents": records(table), "convergence": convergence.status}
+    output.document(figures | more)
+    return status
+
+
+def _saved_fit(path: Path) -> Path:
+    """The file itself, or the fit in an ensemble's folder."""
+    if path.is_dir() and not (path / "posterior.nc").is_file():
+        raise ValueError(
+            f"The folder '{path}' holds no fit (posterior.nc); an ensemble that was "
+            "only pruned has none. Give what fit, train or weigh wrote."
+        )
+    return path / "posterior.nc" if path.is_dir() else path
 
 
 def _structure(options: dict[str, Any]) -> irt_models.Structure:

@@ -48,7 +48,8 @@ _RESPELLINGS: tuple[tuple[str, Any], ...] = (
 _CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _HEADINGS = {
     "lower": "90% interval",
-    "p_best": "P(best)",
+    "ability_p_best": "P(ablest)",
+    "score_p_best": "P(best)",
     "pruned_weight": "after pruning",
     "balanced_accuracy": "balanced",
 }

@@ -1,19 +1,20 @@
 """Plots of the respondents: their abilities, and what they answered."""
 
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from diagnostics.draws import group_means, per_trial
 from diagnostics.names import positions
 from diagnostics.plots import style
 from diagnostics.tables.items import cut_locations, item_locations
-from diagnostics.tables.respondents import rank_respondents
+from diagnostics.tables.standings import Standings
 from irt_models.interface import Fitted
 
 # Larger matrices are averaged in blocks down to this many rows or columns.
@@ -32,7 +33,9 @@ def plot_abilities(
     prob: float = 0.9,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a forest plot of the abilities, best first.
+    """Draw a forest plot of the abilities, best first, with the scores beside them.
+
+    Those whom someone lower down clearly beats in points are marked.
 
     Parameters
     ----------
@@ -59,26 +62,55 @@ def plot_abilities(
     >>> len(plot_abilities(result).get_yticks())
     8
     """
-    board = rank_respondents(Fitted(result), dimension, prob)
+    standings = Standings(Fitted(result), dimension, "ability", prob)
+    rows = standings.order
     if respondents is not None:
-        board = board.iloc[np.unique(positions(board.index, respondents, "respondent"))]
-    return draw_abilities(board, prob, ax)
+        names = standings.fit.cells.respondents
+        rows = rows[np.isin(rows, positions(names, respondents, "respondent"))]
+    return draw_board(standings, rows, ax)
 
 
-def draw_abilities(board: pd.DataFrame, prob: float, ax: Axes | None = None) -> Axes:
-    """The forest plot of a leaderboard whose intervals have the mass ``prob``."""
-    if "subset" in board:
-        board = board[board["subset"] == board["subset"].min()]
-    ax = style.forest(
-        ax, board.index, *board[["ability", "lower", "upper"]].to_numpy().T
-    )
-    drawn = f"mean and {prob:.0%} interval"
-    ax.set_xlabel(
-        f"Ability ({drawn if board['sd'].notna().any() else 'point estimate'})"
-    )
-    if "subset" in board:
-        style.note_subset(ax, board["subset"].min())
+def draw_board(own: Standings, rows: np.ndarray, ax: Axes | None = None) -> Axes:
+    """The forest plot of those ranked ``rows`` that are in the first one's subset."""
+    subset = own.subset[rows[0]]
+    rows = rows[own.subset[rows] == subset]
+    board = own.table.loc[own.fit.cells.respondents[rows]]
+    centre, lower, upper = board[[own.by, "lower", "upper"]].to_numpy().T
+    ax = style.forest(ax, board.index, centre, lower, upper)
+    pattern = own.fit.problem.variant.family.score_format
+    if own.by == "score":
+        ax.set_xlabel(f"Score ({own.prob:.0%} interval for further items of this kind)")
+        if pattern.endswith("%"):
+            ax.xaxis.set_major_formatter(PercentFormatter(1))
+    else:
+        drawn = f"mean and {own.prob:.0%} interval"
+        ax.set_xlabel(
+            f"Ability ({drawn if board['sd'].notna().any() else 'point estimate'})"
+        )
+        _add_scores(ax, own, rows, pattern)
+    if own.subset.any():
+        style.note_subset(ax, subset + 1)
     return ax
+
+
+def _add_scores(ax: Axes, own: Standings, rows: np.ndarray, pattern: str) -> None:
+    """Write the named rows' scores at the right edge, and mark the outscored."""
+    if not own.points:
+        return
+    score = pd.Series(own.points.score, own.points.rows).reindex(rows).to_numpy()
+    outscored, (low, high) = own.outscored[rows], ax.get_xlim()
+    ax.set_xlim(low, high + 0.1 * (high - low))
+    edge: Any = {"transform": ax.get_yaxis_transform(), "ha": "right", "size": 8}
+    ax.text(1, ax.get_ylim()[1], "score", va="bottom", **edge)
+    for k in style.spread_rows(len(rows)):
+        if not np.isnan(score[k]):
+            colour = style.ORANGE if outscored[k] else style.INK
+            ax.text(1, k, format(score[k], pattern), va="center", color=colour, **edge)
+    if outscored.any():
+        label = "Lead not settled: someone lower down clearly scores more"
+        at = own.ability[rows[outscored]], np.flatnonzero(outscored)
+        ax.plot(*at, "X", color=style.ORANGE, ms=7, label=label)
+        style.legend_above(ax)
 
 
 def plot_person_item_map(
@@ -120,7 +152,8 @@ def plot_person_item_map(
     reach = 2 * max(third - first, np.ptp(ability), 0.5)
     shown = location.clip(first - reach, third + reach)
     edges = np.histogram_bin_edges(np.r_[ability, shown], 40)
-    noun = "thresholds" if fit.problem.variant.family.ordered else "items"
+    has_levels = fit.problem.variant.family.levels(fit.problem.constants)
+    noun = "thresholds" if has_levels else "items"
     items = f"{len(location):,} {noun}"
     if outside := (shown != location).sum():
         items += f" ({outside:,} further out, in the end bars)"
@@ -171,10 +204,10 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     cells, links, ability = fit.cells, fit.links, fit.abilities.mean(axis=1)
     (n, m), response = cells.shape, per_trial(cells, cells.response)
     least, most = fit.problem.bounds.min(), fit.problem.bounds.max()
-    ends, order = ["0 wrong", "1 right"], "most often solved"
-    if fit.problem.variant.family.ordered:
+    family, ends = fit.problem.variant.family, ["0 wrong", "1 right"]
+    if family.levels(fit.problem.constants):
         levels = style.labels(cells.levels or (int(least), int(most)), 14)
-        ends, order = [levels[0], levels[-1]], "highest mean response"
+        ends = [levels[0], levels[-1]]
     best_first = np.lexsort((-ability, *links.respondents.T[::-1]))
     scores = group_means(cells.item_index, response, m)
     easiest_first = np.lexsort((item_locations(fit), -scores, links.items))
@@ -195,7 +228,10 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     named = style.spread_rows(n, 20)
     ax.set_yticks(named, style.labels(cells.respondents, 36)[best_first[named]], size=8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=f"Items, {order} first", ylabel=f"{n:,} respondents, best first")
+    ax.set(
+        xlabel=f"Items, {family.words.easiest} first",
+        ylabel=f"{n:,} respondents, ablest first",
+    )
     if links.several:
         note = "Both are sorted within subsets, which share no item, and so no scale"
         ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")

@@ -1,6 +1,7 @@
 """The tables and pictures that a page is made of, as text."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,10 @@ N_OPEN_ROWS = 10
 MAX_ROWS = 2_000
 
 _HEADINGS = {
+    **dict.fromkeys(("ability_lower", "score_lower"), "lower"),
+    **dict.fromkeys(("ability_upper", "score_upper"), "upper"),
+    "ability_p_best": "P(ablest)",
+    "score_p_best": "P(best)",
     "p_best": "P(best)",
     "rank_lower": "from",
     "rank_upper": "to",
@@ -55,7 +60,10 @@ def picture(axes: Any, caption: str) -> Picture:
 
 
 def tables(
-    frame: pd.DataFrame, caption: str, first: int = N_OPEN_ROWS, decimals: int = 3
+    frame: pd.DataFrame,
+    caption: str,
+    first: int = N_OPEN_ROWS,
+    patterns: Mapping[Any, str] | None = None,
 ) -> list[Block]:
     """A table's first rows, and the rest folded away, without empty columns."""
     if frame.empty:
@@ -67,7 +75,7 @@ def tables(
     ]
     columns = [
         [str(name) for name in shown.index],
-        *(_texts(c, decimals) for _, c in shown.items()),
+        *(_texts(c, (patterns or {}).get(name, ".3f")) for name, c in shown.items()),
     ]
     rows = [list(row) for row in zip(*columns, strict=True)]
     numeric = [False, *(dtype.kind in "iuf" for dtype in shown.dtypes)]
@@ -78,11 +86,11 @@ def tables(
     return blocks
 
 
-def _texts(column: pd.Series, decimals: int) -> list[str]:
+def _texts(column: pd.Series, of_floats: str) -> list[str]:
     if column.dtype.kind == "b":
         column = column.map({True: "yes", False: "no"})
     pattern = "{}"
     if column.dtype.kind == "f":
-        pattern = "{:z,.0f}" if column.name in _COUNTS else f"{{:z.{decimals}f}}"
+        pattern = "{:z,.0f}" if column.name in _COUNTS else f"{{:z{of_floats}}}"
     values = zip(column.tolist(), column.isna().tolist(), strict=True)
     return ["" if absent else pattern.format(value) for value, absent in values]

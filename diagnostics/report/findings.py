@@ -1,8 +1,6 @@
 """Run every check that a fit allows, and say what was found in plain sentences."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pandas as pd
 import xarray as xr
@@ -17,30 +15,12 @@ from diagnostics.predictive.replicates import (
     posterior_setting,
 )
 from diagnostics.tables.items import describe_items, with_item_fit
-from diagnostics.tables.respondents import compare_respondents, rank_respondents
+from diagnostics.tables.leads import Board, all_standings, boards_of
 from irt_models.interface import Fitted
 from irt_models.io import listing
 
-# A lead counts as clear from this posterior probability on.
-CLEAR_LEAD = 0.95
 PROB = 0.9
 MAX_BOARDS = 8  # the dimensions that get a leaderboard
-MAX_SUBSETS = 4  # and the subsets of each
-
-
-class Board(NamedTuple):
-    """The leaderboard of one dimension and one subset; None where there is one."""
-
-    dimension: Hashable
-    subset: int | None
-    table: pd.DataFrame
-
-    @property
-    def where(self) -> str:
-        """Words such as " in subset 2 of “algebra”", or none."""
-        parts = [f"subset {self.subset}"] if self.subset else []
-        parts += [] if self.dimension is None else [f"“{self.dimension}”"]
-        return f" in {' of '.join(parts)}" if parts else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +38,7 @@ class Findings:
 def examine(result: xr.DataTree) -> Findings:
     """Compute all that a report shows."""
     fit = Fitted(result)
-    boards = [b for name in fit.dimensions[:MAX_BOARDS] for b in _boards(fit, name)]
+    boards = [b for own in all_standings(fit, MAX_BOARDS) for b in boards_of(own)]
     always, items = (fit, check_convergence(result), boards), describe_items(fit)
     if not can_replicate(fit):
         return Findings(*always, items, None, None)
@@ -71,22 +51,11 @@ def examine(result: xr.DataTree) -> Findings:
     return Findings(*always, items, overall.check(), misfit.table("respondent"))
 
 
-def _boards(fit: Fitted, dimension: Hashable) -> list[Board]:
-    table = rank_respondents(fit, dimension, PROB)
-    if "subset" not in table:
-        return [Board(dimension, None, table)]
-    subsets = table[table["subset"] <= MAX_SUBSETS].groupby("subset")
-    worthy = (k for k, own in subsets if k == 1 or (own["answered"] > 0).sum() > 1)
-    return [Board(dimension, k, subsets.get_group(k)) for k in worthy]
-
-
 def summarise(found: Findings, of_structure: list[str]) -> list[str]:
     """The sentences that open a report."""
     sentences = [_data(found.fit), *_cautions(found), *of_structure]
     for board in found.boards:
-        if len(board.table) > 1:
-            where = f"I{board.where[2:]}, " if board.where else ""
-            sentences.append(where + _lead(found.fit, board))
+        sentences += board.sentences
     sentences.append(_flagged_items(found))
     if found.check is not None:
         sentences.append(_misfit(found.check))
@@ -106,9 +75,7 @@ def _data(fit: Fitted) -> str:
     cells, variant = fit.cells, fit.problem.variant
     (n, m), answers = cells.shape, len(cells.response)
     mean = cells.response.mean()
-    level = (
-        f"{mean:.1%} right" if variant.family.binary else f"with a mean of {mean:.2f}"
-    )
+    level = f"with a mean of {mean:{variant.family.score_format}}"
     if cells.trials is not None:
         trials = cells.trials.sum()
         level = f"of {trials:,.0f} trials in all, {mean * answers / trials:.1%} right"
@@ -147,43 +114,16 @@ def _cautions(found: Findings) -> list[str]:
     return [sentence for sentence, applies in cautions.items() if applies]
 
 
-def _lead(fit: Fitted, board: Board) -> str:
-    first, second = pair = board.table.index[:2]
-    if not fit.has_draws("ability"):
-        return (
-            f"“{first}” has the highest estimated ability, followed by “{second}”. "
-            "Point estimates cannot say whether the lead is real."
-        )
-    best = board.table["p_best"].iloc[0]
-    ahead = compare_respondents(fit.result, pair, dimension=board.dimension).iloc[0, 1]
-    verdict = "The lead is clear" if best >= CLEAR_LEAD else "The lead is not settled"
-    return (
-        f"“{first}” ranks first. {verdict}: it is the best with probability "
-        f"{_probability(best)}, and abler than the runner-up, “{second}”, with "
-        f"probability {_probability(ahead)}."
-    )
-
-
-def _probability(p: float) -> str:
-    # A finite sample of draws never shows certainty.
-    return "over 99%" if p > 0.99 else "under 1%" if p < 0.01 else f"{p:.0%}"
-
-
 def _flagged_items(found: Findings) -> str:
+    words = found.fit.problem.variant.family.words
     phrases = {
-        "all-wrong": "solved by nobody",
-        "all-right": "solved by everybody",
+        "all-wrong": words.all_wrong,
+        "all-right": words.all_right,
         "constant": "with the same score for everyone",
-        "reversed": "solved less often by abler respondents (perhaps mislabelled)",
+        "reversed": words.backward,
         "misfit": "off the fitted curve (up to one in twenty can be by chance)",
         "unanswered": "never answered",
     }
-    if found.fit.problem.variant.family.ordered:
-        phrases |= {
-            "all-wrong": "always at the lowest level",
-            "all-right": "always at the highest level",
-            "reversed": "lower among abler respondents (perhaps keyed in reverse)",
-        }
     flags = found.items["flag"]
     counts = {text: flags.str.contains(f).sum() for f, text in phrases.items()}
     parts = [f"{count:,} {text}" for text, count in counts.items() if count]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from diagnostics.plots.chains import SHOWN, draw_ranks, draw_traces, worst_mixing
@@ -14,14 +15,14 @@ from diagnostics.plots.items import (
     plot_item_curves,
 )
 from diagnostics.plots.respondents import (
-    draw_abilities,
+    draw_board,
     plot_person_item_map,
     plot_responses,
 )
 from diagnostics.report.blocks import Block, picture, tables
-from diagnostics.report.findings import MAX_BOARDS, PROB, Board, Findings
-from diagnostics.report.points import scores_in_points
-from diagnostics.tables.respondents import compare_respondents
+from diagnostics.report.findings import MAX_BOARDS, Findings
+from diagnostics.tables.leads import Board
+from diagnostics.tables.standings import CLEAR_LEAD
 from irt_models.interface import Fitted, Problem
 
 N_COMPARED = 8
@@ -70,46 +71,72 @@ def fit_sections(found: Findings) -> list[tuple[str, list[Block]]]:
 
 def _respondents(found: Findings) -> list[Block]:
     fit, result = found.fit, found.fit.result
-    blocks = [block for board in found.boards for block in _ranking(fit, board)]
-    ranked = sum(len(board.table) for board in found.boards)
-    if ranked < len(fit.cells.respondents) * len(fit.dimensions[:MAX_BOARDS]):
+    blocks = [block for board in found.boards for block in _ranking(board)]
+    ranked = sum(len(board.rows) for board in found.boards)
+    if ranked < len(fit.cells.respondents) * len({b.standings for b in found.boards}):
         blocks.append("The smallest subsets are not shown; see leaderboard(result).")
     if others := fit.dimensions[MAX_BOARDS:]:
         blocks.append(
             f"{len(others)} more dimensions are not ranked here; see "
             f"leaderboard(result, dimension={others[0]!r})."
         )
-    blocks += scores_in_points(found)
     caption = "The sorted responses. White cells were not answered."
     return [*blocks, picture(plot_responses(result), caption)]
 
 
-def _ranking(fit: Fitted, board: Board) -> list[Block]:
-    table, where, drawn = board.table, board.where, fit.has_draws("ability")
-    intervals = "Intervals hold 90% of the posterior; the" if drawn else "The"
-    caption = f"The leaderboard{where}. {intervals} score is the mean response."
-    blocks = tables(table.drop(columns=["sd", "subset"], errors="ignore"), caption)
-    caption = f"Abilities{where}, best first."
-    blocks.append(picture(draw_abilities(table, PROB), caption))
-    if drawn and len(table) > 1:
-        abler = compare_respondents(
-            fit.result, table.index[:N_COMPARED], dimension=board.dimension
+def _ranking(board: Board) -> list[Block]:
+    own, table, where = board.standings, board.table, board.where
+    caption = (
+        f"The leaderboard{where}, with 90% intervals. The score is the mean response"
+    )
+    if own.points:
+        caption += (
+            " to all the items, with unanswered ones predicted. Its interval and "
+            "P(best) are for further items of the same kind"
         )
-        abler.columns = [f"#{k + 1}" for k in range(len(abler))]
-        abler.index = pd.Index(
-            [f"#{k + 1} {name}" for k, name in enumerate(abler.index)],
-            name="respondent",
+        if table["score_lower"].hasnans:
+            caption += ". One with no interval is the plain mean of the answers given"
+    of_scores = own.fit.problem.variant.family.score_format
+    patterns = dict.fromkeys(table, ".2f")
+    patterns |= dict.fromkeys(["score", "score_lower", "score_upper"], of_scores)
+    measure = "Scores" if own.by == "score" else "Abilities"
+    return [
+        *tables(table, f"{caption}.", patterns=patterns),
+        picture(draw_board(own, board.rows), f"{measure}{where}, best first."),
+        *_pairs(board),
+    ]
+
+
+def _pairs(board: Board) -> list[Block]:
+    """For the first few, the probability that one beats another in each measure."""
+    own, rows = board.standings, board.rows[:N_COMPARED]
+    odds = {"ability": own.abler(rows)} if own.has_ability else {}
+    odds |= {"points": own.points.gaps(rows)[2]} if own.points else {}
+    settled = np.min([*odds.values()], axis=0) >= CLEAR_LEAD
+    settled &= bool(own.points)
+    odds = {name: x for name, x in odds.items() if not np.isnan(x).all()}
+    if len(rows) < 2 or not odds:
+        return []
+    texts = np.full(settled.shape, "", object)
+    for at in zip(*np.nonzero(~np.eye(len(rows), dtype=bool)), strict=True):
+        texts[at] = " / ".join(f"{x[at]:.2f}" for x in odds.values()) + " ✓" * int(
+            settled[at]
         )
-        blocks += tables(
-            abler,
-            f"The probability that the row is abler than the column{where}.",
-        )
-    return blocks
+    names = [
+        f"#{k + 1} {name}" for k, name in enumerate(board.table.index[:N_COMPARED])
+    ]
+    columns = [f"#{k + 1}" for k in range(len(rows))]
+    return tables(
+        pd.DataFrame(texts, pd.Index(names, name="respondent"), columns),
+        f"The probability that the row beats the column{board.where}, in "
+        f"{' / in '.join(odds)}. A tick marks a settled lead: {CLEAR_LEAD} or more"
+        f"{' in both' * (len(odds) > 1)}.",
+    )
 
 
 def _items(found: Findings) -> list[Block]:
     result, items = found.fit.result, found.items
-    ordered = found.fit.problem.variant.family.ordered
+    ordered = found.fit.problem.variant.family.levels(found.fit.problem.constants)
     # Short headings keep the flags in sight.
     items = items.rename(columns=lambda name: name.replace("threshold_", "cut "))
     if items["answered"].nunique() == 1:
@@ -154,11 +181,11 @@ def _items(found: Findings) -> list[Block]:
         *blocks,
         *(
             picture(
-                plot_person_item_map(result, dimension=b.dimension),
+                plot_person_item_map(result, dimension=b.standings.dimension),
                 f"Respondents and items{b.where} on one scale.",
             )
             for b in found.boards
-            if b.subset in (None, 1)
+            if b.subset in (None, 1) and b.standings.has_ability
         ),
         picture(
             plot_information(result),

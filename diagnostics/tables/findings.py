@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from diagnostics.tables.respondents import leaderboard
+from diagnostics.tables.standings import Standings
 from diagnostics.tables.structure import (
     correlation_table,
     dif_table,
@@ -15,19 +15,23 @@ from irt_models.exceptions import unspoken
 from irt_models.interface import Fitted
 
 
-def leaderboards(result: xr.DataTree) -> pd.DataFrame:
-    """The leaderboard, or one after another with a first column ``dimension``."""
-    if (names := Fitted(result).dimensions) == [None]:
-        return leaderboard(result)
-    boards = {name: leaderboard(result, dimension=name) for name in names}
-    return pd.concat(boards, names=["dimension"]).reset_index("dimension")
+def leaderboards(standings: list[Standings]) -> pd.DataFrame:
+    """The leaderboard, or one after another with a first column ``dimension``.
+
+    That is empty in the rows of a score over all the dimensions.
+    """
+    if [own.dimension for own in standings] == [None]:
+        return standings[0].table
+    table = pd.concat([own.table for own in standings])
+    names = [own.dimension for own in standings for _ in own.subset]
+    table.insert(0, "dimension", pd.Series(names, dtype=object).to_numpy())
+    return table[sorted(table, key=["dimension", "subset"].__contains__, reverse=True)]
 
 
 def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
-    """The tables that this fit has, under their names in the JSON document."""
-    fit = Fitted(result)
+    """The tables that a structure adds, under their names in the JSON document."""
+    fit, tables = Fitted(result), {}
     with unspoken(DataWarning):  # the caller says why subsets are kept apart
-        tables = {"leaderboard": leaderboards(result)}
         if fit.has_draws("ability_correlation"):
             tables["correlations"] = correlation_table(fit, 0.9)
         if fit.has_draws("difficulty_effect") or fit.has_draws("ability_effect"):

@@ -10,7 +10,7 @@ import xarray as xr
 from irt_models.data.cells import DIMS
 from irt_models.limits import check_grid
 from irt_models.scoring.answers import chosen_items, mention_silent
-from irt_models.scoring.forecast import Method, forecasts, open_sitting
+from irt_models.scoring.forecast import Method, Sitting, forecasts, open_sitting
 
 
 def predict_responses(
@@ -64,12 +64,26 @@ def predict_responses(
     check_grid(answers.shape[0], len(columns), "name fewer items, or ")
     if not sitting.fitted:
         mention_silent(answers)
-    expected = np.empty((answers.shape[0], len(columns)))
-    for forecast in forecasts(sitting, np.random.default_rng(seed)):
-        expected[forecast.row] = np.where(forecast.reach, forecast.mean, np.nan)[
-            columns
-        ]
+    rows = np.arange(answers.shape[0])
+    expected = _expected(sitting, rows, columns, np.random.default_rng(seed))
     if np.isnan(expected).any():
         sitting.bank.fit.links.mention("Responses to other subsets' items are NaN.")
     coords = [answers.respondents.to_numpy(), answers.items[columns].to_numpy()]
     return xr.DataArray(expected, coords, DIMS, name="response")
+
+
+def fitted_responses(result: xr.DataTree, rows: np.ndarray) -> np.ndarray:
+    """``predict_responses`` of some sorted rows of the fit, shaped (row, item)."""
+    sitting = open_sitting(result, None, Method())
+    columns = np.arange(sitting.answers.shape[1])
+    return _expected(sitting, rows, columns, np.random.default_rng(0))
+
+
+def _expected(
+    sitting: Sitting, rows: np.ndarray, columns: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    expected = np.empty((len(rows), len(columns)))
+    for forecast in forecasts(sitting, rng, rows):
+        mean = np.where(forecast.reach, forecast.mean, np.nan)
+        expected[rows.searchsorted(forecast.row)] = mean[columns]
+    return expected

@@ -6,8 +6,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
 
 from benchmarks.measurement import faults as items_faults
+from benchmarks.measurement import gaps, points, points_trials
 from benchmarks.measurement import labels as items_labels
-from benchmarks.measurement import points, points_trials
 from benchmarks.measurement import short as items_short
 
 
@@ -47,6 +47,7 @@ def test_the_ridge_is_tuned_as_scikit_learn_tunes_it():
     [
         (items_faults, [], "respondent misfit"),
         (items_labels, ["--only", "iris"], "reversed or all-wrong"),
+        (gaps, ["--only", "30% of clusters missing"], "near-copies"),
         (points, [], "adaptive / mean"),
         (items_short, [], "select_items, ranked by ability"),
     ],

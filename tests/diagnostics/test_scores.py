@@ -1,4 +1,4 @@
-"""Scores in points, in the plot and in the report."""
+"""Scores in points, in the plot."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 
 from diagnostics import plot_score_path, predict_scores
-from diagnostics.report.findings import examine
-from diagnostics.report.points import scores_in_points
 from irt_models import DataWarning, Structure, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
@@ -29,17 +27,6 @@ def test_the_path_follows_the_order_of_asking(quick_fit, frame):
     plt.close(ax.figure)
     with pytest.raises(ValueError, match="holds 2 respondents"):
         plot_score_path(result, frame[:2])
-
-
-def test_the_report_predicts_what_was_not_answered(quick_fit, frame):
-    gaps = frame.copy()
-    gaps.iloc[:10, :8] = np.nan
-    result = quick_fit(gaps, draws=40)
-    blocks = scores_in_points(examine(result))
-    assert blocks[0].header[:5] == ["respondent", "score", "lower", "upper", "answered"]
-    shown = {int(row[0]): float(row[1]) for block in blocks for row in block.rows}
-    expected = 100 * predict_scores(result)["score"]
-    assert shown == pytest.approx(expected.to_dict(), abs=0.051)
 
 
 def test_the_path_warns_of_the_newcomer_once(quick_fit):

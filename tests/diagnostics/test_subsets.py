@@ -168,7 +168,7 @@ def test_the_report_names_a_leader_of_each_subset(apart, tmp_path):
         html.unescape(page),
         pd.Series(DRAWS["ability"].mean((0, 1)), FULL.index),
     )
-    assert WHY in page and "all 4 items of subset 2" in page
+    assert WHY in page and "The leaderboard in subset 2" in page
     for subset, names in enumerate([LARGE, SMALL], 1):
         first, second = mean[names].nlargest(2).index
         assert f"In subset {subset}, “{first}” ranks first" in page
