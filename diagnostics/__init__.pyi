@@ -11,6 +11,7 @@ from .plots.features import plot_difficulty_map as plot_difficulty_map
 from .plots.items import plot_category_curves as plot_category_curves
 from .plots.items import plot_information as plot_information
 from .plots.items import plot_item_curves as plot_item_curves
+from .plots.items import plot_standard_error as plot_standard_error
 from .plots.respondents import plot_abilities as plot_abilities
 from .plots.respondents import plot_person_item_map as plot_person_item_map
 from .plots.respondents import plot_responses as plot_responses
@@ -28,6 +29,8 @@ from .recovery import recovery_measures as recovery_measures
 from .report.page import write_report as write_report
 from .tables.items import item_table as item_table
 from .tables.items import select_items as select_items
+from .tables.precision import information as information
+from .tables.precision import reliability as reliability
 from .tables.respondents import compare_respondents as compare_respondents
 from .tables.respondents import leaderboard as leaderboard
 from .tables.respondents import score_gap as score_gap

@@ -1,11 +1,12 @@
 """How much the items tell of an ability, alone and together."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from diagnostics.draws import Parameters, group_means, spaced
+from diagnostics.names import positions
 from irt_models.interface import Fitted, keep_freed_memory
 
 N_ABILITY_POINTS = 25
@@ -92,11 +93,26 @@ def despite_luck(information: np.ndarray, spread: float) -> np.ndarray:
     return information / (1 + spread**2 * information)
 
 
-def summed_information(
-    information: np.ndarray, clusters: np.ndarray, spread: float
+def items_of_test(
+    fit: Fitted, items: Iterable[Hashable] | None, dimension: Hashable
 ) -> np.ndarray:
-    """From (point, item) to what the items tell together, given each one's cluster."""
-    if not spread:
-        return information.sum(axis=1)
-    totals = np.array([np.bincount(clusters, row) for row in information])
-    return despite_luck(totals, spread).sum(axis=1)
+    """The positions of the named items, or else of the answered ones, that measure a
+    dimension and are in the largest subset among them.
+    """
+    names, subset = fit.cells.items, fit.links.items
+    named = names[fit.links.asked] if items is None else items
+    chosen = pd.unique(positions(names, named, "item"))
+    chosen = chosen[(fit.items_of(dimension) & ~fit.constant)[chosen]]
+    return chosen[subset[chosen] == subset[chosen].min(initial=len(names))]
+
+
+def information_curves(fit: Fitted, grid: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """What some items tell together at each ability, shaped (draw, grid)."""
+    spread, curves = luck_spread(fit), []
+    clusters = fit.problem.design.cluster.codes[items]
+    for each in information_draws(fit, grid[:, np.newaxis], items):
+        if spread:
+            totals = np.array([np.bincount(clusters, row) for row in each])
+            each = despite_luck(totals, spread)
+        curves.append(each.sum(axis=1))
+    return np.array(curves)

@@ -1,6 +1,6 @@
 """Plots of the items: their curves and their information."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from diagnostics.draws import Parameters, tail_probabilities
-from diagnostics.fisher import information_draws, luck_spread, summed_information
-from diagnostics.names import positions
+from diagnostics.fisher import information_curves, items_of_test
 from diagnostics.plots import style
 from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped
 from irt_models.interface import Fitted
@@ -165,9 +164,7 @@ def plot_information(
 ) -> Axes:
     """Draw the test information: how precisely each level of ability is measured.
 
-    The standard error of an ability is about ``1 / sqrt(information)``. An item
-    counts with its mean number of trials, and a cluster's items for less, since they
-    share their luck.
+    The curve is that of :func:`information`.
 
     Parameters
     ----------
@@ -194,31 +191,79 @@ def plot_information(
     >>> plot_information(result, [0, 1]).get_ylabel()
     'Test information'
     """
+    ax, _ = _plot_precision(result, items, dimension, prob, ax, np.asarray)
+    ax.set(ylabel="Test information", ylim=(0, None))
+    return ax
+
+
+def plot_standard_error(
+    result: xr.DataTree,
+    items: Iterable[Hashable] | None = None,
+    *,
+    dimension: Hashable = None,
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the standard error with which each level of ability is measured.
+
+    The curve is that of :func:`information`. It leaves out the prior, which is all
+    that bounds an ability where the curve runs off the top.
+
+    Parameters
+    ----------
+    result, items, dimension, prob, ax
+        As in :func:`plot_information`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from irt_models import fit, simulate
+    >>> responses = simulate("1pno", 8, 5, seed=0).responses
+    >>> result = fit(responses, "1pno", seed=0, progress=False)
+    >>> plot_standard_error(result).get_ylabel()
+    'Standard error of ability'
+    """
+    ax, errors = _plot_precision(
+        result, items, dimension, prob, ax, lambda x: np.maximum(x, 1e-12) ** -0.5
+    )
+    # Far from the items the error grows without bound.
+    top = min(1.1 * errors.max(), 5 * errors.min(axis=1).max())
+    ax.set(ylabel="Standard error of ability", ylim=(0, top))
+    return ax
+
+
+def _plot_precision(
+    result: xr.DataTree,
+    items: Iterable[Hashable] | None,
+    dimension: Hashable,
+    prob: float,
+    ax: Axes | None,
+    measure: Callable[[np.ndarray], np.ndarray],
+) -> tuple[Axes, np.ndarray]:
+    """Curves of a function of the information; also their means, by dimension."""
     fit, tails = Fitted(result), tail_probabilities(prob)
-    names, design, links = fit.cells.items, fit.problem.design, fit.links
-    chosen = positions(names, names if items is None else items, "item")
-    chosen = chosen[(fit.items_of(dimension) & ~fit.constant)[chosen]]
-    subset = links.items[chosen].min() if len(chosen) else 0
-    chosen = chosen[links.items[chosen] == subset]
+    design, links = fit.problem.design, fit.links
+    chosen = items_of_test(fit, items, dimension)
+    subset = links.items[chosen[0]] if len(chosen) else 0
     shown = range(min(design.dimension.size, len(style.COLOURS)))
     if dimension is not None:
         shown = range(code := fit.dimension_code(dimension), code + 1)
     ability = fit.abilities[:, shown][links.respondents[:, shown] == subset]
-    spread = luck_spread(fit)
     grid, ax = ability_grid(ability), style.one_axes(ax, (7, 3.6))
-    titles = style.labels(fit.dimensions, 20)
+    titles, means = style.labels(fit.dimensions, 20), []
     for code in shown:
         own = chosen[design.dimension.codes[chosen] == code]
-        curves = [
-            summed_information(each, design.cluster.codes[own], spread)
-            for each in information_draws(fit, grid[:, np.newaxis], own)
-        ]
+        curves = measure(information_curves(fit, grid, own))
+        means += [curves.mean(axis=0)] * bool(len(own))
         label = f"{len(own):,} items"
         if design.dimension:
             label += f" of {titles[code]}"
         elif len(curves) > 1:
             label += f", with {prob:.0%} band"
-        curve_with_band(ax, grid, np.array(curves), tails, style.colour(code), label)
+        curve_with_band(ax, grid, curves, tails, style.colour(code), label)
     rug = np.sort(ability)[style.spread_rows(len(ability), 500)]
     ax.plot(
         rug,
@@ -229,10 +274,10 @@ def plot_information(
         transform=ax.get_xaxis_transform(),
         label="respondents",
     )
-    ax.set(xlabel="Ability", ylabel="Test information", ylim=(0, None))
+    ax.set_xlabel("Ability")
     if 1 < len(shown) < design.dimension.size:
         ax.set_xlabel(f"Ability, in {len(shown)} of {design.dimension.size} dimensions")
     if links.several:
         style.note_subset(ax, subset + 1)
     style.legend_above(ax)
-    return ax
+    return ax, np.array(means or [[1.0]])

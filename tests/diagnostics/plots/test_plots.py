@@ -16,6 +16,7 @@ OF_ESTIMATES = [
     "abilities",
     "item_curves",
     "information",
+    "standard_error",
     "person_item_map",
     "responses",
 ]
