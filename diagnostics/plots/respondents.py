@@ -17,6 +17,7 @@ from diagnostics.tables.items import cut_locations, item_locations
 from diagnostics.tables.standings import Standings
 from irt_models.interface import Fitted
 
+MAX_NAMED_ITEMS = 40
 # Larger matrices are averaged in blocks down to this many rows or columns.
 MAX_PIXELS = 600
 # Wrong, right and unanswered differ in lightness, so hue is not needed.
@@ -114,7 +115,11 @@ def _add_scores(ax: Axes, own: Standings, rows: np.ndarray, pattern: str) -> Non
 
 
 def plot_person_item_map(
-    result: xr.DataTree, *, dimension: Hashable = None, ax: Axes | None = None
+    result: xr.DataTree,
+    items: Iterable[Hashable] | None = None,
+    *,
+    dimension: Hashable = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Set the respondents' abilities against the items' locations, on one scale.
 
@@ -126,6 +131,8 @@ def plot_person_item_map(
     ----------
     result : DataTree
         A fit.
+    items : list of names, optional
+        By default all. Up to 40 each get a named row, and more a histogram.
     dimension : name, optional
         Which ability, in a fit that has several.
     ax : Axes, optional
@@ -145,34 +152,59 @@ def plot_person_item_map(
     fit = Fitted(result)
     code, links = fit.dimension_code(dimension), fit.links
     ability = fit.abilities[links.respondents[:, code] == 0, code]
-    location = cut_locations(fit)[fit.items_of(dimension) & (links.items == 0)]
-    location = location[~np.isnan(location)]
+    names = fit.cells.items
+    is_shown = fit.items_of(dimension) & (links.items == 0) & ~fit.constant
+    chosen = pd.unique(positions(names, names if items is None else items, "item"))
+    if not len(chosen := chosen[is_shown[chosen]]):
+        raise ValueError(
+            "None of these items has a place on this ability's scale; name others."
+        )
+    cuts = cut_locations(fit)[chosen]
+    location = cuts[~np.isnan(cuts)]
     # An item with hardly any discrimination lies absurdly far out.
     first, third = np.quantile(location, [0.25, 0.75])
     reach = 2 * max(third - first, np.ptp(ability), 0.5)
-    shown = location.clip(first - reach, third + reach)
+    ends, is_named = (first - reach, third + reach), len(chosen) <= MAX_NAMED_ITEMS
+    shown = location.clip(*ends)
     edges = np.histogram_bin_edges(np.r_[ability, shown], 40)
-    has_levels = fit.problem.variant.family.levels(fit.problem.constants)
-    noun = "thresholds" if has_levels else "items"
-    items = f"{len(location):,} {noun}"
+    label = f"{len(location):,} {'thresholds' if cuts.shape[1] > 1 else 'items'}"
     if outside := (shown != location).sum():
-        items += f" ({outside:,} further out, in the end bars)"
-    ax = style.one_axes(ax, (7, 3.6))
-    for values, sign, colour, label in (
-        (ability, 1, style.BLUE, f"{len(ability):,} respondents"),
-        (shown, -1, style.ORANGE, items),
-    ):
-        share = np.histogram(values, edges)[0] / len(values)
-        ax.stairs(sign * share, edges, fill=True, color=colour, label=label)
+        label += f" ({outside:,} further out, drawn at the ends)"
+    ax = style.one_axes(ax, (7, 2.4 + 0.17 * len(chosen) if is_named else 3.6))
+    share = np.histogram(ability, edges)[0] / len(ability)
+    people = f"{len(ability):,} respondents"
+    ax.stairs(share, edges, fill=True, color=style.BLUE, label=people)
+    if is_named:
+        order = np.argsort(item_locations(fit)[chosen], kind="stable")
+        marks = np.where(fit.problem.signs < 0, ", reversed", "")
+        texts = style.labels(names, 28) + marks
+        rows = -np.arange(1, len(chosen) + 1) * share.max() / 9
+        _item_rows(ax, cuts[order].clip(*ends), rows, texts[chosen[order]], label)
+    else:
+        share = np.histogram(shown, edges)[0] / len(shown)
+        ax.stairs(-share, edges, fill=True, color=style.ORANGE, label=label)
+        ax.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{abs(y):.0%}"))
+        ax.set_ylabel("Share")
     ax.use_sticky_edges = False
     ax.axhline(0, color=style.INK, lw=0.8)
-    ax.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{abs(share):.0%}"))
-    ax.set(xlabel="Ability (above) and item location (below)", ylabel="Share")
+    ax.set_xlabel("Ability (above) and item location (below)")
     if links.respondents[:, code].any():
         style.note_subset(ax, 1)
     style.legend_above(ax)
     return ax
+
+
+def _item_rows(
+    ax: Axes, cuts: np.ndarray, rows: np.ndarray, names: np.ndarray, label: str
+) -> None:
+    """A named row for each item, with a point at each of its cuts."""
+    ax.hlines(rows, np.nanmin(cuts, 1), np.nanmax(cuts, 1), style.ORANGE, lw=1)
+    heights = rows.repeat(cuts.shape[1])
+    ax.plot(cuts.ravel(), heights, "o", color=style.ORANGE, ms=4, label=label)
+    ax.set_yticks(rows, list(names), fontsize=8)
+    ax.grid(axis="y", color="#eeeeee")
+    ax.set_axisbelow(True)
 
 
 def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
@@ -204,10 +236,11 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     cells, links, ability = fit.cells, fit.links, fit.abilities.mean(axis=1)
     (n, m), response = cells.shape, per_trial(cells, cells.response)
     least, most = fit.problem.bounds.min(), fit.problem.bounds.max()
-    family, ends = fit.problem.variant.family, ["0 wrong", "1 right"]
-    if family.levels(fit.problem.constants):
-        levels = style.labels(cells.levels or (int(least), int(most)), 14)
-        ends = [levels[0], levels[-1]]
+    family, turned = fit.problem.variant.family, len(fit.problem.reversed_items)
+    response = fit.problem.turned(response, cells.item_index)
+    ends = ["0 wrong", "1 right"]
+    if levels := family.levels(fit.problem.constants):
+        ends = list(style.labels(cells.levels or levels, 14)[[0, -1]])
     best_first = np.lexsort((-ability, *links.respondents.T[::-1]))
     scores = group_means(cells.item_index, response, m)
     easiest_first = np.lexsort((item_locations(fit), -scores, links.items))
@@ -232,6 +265,8 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
         xlabel=f"Items, {family.words.easiest} first",
         ylabel=f"{n:,} respondents, ablest first",
     )
+    if turned:
+        ax.set_xlabel(f"{ax.get_xlabel()}; {turned:,} reversed, and shown turned round")
     if links.several:
         note = "Both are sorted within subsets, which share no item, and so no scale"
         ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")

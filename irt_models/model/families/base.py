@@ -35,7 +35,6 @@ class Words(NamedTuple):
     """How a reader is told of responses. The format is that of their mean."""
 
     score_format: str = ".1%"
-    ends: tuple[str, str] = ("wrong", "right")
     all_wrong: str = "solved by nobody"
     all_right: str = "solved by everybody"
     backward: str = "solved less often by abler respondents (perhaps mislabelled)"

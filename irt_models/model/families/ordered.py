@@ -59,7 +59,6 @@ class Ordered(Family):
     n_encoded = 2
     words = Words(
         ".2f",
-        ("lowest", "highest"),
         "always at the lowest level",
         "always at the highest level",
         "lower among abler respondents (perhaps keyed in reverse)",

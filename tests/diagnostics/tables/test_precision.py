@@ -62,7 +62,7 @@ def test_reliability_is_the_share_of_variance_whatever_the_scale(result_from_dra
         size=(2, 400, 1)
     )
     ability[..., 0] *= 100  # someone with no answers does not count
-    responses = np.resize([0.0, 1, 1], (n, 2))
+    responses = np.ones((n, 2))
     responses[0] = np.nan
     with pytest.warns(UserWarning, match="No answers"):
         result = result_from_draws(responses, "2pl", ability=ability)
@@ -78,3 +78,9 @@ def test_neuroticism_is_as_precise_as_mirt_says(shared_data, quick_fit):
     assert reliability(result).iloc[0, 0] == pytest.approx(0.861, abs=0.005)
     found = information(result, range(-2, 3))["information"]
     np.testing.assert_allclose(found, [2.475, 6.717, 7.686, 7.322, 5.136], 0.03)
+
+
+def test_the_map_names_each_item_at_its_location():
+    ax = diagnostics.plot_person_item_map(known(), [0, 2, 3])
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["2", "0", "3"]
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), [-2, 0, 1 / 3])
