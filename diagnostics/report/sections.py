@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from diagnostics.plots.chains import SHOWN, draw_ranks, draw_traces, worst_mixing
 from diagnostics.plots.checks import plot_predictive
@@ -22,6 +23,7 @@ from diagnostics.plots.respondents import (
 from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import MAX_BOARDS, Findings
 from diagnostics.tables.leads import Board
+from diagnostics.tables.precision import reliability
 from diagnostics.tables.standings import CLEAR_LEAD
 from irt_models.interface import Fitted, Problem
 
@@ -191,7 +193,16 @@ def _items(found: Findings) -> list[Block]:
             plot_information(result),
             "Abilities are measured best where the information is high.",
         ),
+        *(_reliability(result) if found.fit.has_draws("ability") else ()),
     ]
+
+
+def _reliability(result: xr.DataTree) -> list[Block]:
+    caption = (
+        "Reliability: the share of the variance between these respondents that the "
+        "test captures, with its 90% interval."
+    )
+    return tables(reliability(result).dropna(), caption)
 
 
 def _model_checks(found: Findings) -> list[Block]:
