@@ -132,7 +132,7 @@ def fit(
     problem = make_problem(responses, variant, priors, structure, False)
     sampler = choose_engine(sampler, problem.variant, problem.priors, structure)
     engine = ENGINES[sampler]
-    module = engine.load(problem)  # before free memory is measured
+    module = engine.load()  # before free memory is measured
     rule = _rule(problem, settings, converge_on, thresholds)
     if engine.driven:
         spared = replace(settings, item_draws=False).kept(problem)
@@ -219,7 +219,7 @@ def sample_model(
     names = free if converge_on is None else checked_names(converge_on, free + derived)
     rule = StoppingRule(names, thresholds)
     changes = find_changes(model, problem)
-    outcome = ENGINES[sampler].load(problem).sample(problem, settings, rule, model)
+    outcome = ENGINES[sampler].load().sample(problem, settings, rule, model)
     outcome.groups["posterior"] = changes.with_fixed(
         outcome.groups["posterior"], problem
     )

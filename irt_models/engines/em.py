@@ -9,31 +9,22 @@ so EM slows to a crawl near the optimum, and L-BFGS on the same objective finish
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 from scipy import optimize, special
 
-from irt_models.engines.kernels import state as states
-from irt_models.engines.kernels.conditionals import block_terms
-from irt_models.engines.kernels.lanes import LANES
-from irt_models.engines.kernels.sides import Items, Respondents
-from irt_models.engines.kernels.state import (
-    DIFFICULTY,
-    LOG_SLOPE,
-    Layout,
-    State,
-    Target,
-)
+from irt_models.engines.kernels.blocks import Blocks, sides
+from irt_models.engines.kernels.state import MEAN, REAL, WEIGHT, Space
 from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.stopping import StoppingRule
 from irt_models.io import listing
+from irt_models.model.families.base import predictor
 from irt_models.model.families.beta import LatentBeta
 from irt_models.model.parts.parameters import LOG_PRECISION
 from irt_models.model.problem import Problem
 from irt_models.model.results import labelled
-from irt_models.model.variants import Variant
 
 DEFAULT_MAX_ITERATIONS = 5000
 EM_ITERATIONS = 20
@@ -45,52 +36,41 @@ _RESTART_AFTER = 50  # L-BFGS iterations, after which the scaling is renewed
 class Objective:
     """A function of one vector: the abilities, then each item parameter in turn."""
 
-    variant: Variant
-    target: Target
-    by_item: Layout
-    by_respondent: Layout
+    space: Space
+    by_item: Blocks
+    by_respondent: Blocks
 
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Views of the abilities and of the items' (parameter, item) block."""
-        n = len(self.by_respondent.start) - 1
-        return x[:n], x[n:].reshape(len(self.variant.item_rows), -1)
+        n = len(self.by_respondent.n_cells)
+        return x[:n], x[n:].reshape(self.by_item.side.size, -1)
 
-    def state(self, x: np.ndarray) -> State:
-        """The vector as the kernels read it."""
-        ability, block = self.split(x)
-        items = np.zeros((len(self.target.item_priors), block.shape[1]))
-        items[list(states.item_rows(self.variant))] = block
-        return State(ability.copy(), items, np.ones(1), np.ones(len(ability)))
+    def real(self, x: np.ndarray) -> np.ndarray:
+        """The vector as the REAL row of a state."""
+        real, both = self.space.blank[REAL].copy(), (self.by_respondent, self.by_item)
+        for side, part in zip(both, self.split(x), strict=True):
+            real[side.cells.entries] = part
+        return real
+
+    def values(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        return self.space.values_at(self.real(x))
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The value, the gradient and the diagonal of the information."""
-        target, state = self.target, self.state(x)
-        # In double precision, since the optimiser compares values that nearly agree.
-        rows = block_terms(
-            Respondents(self.variant, False), target, self.by_respondent, state
-        )
-        value, gradient, information = block_terms(
-            Items(self.variant, False), target, self.by_item, state
-        )
-        if self.variant.discriminates:
-            # From the centred position back to difficulty and log discrimination.
-            lean = np.exp(state.items[LOG_SLOPE]) * state.ability.mean()
-            gradient[1] -= lean * gradient[0]
-            information[1][1] += lean * (
-                lean * information[0][0] - 2 * information[1][0]
-            )
-        z = (state.ability - target.ability_mu) / target.ability_sigma
+        state = self.space.state_of(self.real(x))
+        rows, items = self.by_respondent.terms(state), self.by_item.terms(state)
+        z = ((state[REAL] - state[MEAN]) * state[WEIGHT])[self.space.entries["ability"]]
         return (
-            value.sum() - z @ z / 2,
-            np.concatenate(rows.gradient + gradient),
-            np.concatenate([row[-1] for row in rows.information + information]),
+            items.value.sum() - z @ z / 2,
+            np.concatenate(rows.gradient + items.gradient),
+            np.concatenate([row[-1] for row in rows.information + items.information]),
         )
 
     def constrain(self, step: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """Project a step, in units of ``scale``, onto those that keep the sums at 0."""
         step = step.copy()
         # An item with no answers is left to its prior; it would soak up the sum.
-        answered = np.diff(self.by_item.start) > 0
+        answered = self.by_item.n_cells > 0
         for part, unit in zip(
             self.split(step)[1][:2], self.split(scale)[1], strict=False
         ):
@@ -100,35 +80,24 @@ class Objective:
 
     def expected(self, x: np.ndarray) -> Objective:
         """The E-step: Q is a Beta log-likelihood, with U, V for log x, log(1 - x)."""
-        state = self.state(x)
-
-        def filled(layout: Layout, of_items: bool) -> Layout:
-            own = np.repeat(np.arange(len(layout.start) - 1), np.diff(layout.start))
-            own = np.pad(own, (0, LANES))
-            i, j = (layout.other, own) if of_items else (own, layout.other)
-            slope = np.exp(state.items[LOG_SLOPE])[j]
-            a = np.exp((slope * state.ability[i] - state.items[DIFFICULTY, j]) / 2)
-            right = layout.response[0] > 0
-            # P given the answer is Beta(a + y, b + 1 - y), with b = 1 / a.
-            shapes = np.stack([a + right, 1 / a + ~right])
-            expected_logs = special.digamma(shapes) - special.digamma(a + 1 / a + 1)
-            return layout._replace(response=expected_logs)
-
-        return replace(
-            self,
-            variant=replace(self.variant, family=LatentBeta()),
-            by_item=filled(self.by_item, of_items=True),
-            by_respondent=filled(self.by_respondent, of_items=False),
-        )
+        problem = self.space.problem
+        a = np.exp(predictor(problem.at_cells(self.values(x))) / 2)
+        right = problem.cells.response > 0
+        # P given the answer is Beta(a + y, b + 1 - y), with b = 1 / a.
+        shapes = np.stack([a + right, 1 / a + ~right])
+        logs = special.digamma(shapes) - special.digamma(a + 1 / a + 1)
+        both = self.by_item, self.by_respondent
+        filled = (side.with_responses(logs, family=LatentBeta()) for side in both)
+        return Objective(self.space, *filled)
 
 
 def make_objective(problem: Problem) -> tuple[Objective, np.ndarray]:
     """A problem's objective, and a start that meets the constraints."""
-    variant, cells = problem.variant, problem.cells
-    layouts = (
-        states.make_layout(problem, dim, float) for dim in ("item", "respondent")
-    )
-    objective = Objective(variant, states.make_target(problem), *layouts)
+    variant, cells, space = problem.variant, problem.cells, Space(problem)
+    encoded = variant.family.encode(cells.response, **problem.known)
+    # In double precision, since the optimiser compares values that nearly agree.
+    both = (x.with_responses(encoded, single_precision=False) for (x,) in sides(space))
+    objective = Objective(space, *both)
     easiness = cells.probit_scores("item")
     difficulty = easiness[cells.totals("item")[1] > 0].mean() - easiness
     others = np.zeros((len(variant.item_parameters) - 1) * len(easiness))
@@ -208,7 +177,7 @@ def _refuse_a_spike(problem: Problem, estimate: xr.Dataset) -> None:
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     """Maximise the objective. It needs no random numbers and no stopping rule."""
     objective, x = make_objective(problem)
-    n_em = EM_ITERATIONS if problem.variant.family.discrete else 0
+    n_em = EM_ITERATIONS if problem.variant.family.dtype is int else 0
     most = settings.max_draws or DEFAULT_MAX_ITERATIONS
     trace, interrupted = [objective(x)[0]], False
     try:
@@ -218,9 +187,7 @@ def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
     except KeyboardInterrupt:
         interrupted = True
     groups = {
-        "point_estimate": labelled(
-            problem, states.to_parameters(problem, objective.state(x))
-        ),
+        "point_estimate": labelled(problem, objective.values(x)),
         "sample_stats": xr.Dataset(
             {"objective": ("iteration", trace)}, {"iteration": np.arange(len(trace))}
         ),

@@ -35,8 +35,6 @@ def why_not_metropolis(
     """The tuned sampler serves every family, under the priors that it has compiled."""
     if unserved := _unserved_prior(variant, priors, _COMPILED):
         return f"cannot express {unserved}; use sampler='nuts'."
-    if structure.population:
-        return "gives all groups one spread; use sampler='nuts'."
     if (structure or priors.learned) and priors.ability != Prior(
         "Normal", sigma=priors.ability.arguments["sigma"]
     ):

@@ -6,16 +6,12 @@ import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from irt_models.engines import reasons
 from irt_models.exceptions import check_choice
 from irt_models.model.priors import Priors, get_priors
 from irt_models.model.structure import Structure, get_structure
 from irt_models.model.variants import Variant, get_variant
-
-if TYPE_CHECKING:
-    from irt_models.model.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -26,29 +22,21 @@ class Engine:
     responses, so that it can be asked before they are collected. An engine that
     ``takes_models`` also samples a PyMC model that a user has edited.
     One that is ``driven`` by ``driver.run_chains`` thins and drops draws as it goes.
-    ``hierarchical`` replaces ``module`` under a structure or learned priors.
     """
 
     module: str
     why_not: Callable[[Variant, Priors, Structure], str | None] = lambda *model: None
     takes_models: bool = False
     driven: bool = False
-    hierarchical: str | None = None
 
-    def load(self, problem: Problem) -> ModuleType:
+    def load(self) -> ModuleType:
         """Import the module, whose ``sample`` runs the engine."""
-        name = (problem.is_hierarchical and self.hierarchical) or self.module
-        return importlib.import_module(f"{__package__}.{name}")
+        return importlib.import_module(f"{__package__}.{self.module}")
 
 
 # "auto" takes the first that can serve the model.
 ENGINES = {
-    "metropolis": Engine(
-        "metropolis.chain",
-        reasons.why_not_metropolis,
-        driven=True,
-        hierarchical="hierarchical.chain",
-    ),
+    "metropolis": Engine("metropolis.chain", reasons.why_not_metropolis, driven=True),
     "nuts": Engine("pymc.nuts", takes_models=True),
     "random-walk": Engine("pymc.random_walk", takes_models=True),
     "gibbs": Engine("gibbs.chain", reasons.why_not_gibbs, driven=True),

@@ -235,17 +235,6 @@ print(len(compiled.buffer), "pytensor" in sys.modules, "arviz" in sys.modules)
     assert run_python(code) == "0 False False"
 
 
-def test_only_a_hierarchical_fit_loads_the_hierarchical_moves():
-    code = """
-import sys
-from irt_models import fit, simulate
-for priors in [None, "learned"]:
-    fit(simulate("2pno", 9, 9, seed=0).responses, priors=priors, draws=10)
-    print(any("engines.hierarchical" in name for name in sys.modules))
-"""
-    assert run_python(code).split() == ["False", "True"]
-
-
 @pytest.mark.slow
 def test_an_upgrade_is_not_served_the_old_kernels(tmp_path):
     """Only a file that the cached kernel calls into changes, as pip might leave it."""
@@ -257,8 +246,8 @@ from irt_models import fit
 print(float(fit([[0, 1], [1, 1]], draws=50, seed=0)["posterior"]["ability"].mean()))
 """
     assert abs(float(run_python(code, cwd=tmp_path))) < 1
-    ridges = package / "engines" / "metropolis" / "ridges.py"
-    ridges.write_text(ridges.read_text().replace("c = pull", "c = 5 + pull"))
+    maths = package / "engines" / "kernels" / "vector_math.py"
+    maths.write_text(maths.read_text().replace("return x * _poly", "return 5 + _poly"))
     assert float(run_python(code, cwd=tmp_path)) > 2
 
 

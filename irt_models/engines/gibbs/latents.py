@@ -5,20 +5,40 @@ step is not needed.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from irt_models.engines.kernels.compiled import inlined, kernel
-from irt_models.engines.kernels.state import (
-    DIFFICULTY,
-    FIRST,
-    FIRST_OWN,
-    LOG_SLOPE,
-    SECOND,
-    Layout,
-    State,
-    Target,
-)
+from irt_models.engines.kernels.state import MEAN, REAL, SIGN, WEIGHT
+
+
+class Plain(NamedTuple):
+    """Columns of a state with no structure. What the variant lacks has none."""
+
+    ability: np.ndarray
+    difficulty: np.ndarray
+    discrimination: np.ndarray
+    guessing: np.ndarray
+
+
+class Answers(NamedTuple):
+    """Item j has the cells from ``start[j]`` to ``start[j + 1]``."""
+
+    start: np.ndarray
+    respondent: np.ndarray
+    right: np.ndarray
+
+
+@inlined
+def item_at(at: Plain, j: int) -> tuple[float, float, float]:
+    """An item's difficulty, discrimination and guessing."""
+    slope, guess = 1.0, 0.0
+    if at.discrimination.size:
+        slope = at.discrimination[SIGN, j] * math.exp(at.discrimination[REAL, j])
+    if at.guessing.size:
+        guess = 1 / (1 + math.exp(-at.guessing[REAL, j]))
+    return at.difficulty[REAL, j], slope, guess
 
 
 @kernel
@@ -54,29 +74,22 @@ def _latent_when_right(eta: float, guess: float, rng: np.random.Generator) -> fl
 
 @kernel
 def update_latents_and_abilities(
-    target: Target,
-    cells: Layout,
-    state: State,
-    latent: np.ndarray,
-    rng: np.random.Generator,
+    at: Plain, cells: Answers, latent: np.ndarray, rng: np.random.Generator
 ) -> None:
     """Steps 1 to 3 of the paper, and its step 6, which needs only W."""
-    n, guesses = len(state.ability), len(state.items) > FIRST_OWN
+    ability = at.ability
+    n = ability.shape[1]
     precision, pull = np.empty(n), np.empty(n)
     for i in range(n):
-        precision[i] = state.mixing[i] / (target.ability_sigma * state.spread[0]) ** 2
-        pull[i] = precision[i] * target.ability_mu
-    for j in range(len(target.difficulty_mu)):
-        difficulty, slope = (
-            state.items[DIFFICULTY, j],
-            math.exp(state.items[LOG_SLOPE, j]),
-        )
-        guess = 1 / (1 + math.exp(-state.items[FIRST_OWN, j])) if guesses else 0.0
+        precision[i] = ability[WEIGHT, i] ** 2
+        pull[i] = precision[i] * ability[MEAN, i]
+    for j in range(len(cells.start) - 1):
+        difficulty, slope, guess = item_at(at, j)
         n_lucky = n_wrong = 0
         for k in range(np.uint64(cells.start[j]), np.uint64(cells.start[j + 1])):
-            i = cells.other[k]
-            eta = slope * state.ability[i] - difficulty
-            if cells.response[0, k] > 0:
+            i = cells.respondent[k]
+            eta = slope * ability[REAL, i] - difficulty
+            if cells.right[k]:
                 latent[k] = _latent_when_right(eta, guess, rng)
                 n_lucky += latent[k] < 0
             else:
@@ -84,48 +97,41 @@ def update_latents_and_abilities(
                 n_wrong += 1
             precision[i] += slope * slope
             pull[i] += slope * (latent[k] + difficulty)
-        if guesses:
+        if at.guessing.size:
             # The logit of a Beta variate is the log of a ratio of Gamma variates.
-            lucky = rng.standard_gamma(target.item_priors[FIRST_OWN, FIRST] + n_lucky)
-            unlucky = rng.standard_gamma(
-                target.item_priors[FIRST_OWN, SECOND] + n_wrong
-            )
-            state.items[FIRST_OWN, j] = math.log(lucky / unlucky)
+            lucky = rng.standard_gamma(at.guessing[MEAN, j] + n_lucky)
+            unlucky = rng.standard_gamma(at.guessing[WEIGHT, j] + n_wrong)
+            at.guessing[REAL, j] = math.log(lucky / unlucky)
     for i in range(n):
         noise = rng.standard_normal() / math.sqrt(precision[i])
-        state.ability[i] = pull[i] / precision[i] + noise
+        ability[REAL, i] = pull[i] / precision[i] + noise
 
 
 @kernel
 def update_items(
-    target: Target,
-    cells: Layout,
-    state: State,
-    latent: np.ndarray,
-    discriminates: bool,
-    rng: np.random.Generator,
+    at: Plain, cells: Answers, latent: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """Step 4: regress each item's Z on (ability, -1), with a positive slope."""
-    difficulty_precision = 1 / target.item_priors[DIFFICULTY, SECOND] ** 2
-    slope_mu = target.item_priors[LOG_SLOPE, FIRST]
-    slope_precision = 1 / target.item_priors[LOG_SLOPE, SECOND] ** 2
-    for j in range(len(target.difficulty_mu)):
+    """Step 4: regress each item's Z on (ability, -1), with a slope of known sign."""
+    ability, difficulty, slopes, _ = at
+    for j in range(len(cells.start) - 1):
         sx = sxx = sz = sxz = 0.0
         for k in range(np.uint64(cells.start[j]), np.uint64(cells.start[j + 1])):
-            x = state.ability[cells.other[k]]
+            x = ability[REAL, cells.respondent[k]]
             sx += x
             sxx += x * x
             sz += latent[k]
             sxz += x * latent[k]
-        precision = cells.start[j + 1] - cells.start[j] + difficulty_precision
-        pull = target.difficulty_mu[j] * difficulty_precision - sz
+        precision = cells.start[j + 1] - cells.start[j] + difficulty[WEIGHT, j] ** 2
+        pull = difficulty[MEAN, j] * difficulty[WEIGHT, j] ** 2 - sz
         slope = 1.0
-        if discriminates:
+        if slopes.size:
             # The discrimination's marginal, then the difficulty given it.
-            marginal = sxx + slope_precision - sx * sx / precision
-            mean = sxz + slope_mu * slope_precision + sx * pull / precision
+            marginal = sxx + slopes[WEIGHT, j] ** 2 - sx * sx / precision
+            mean = (
+                sxz + slopes[MEAN, j] * slopes[WEIGHT, j] ** 2 + sx * pull / precision
+            )
             root = math.sqrt(marginal)
-            slope = normal_excess(-mean / root, rng) / root
-            state.items[LOG_SLOPE, j] = math.log(slope)
+            size = normal_excess(-slopes[SIGN, j] * mean / root, rng) / root
+            slope, slopes[REAL, j] = slopes[SIGN, j] * size, math.log(size)
         noise = rng.standard_normal() / math.sqrt(precision)
-        state.items[DIFFICULTY, j] = (pull + slope * sx) / precision + noise
+        difficulty[REAL, j] = (pull + slope * sx) / precision + noise

@@ -1,13 +1,18 @@
 """How the engines' functions are compiled and cached."""
 
+import ctypes
+import functools
 import hashlib
 import inspect
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.caching import FunctionCache
@@ -44,18 +49,11 @@ _SOURCE = _digest(
         for path in sorted((_PACKAGE / folder).rglob("*.py"))
     )
 )
-_SUBJECTS: dict[int, Any] = {}
 
 
-def key_of(subject: Any, *classes: type) -> int:
-    """A number that stands for ``subject`` in a kernel's calls of traced functions.
-
-    It changes with the subject's ``repr``, and with the files that define ``classes``.
-    """
-    files = [Path(inspect.getfile(cls)).read_bytes() for cls in classes]
-    key = _digest(repr(subject).encode(), *files)
-    _SUBJECTS[key] = subject
-    return key
+def digest_of(*sources: Any) -> int:
+    """A number that changes with the files that define these classes or functions."""
+    return _digest(*(Path(inspect.getfile(x)).read_bytes() for x in sources))
 
 
 class _OptionalCache(FunctionCache):
@@ -93,52 +91,104 @@ def inlined(function: F) -> F:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def traced(function: Callable[..., lanes.Value]) -> Any:
-    """Let kernels call ``function(subject, *arguments)`` as ``f(key, arguments)``.
+class Call:
+    """A traced function with its arguments, which compiled code or Python can run.
 
-    The arguments are a tuple of arrays, numbers and named tuples of them, which the
-    function gets as the stand-ins of ``lanes``. It returns a float.
+    The arguments are arrays, numbers, and tuples or lists of them, for which the
+    function gets the stand-ins of ``lanes``. Anything else, truth values too, reaches
+    it as it is: it is compiled once for each ``repr`` of those. The arrays are read
+    where they lie, so change them in place.
     """
 
-    def typed(_context: Any, key: Any, arguments: Any) -> Any:
-        if not isinstance(key, types.IntegerLiteral):
-            return None
+    def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
+        words: list[int] = []
+        self.address = _address(function, _outline(arguments, words))
+        self.words, self._alive = np.array(words, np.int64), arguments
 
-        def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-            name = f"{function.__name__}_{key.literal_value:x}"
-            # One copy for all the calls in a kernel, which halves the compilation.
-            if (body := builder.module.globals.get(name)) is None:
-                signature = ir.FunctionType(lanes.DOUBLE, [values[1].type])
-                body = ir.Function(builder.module, signature, name)
-                body.linkage = "internal"
-                inside = ir.IRBuilder(body.append_basic_block())
-                token = lanes.BUILDER.set(inside)
-                try:
-                    given = _stand_in(context, inside, arguments, body.args[0])
-                    inside.ret(function(_SUBJECTS[key.literal_value], *given).llvm)
-                finally:
-                    lanes.BUILDER.reset(token)
-            return builder.call(body, [values[1]])
-
-        return types.float64(key, arguments), emit
-
-    return intrinsic(prefer_literal=True)(typed)  # type: ignore[call-arg]
+    def __call__(self) -> None:
+        _FUNCTION(self.address)(self.words.ctypes.data)  # this releases the GIL
 
 
-def _stand_in(context: Any, builder: Any, kind: Any, value: ir.Value) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        parts = [
-            _stand_in(context, builder, part, builder.extract_value(value, k))
-            for k, part in enumerate(kind)
-        ]
-        is_named = isinstance(kind, types.BaseNamedTuple)
-        return kind.instance_class(*parts) if is_named else parts
-    if isinstance(kind, types.Array):
-        if kind.layout != "C":
+_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_SIGNATURE = ir.FunctionType(ir.VoidType(), [lanes.INT64])
+_KINDS = {"d": lanes.DOUBLE, "f": lanes.SINGLE, "I": lanes.INT32}
+_KINDS |= {np.dtype(np.int64).char: lanes.INT64}
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """A number, or an array's address and shape, among a call's words."""
+
+    kind: str
+    ndim: int = 0
+
+
+def _outline(x: Any, words: list[int]) -> Any:
+    """What is compiled in of an argument. The rest of it is added to ``words``."""
+    if isinstance(x, np.ndarray):
+        if not x.flags.c_contiguous:
             raise TypeError("A traced function takes only C-ordered arrays.")
-        array = context.make_array(kind)(context, builder, value)
-        shape = _stand_in(
-            context, builder, types.UniTuple(types.intp, kind.ndim), array.shape
-        )
-        return lanes.Array(array.data, context.get_data_type(kind.dtype), shape)
-    return lanes.Value(value)
+        words += x.ctypes.data, *x.shape
+        return _Slot(x.dtype.char, x.ndim)
+    if isinstance(x, tuple | list):
+        return type(x), *(_outline(part, words) for part in x)
+    if isinstance(x, bool) or not isinstance(x, float | int | np.integer):
+        return x
+    number = np.array(x, float if isinstance(x, float) else np.int64)
+    words.append(int(number.view(np.int64)))
+    return _Slot(number.dtype.char)
+
+
+def _stand_in(outline: Any, words: Iterator[lanes.Value]) -> Any:
+    if isinstance(outline, tuple):
+        kind, *parts = outline
+        return getattr(kind, "_make", kind)([_stand_in(x, words) for x in parts])
+    if not isinstance(outline, _Slot):
+        return outline
+    first, *shape = itertools.islice(words, 1 + outline.ndim)
+    kind = _KINDS[outline.kind]
+    return lanes.Array.at(first, kind, shape) if shape else first.view(kind)
+
+
+@functools.cache
+def _address(function: Callable[..., None], outline: Any) -> int:
+    name = repr((function.__qualname__, digest_of(function), outline))
+    key = _digest(name.encode())
+    _TRACED[key] = function, outline
+
+    def address() -> int:
+        return _emit(key)
+
+    address.__name__ = function.__name__
+    _KERNELS.append(compiled := kernel(address))
+    return compiled()
+
+
+_TRACED: dict[int, tuple[Callable[..., None], Any]] = {}
+_KERNELS: list[Any] = []  # an address is good for as long as its kernel lives
+
+
+def _typed(_context: Any, key: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
+        function, outline = _TRACED[key.literal_value]
+        body = ir.Function(builder.module, _SIGNATURE, f"call_{key.literal_value:x}")
+        body.linkage = "internal"
+        token = lanes.BUILDER.set(ir.IRBuilder(body.append_basic_block()))
+        try:
+            words = lanes.Array.at(lanes.Value(body.args[0]), lanes.INT64, [0])
+            function(*_stand_in(outline, (words[k] for k in itertools.count())))
+            lanes.BUILDER.get().ret_void()
+        finally:
+            lanes.BUILDER.reset(token)
+        return builder.ptrtoint(body, lanes.INT64)
+
+    return (types.int64(key), emit) if isinstance(key, types.IntegerLiteral) else None
+
+
+_emit: Any = intrinsic(prefer_literal=True)(_typed)  # type: ignore[call-arg]
+
+
+def run_call(address: lanes.Value, words: lanes.Value) -> None:
+    """In traced code, run a ``Call``, given the addresses of its code and its words."""
+    builder = lanes.BUILDER.get()
+    builder.call(builder.inttoptr(address.llvm, _SIGNATURE.as_pointer()), [words.llvm])

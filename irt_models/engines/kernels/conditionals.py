@@ -1,5 +1,9 @@
 """Log-density, gradient and information of LANES blocks at a time, as traced code.
 
+A *block* is a few numbers of the state that are updated together, such as an item's
+parameters, and its *position* is those on the real line. The blocks of one *side* share
+no cell, so they are independent given the rest.
+
 The sums over a block's cells take LANES cells at a time. What is left to do for each
 block (its prior, its proposal) then takes a *group* of LANES blocks at a time. Short
 blocks would leave lanes empty, so their sums run *abreast*: a block in each lane.
@@ -8,64 +12,153 @@ blocks would leave lanes empty, so their sums run *abreast*: a block in each lan
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from irt_models.engines.kernels import lanes
 from irt_models.engines.kernels import vector_math as xp
-from irt_models.engines.kernels.compiled import kernel, traced
-from irt_models.engines.kernels.lanes import DOUBLE, LANES, Array, Value, Variable, loop
-from irt_models.engines.kernels.sides import Context, Side, Terms, Values
-from irt_models.engines.kernels.state import Layout, State, Target
+from irt_models.engines.kernels.compiled import digest_of
+from irt_models.engines.kernels.lanes import DOUBLE, LANES, Value, Variable, loop, where
+from irt_models.engines.kernels.scales import SCALES
+from irt_models.engines.kernels.state import REAL, SIGN
+from irt_models.model.families.base import Family
+from irt_models.model.parts.parameters import POSITIVE
 
 _COPIED_AT_ONCE = 8
-_LONGEST_ABREAST = 96  # cells; their copies stay in the processor's nearest caches
+LONGEST_ABREAST = 96  # cells; their copies stay in the processor's nearest caches
 _COST_OF_A_SUM = 16  # adding up a block's lanes takes as long as this many cells
 
-#: LANES cells: what the other side shares, their own rows, and which lanes hold one.
+Values = list[Any]
+#: LANES cells: their rows of the table, their responses, and which lanes hold one.
 _Run = tuple[Values, Values, Value]
 
 
-def make_table(side: Side, cells: Layout, n_others: int) -> np.ndarray:
-    """Room for what the other side shares, and for a group's cells' copies of it."""
-    counts = np.diff(cells.start)
-    copied = np.sort(counts[counts < n_others])[-LANES:].sum()
-    width = n_others + max(copied, _LONGEST_ABREAST * LANES) + LANES
-    return np.zeros((side.n_shared + len(cells.response), width), side.dtype)
+class Terms(NamedTuple):
+    """A log-density, its gradient, and the lower triangle of its information."""
+
+    value: Any
+    gradient: Values
+    information: list[Values]
+
+    def flat(self) -> Values:
+        """All the terms, in order."""
+        return [self.value, *self.gradient, *(x for r in self.information for x in r)]
+
+    @classmethod
+    def of(cls, flat: Sequence[Any], size: int) -> Terms:
+        """Undo ``flat``, for a block of ``size`` parameters."""
+        value, *rest = flat
+        triangle = iter(rest[size:])
+        information = [[next(triangle) for _ in range(r + 1)] for r in range(size)]
+        return cls(value, rest[:size], information)
+
+
+@dataclass(frozen=True, repr=False)
+class Side:
+    """How a block enters its cells. This is all that its code is compiled for.
+
+    The predictor is the sum of the block's first numbers times their weights, plus any
+    rest. The family's own parameters follow, where the block ``owns`` them. The table
+    has a row for each weight that is None, for the rest, and for each own parameter
+    that is not the block's.
+
+    If the block is ``centred``, its position has the first number plus the mean of the
+    others' addends. That has Jacobian 1, and it straightens the curved ridge that
+    difficulty and discrimination form when the abilities are far from 0.
+    """
+
+    family: Family
+    scales: tuple[str, ...]  # of the block's numbers, as keys of SCALES
+    weights: tuple[float | None, ...]
+    has_rest: bool
+    owns: tuple[bool, ...]
+    centred: bool
+    single_precision: bool  # of the cells' terms; log-densities are summed in double
+
+    def __repr__(self) -> str:
+        family = type(getattr(self.family, "base", self.family))
+        return f"{vars(self)} {digest_of(*family.__mro__[:-2])}"  # less ABC and object
+
+    @property
+    def size(self) -> int:
+        return len(self.scales)
+
+    @property
+    def n_shared(self) -> int:
+        return self.weights.count(None) + self.has_rest + self.owns.count(False)
+
+    def rise(self, k: int, natural: Values) -> Any:
+        """The derivative of a number of the predictor in its position."""
+        return natural[k] if self.scales[k] == POSITIVE.normal else 1
+
+
+class Layout(NamedTuple):
+    """The cells, sorted by block.
+
+    Block b has the numbers ``entries[:, b]`` of the state, and the cells ``start[b]``
+    to ``start[b + 1]``. Cells that need the same of other blocks share a ``column`` of
+    the table. Where a block's columns follow one another, ``first_column`` is not -1.
+    ``column`` and ``response`` have LANES further cells, which are read and ignored.
+    """
+
+    entries: Any
+    on_line: Any  # for each number of a block, whether its prior is normal on the line
+    start: Any
+    column: Any
+    n_columns: Any
+    first_column: Any
+    response: Any  # as the family encodes it
+
+
+class Work(NamedTuple):
+    """What one chain evaluates a side on. ``prior`` has a state's MEAN and WEIGHT."""
+
+    side: Side
+    cells: Layout
+    table: Any
+    state: Any
+    prior: Any
 
 
 class Group:
     """Up to LANES blocks, with their cells made ready to be read in runs."""
 
     def __init__(
-        self,
-        side: Side,
-        at: Context,
-        cells: Any,
-        table: Array,
-        blocks: Array,
-        first: Value,
+        self, work: Work, centres: dict[int, Value], blocks: Any, first: Value
     ) -> None:
-        self.side, self.at, self.cells, self.table = side, at, cells, table
+        self.side, self.cells, self.table, self.state, prior = work
         self.first, self.count = first, lanes.minimum(blocks.shape[0] - first, LANES)
-        self._block = lambda lane: blocks[first + lane]
-        self._source = lanes.local_rows(1, lanes.INT64)
-        n_numbers = len(side.read(at, self._block(0)))
-        numbers = lanes.local_rows(n_numbers)
+        self._block, self._centres = lambda lane: blocks[first + lane], centres
+        size = self.side.size
+        rows = (self.state, REAL), (self.state, SIGN), (prior, 0), (prior, 1)
+        numbers = [lanes.local_rows(size) for _ in rows]
         for lane in loop(self.count):
-            for row, x in enumerate(side.read(at, self._block(lane))):
-                numbers[row, lane] = x
-        self._n_rows = side.variant.family.n_encoded + side.n_per_cell
+            for k in range(size):
+                entry = self.cells.entries[k, self._block(lane)]
+                for to, (array, row) in zip(numbers, rows, strict=True):
+                    to[k, lane] = array[row, entry]
         self._measure()
         with lanes.when(self._abreast):
             self._lay_abreast()
-        if side.n_shared:
-            self._gather()
-        read = [numbers[row, :] for row in range(n_numbers)]
-        self.position = side.recentred(at, read[: side.size], -1)
-        self._prior_input = read[side.size :]
+        self._gather()
+        stored, self._signs, self._means, self._weights = (
+            [read[k, :] for k in range(size)] for read in numbers
+        )
+        self.position = self._recentred(stored, 1)
+
+    def _natural(self, position: Values) -> Values:
+        scales = zip(self.side.scales, position, self._signs, strict=True)
+        return [
+            SCALES[scale].from_real(x) * (sign if scale == POSITIVE.normal else 1)
+            for scale, x, sign in scales
+        ]
+
+    def _recentred(self, numbers: Values, sign: int) -> Values:
+        """Stored numbers as a position (sign 1), or the other way round (sign -1)."""
+        natural = self._natural(numbers)
+        lean = sum(natural[k] * centre for k, centre in self._centres.items())
+        return [numbers[0] + sign * lean, *numbers[1:]] if self._centres else numbers
 
     def _measure(self) -> None:
         """Choose the quicker way to sum the cells."""
@@ -76,33 +169,32 @@ class Group:
             longest.value = lanes.maximum(longest.value, length)
             cost.value += ((length + LANES - 1) & -LANES) + _COST_OF_A_SUM
         self._longest = longest.value
-        most = lanes.minimum(cost.value, _LONGEST_ABREAST * LANES)
+        most = lanes.minimum(cost.value, LONGEST_ABREAST * LANES)
         self._abreast = self._longest * LANES <= most
-        self._n_apart = lanes.where(self._abreast, 0, self.count)
+        self._n_apart = where(self._abreast, 0, self.count)
 
     def _abreast_at(self, k: Value) -> Value:
         """Where the table holds each block's cell k. They are at its end."""
         return self.table.shape[1] - (k + 1) * LANES
 
     def _lay_abreast(self) -> None:
-        n_shared = self.side.n_shared
+        n_shared, n_encoded = self.side.n_shared, self.side.family.n_encoded
         for lane in loop(self.count):
             start, length = self._extent(lane)
             for k in loop(length):
-                other = self.cells.other[start + k]
-                shared = [self.table[row, other] for row in range(n_shared)]
-                own = [self.cells.response[r, start + k] for r in range(self._n_rows)]
+                column = self.cells.column[start + k]
+                shared = [self.table[row, column] for row in range(n_shared)]
+                own = [self.cells.response[row, start + k] for row in range(n_encoded)]
                 for row, x in enumerate(shared + own):
                     self.table[row, self._abreast_at(k) + lane] = x
 
     def _gather(self) -> None:
-        state = self.at.state
-        n_others = (state.ability if self.side.dim == "item" else state.items).shape[-1]
-        free = Variable(n_others)
+        self._source = lanes.local_rows(1, lanes.INT64)
+        free = Variable(self.cells.n_columns)
         for lane in loop(self._n_apart):
-            start, length = self._extent(lane)
-            # A block that met everyone on the other side reads the table as it stands.
-            with lanes.when(length < n_others):
+            self._source[0, lane] = first = self.cells.first_column[self._block(lane)]
+            with lanes.when(first < 0):
+                start, length = self._extent(lane)
                 self._copy(start, length, free.value)
                 self._source[0, lane] = free.value
                 free.value += length
@@ -115,57 +207,84 @@ class Group:
     def _copy(self, start: Value, length: Value, to: Value) -> None:
         # One by one, and once for all the steps: processors' gathers are slower.
         for k in loop(length, _COPIED_AT_ONCE):
-            others = [self.cells.other[start + k + c] for c in range(_COPIED_AT_ONCE)]
+            columns = [self.cells.column[start + k + c] for c in range(_COPIED_AT_ONCE)]
             for row in range(self.side.n_shared):
-                for c, x in enumerate([self.table[row, other] for other in others]):
+                for c, x in enumerate([self.table[row, column] for column in columns]):
                     self.table[row, to + k + c] = x
 
-    def terms(self, position: Values) -> Terms:
-        """The blocks' terms at ``position``. Lanes past ``count`` mean nothing."""
-        side, natural = self.side, self.side.natural(position)
-        inputs = lanes.local_rows(len(natural), self.table.kind)
+    def terms(self, position: Values) -> tuple[Terms, Value]:
+        """The blocks' terms at ``position``, and their log-likelihood alone.
+
+        Lanes past ``count`` mean nothing.
+        """
+        size, natural = self.side.size, self._natural(position)
+        inputs = lanes.local_rows(size, self.table.kind)
         for row, x in enumerate(natural):
             inputs[row, :] = x
-        n_shaping = side.size * (side.size + 3) // 2
+        n_shaping = size * (size + 3) // 2
         value, shaping = lanes.local_rows(1), lanes.local_rows(n_shaping, inputs.kind)
         with lanes.when(self._abreast):
-            blocks = [inputs[row, :] for row in range(len(natural))]
+            blocks = [inputs[row, :] for row in range(size)]
             value[0, :], *sums = self._sums(blocks, self._runs_abreast(), n_shaping)
             for row, x in enumerate(sums):
                 shaping[row, :] = x
         for lane in loop(self._n_apart):
-            block = [inputs[row, lane] for row in range(len(natural))]
+            block = [inputs[row, lane] for row in range(size)]
             first, *sums = self._sums(block, self._runs_of(lane), n_shaping)
             value[0, lane] = first.sum()
             for row, x in enumerate(sums):
                 shaping[row, lane] = x.sum()
         flat = [value[0, :], *(shaping[row, :].to(DOUBLE) for row in range(n_shaping))]
-        likelihood = Terms.of(flat, side.size)
-        return side.add_prior(self.at, position, self._prior_input, likelihood)
+        return self._add_priors(position, natural, Terms.of(flat, size)), flat[0]
+
+    def _add_priors(self, position: Values, natural: Values, to: Terms) -> Terms:
+        value, gradient, information = to
+        stored = self._recentred(position, -1)
+        for k, scale in enumerate(self.side.scales):
+            given = self._means[k], self._weights[k], self.cells.on_line[k]
+            own, pull, precision = SCALES[scale].prior(stored[k], natural[k], *given)
+            value += own
+            paths = {k: 1} | {
+                r: -self.side.rise(r, natural) * centre
+                for r, centre in (self._centres if k == 0 else {}).items()
+            }
+            for r, dr in paths.items():
+                gradient[r] += pull * dr
+                for c in filter(r.__ge__, paths):
+                    information[r][c] += precision * dr * paths[c]
+        return Terms(value, gradient, information)
 
     def _runs_of(self, lane: Value) -> Iterator[_Run]:
         (start, length), source = self._extent(lane), self._source[0, lane]
+        n_encoded = self.side.family.n_encoded
         for k in loop(length, LANES):
             shared = [self.table[r, source + k :] for r in range(self.side.n_shared)]
-            own = [self.cells.response[r, start + k :] for r in range(self._n_rows)]
+            own = [self.cells.response[r, start + k :] for r in range(n_encoded)]
             yield shared, own, lanes.first_lanes(length - k)
 
     def _runs_abreast(self) -> Iterator[_Run]:
         n_shared, lengths = self.side.n_shared, self._lengths[0, :]
+        n_rows = n_shared + self.side.family.n_encoded
         for k in loop(self._longest):
-            at = self._abreast_at(k)
-            rows = [self.table[row, at:] for row in range(n_shared + self._n_rows)]
+            rows = [self.table[row, self._abreast_at(k) :] for row in range(n_rows)]
             yield rows[:n_shared], rows[n_shared:], lengths > k.to(lanes.INT32)
 
     def _sums(self, block: Values, runs: Iterator[_Run], n_shaping: int) -> Values:
         """The cells' terms, summed within each lane."""
-        side, family = self.side, self.side.variant.family
+        side, n_linear = self.side, len(self.side.weights)
         kinds = [DOUBLE] + [self.table.kind] * n_shaping
         sums = [Variable(lanes.constant(0, kind).in_lanes()) for kind in kinds]
-        for shared, rows, is_cell in runs:
-            eta, own, paths = side.cell(block, shared + rows[family.n_encoded :])
-            terms = family.cell_terms(xp, rows[: family.n_encoded], eta, *own)
-            live = functools.partial(lanes.where, is_cell, if_false=0)
+        for shared, encoded, is_cell in runs:
+            live = functools.partial(where, is_cell, if_false=0)
+            rows, mine = iter(shared), iter(block[n_linear:])
+            weights = [live(next(rows)) if w is None else w for w in side.weights]
+            addends = [x * w for x, w in zip(block, weights, strict=False)]
+            eta = sum(addends, next(rows) if side.has_rest else addends.pop(0))
+            own = [next(mine if owned else rows) for owned in side.owns]
+            terms = side.family.cell_terms(xp, encoded, eta, *own)
+            # For each of the block's numbers, what it moves and how fast.
+            paths = [(0, side.rise(k, block) * w) for k, w in enumerate(weights)]
+            paths += [(k + 1, 1) for k, owned in enumerate(side.owns) if owned]
             # The chain rule. Information is sum(w J J'), which is never indefinite.
             chained = Terms(
                 live(terms.value).to(DOUBLE),
@@ -182,58 +301,47 @@ class Group:
                 total.value += x
         return [total.value for total in sums]
 
-    def for_each(self, values: Values, use: Callable[[Value, Values], None]) -> None:
-        """Call ``use(block, numbers)`` with each block's lane of ``values``."""
+    def for_each(self, values: Values, use: Callable[[Value, int, Value], Any]) -> None:
+        """Call ``use(block, k, number)`` with each block's lane of ``values[k]``."""
         rows = lanes.local_rows(len(values))
         for row, x in enumerate(values):
             rows[row, :] = x
         for lane in loop(self.count):
-            use(self._block(lane), [rows[row, lane] for row in range(len(values))])
+            block = self._block(lane)
+            for row in range(len(values)):
+                use(block, row, rows[row, lane])
 
     def move_to(self, position: Values) -> None:
         """Write the blocks' new position into the state."""
-        stored = self.side.recentred(self.at, position, 1)
-        self.for_each(stored, functools.partial(self.side.write, self.at))
+
+        def write(block: Value, k: int, x: Value) -> None:
+            self.state[REAL, self.cells.entries[k, block]] = x
+
+        self.for_each(self._recentred(position, -1), write)
 
 
-def groups(
-    side: Side, target: Any, state: Any, cells: Any, table: Array, blocks: Array
-) -> Iterator[Group]:
-    """A traced loop over ``blocks``, a group at a time."""
-    at = Context(target, state, side.centre(state))
-    side.share(at, table)
+def groups(work: Work, blocks: Any) -> Iterator[Group]:
+    """A traced loop over ``blocks``, a group at a time. It spoils the table."""
+    side, table, n = work.side, work.table, work.cells.n_columns
+    varying = [k for k, weight in enumerate(side.weights) if weight is None]
+    centres = {}
+    for row, k in enumerate(varying if side.centred else []):
+        sums = Variable(lanes.constant(0, table.kind).in_lanes())
+        for column in loop(n, LANES):
+            sums.value += where(lanes.first_lanes(n - column), table[row, column:], 0)
+        mean = sums.value.sum() / lanes.maximum(n, 1).to(table.kind)
+        for column in loop(n, LANES):
+            table[row, column:] -= mean
+        centres[k] = mean.to(DOUBLE) / side.weights[0]
     for first in loop(blocks.shape[0], LANES):
-        yield Group(side, at, cells, table, blocks, first)
+        yield Group(work, centres, blocks, first)
 
 
-@traced
-def _write_terms(side: Side, out: Array, *inputs: Any) -> Value:
-    def write(block: Value, numbers: Values) -> None:
-        for row, x in enumerate(numbers):
-            out[row, block] = x
+def write_terms(work: Work, blocks: Any, out: Any) -> None:
+    """Write the flat terms of each block into its column of ``out``."""
 
-    for group in groups(side, *inputs):
-        group.for_each(group.terms(group.position).flat(), write)
-    return lanes.constant(0)
+    def write(block: Value, k: int, x: Value) -> None:
+        out[k, block] = x
 
-
-@functools.cache
-def _terms_kernel(side: Side) -> Callable[..., None]:
-    key = side.key
-
-    def block_terms(
-        out: Any, target: Any, state: Any, cells: Any, table: Any, blocks: Any
-    ) -> None:
-        _write_terms(key, (out, target, state, cells, table, blocks))
-
-    return kernel(block_terms)
-
-
-def block_terms(side: Side, target: Target, cells: Layout, state: State) -> Terms:
-    """The terms of every block at the state, as arrays."""
-    n_blocks = len(cells.start) - 1
-    n_others = len(state.ability) + state.items.shape[1] - n_blocks
-    out = np.empty((1 + side.size * (side.size + 3) // 2, n_blocks))
-    table = make_table(side, cells, n_others)
-    _terms_kernel(side)(out, target, state, cells, table, np.arange(n_blocks))
-    return Terms.of(list(out), side.size)
+    for group in groups(work, blocks):
+        group.for_each(group.terms(group.position)[0].flat(), write)

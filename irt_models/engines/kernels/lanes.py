@@ -1,6 +1,6 @@
 """Arithmetic on many numbers at once, written as Python and compiled by numba.
 
-A function under ``compiled.traced`` runs once, at compile time, on the stand-ins
+The function of a ``compiled.Call`` runs once, at compile time, on the stand-ins
 defined here, and each operation emits one LLVM instruction. Python's own loops, lists
 and objects leave no trace, so one source serves any family and number of parameters.
 LLVM maps the lanes onto whatever vector registers the processor has.
@@ -63,8 +63,11 @@ class Value:
     __sub__, __rsub__ = _arithmetic("sub"), _arithmetic("sub", swapped=True)
     _divide, __rtruediv__ = _arithmetic("div"), _arithmetic("div", swapped=True)
     __and__, __or__ = _arithmetic("and_"), _arithmetic("or_")
+    __floordiv__, __mod__ = _arithmetic("udiv"), _arithmetic("urem")
+    __xor__ = _arithmetic("xor")
     __lshift__, __rshift__ = _arithmetic("shl"), _arithmetic("ashr")
     __lt__, __gt__, __le__, __ge__ = map(_comparison, ("<", ">", "<=", ">="))
+    equals, unsigned_shift = _comparison("=="), _arithmetic("lshr")
 
     def __truediv__(self, other: Any) -> Value:
         return self._divide(other) if isinstance(other, Value) else self * (1 / other)
@@ -169,6 +172,11 @@ class Array:
     def __init__(self, data: ir.Value, kind: ir.Type, shape: Sequence[Any]) -> None:
         self.data, self.kind, self.shape = data, kind, shape
 
+    @classmethod
+    def at(cls, address: Value, kind: ir.Type, shape: Sequence[Any]) -> Array:
+        """The array that starts at an address."""
+        return cls(BUILDER.get().inttoptr(address.llvm, kind.as_pointer()), kind, shape)
+
     def _address(self, index: Any) -> tuple[ir.Value, ir.Type]:
         index = index if isinstance(index, tuple) else (index,)
         offset, kind = constant(0, INT64), self.kind
@@ -219,11 +227,27 @@ class Variable:
         BUILDER.get().store(new.llvm, self._slot)
 
 
-def loop(stop: Any, step: int = 1) -> Iterator[Value]:
-    """``for k in loop(n)`` compiles to a loop over ``range(0, n, step)``."""
-    bounds = (constant(x, INT64).llvm for x in (0, stop, step))
-    with cgutils.for_range_slice(BUILDER.get(), *bounds) as (index, _):
+def loop(stop: Any, step: int = 1, start: Any = 0) -> Iterator[Value]:
+    """``for k in loop(n)`` compiles to a loop over ``range(start, n, step)``."""
+    builder = BUILDER.get()
+    bounds = (constant(x, INT64).llvm for x in (start, stop, step))
+    with cgutils.for_range_slice(builder, *bounds) as (index, _):
         yield Value(index)
+        last = builder.block
+    # LLVM would unroll it, which takes long to compile and gains nothing here.
+    module = builder.module
+    option = module.add_metadata(["llvm.loop.disable_nonforced"])
+    name = module.add_metadata([f"loop {len(module.metadata)}"])
+    name.operands = name, option
+    last.terminator.set_metadata("llvm.loop", name)
+
+
+def total(addends: Iterator[Value]) -> Value:
+    """``total(f(k) for k in loop(n))`` compiles to that sum."""
+    found = Variable(constant(0))
+    for x in addends:
+        found.value += x
+    return found.value
 
 
 def when(condition: Value) -> AbstractContextManager[Any]:

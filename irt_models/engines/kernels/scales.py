@@ -11,51 +11,47 @@ from irt_models.model.parts.parameters import POSITIVE, REAL, UNIT
 PriorTerms = tuple[Value, Value, Value]
 
 
-def normal_prior(x: Value, mu: Value, precision: Value) -> PriorTerms:
-    """The terms of a normal density."""
+def normal_prior(x: Value, mu: Value, weight: Value) -> PriorTerms:
+    """The terms of a normal density; ``weight`` is 1 / sigma."""
+    precision = weight * weight
     slope = precision * (mu - x)
     return slope * (x - mu) / 2, slope, precision
 
 
-def _real(x: Value, mu: Value, sigma: Value, _: Value) -> PriorTerms:
-    return normal_prior(x, mu, 1 / (sigma * sigma))
+def _truncated(x: Value, natural: Value, mu: Value, weight: Value) -> PriorTerms:
+    value, slope, precision = normal_prior(natural, mu, weight)
+    return value + x, slope * natural + 1, 1 + precision * natural * natural
 
 
-def _normal_or(
-    other: PriorTerms, x: Value, mu: Value, sigma: Value, is_normal: Value
-) -> PriorTerms:
-    pairs = zip(_real(x, mu, sigma, is_normal), other, strict=True)
-    value, slope, information = (where(is_normal > 0, *pair) for pair in pairs)
-    return value, slope, information
-
-
-def _positive(x: Value, mu: Value, sigma: Value, is_normal: Value) -> PriorTerms:
-    """A log-normal prior, or a normal one that is truncated at 0."""
-    precision, natural = 1 / (sigma * sigma), xp.exp(x)
-    value, slope, _ = normal_prior(natural, mu, precision)
-    truncated = value + x, slope * natural + 1, 1 + precision * natural * natural
-    return _normal_or(truncated, x, mu, sigma, is_normal)
-
-
-def _unit(x: Value, a: Value, b: Value, is_normal: Value) -> PriorTerms:
-    """A Beta prior, or a logit-normal one."""
-    total, share = a + b, xp.expit(x)
+def _beta(x: Value, share: Value, a: Value, b: Value) -> PriorTerms:
+    total = a + b
     softplus = maximum(x, 0) + xp.log(1 + xp.exp(-abs(x)))
     # The curvature vanishes at both ends; half that at the mode bounds the step.
     information = maximum(total * share * (1 - share), a * b / total / 2)
-    beta = a * x - total * softplus, a - total * share, information
-    return _normal_or(beta, x, a, b, is_normal)
+    return a * x - total * softplus, a - total * share, information
 
 
 class TracedScale(NamedTuple):
-    """``prior`` takes the position and the columns of ``Target.item_priors``."""
+    """``other`` is the prior that is served beside one that is normal on the line."""
 
     from_real: Callable[[Value], Value]
-    prior: Callable[[Value, Value, Value, Value], PriorTerms]
+    other: Callable[[Value, Value, Value, Value], PriorTerms] | None = None
+
+    def prior(
+        self, x: Value, natural: Value, mean: Value, weight: Value, on_line: Value
+    ) -> PriorTerms:
+        """The terms at x, given the rows of the state that hold the prior."""
+        normal = normal_prior(x, mean, weight)
+        if self.other is None:
+            return normal
+        pairs = zip(normal, self.other(x, natural, mean, weight), strict=True)
+        value, slope, information = (where(on_line > 0, *pair) for pair in pairs)
+        return value, slope, information
 
 
+#: By the name of the distribution that is normal on the scale's line.
 SCALES = {
-    REAL: TracedScale(lambda x: x, _real),
-    POSITIVE: TracedScale(xp.exp, _positive),
-    UNIT: TracedScale(xp.expit, _unit),
+    REAL.normal: TracedScale(lambda x: x),
+    POSITIVE.normal: TracedScale(xp.exp, _truncated),
+    UNIT.normal: TracedScale(xp.expit, _beta),
 }

@@ -1,182 +1,230 @@
-"""What the compiled engines work on: the data, the priors and a chain's position."""
+"""A chain's state: every number of a model in one array, with its prior beside it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from irt_models.engines.kernels.compiled import inlined
-from irt_models.engines.kernels.lanes import LANES
-from irt_models.model.parts.parameters import ABILITY, ABILITY_SPREAD, Parameter
-from irt_models.model.priors import priors_in_use
+from irt_models.engines.kernels import lanes
+from irt_models.engines.kernels import vector_math as xp
+from irt_models.engines.kernels.compiled import Call
+from irt_models.engines.kernels.lanes import LANES, Array, Value, loop, where
+from irt_models.engines.kernels.noise import Noise, Streams
+from irt_models.engines.kernels.scales import SCALES
+from irt_models.model.parts import parameters
 from irt_models.model.problem import Problem
-from irt_models.model.variants import Variant
+from irt_models.model.terms import Part, Variable
 
-# The rows of State.items, on the real line. The log discrimination stays 0 where the
-# variant fixes it, and the family's own parameters follow.
-DIFFICULTY, LOG_SLOPE, FIRST_OWN = range(3)
-# The columns of Target.item_priors: mu and sigma, or a Beta's shapes; and 1 for a
-# prior that is normal on the real line.
-FIRST, SECOND, IS_NORMAL = range(3)
+# The rows of a state, which has a column for each *entry*. The entry is REAL on the
+# real line, and NATURAL on its own scale with its SIGN, if that scale is another. Its
+# prior has the MEAN and the WEIGHT 1 / sigma, or these hold a Beta's shapes. Student's
+# t is a scale mixture of normals, whose MIXING is a factor of the WEIGHT.
+REAL, NATURAL, MEAN, WEIGHT, SIGN, MIXING, N_ROWS = range(7)
+# The first two entries are constants. A *source* is a flat index into the state.
+ONE, ZERO = range(2)
+#: Its entries hold the matrix as REAL, and its inverse as NATURAL.
+CORRELATION = "ability_correlation"
 
 
-class Layout(NamedTuple):
-    """The cells grouped by item or by respondent.
+class Space:
+    """Where a problem's variables lie in the state, and how their priors are linked.
 
-    Block b owns cells ``start[b]`` to ``start[b + 1]``, in the order of ``other``, each
-    cell's index on the other axis. ``response`` is as the family encodes it. Both have
-    LANES further cells, which are read and ignored.
+    ``entries`` has each variable's, in its shape. By entry, ``value`` is the source
+    that the predictor reads, and ``on_line`` says that the prior is normal on the real
+    line. ``means`` times the REAL row adds to the MEAN, and ``spreads`` times it to
+    log sigma; ``first_spreads`` has at most one for an entry.
     """
 
-    start: np.ndarray
-    other: np.ndarray
-    response: np.ndarray
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.variables = problem, problem.variables
+        shapes = {name: problem.shape_of(x.dims) for name, x in self.variables.items()}
+        if CORRELATION in problem.dims:
+            shapes[CORRELATION] = problem.shapes[CORRELATION]
+        self.entries, size = {}, 2
+        for name, shape in shapes.items():
+            self.entries[name] = size + np.arange(math.prod(shape)).reshape(shape)
+            size += math.prod(shape)
+        self.width = width = size + LANES
+        self.value = np.arange(width)
+        self.free, self.on_line = np.zeros((2, width), bool)
+        self.blank = np.zeros((N_ROWS, width))
+        self.blank[REAL, ONE] = self.blank[SIGN] = self.blank[MIXING] = 1
+        for variable in self.variables.values():
+            self._describe(variable)
+        self.means, self.spreads = self._links("mean"), self._links("spread")
+        self.first_spreads = self.spreads.copy()
+        self.first_spreads.data[:] = 0
+        starts = self.spreads.indptr[:-1][np.diff(self.spreads.indptr) > 0]
+        self.first_spreads.data[starts] = 1
+
+    def _describe(self, variable: Variable) -> None:
+        entries, scale = self.entries[variable.name], variable.scale
+        given = variable.prior.arguments | variable.arguments
+        is_real = scale == parameters.REAL
+        on_line = is_real or variable.on_line or variable.prior.name == scale.normal
+        sign = 1 if variable.signs is None else variable.signs
+        self.free[np.atleast_1d(entries)[variable.free]] = True
+        self.on_line[entries] = on_line
+        self.value[entries] += 0 if is_real else NATURAL * self.width
+        self.blank[SIGN, entries] = sign
+        mean = given.get("alpha", given.get("mu", 0))
+        self.blank[MEAN, entries] = mean if on_line else sign * mean
+        self.blank[WEIGHT, entries] = given.get("beta") or 1 / given["sigma"]
+
+    def columns(self, name: str, n_rows: int = -1) -> np.ndarray:
+        """A variable's entries as a matrix; by default, with a row for each of its."""
+        entries = np.atleast_1d(self.entries[name])
+        return entries.reshape(len(entries) if n_rows < 0 else n_rows, -1)
+
+    def part(self, variable: Variable, part: Part) -> tuple[Any, np.ndarray]:
+        """A part as a sparse matrix, and the entries that it multiplies."""
+        n, width = self.columns(variable.name).shape
+        if part.matrix is not None:
+            matrix = sparse.coo_array(part.matrix)
+        else:
+            codes = np.zeros(n, int) if part.codes is None else part.codes
+            rows = np.flatnonzero(codes >= 0)
+            size = 1 if part.codes is None else len(self.entries[part.name])
+            matrix = sparse.coo_array((rows * 0.0 + 1, (rows, codes[rows])), (n, size))
+        parents = self.columns(part.name, matrix.shape[1])
+        return matrix, np.broadcast_to(parents, (len(parents), width))
+
+    def _links(self, moment: str) -> sparse.csr_array:
+        found = sparse.csr_array((self.width, self.width))
+        for variable in self.variables.values():
+            for part in getattr(variable, moment):
+                matrix, parents = self.part(variable, part)
+                rows = self.columns(variable.name)[matrix.row]
+                weights = matrix.data[:, None] * self.free[rows]
+                places = rows.ravel(), parents[matrix.col].ravel()
+                found += sparse.csr_array((weights.ravel(), places), found.shape)
+        return found
+
+    def state_at(
+        self, values: Mapping[str, Any], rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """The state at these values. Without ``rng`` the mixing is at its mean."""
+        real = self.blank[REAL].copy()
+        for name, entries in self.entries.items():
+            x = values[name] * self.blank[SIGN, entries]
+            if variable := self.variables.get(name):
+                if variable.fixed is not None:
+                    known = variable.fixed * self.blank[SIGN, entries]
+                    x = np.where(self.free[entries], x, known)
+                with np.errstate(divide="ignore"):  # a known guessing may be 0
+                    x = variable.scale.to_real(x)
+            real[entries] = x
+        return self.state_of(real, rng)
+
+    def state_of(
+        self, real: np.ndarray, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """The same, from its REAL row."""
+        state = self.blank.copy()
+        state[REAL] = real
+        for name, entries in self.entries.items():
+            variable = self.variables.get(name)
+            natural = variable.scale.from_real if variable else np.linalg.inv
+            state[NATURAL, entries] = natural(real[entries]) * state[SIGN, entries]
+        state[MEAN] += self.means @ state[REAL]
+        state[WEIGHT] *= np.exp(-(self.spreads @ state[REAL]))
+        for entries, nu in self._heavy_tailed():
+            z = (state[REAL, entries] - state[MEAN, entries]) * state[WEIGHT, entries]
+            gamma = rng.standard_gamma((nu + 1) / 2, z.shape) if rng else (nu + 1) / 2
+            state[MIXING, entries] = np.sqrt(2 * gamma / (nu + z * z))
+            state[WEIGHT, entries] *= state[MIXING, entries]
+        return state
+
+    def values_at(self, real: np.ndarray) -> dict[str, np.ndarray]:
+        """The posterior's variables, from REAL rows with any axes before their own."""
+        found = {}
+        for name, entries in self.entries.items():
+            x = real[..., entries.flat[0] : entries.flat[-1] + 1]
+            x = x.reshape(real.shape[:-1] + entries.shape)
+            if variable := self.variables.get(name):
+                x = variable.scale.from_real(x)
+                x = x if variable.signs is None else x * variable.signs
+                if variable.fixed is not None:
+                    x = np.where(self.free[entries], x, variable.fixed)
+            found[name] = x
+        found |= self.problem.variant.family.reported(found | self.problem.constants)
+        return {name: found[name] for name in self.problem.dims}
+
+    def start(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Raw scores plus noise, so that chains start further apart than they end."""
+        problem, real = self.problem, {}
+        ranges = {row.name: row.start for row in problem.variant.item_rows}
+        for name in self.variables:
+            bounds = ranges.get(name, (-1, 1) if name == "ability" else (-0.5, 0.5))
+            real[name] = rng.uniform(*bounds, self.entries[name].shape)
+        scores, level = problem.probit_scores("respondent"), rng.uniform(-0.5, 0.5)
+        real["ability"].T[:] += level + scores - scores.mean()
+        real["difficulty"] += level - problem.probit_scores("item")
+        for name, variable in self.variables.items():
+            for part in variable.mean:
+                real[part.name] *= 0
+                if part.matrix is None and part.codes is None:
+                    real[part.name] += real[name].mean(axis=0)
+            for part in variable.spread if variable.on_line else ():
+                real[part.name] += np.log(real[name].std(axis=0) + 0.3)
+        values = {
+            name: self.variables[name].scale.from_real(x)
+            * self.blank[SIGN, self.entries[name]]
+            for name, x in real.items()
+        }
+        return values | {CORRELATION: np.eye(self.columns("ability").shape[1])}
+
+    def _heavy_tailed(self) -> Iterator[tuple[np.ndarray, float]]:
+        for name, variable in self.variables.items():
+            if nu := variable.prior.arguments.get("nu"):
+                yield self.entries[name].ravel(), nu
+
+    def mixing_calls(self, state: np.ndarray, streams: Streams) -> Iterator[Call]:
+        """Calls that draw the mixing of each Student's t from its conditional."""
+        for entries, nu in self._heavy_tailed():
+            fill, noise = streams.noise(2 * (len(entries) + LANES), len(entries))
+            yield from (fill, Call(_mix, state, entries[0], len(entries), nu, noise))
+
+    def natural_calls(self, state: np.ndarray, changed: np.ndarray) -> Iterator[Call]:
+        """Calls that bring the NATURAL row up to date, after these entries changed."""
+        for name, variable in self.variables.items():
+            first, last = self.entries[name].flat[[0, -1]]
+            if (
+                self.value[first] != first
+                and ((changed >= first) & (changed <= last)).any()
+            ):
+                scale = variable.scale.normal
+                yield Call(_to_natural, state, first, last + 1 - first, scale)
 
 
-class Target(NamedTuple):
-    """The priors, as plain numbers."""
-
-    ability_mu: float
-    ability_sigma: float
-    ability_nu: float  # infinite for a normal prior
-    spread_sigma: float  # 0 where the spread is not learned
-    difficulty_mu: np.ndarray
-    item_priors: np.ndarray  # a row for each of State.items
+def _in_lanes(first: Value, count: Value) -> Iterator[tuple[Value, slice, Value]]:
+    for k in loop(count, LANES):
+        yield k, slice(first + k, None), lanes.first_lanes(count - k)
 
 
-class State(NamedTuple):
-    """A chain's position; the kernels change the arrays in place.
+def _to_natural(state: Array, first: Value, count: Value, scale: str) -> None:
+    for _, own, exists in _in_lanes(first, count):
+        x = SCALES[scale].from_real(state[REAL, own]) * state[SIGN, own]
+        state[NATURAL, own] = where(exists, x, state[NATURAL, own])
 
-    ``mixing`` writes Student's t as a scale mixture of normals: given it, ability i
-    has precision ``mixing[i] / (ability_sigma * spread[0])**2``.
+
+def _mix(state: Array, first: Value, count: Value, nu: Value, noise: Noise) -> None:
+    """Gamma(a) is Gamma(a + 1) U^(1 / a), which is drawn as by Marsaglia and Tsang
+    (2000). The rare refusal keeps the old value, as its chance does not depend on that.
     """
-
-    ability: np.ndarray
-    items: np.ndarray
-    spread: np.ndarray
-    mixing: np.ndarray
-
-
-def item_rows(variant: Variant) -> dict[int, Parameter]:
-    """The rows of ``State.items`` that hold a parameter of the variant."""
-    rows = list(range(FIRST_OWN + len(variant.family.own_parameters)))
-    if not variant.discriminates:
-        rows.remove(LOG_SLOPE)
-    return dict(zip(rows, variant.item_rows, strict=True))
-
-
-def rows_of(variant: Variant, parameter: Parameter) -> Any:
-    """The row of a parameter, or the list of rows of a vector."""
-    rows = [row for row, own in item_rows(variant).items() if own == parameter]
-    return rows if len(parameter.dims) > 1 else rows[0]
-
-
-def make_layout(problem: Problem, dim: str, dtype: type) -> Layout:
-    """Group the cells by ``dim``."""
-    cells = problem.cells
-    own, other = cells.respondent_index, cells.item_index
-    if dim == "item":
-        own, other = other, own
-    order = np.argsort(own.astype(np.int64) * max(cells.shape) + other, kind="stable")
-    order = np.pad(order, (0, LANES))
-    start = np.concatenate(
-        [[0], np.bincount(own, None, len(cells.coords[dim])).cumsum()]
-    )
-    response = problem.variant.family.encode(cells.response, **problem.known)[:, order]
-    return Layout(
-        start, other[order].astype(np.uint32), np.ascontiguousarray(response, dtype)
-    )
-
-
-def make_target(problem: Problem) -> Target:
-    """Flatten a problem whose priors are all served."""
-    priors = priors_in_use(problem.variant, problem.priors)
-    n_rows = FIRST_OWN + len(problem.variant.family.own_parameters)
-    item_priors = np.tile([0.0, 1.0, 0.0], (n_rows, 1))
-    for row, parameter in item_rows(problem.variant).items():
-        given = priors[parameter].arguments
-        item_priors[row] = (
-            given.get("alpha", given.get("mu", 0)),
-            given.get("beta", given.get("sigma")),
-            priors[parameter].name == parameter.scale.normal
-            or parameter in problem.pools,
-        )
-    ability, spread = priors[ABILITY].arguments, priors.get(ABILITY_SPREAD)
-    return Target(
-        ability["mu"],
-        ability["sigma"],
-        ability.get("nu", math.inf),
-        spread.arguments["sigma"] if spread else 0.0,
-        item_priors[DIFFICULTY, FIRST] + problem.difficulty_offset,
-        item_priors,
-    )
-
-
-def items_of(problem: Problem, parameters: Mapping[str, np.ndarray]) -> np.ndarray:
-    """``State.items`` at the given values of the parameters."""
-    variant, m = problem.variant, len(problem.cells.items)
-    items = np.zeros((FIRST_OWN + len(variant.family.own_parameters), m))
-    for row in dict.fromkeys(variant.item_rows):
-        items[rows_of(variant, row)] = row.scale.to_real(parameters[row.name]).T
-    return items
-
-
-def item_parameters(problem: Problem, items: np.ndarray) -> dict[str, np.ndarray]:
-    """The items' variables of the posterior, for one position or a record of them."""
-    variant, by_item = problem.variant, items.swapaxes(-1, -2)
-    found = {
-        row.name: row.scale.from_real(by_item[..., rows_of(variant, row)])
-        for row in dict.fromkeys(variant.item_rows)
-    }
-    found |= variant.family.reported(found | problem.constants)
-    return {name: found[name] for name in variant.item_parameters}
-
-
-def make_state(problem: Problem, parameters: Mapping[str, np.ndarray]) -> State:
-    """The position at the given values of the parameters."""
-    ability = np.array(parameters["ability"], float)
-    spread = np.full(1, parameters.get("ability_spread", 1.0), dtype=float)
-    return State(ability, items_of(problem, parameters), spread, np.ones(len(ability)))
-
-
-def to_parameters(problem: Problem, state: State) -> dict[str, np.ndarray]:
-    """The variables of the posterior, for one position or for a record of them."""
-    parameters = {"ability": state.ability, **item_parameters(problem, state.items)}
-    if "ability_spread" in problem.dims:
-        parameters["ability_spread"] = state.spread[..., 0]
-    return parameters
-
-
-def start_values(problem: Problem, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Raw scores plus noise, so that chains start further apart than they will end."""
-    start = {
-        row.name: row.scale.from_real(
-            rng.uniform(*row.start, problem.shape_of(row.dims))
-        )
-        for row in priors_in_use(problem.variant, problem.priors)
-    }
-    scores = problem.probit_scores("respondent")
-    level = rng.uniform(-0.5, 0.5)
-    start["ability"] += level + scores - scores.mean()
-    start["difficulty"] += level - problem.probit_scores("item")
-    return start
-
-
-def empty_record(state: State, n_rows: int) -> State:
-    """Room for ``n_rows`` positions, along a new first axis."""
-    ability, items, spread = (np.empty((n_rows, *array.shape)) for array in state[:3])
-    return State(ability, items, spread, state.mixing)
-
-
-@inlined
-def store(state: State, record: State, draw: int) -> None:
-    """Copy a position into a record."""
-    for i in range(len(state.ability)):
-        record.ability[draw, i] = state.ability[i]
-    for row in range(state.items.shape[0]):
-        for j in range(state.items.shape[1]):
-            record.items[draw, row, j] = state.items[row, j]
-    record.spread[draw, 0] = state.spread[0]
+    shape = (nu + 1) / 2
+    d = shape + 2 / 3
+    for k, own, exists in _in_lanes(first, count):
+        x, old = noise.normal[k:], state[MIXING, own]
+        verdict, boost = (xp.log(noise.uniform[2 * k + c :]) for c in (0, LANES))
+        root = 1 + x / xp.sqrt(9 * d)
+        v = root * root * root
+        accepted = exists & (v > 0) & (verdict < x * x / 2 + d * (1 - v + xp.log(v)))
+        z = (state[REAL, own] - state[MEAN, own]) * state[WEIGHT, own] / old
+        new = xp.sqrt(2 * d * v * xp.exp(boost / shape) / (nu + z * z))
+        state[WEIGHT, own] *= where(accepted, new / old, 1)
+        state[MIXING, own] = where(accepted, new, old)

@@ -97,6 +97,11 @@ def _log_series(square: np.ndarray) -> np.ndarray:
     return 2 * np.arctanh(np.sqrt(square)) / np.sqrt(square)
 
 
+def sin_pi(x: Value) -> Value:
+    """sin(pi x), for x within 1/2 of 0."""
+    return x * _polynomial(lambda s: np.pi * np.sinc(np.sqrt(s)), (0, 0.25), 6, x * x)
+
+
 def scaled_normal_tail(a: Value) -> Value:
     """Phi(-a) * exp(a^2 / 2) for a >= 0."""
     t = _KNEE / (_KNEE + a)

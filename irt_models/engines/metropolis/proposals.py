@@ -24,14 +24,16 @@ import numpy as np
 
 from irt_models.engines.kernels import lanes
 from irt_models.engines.kernels import vector_math as xp
-from irt_models.engines.kernels.compiled import traced
-from irt_models.engines.kernels.conditionals import Group, groups
-from irt_models.engines.kernels.lanes import Array, Value, Variable, where
-from irt_models.engines.kernels.sides import Side, Terms, Values
+from irt_models.engines.kernels.conditionals import Group, Terms, Values, Work, groups
+from irt_models.engines.kernels.lanes import LANES, Array, Value, Variable, when, where
+from irt_models.engines.kernels.noise import Noise
 
 NEWTON, DAMPED, LEARNED, WALK, N_KINDS = range(5)
-# The rows of a step's noise: uniform variates, then a normal one for each parameter.
+# A step takes these uniform variates, and a normal one for each parameter.
 CHOICE, TAIL, VERDICT, N_UNIFORM = range(4)
+# The phases of a chain. One that is CLIMBING also takes every move uphill: from far
+# out, the move back is so unlikely that it would never leave.
+SAMPLING, ADAPTING, CLIMBING = range(3)
 
 _DAMPING = 0.3
 _DEGREES = 2  # LEARNED cannot leave a point that its tails miss
@@ -50,8 +52,11 @@ class Plan(NamedTuple):
     odds: np.ndarray  # (kind, block) cumulative chance of each kind
     centre: np.ndarray  # (parameter, block) of LEARNED
     factor: np.ndarray  # (parameter, parameter, block) Cholesky's of its precision
-    tried: np.ndarray  # (kind, block) counts, which only the warm-up reads
+    # Sums, which only the warm-up writes and reads. Matrices are lower triangles.
+    tried: np.ndarray  # (kind, block)
     accepted: np.ndarray
+    products: np.ndarray  # (parameter + 1, parameter + 1, block) of (position, 1)
+    information: np.ndarray  # (parameter, parameter, block)
 
 
 class _Shape(NamedTuple):
@@ -108,10 +113,12 @@ def _newton(position: Values, terms: Terms, e: Value) -> _Shape:
 class _Step:
     """One step of a group: each block's kind of proposal, and its random numbers."""
 
-    def __init__(self, group: Group, plan: Any, noise: Array, index: Value) -> None:
-        self.plan, self.own, size = plan, slice(group.first, None), group.side.size
-        self.uniform = [noise[row, index, :] for row in range(N_UNIFORM)]
-        self.normal = [noise[N_UNIFORM + row, index, :] for row in range(size)]
+    def __init__(self, group: Group, plan: Any, noise: Noise, index: Value) -> None:
+        self.plan, self.own = plan, slice(group.first, None)
+        self.uniform, self.normal = (
+            [variates[(index * count + k) * LANES :] for k in range(count)]
+            for variates, count in zip(noise, (N_UNIFORM, group.side.size), strict=True)
+        )
         #: For each kind, whether it is that or an earlier one.
         self.within = [
             self.uniform[CHOICE] < plan.odds[k, self.own] for k in range(N_KINDS)
@@ -137,14 +144,13 @@ class _Step:
         return shape.point([scale * z for z in self.normal])
 
     def proposal_ratio(
-        self, forward: _Shape, there: Values, back: _Shape, here: Values
+        self, out: Value, determinant: Value, back: _Shape, here: Values
     ) -> Value:
-        """log q(here | there) - log q(there | here)."""
-        out, home = forward.distance(there), back.distance(here)
-        normal = self.within[DAMPED]
+        """log q(here | there) - log q(there | here), given how the way out was."""
+        home, normal = back.distance(here), self.within[DAMPED]
         ratio = where(
             normal,
-            back.determinant() / forward.determinant(),
+            back.determinant() / determinant,
             (_DEGREES + out) / (_DEGREES + home),
         )
         log_ratio = xp.log(ratio)
@@ -161,47 +167,66 @@ class _Step:
                 earlier = so_far
 
 
-def _update_blocks(
-    side: Side,
-    target: Any,
-    state: Any,
-    cells: Any,
-    table: Array,
-    plan: Any,
-    noise: Array,
-    most_steps: Value,
-    climbing: Value,
-) -> Value:
-    """Update all the blocks of a side; return the sum of their log-densities.
+def _assign(variables: list[Variable], values: Values) -> None:
+    for variable, x in zip(variables, values, strict=True):
+        variable.value = x
 
-    ``climbing``, for the start of the warm-up, also takes every move uphill: from far
-    out, the move back is so unlikely that the chain would never leave.
-    """
+
+def _values(variables: list[Variable]) -> Values:
+    return [variable.value for variable in variables]
+
+
+def update_blocks(
+    work: Work, plan: Any, noise: Noise, moves: Value, phase: Array, out: Array
+) -> None:
+    """Update a side's blocks if it ``moves``; write their log-likelihood in ``out``."""
+    size = work.side.size
     total = Variable(lanes.constant(0))
     used = Variable(lanes.constant(0, lanes.INT64))
-    for group in groups(side, target, state, cells, table, plan.blocks):
-        size = side.size
-        now = [Variable(x) for x in group.position + group.terms(group.position).flat()]
-        for _ in lanes.loop(lanes.minimum(plan.n_steps[group.first], most_steps)):
-            step = _Step(group, plan, noise, used.value)
-            used.value += 1
-            here = [x.value for x in now[:size]]
-            terms = Terms.of([x.value for x in now[size:]], size)
-            forward = step.shape(here, terms)
-            there = step.draw(forward)
-            new_terms = group.terms(there)
-            back = step.shape(there, new_terms)
-            gain = new_terms.value - terms.value
-            ratio = xp.exp(gain + step.proposal_ratio(forward, there, back, here))
-            # Every comparison is false for NaN.
-            uphill = (gain > 0) & (ratio >= 0) & climbing
-            accepted = (step.uniform[VERDICT] < ratio) | uphill
-            step.count(where(ratio >= 0, lanes.minimum(ratio, 1), 0))
-            for old, new in zip(now, there + new_terms.flat(), strict=True):
-                old.value = where(accepted, new, old.value)
-        group.move_to([x.value for x in now[:size]])
-        total.value += where(lanes.first_lanes(group.count), now[size].value, 0).sum()
-    return total.value
-
-
-update_blocks = traced(_update_blocks)
+    for group in groups(work, plan.blocks):
+        zero, n_steps = lanes.constant(0).in_lanes(), moves * plan.n_steps[group.first]
+        here, there = ([Variable(x) for x in group.position] for _ in range(2))
+        now = [Variable(zero) for _ in range(1 + size * (size + 3) // 2)]
+        likelihood, *way_out = (Variable(zero) for _ in range(3))
+        kept = [*here, *now, likelihood]
+        # Each turn judges the last proposal and makes the next, so that the family's
+        # code is compiled once. The first evaluates the blocks where they are.
+        for turn in lanes.loop(n_steps + 1):
+            terms, of_cells = group.terms(_values(there))
+            new = [*_values(there), *terms.flat(), of_cells]
+            with when(turn < 1):
+                _assign(kept, new)
+            with when(turn > 0):
+                step = _Step(group, plan, noise, used.value)
+                used.value += 1
+                back, gain = (
+                    step.shape(_values(there), terms),
+                    terms.value - now[0].value,
+                )
+                distance, determinant = _values(way_out)
+                odds = step.proposal_ratio(distance, determinant, back, _values(here))
+                ratio = xp.exp(gain + odds)
+                # Every comparison is false for NaN.
+                uphill = (gain > 0) & (ratio >= 0) & phase[0].equals(CLIMBING)
+                accepted = (step.uniform[VERDICT] < ratio) | uphill
+                with when(phase[0].equals(ADAPTING)):
+                    step.count(where(ratio >= 0, lanes.minimum(ratio, 1), 0))
+                for old, x in zip(kept, new, strict=True):
+                    old.value = where(accepted, x, old.value)
+            with when(turn < n_steps):
+                step = _Step(group, plan, noise, used.value)
+                forward = step.shape(_values(here), Terms.of(_values(now), size))
+                proposal = step.draw(forward)
+                _assign(there, proposal)
+                _assign(way_out, [forward.distance(proposal), forward.determinant()])
+        total.value += where(lanes.first_lanes(group.count), likelihood.value, 0).sum()
+        with when(moves > 0):
+            group.move_to(_values(here))
+            with when(phase[0].equals(ADAPTING)):
+                x, own = [*_values(here), 1], slice(group.first, None)
+                information = Terms.of(_values(now), size).information
+                for r, c in np.transpose(np.tril_indices(size + 1)).tolist():
+                    plan.products[r, c, own] += x[r] * x[c]
+                    if r < size:
+                        plan.information[r, c, own] += information[r][c]
+    out[0] = total.value

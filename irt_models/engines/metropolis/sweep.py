@@ -1,104 +1,84 @@
-"""One sweep of the blocked Metropolis-Hastings sampler."""
+"""The one sweep: the moves that a model calls for, and the loop that runs them.
 
-import functools
-import math
-from collections.abc import Callable
+Each piece of code is compiled apart, when a model first needs it, and serves every
+other that does. A sweep is a table of calls to those pieces.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from irt_models.engines.kernels.compiled import inlined, kernel
-from irt_models.engines.kernels.sides import Items, Respondents
-from irt_models.engines.kernels.state import Layout, State, Target, store
-from irt_models.engines.metropolis.proposals import N_UNIFORM, Plan, update_blocks
-from irt_models.engines.metropolis.ridges import rescale, shift
-from irt_models.engines.metropolis.spread import (
-    copy_state,
-    stretch,
-    update_mixing,
-    update_spread,
-)
-
-_STRETCHES = 2
+from irt_models.engines.kernels import blocks
+from irt_models.engines.kernels.compiled import Call, run_call
+from irt_models.engines.kernels.lanes import Array, Value, loop, when
+from irt_models.engines.kernels.state import REAL, Space
+from irt_models.engines.metropolis.hyperpriors import Direction, prior_moves
+from irt_models.engines.metropolis.moves import Changes, in_turn, tabulate
+from irt_models.engines.metropolis.ridges import ridges
+from irt_models.engines.metropolis.trials import Trial
+from irt_models.model.problem import Problem
 
 
-class Work(NamedTuple):
-    """What a chain needs to update one side."""
+class Sweep:
+    """A model's moves, as its chains share them."""
 
-    cells: Layout
-    table: np.ndarray
-    plan: Plan
-    noise: np.ndarray  # (variate, step of a group, lane)
+    def __init__(self, problem: Problem) -> None:
+        self.space = space = Space(problem)
+        others, self.abilities = blocks.sides(space)
+        self.sides = others + self.abilities
+        found = list(ridges(space)), list(prior_moves(space))
+        self.ridges, self.centred = (
+            [tabulate(space, in_turn(made))] if made else []
+            for made in ([x for x in each if isinstance(x, Changes)] for each in found)
+        )
+        self.trials, self.directions = [], []
+        for move in found[0] + found[1]:
+            if isinstance(move, Trial):
+                self.trials.append((move, tabulate(space, move.changes)))
+            elif isinstance(move, Direction):
+                made = move.changes
+                side = blocks.along(space, *made[:3], made.move, move.cells)
+                self.directions.append((side, tabulate(space, made)))
 
 
-@inlined
-def _fill(noise: np.ndarray, rng: np.random.Generator) -> None:
-    flat = noise.reshape(-1)
-    for k in range(N_UNIFORM * noise[0].size):
-        flat[k] = rng.random()
-    for k in range(N_UNIFORM * noise[0].size, len(flat)):
-        flat[k] = rng.standard_normal()
+class Turn(NamedTuple):
+    """Calls that are made in the sweeps that are ``first`` in each ``period``."""
+
+    calls: Sequence[Call]
+    period: int = 1
+    first: int = 0
 
 
-@functools.cache
-def compile_sweeps(
-    items: Items, respondents: Respondents, heavy_tails: bool, learns_spread: bool
-) -> Callable[..., float]:
-    """The kernel for one kind of model, which holds no move that it does not need."""
-    item_key, respondent_key = items.key, respondents.key
-    discriminates = items.variant.discriminates
+class Program:
+    """The calls of a sweep."""
 
-    def run_sweeps(
-        n_sweeps: int,
-        target: Target,
-        by_item: Work,
-        by_respondent: Work,
-        state: State,
-        trial: State,
-        stretch_step: float,
-        climbing: bool,
-        record: State,
-        rng: np.random.Generator,
-    ) -> float:
-        """Run ``n_sweeps`` for each draw of ``record``, and store the state there.
+    def __init__(
+        self, turns: Sequence[Turn], state: np.ndarray, clock: np.ndarray
+    ) -> None:
+        self._turns, self._state, self._clock = turns, state, clock
+        rows = [
+            (call.address, call.words.ctypes.data, *timing)
+            for calls, *timing in turns
+            for call in calls
+        ]
+        self._table = np.array(rows, np.int64)
 
-        Returns the acceptance rate of ``stretch``, which works on ``trial``.
-        """
-        n_stretched = 0
-        for draw in range(len(record.ability)):
-            for _ in range(n_sweeps):
-                if heavy_tails:
-                    update_mixing(target, state, rng)
-                cells, table, plan, noise = by_item
-                _fill(noise, rng)
-                steps = noise.shape[1]  # more than any block takes
-                update_blocks(
-                    item_key,
-                    (target, state, cells, table, plan, noise, steps, climbing),
-                )
-                cells, table, plan, noise = by_respondent
-                _fill(noise, rng)
-                steps = noise.shape[1]
-                current = update_blocks(
-                    respondent_key,
-                    (target, state, cells, table, plan, noise, steps, climbing),
-                )
-                if learns_spread:
-                    for _ in range(_STRETCHES):
-                        gain = stretch(target, state, trial, stretch_step, rng)
-                        # With no steps, this only sums the log-densities.
-                        value = update_blocks(
-                            respondent_key,
-                            (target, trial, cells, table, plan, noise, 0, climbing),
-                        )
-                        if rng.random() < math.exp(gain + value - current):
-                            n_stretched, current = n_stretched + 1, value
-                            copy_state(trial, state)
-                    update_spread(target, state, rng)
-                shift(target, state, rng)
-                if discriminates:
-                    rescale(target, state, rng)
-            store(state, record, draw)
-        return n_stretched / (_STRETCHES * n_sweeps * len(record.ability))
+    def run(self, n_draws: int, thin: int) -> np.ndarray:
+        """The state's REAL row after every ``thin`` sweeps."""
+        record = np.empty((n_draws, self._state.shape[1]))
+        Call(_run, self._table, self._clock, thin, self._state, record)()
+        return record
 
-    return kernel(run_sweeps)
+
+def _run(table: Array, clock: Array, thin: Value, state: Array, record: Array) -> None:
+    for draw in loop(record.shape[0]):
+        for _ in loop(thin):
+            for k in loop(table.shape[0]):
+                with when((clock[0] % table[k, 2]).equals(table[k, 3])):
+                    run_call(table[k, 0], table[k, 1])
+            clock[0] += 1
+        for entry in loop(record.shape[1]):
+            record[draw, entry] = state[REAL, entry]

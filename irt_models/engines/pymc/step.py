@@ -9,7 +9,7 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 
 from irt_models import compat
-from irt_models.engines.kernels.state import item_rows
+from irt_models.engines.kernels.state import REAL
 from irt_models.engines.metropolis.chain import (
     DEFAULT_TUNE,
     MetropolisChain,
@@ -53,19 +53,20 @@ class BlockedMetropolis(BlockedStep):
     def __init__(self, *, model: Model | None = None) -> None:
         model = pm.modelcontext(model)
         self._problem = problem_of(model)
-        if self._problem.is_hierarchical or self._problem.variant.family.ordered:
+        if self._problem.structure:
             raise ValueError(
-                "BlockedMetropolis is no step method for a structure, learned priors "
-                "or ordered answers; fit samples those with the same moves, and "
-                "sample_model(model) with NUTS."
+                "BlockedMetropolis is no step method for a structure; fit samples that "
+                "with the same moves, and sample_model(model) with NUTS."
             )
         _check_unchanged(model, self._problem)
         choose_engine("metropolis", self._problem.variant, self._problem.priors)
         self._start_chain = MetropolisChain.factory(self._problem)
-        self._value_names = {
-            name: model.rvs_to_values[model[name]].name for name in self._problem.dims
+        self._values = {
+            name: model.rvs_to_values[model[variable.sampled]]
+            for name, variable in self._problem.variables.items()
+            if variable.sampled in model.named_vars  # not if all of it is fixed
         }
-        self.vars = [model.rvs_to_values[model[name]] for name in self._problem.dims]
+        self.vars = list(self._values.values())
         self.rng = np.random.default_rng()
 
     @property  # type: ignore[override]
@@ -91,37 +92,38 @@ class BlockedMetropolis(BlockedStep):
         if self._chain is None:
             self._chain = self._start_chain(self.rng)
             self._warm_up = self._chain.warm_up(DEFAULT_TUNE, batch=1)
-        state, names = self._chain.state, self._value_names
+        chain, space = self._chain, self._chain.space
         # PyMC's default transforms are the scales that the kernels work on.
-        views = {names["ability"]: state.ability}
-        for row, parameter in item_rows(self._problem.variant).items():
-            views[names[parameter.name]] = state.items[row]
-        for name, view in views.items():
-            view[:] = point[name]
-        if spread := names.get("ability_spread"):
-            state.spread[0] = np.exp(point[spread])
+        entries = {
+            value.name: space.entries[name][space.free[space.entries[name]]]
+            for name, value in self._values.items()
+        }
+        real = chain.state[REAL].copy()
+        for key, own in entries.items():
+            real[own] = point[key].ravel()
+        if not np.array_equal(real, chain.state[REAL]):
+            chain.state[:] = space.state_of(real, self.rng)
 
         if not (self.tune and next(self._warm_up, 0)):
-            self._chain.advance(1, 1)
-
-        moved = {name: view.copy() for name, view in views.items()}
-        if spread:
-            moved[spread] = np.asarray(np.log(state.spread[0]))
+            chain.advance(1, 1)
+        real = chain.state[REAL]
+        moved = {k: real[own].reshape(point[k].shape) for k, own in entries.items()}
         return point | moved, [{}]
 
 
 def _check_unchanged(model: Model, problem: Problem) -> None:
     """Refuse a model in which the kernels would sample another posterior."""
     original = declare(problem)
+    names = [variable.name for variable in original.free_RVs]
     changed = [
         name
-        for name in problem.dims
+        for name in names
         if model.named_vars.get(name) not in model.free_RVs
         or model.rvs_to_values[model[name]].name
         != original.rvs_to_values[original[name]].name
     ]
     if not changed:
-        own = {model[name] for name in problem.dims}
+        own = {model[name] for name in names}
         changed = [
             term.name
             for term in model.basic_RVs + model.potentials

@@ -25,7 +25,8 @@ from irt_models.compat import pymc, to_datatree
 from irt_models.engines.pymc import generic, nuts
 from irt_models.engines.run import Settings
 from irt_models.engines.stopping import StoppingRule, Thresholds
-from irt_models.model.pymc_model import problem_of
+from irt_models.model.problem import make_problem
+from irt_models.model.pymc_model import declare, problem_of
 from tests.irt_models import reference
 
 pm = pymc()
@@ -140,6 +141,20 @@ def test_step_method_agrees():
     xr.testing.assert_equal(
         again["posterior"]["ability"], theirs["posterior"]["ability"][:, :50]
     )
+
+
+def test_step_method_takes_ordered_answers_signs_and_learned_priors():
+    data = simulate("graded", 60, 3, levels=3, seed=0)
+    problem = make_problem(data.responses, "graded", "learned")
+    with declare(dataclasses.replace(problem, signs=np.array([1.0, -1, 1]))) as model:
+        step, point = BlockedMetropolis(), model.initial_point()
+    step.rng, step.tune = np.random.default_rng(0), False
+    moved, logp = step.step(point)[0], model.compile_logp(mode="FAST_COMPILE")
+    assert {name for name in point if (moved[name] != point[name]).any()} == set(point)
+    assert step._chain.log_likelihood() == pytest.approx(
+        model.compile_logp(model.observed_RVs, mode="FAST_COMPILE")(moved), rel=1e-5
+    )
+    assert np.isfinite(logp(moved))
 
 
 def test_step_method_refuses_a_changed_posterior():

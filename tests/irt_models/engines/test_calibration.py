@@ -6,42 +6,38 @@ of parameters and responses may drift. Replicates are independent, so each stati
 mean change is a plain z-score.
 """
 
-import dataclasses
+import functools
 import inspect
 import textwrap
 
 import numba
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
-from irt_models import Prior, Priors, get_priors
-from irt_models.data.cells import Cells
 from irt_models.engines.gibbs import collapsed, latents
 from irt_models.engines.gibbs.chain import GibbsChain
-from irt_models.engines.kernels import state
-from irt_models.engines.metropolis import chain, proposals, sweep, tuning
+from irt_models.engines.kernels import compiled, state
+from irt_models.engines.metropolis import (
+    correlations,
+    proposals,
+    sweep,
+    trials,
+    tuning,
+)
 from irt_models.engines.metropolis.chain import MetropolisChain
 from irt_models.model.prior_draws import draw_prior
-from irt_models.model.problem import Problem
-from irt_models.model.variants import VARIANTS, get_variant
 from tests.irt_models import reference
-
-OBSERVED = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], dtype=bool)
-# Priors that keep Beta responses far enough from 0 and 1 for floating point.
-MILD = Priors(
-    difficulty=Prior("Normal", mu=0.3, sigma=0.7),
-    discrimination=Prior("LogNormal", mu=-0.3, sigma=0.3),
-    log_precision=Prior("Normal", mu=3, sigma=1),
-)
-CONJUGATE = dataclasses.replace(get_priors("model-2"), centre_on_data=False)
-OFF_CENTRE = dataclasses.replace(
+from tests.irt_models.engines.problems import (
     CONJUGATE,
-    ability=Prior("StudentT", nu=6, mu=0.5, sigma=0.8),
-    guessing=Prior("Beta", alpha=2, beta=6),
-    ability_spread=Prior("HalfNormal", sigma=1.2),
+    OFF_CENTRE,
+    PROBLEMS,
+    at_cells,
+    plain,
+    turned,
 )
+
+pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
 
 
 class LatentsOnly(GibbsChain):
@@ -58,75 +54,72 @@ class CollapsedOnly(GibbsChain):
             self.collapsed_move()
 
 
-def drift(engine, variant, priors, n_replicates=1500, n_sweeps=12):
-    """The largest |z| of the statistics, as a share of what chance allows."""
-    rng = np.random.default_rng(0)
-    rows, columns = np.nonzero(OBSERVED)
-    cells = Cells(
-        rows, columns, np.full(len(rows), 0.5), pd.RangeIndex(4), pd.RangeIndex(3)
+def statistics(space, real, y):
+    problem, ability = space.problem, real[space.columns("ability")]
+    fit = problem.variant.family.log_density(
+        at_cells(problem, space.values_at(real)), y
     )
-    problem = Problem(cells, get_variant(variant), priors)
+    found = [
+        np.tanh(x).mean() for x in (fit.mean(), abs(ability.mean(0)), ability.std(0))
+    ]
+    for name, entries in space.entries.items():
+        if (varying := space.free[entries] | (name == state.CORRELATION)).any():
+            # tanh keeps heavy tails from spoiling the normal approximation.
+            x = np.tanh(real[entries][varying] + 2 * (name == "guessing"))
+            found += [x.mean(), abs(x).mean()]
+    return found
+
+
+def drift(problem, engine=MetropolisChain, n_replicates=1500, n_sweeps=12):
+    """The largest |z| of the statistics, as a share of what chance allows."""
+    rng, family = np.random.default_rng(0), problem.variant.family
     chain = engine.factory(problem)(rng)
-    n_item_parameters = len(problem.variant.item_rows)
-    chain.follow([every_proposal(3, n_item_parameters), every_proposal(4, 1)])
-    chain.stretch_step = 0.7
-
-    def per_cell(p):
-        return {
-            name: p[name][rows if name == "ability" else columns]
-            for name in problem.variant.parameters
-        }
-
-    def statistics(p, y):
-        at = state.make_state(problem, p)
-        values = [at.ability, *at.items[list(state.item_rows(problem.variant))]]
-        values += [np.log(at.spread)] * ("ability_spread" in p)
-        # tanh keeps heavy tails from spoiling the normal approximation.
-        moments = [f(x).mean() for x in values for f in (np.tanh, size)]
-        fit = VARIANTS[variant].family.log_density(per_cell(p), y).mean()
-        return [*moments, np.tanh(at.ability.std()), np.tanh(fit)]
-
+    space, sides = chain.space, chain.sweep.sides
+    if engine is MetropolisChain:
+        sum(chain.warm_up(60))  # the trials learn to carry items along
+        chain.steps.clear()  # and are all made, as at first
+    chain.follow([every_proposal(len(x.n_cells), x.side.size) for x in sides])
     changes = []
     for _ in range(n_replicates):
-        before = draw_prior(problem, rng)
-        y = VARIANTS[variant].family.draw(per_cell(before), rng)
-        for layout, own in zip(chain.layouts, (columns, rows), strict=True):
-            encoded = problem.variant.family.encode(y[np.argsort(own, kind="stable")])
-            layout.response[:, : len(y)] = encoded
-        chain.state = state.make_state(problem, before)
+        values = draw_prior(problem, rng)
+        y = family.draw(at_cells(problem, values), rng)
+        encoded = family.encode(y, **problem.known)
+        for side in sides + [side for side, _ in chain.sweep.directions]:
+            side.cells.response[:, : len(side.order)] = encoded[:, side.order]
+        if engine is not MetropolisChain:
+            chain.answers.right[:] = y[sides[0].order]
+        chain.state[:] = space.state_at(values, rng)
+        before = statistics(space, chain.state[state.REAL], y)
         chain.advance(1, n_sweeps)
-        after = state.to_parameters(problem, chain.state)
-        changes.append(np.subtract(statistics(after, y), statistics(before, y)))
+        changes.append(
+            np.subtract(statistics(space, chain.state[state.REAL], y), before)
+        )
+    changes = np.compress(np.any(changes, axis=0), changes, axis=1)  # what is moved
     z = np.mean(changes, axis=0) / np.std(changes, axis=0) * np.sqrt(n_replicates)
     return abs(z).max() / reference.z_limit(len(z))
 
 
-def size(x):
-    return np.tanh(abs(x))
-
-
-def every_proposal(n_blocks, n_parameters):
+def every_proposal(n_blocks, size):
     """All kinds equally often, with a learned shape that owes nothing to the data."""
-    moments = tuning.Moments(n_blocks, n_parameters)
-    noise = np.random.default_rng(1).normal(size=(8, n_parameters, n_blocks))
-    moments.add(noise + 0.3)
+    positions = np.random.default_rng(1).normal(0.3, size=(n_blocks, size + 1, 8))
+    positions[:, -1] = 1
     relaxation = np.resize([1.4, 1.0], n_blocks)
-    return tuning.make_plan(np.ones(n_blocks), moments, np.full(4, 0.25), 2, relaxation)
+    products = positions @ positions.mT
+    return tuning.make_plan(
+        np.ones(n_blocks), products, np.full(4, 0.25), 2, relaxation
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_sweeps_keep_the_joint_distribution(name):
+    assert drift(PROBLEMS[name]()) < 1
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "engine, variant, priors",
     [
-        (MetropolisChain, "1pno", Priors()),
-        (MetropolisChain, "2pno", Priors()),
-        (MetropolisChain, "3pno", get_priors("model-1")),
-        (MetropolisChain, "3pno", OFF_CENTRE),
-        (MetropolisChain, "beta", MILD),
-        (MetropolisChain, "bernoulli-beta", get_priors("model-3")),
-        (MetropolisChain, "1pl", reference.LEARNED_SPREAD),
-        (MetropolisChain, "2pl", reference.LEARNED_SPREAD),
-        (MetropolisChain, "3pl", CONJUGATE),
         (LatentsOnly, "1pno", CONJUGATE),
         (LatentsOnly, "2pno", CONJUGATE),
         (LatentsOnly, "3pno", CONJUGATE),
@@ -135,56 +128,88 @@ def every_proposal(n_blocks, n_parameters):
         (GibbsChain, "3pno", OFF_CENTRE),
     ],
 )
-def test_sweeps_keep_the_joint_distribution(engine, variant, priors):
-    assert drift(engine, variant, priors) < 1
+def test_gibbs_keeps_the_joint_distribution(engine, variant, priors):
+    problem = plain(variant, priors)
+    assert drift(problem if variant == "1pno" else turned(problem), engine) < 1
 
 
 def sabotage(monkeypatch, owner, name, right, wrong):
-    """Give the sweep a copy of a function, with one fault in its source."""
+    """Put a copy of a function in its place, with one fault in its source."""
     original = getattr(owner, name)
     function = getattr(original, "py_func", original)
     source = textwrap.dedent(inspect.getsource(function))
     assert source.count(right) == 1
     namespace = dict(function.__globals__)
-    exec(source.replace(right, wrong), namespace)
+    code = compile(source.replace(right, wrong), inspect.getfile(function), "exec")
+    exec(code, namespace)
     monkeypatch.setattr(owner, name, namespace[name])
-    # The faulty sweep is compiled afresh, and stays out of both caches.
-    monkeypatch.setattr(sweep, "kernel", numba.njit)
-    monkeypatch.setattr(chain, "compile_sweeps", sweep.compile_sweeps.__wrapped__)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "owner, name, right, wrong",
+    "case, owner, name, right, wrong, within",
     [
-        (sweep, "rescale", "jacobian = n * v", "jacobian = 0.0"),
-        (sweep, "rescale", "value -= m * v", "value -= 0.0"),
         (
+            "2pno",
+            sweep,
+            "tabulate",
+            "trace, n_moves) * 1.0",
+            "trace, n_moves) * 0.0",
+            "",
+        ),
+        ("3pl", sweep, "tabulate", "power * off_line", "0 * off_line", ""),
+        ("learned", sweep, "tabulate", "jacobian -= np", "_ = np", ""),
+        (
+            "2pno",
             proposals._Step,
             "proposal_ratio",
-            "log_ratio + (out - home) / 2",
-            "log_ratio",
+            " + (out - home) / 2",
+            "",
+            "update_blocks",
         ),
-        (proposals._Step, "proposal_ratio", "(_DEGREES + len(here)) / 2", "0.0"),
-    ],
-    ids=[
-        "no Jacobian of the abilities",
-        "no Jacobian of the discriminations",
-        "no ratio of Newton's proposals",
-        "no ratio of the learned proposals",
+        (
+            "2pno",
+            proposals._Step,
+            "proposal_ratio",
+            "(_DEGREES + len(here)) / 2",
+            "0.0",
+            "update_blocks",
+        ),
+        ("clusters", trials, "decide", "own[GAIN] + ", "", "decide"),
+        (
+            "dimensions",
+            correlations,
+            "_walk",
+            "return n *",
+            "return (n + 2) *",
+            "_walk",
+        ),
+        ("dif", state, "_mix", "(nu + 1) / 2", "nu / 2", "_mix"),
     ],
 )
-def test_the_test_catches_a_fault(monkeypatch, owner, name, right, wrong):
+def test_the_test_catches_a_fault(monkeypatch, case, owner, name, right, wrong, within):
+    """The call ``within`` which the fault lies is compiled afresh, and not cached."""
+    cached, afresh = compiled._address, functools.cache(compiled._address.__wrapped__)
+
+    def address(function, outline):
+        if function.__name__ != within:
+            return cached(function, outline)
+        with monkeypatch.context() as patch:
+            patch.setattr(compiled, "kernel", numba.njit)
+            return afresh(function, outline)
+
     sabotage(monkeypatch, owner, name, right, wrong)
-    assert drift(MetropolisChain, "2pno", CONJUGATE) > 1
+    monkeypatch.setattr(compiled, "_address", address)
+    assert not drift(PROBLEMS[case]()) < 1
 
 
 @pytest.mark.slow
 def test_the_test_catches_a_collapsed_move_with_no_jacobian(monkeypatch):
-    jacobian = "math.log1p(slope * slope) / 2"
-    sabotage(monkeypatch, collapsed, "_log_prior", jacobian, "0.0")
+    sabotage(
+        monkeypatch, collapsed, "_log_prior", "math.log1p(slope * slope) / 2", "0.0"
+    )
     monkeypatch.setattr(collapsed, "_walk", numba.njit(collapsed._walk.py_func))
-    assert drift(CollapsedOnly, "2pno", CONJUGATE) > 1
+    assert drift(plain("2pno", CONJUGATE), CollapsedOnly) > 1
 
 
 @pytest.mark.parametrize("bound", [-3.0, 0.0, 0.5, 8.0, 40.0])

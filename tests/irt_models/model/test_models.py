@@ -17,10 +17,9 @@ from irt_models import (
     simulate,
 )
 from irt_models.compat import pymc, to_datatree
-from irt_models.engines.kernels import state
-from irt_models.engines.kernels.conditionals import block_terms
-from irt_models.engines.kernels.sides import Items, Respondents
-from irt_models.engines.metropolis.spread import update_mixing
+from irt_models.engines.kernels.blocks import sides
+from irt_models.engines.kernels.noise import Streams
+from irt_models.engines.kernels.state import MIXING, Space
 from irt_models.engines.pymc.straighten import straightened
 from irt_models.model.problem import make_problem
 from irt_models.model.pymc_model import problem_of
@@ -101,21 +100,10 @@ def test_log_density_and_gradient_equal_scipy(variant, preset, missing, reach):
 
 
 def kernel_terms(problem, parameters, single=False):
-    target, at = state.make_target(problem), state.make_state(problem, parameters)
-    if np.isfinite(nu := target.ability_nu):
-        # At its conditional mean, the latent precision gives Student's t's own slope.
-        at.mixing[:] = (nu + 1) / (nu + (at.ability / target.ability_sigma) ** 2)
-    rows, items = (
-        block_terms(side, target, state.make_layout(problem, side.dim, side.dtype), at)
-        for side in (
-            Respondents(problem.variant, single),
-            Items(problem.variant, single),
-        )
-    )
-    if problem.variant.discriminates:  # undo the centring
-        lean = np.exp(at.items[state.LOG_SLOPE]) * at.ability.mean()
-        items.gradient[1] -= lean * items.gradient[0]
-    return rows, items
+    """At its conditional mean, the mixing gives Student's t's own slope."""
+    space, y = Space(problem), problem.variant.family.encode(problem.cells.response)
+    both = (x.with_responses(y, single_precision=single) for (x,) in sides(space)[::-1])
+    return [side.terms(space.state_at(parameters)) for side in both]
 
 
 @pytest.mark.slow
@@ -188,12 +176,13 @@ def test_kernel_information(variant):
 
 def test_latent_precisions_have_their_conditional_mean():
     _, model, _, p = case("3pno", "model-1", 0.0)
-    problem, rng = problem_of(model), np.random.default_rng(0)
-    target, at = state.make_target(problem), state.make_state(problem, p)
-    draws = []
+    space, draws = Space(problem_of(model)), []
+    state = space.state_at(p)
+    fill, mix = space.mixing_calls(state, Streams(np.random.default_rng(0)))
     for _ in range(2000):
-        update_mixing.py_func(target, at, rng)
-        draws.append(at.mixing * 3 / 2)
+        fill()
+        mix()
+        draws.append(state[MIXING, space.entries["ability"]] ** 2 * 3 / 2)
     # 1 / v ~ Gamma(3 + 1/2, rate 2 + ability^2 / 2)
     rate = 2 + p["ability"] ** 2 / 2
     error = np.sqrt(3.5) / rate / np.sqrt(2000)

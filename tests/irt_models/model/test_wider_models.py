@@ -8,9 +8,8 @@ from scipy import stats
 
 from irt_models import DataWarning, as_cells, build_model, simulate
 from irt_models.compat import pymc
-from irt_models.engines.kernels import state
-from irt_models.engines.kernels.conditionals import block_terms
-from irt_models.engines.kernels.sides import Items
+from irt_models.engines.kernels.blocks import sides
+from irt_models.engines.kernels.state import REAL, Space
 from irt_models.model import hierarchy
 from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
@@ -118,27 +117,26 @@ def test_every_correlation_has_the_marginal_of_the_uniform_prior():
 def test_kernels_equal_numpy_far_into_the_tails(name):
     data, arguments = wider.case(name, 300, 6)
     problem = make_problem(data.responses, **arguments)
-    side, target = Items(problem.variant, True), state.make_target(problem)
-    layout, cells = state.make_layout(problem, "item", side.dtype), problem.cells
-    at = state.make_state(problem, draw_prior(problem, np.random.default_rng(1)))
+    space, cells = Space(problem), problem.cells
+    ((side,), _), drawn = sides(space), draw_prior(problem, np.random.default_rng(1))
 
     def both(ability, step=0):
-        moved = at._replace(ability=ability - ability.mean(), items=at.items + step)
-        values = problem.at_cells(state.to_parameters(problem, moved))
+        state = space.state_at(drawn | {"ability": ability - ability.mean()})
+        state[REAL, side.cells.entries] += step
+        values = problem.at_cells(space.values_at(state[REAL]))
         by_cell = problem.variant.family.log_density(values, cells.response)
-        terms = block_terms(side, target, layout, moved)
-        return terms, np.bincount(cells.item_index, by_cell)
+        return side.terms(state), np.bincount(cells.item_index, by_cell)
 
     # The kernels drop constants and add the priors, so compare changes.
-    base, expected = both(at.ability)
+    base, expected = both(drawn["ability"])
     for reach in (0.5, 15):
-        terms, total = both(at.ability * reach)
+        terms, total = both(drawn["ability"] * reach)
         np.testing.assert_allclose(
             terms.value - base.value, total - expected, 1e-5, 1e-3
         )
     for row, slope in enumerate(base.gradient):
-        step = 0.01 * np.eye(len(at.items))[row, :, None]
-        up, down = (both(at.ability, sign * step)[0].value for sign in (1, -1))
+        step = 0.01 * np.eye(side.side.size)[row, :, None]
+        up, down = (both(drawn["ability"], sign * step)[0].value for sign in (1, -1))
         np.testing.assert_allclose(slope, (up - down) / 0.02, 1e-3, 0.02)
 
 

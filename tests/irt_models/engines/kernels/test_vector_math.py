@@ -1,25 +1,25 @@
 """The traced special functions against SciPy, in both precisions."""
 
+from unittest import mock
+
 import numba
 import numpy as np
 import pytest
 from scipy import special
 
-from irt_models.engines.kernels import lanes
+from irt_models.engines.kernels import compiled, lanes
 from irt_models.engines.kernels import vector_math as xp
-from irt_models.engines.kernels.compiled import key_of, traced
 
 
-@traced
 def _apply(function, x, out):
     for k in lanes.loop(x.shape[0], lanes.LANES):
         out[k:] = function(x[k:])
-    return lanes.constant(0)
 
 
 def apply(function, x):
-    key, out = key_of(function), np.empty_like(x)
-    numba.njit(lambda x, out: _apply(key, (x, out)))(x, out)
+    out = np.empty_like(x)
+    with mock.patch.object(compiled, "kernel", numba.njit):  # not for the disk's cache
+        compiled.Call(_apply, function, x, out)()
     return out
 
 

@@ -1,1 +1,0 @@
-"""The tuned sampler under a structure or learned priors."""

@@ -1,0 +1,174 @@
+"""Tiny problems with every kind of term and prior that the sweep serves."""
+
+import dataclasses
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irt_models import Prior, Priors, Structure, get_priors
+from irt_models.data.cells import Cells
+from irt_models.model.parts.parameters import POSITIVE
+from irt_models.model.prior_draws import draw_prior
+from irt_models.model.problem import Problem, make_problem
+from irt_models.model.terms import Lookup, Part, Term, Variable
+from irt_models.model.variants import get_variant
+from tests.irt_models import reference, wider
+
+OBSERVED = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], dtype=bool)
+# Priors that keep Beta responses far enough from 0 and 1 for floating point.
+MILD = Priors(
+    difficulty=Prior("Normal", mu=0.3, sigma=0.7),
+    discrimination=Prior("LogNormal", mu=-0.3, sigma=0.3),
+    log_precision=Prior("Normal", mu=3, sigma=1),
+)
+CONJUGATE = replace(get_priors("model-2"), centre_on_data=False)
+OFF_CENTRE = replace(
+    CONJUGATE,
+    ability=Prior("StudentT", nu=6, mu=0.5, sigma=0.8),
+    guessing=Prior("Beta", alpha=2, beta=6),
+    ability_spread=Prior("HalfNormal", sigma=1.2),
+)
+NORMAL, HALF_NORMAL = Prior("Normal"), Prior("HalfNormal")
+
+
+def plain(variant, priors):
+    rows, columns = np.nonzero(OBSERVED)
+    names, edge = (pd.RangeIndex(4), pd.RangeIndex(3)), 0.3 * (variant == "beta")
+    cells = Cells(rows, columns, np.where(rows > columns, 1 - edge, edge), *names)
+    return Problem(cells, get_variant(variant), priors)
+
+
+def wide(name, **changes):
+    data, model = wider.case(name, 6, 6)
+    problem = make_problem(data.responses, **model)
+    if "threshold" in data:
+        # So few answers would not show which levels each item has.
+        n_cuts = data.threshold.notnull().sum("cut").values
+        constants = {"lowest": 0 * n_cuts + 1, "n_cuts": n_cuts}
+        family = problem.variant.family.with_constants(constants)
+        variant = replace(problem.variant, family=family)
+        problem = replace(problem, variant=variant, constants=constants)
+        problem.cells.response[:] = 1 + problem.cells.respondent_index % 2
+    return replace(problem, **changes)
+
+
+def turned(problem):
+    return replace(problem, signs=np.resize([1.0, -1.0], problem.cells.shape[1]))
+
+
+def anchored(problem, held):
+    known = draw_prior(problem, np.random.default_rng(2))
+    free = np.where(np.isin(np.arange(problem.cells.shape[1]), held), 0, np.nan)
+    fixed = {x.name: (known[x.name].T + free).T for x in problem.variant.item_rows}
+    priors = replace(problem.priors, ability_spread=HALF_NORMAL)
+    return replace(problem, fixed=fixed, priors=priors)
+
+
+def as_a(kind, problem):
+    return kind(**{f.name: getattr(problem, f.name) for f in dataclasses.fields(kind)})
+
+
+class Nested(Problem):
+    """Each of three schools adds to its respondents' abilities."""
+
+    @cached_property
+    def coords(self):
+        return super().coords | {"nest": pd.RangeIndex(3)}
+
+    @cached_property
+    def variables(self):
+        own, spread = dict(super().variables), Part("nest_spread")
+        school = Part("nest_effect", codes=np.arange(self.cells.shape[0]) % 3)
+        own["ability"] = replace(own["ability"], mean=(*own["ability"].mean, school))
+        return {
+            spread.name: Variable(spread.name, (), HALF_NORMAL, POSITIVE),
+            school.name: Variable(school.name, ("nest",), NORMAL, spread=(spread,)),
+        } | own
+
+
+class Factors(Problem):
+    """Every item loads on both of two factors, each with a spread of its loadings."""
+
+    n_factors = 2
+
+    @cached_property
+    def coords(self):
+        slopes = {"slope": pd.RangeIndex(2)}
+        return super().coords | slopes | {"factor": pd.RangeIndex(self.n_factors)}
+
+    @cached_property
+    def variables(self):
+        spread = Variable("loading_spread", ("slope",), HALF_NORMAL, POSITIVE)
+        parts = (Part(spread.name),)
+        return (
+            {spread.name: spread}
+            | super().variables
+            | {
+                "ability": Variable("ability", ("respondent", "factor"), NORMAL),
+                "discrimination": Variable(
+                    "discrimination", ("item", "slope"), NORMAL, spread=parts
+                ),
+            }
+        )
+
+    def second_factor(self, rows):
+        return rows + 1, None
+
+    @cached_property
+    def terms(self):
+        (n, m), size = self.cells.shape, self.n_factors
+        rows, slopes = np.arange(n) * size, np.arange(m) * 2
+        factors = (rows, None), self.second_factor(rows)
+        return super().terms[-1:] + tuple(
+            Term(
+                Lookup("discrimination", (m, 2), None, slopes + k),
+                Lookup("ability", (n, size), *factor),
+            )
+            for k, factor in enumerate(factors)
+        )
+
+
+class Bifactor(Factors):
+    """Every item loads on a general factor, and on one of two narrow ones."""
+
+    n_factors = 3
+
+    def second_factor(self, rows):
+        return rows, 1 + np.arange(self.cells.shape[1]) % 2
+
+
+GROUPS = Structure(groups="school")
+PROBLEMS = {
+    "1pno": lambda: plain("1pno", Priors()),
+    "2pno": lambda: plain("2pno", Priors()),
+    "3pno, model 1": lambda: plain("3pno", get_priors("model-1")),
+    "3pno, off centre": lambda: turned(plain("3pno", OFF_CENTRE)),
+    "beta": lambda: plain("beta", MILD),
+    "model 3": lambda: plain("bernoulli-beta", get_priors("model-3")),
+    "1pl, spread": lambda: plain("1pl", reference.LEARNED_SPREAD),
+    "2pl, spread": lambda: plain("2pl", reference.LEARNED_SPREAD),
+    "3pl": lambda: plain("3pl", CONJUGATE),
+    **{name: lambda name=name: wide(name) for name in wider.CASES},
+    "groups": lambda: turned(wide("learned", structure=GROUPS)),
+    "anchors": lambda: anchored(turned(wide("learned", structure=GROUPS)), [1, 4]),
+    "anchors, all parts": lambda: anchored(wide("all parts"), [0, 2, 5]),
+    "all items fixed": lambda: anchored(wide("graded"), range(6)),
+    "nested": lambda: as_a(Nested, wide("ability_on")),
+    "factors": lambda: as_a(Factors, plain("2pl", Priors())),
+    "bifactor": lambda: as_a(Bifactor, plain("2pl", Priors())),
+}
+
+
+def predictor(problem, values):
+    cells = problem.cells.respondent_index, problem.cells.item_index
+    return sum(term.at(values, *cells) for term in problem.terms)
+
+
+def at_cells(problem, values):
+    """What the family needs of each cell, whatever the terms."""
+    own = problem.variant.family.item_values(values)
+    found = {name: x[problem.cells.item_index] for name, x in own.items()}
+    eta = {"ability": predictor(problem, values), "difficulty": 0.0}
+    return found | problem.known | eta
