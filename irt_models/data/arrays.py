@@ -83,6 +83,7 @@ def as_cells(
     layout: str = "auto",
     transpose: bool = False,
     ignore: Any = None,
+    key: Any = None,
     keep: Any = None,
     maximum: float | None = None,
 ) -> Cells:
@@ -113,7 +114,7 @@ def as_cells(
         Otherwise repeats must all agree, and count once.
     levels : list, optional
         The answers from low to high, such as ``["no", "perhaps", "yes"]``. Whole
-        numbers and ordered categoricals need none.
+        numbers and ordered categoricals need none. Under a key, all the options.
     respondent_data, item_data : data frame, path or list of str, optional
         What else is known. A table has the names in its index or in a column, and is
         matched by them. A list names columns of ``data`` that are not responses.
@@ -121,12 +122,16 @@ def as_cells(
         Further codes for "not answered", such as -9.
     absent : {"missing", "wrong"}, optional
         What the cells that a sparse matrix does not store mean. Required for one.
+        Under a key, what empty cells mean; by default, not answered.
     layout : {"auto", "wide", "long"}
         A wide table has a row for each respondent, and a long one for each answer.
     transpose : bool
         Swap respondents and items.
     ignore : name or list of names, optional
         Columns, respondents or items to leave out.
+    key : mapping, Series, list, str or path, optional
+        The right option of each item, where the responses are the options chosen: by
+        item, in the items' order as in ``"BADC"``, or as a table of items and options.
     keep : name or list of names, optional
         Columns or rows that are what they seem, whatever the reader suspects.
     maximum : float, optional
@@ -230,6 +235,11 @@ def _cells_again(cells: Cells, options: Options) -> Cells:
 
 
 def _finish_numbers(cells: Cells, options: Options) -> Cells:
+    if options.key is not None and (options.levels or options.absent == "wrong"):
+        raise ValueError(
+            "Under a key, levels and absent='wrong' need a table or a dense array; "
+            "pass one, or leave them out."
+        )
     if are_words(options.levels):
         raise ValueError(
             f"The levels {listing(options.levels)} are words, but the responses are "

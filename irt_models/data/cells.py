@@ -13,6 +13,8 @@ from scipy.special import ndtri
 from irt_models.limits import check_grid
 
 DIMS = ("respondent", "item")
+# The option of an empty cell that counts as wrong.
+OMITTED = "(omitted)"
 
 
 def oriented(data: Any) -> Any:
@@ -44,6 +46,10 @@ class Cells:
     levels : tuple or None
         The labels of ordered answers from low to high, where they were given.
         `response` then holds their positions, from 0.
+    choices : pandas.Categorical of shape (cell,), or None
+    key : pandas.Series by item, or None
+        Under a key, the options that were chosen and the right ones, as text.
+        `response` then says whether they agree.
 
     Examples
     --------
@@ -65,6 +71,8 @@ class Cells:
     item_data: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     trials: np.ndarray | None = field(default=None, kw_only=True)
     levels: tuple[Any, ...] | None = field(default=None, kw_only=True)
+    choices: pd.Categorical | None = field(default=None, kw_only=True)
+    key: pd.Series | None = field(default=None, kw_only=True)
     # Of cells from evaluation logs: what tells their test from another version of it.
     _logs: str | None = field(default=None, kw_only=True)
 
@@ -112,6 +120,17 @@ class Cells:
         return self._logs is not None
 
     @property
+    def chance(self) -> float | None:
+        """Under a key, one over the number of options that an item usually has."""
+        if self.choices is None:
+            return None
+        used = pd.DataFrame({"item": self.item_index, "option": self.choices})
+        used = used[used["option"] != OMITTED].drop_duplicates()
+        # Few respondents leave some options out, and a slip of the pen is none.
+        is_common = used["option"].value_counts() > used["item"].nunique() / 4
+        return 1 / max(2, is_common.sum(), used["item"].value_counts().median())
+
+    @property
     def coords(self) -> dict[str, pd.Index]:
         """The names along each dimension."""
         return {"respondent": self.respondents, "item": self.items}
@@ -136,6 +155,7 @@ class Cells:
             item_index=self.item_index[cells],
             response=self.response[cells],
             trials=None if self.trials is None else self.trials[cells],
+            choices=None if self.choices is None else self.choices[cells],
         )
 
     def totals(self, dim: str) -> tuple[np.ndarray, np.ndarray]:

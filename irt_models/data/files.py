@@ -36,7 +36,15 @@ from irt_models.io import (
     unless_damaged,
 )
 
-_FOR_CELLS = ("trials", "levels", "respondent_data", "item_data", "metric", "names")
+_FOR_CELLS = (
+    "trials",
+    "levels",
+    "respondent_data",
+    "item_data",
+    "metric",
+    "names",
+    "key",
+)
 
 
 def read_responses(
@@ -171,6 +179,8 @@ def files_cells(
 def _log_cells(
     runs: dict[Run, str], paths: list[Path], options: Options, source: str
 ) -> Cells:
+    if options.key is not None:
+        raise ValueError(f"{source}: evaluation logs are scored already; give no key.")
     # Each program saves its summaries beside the logs, as .json.
     unread = {*paths} - {run.path for run in runs}
     if others := sorted(str(p) for p in unread if p.suffix != ".json"):
@@ -208,7 +218,7 @@ def _log_cells(
 
 def _list_files(paths: Sequence[Any], options: Options) -> list[Path]:
     """The files, each once, with those in the folders in the order of their names."""
-    given = (options.respondent_data, options.item_data, options.trials)
+    given = (options.respondent_data, options.item_data, options.trials, options.key)
     beside = {_real(data) for data in given if isinstance(data, str | os.PathLike)}
     files = []
     for path in paths:

@@ -154,7 +154,8 @@ def _check_unique(table: pd.DataFrame, names: pd.Index, options: Options) -> Non
             f"column {quoted(names.name)} has duplicate names: "
             f"{listing(names[again].unique())} (the first in rows {rows[0]} and "
             f"{rows[1]}). Rename them; if each row is an answer, use "
-            f"{option('layout', 'long')}.",
+            f"{option('layout', 'long')}; if they are options chosen, give "
+            f"{option('key', ...)}.",
         )
 
 

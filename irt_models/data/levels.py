@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from irt_models.data.cells import OMITTED
 from irt_models.data.options import Options
 from irt_models.io import (
     TRUTH_VALUES,
@@ -28,7 +30,7 @@ def read_scores(answers: pd.DataFrame, options: Options) -> np.ndarray:
     Levels that are words become their positions. Those that are numbers wait for
     `number_codes`, since totals are known by their arithmetic.
     """
-    if are_words(options.levels):
+    if reads_words(options):
         return _read_words(answers, options.levels, options)
     values, is_text = read_numbers(answers, options)
     values[is_text] = np.inf
@@ -36,6 +38,25 @@ def read_scores(answers: pd.DataFrame, options: Options) -> np.ndarray:
         letters = _read_words(answers, ("N", "Y"), options)
         return values if np.isinf(letters).any() else letters
     return values
+
+
+def reads_words(options: Options) -> bool:
+    """Whether a table's answers are read as positions. Options add up to nothing."""
+    return are_words(options.levels) or bool(options.levels and options.key is not None)
+
+
+def option_text(value: Any) -> str:
+    """An option as text, with 2 for the "2.0" of a column that has gaps."""
+    return re.sub(
+        r"^(\d+)\.0$", r"\1", "" if pd.isna(value) else as_text(value).strip()
+    )
+
+
+def sorted_options(words: Any) -> tuple[str, ...]:
+    """Each once, whatever its case, with 2 before 10 and omissions last."""
+    texts = sorted(map(option_text, words), reverse=True)
+    once = {text.casefold(): text for text in texts}.values()
+    return tuple(sorted(once, key=lambda t: (t == OMITTED, t.isdecimal() * len(t), t)))
 
 
 def are_words(levels: tuple[Any, ...] | None) -> bool:
@@ -65,7 +86,15 @@ def number_codes(response: np.ndarray, levels: tuple[Any, ...]) -> np.ndarray:
 
 
 def with_own_levels(answers: pd.DataFrame, options: Options) -> Options:
-    """The options, with the levels of any ordered categoricals among the columns."""
+    """The options, with the levels of any ordered categoricals among the columns.
+
+    Under a key, the levels are the options that occur.
+    """
+    if options.key is not None:
+        words = distinct(answers)[0]
+        found = sorted_options(words[~is_missing(words, options.missing)])
+        omitted = [OMITTED] * (options.absent == "wrong")
+        return options.with_levels((*(options.levels or found), *omitted))
     if options.levels is not None or options.maximum is not None:
         return options
     orders = {
@@ -94,6 +123,7 @@ def _read_words(
     words, cells = distinct(answers)
     codes = level_codes(words, levels)
     # A level may be called "None", unless the user declares that missing.
-    codes[np.isinf(codes) & is_missing(words)] = np.nan
+    empty = levels.index(OMITTED) if OMITTED in levels else np.nan
+    codes[np.isinf(codes) & is_missing(words)] = empty
     codes[is_missing(words, options.missing, frozenset())] = np.nan
     return codes[cells]

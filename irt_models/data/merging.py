@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.draft import Draft
 from irt_models.data.known import VARIES
+from irt_models.data.levels import level_codes, sorted_options
 from irt_models.data.options import Options
 from irt_models.data.roles import (
     columns_for,
@@ -104,6 +106,9 @@ def _names_in(table: pd.DataFrame, name: Any, may_be_numbers: bool) -> list[str]
 
 def merged(drafts: list[Draft], options: Options, source: str) -> Draft:
     parts = [draft.cells for draft in drafts]
+    if options.key is not None:  # each file has the options that were chosen in it
+        every = sorted_options(chain(*(cells.levels or () for cells in parts)))
+        parts = [_recoded(cells, every) for cells in parts]
     if len(scales := {cells.levels for cells in parts}) > 1:
         raise ValueError(
             f"{source}: the files have different levels ({listing(scales)}); list "
@@ -134,6 +139,12 @@ def merged(drafts: list[Draft], options: Options, source: str) -> Draft:
     headers = {draft.header for draft in drafts}
     header = headers.pop() if len(headers) == 1 else None
     return Draft(Cells(**fields), source, locate, header).take(order)
+
+
+def _recoded(cells: Cells, levels: tuple[str, ...]) -> Cells:
+    codes = np.append(level_codes(cells.levels or (), levels), np.inf)
+    at = np.nan_to_num(cells.response, posinf=-1).astype(int)
+    return replace(cells, response=codes[at], levels=levels)
 
 
 def _united(lists: Sequence[Any]) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Set
+from copy import copy
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -30,6 +31,7 @@ class Options(TableOptions):
     response: str | None = None
     transpose: bool = False
     absent: str | None = None
+    key: Any = None
     keep: Any = None
     maximum: float | None = None
     trials: Any = None
@@ -54,6 +56,12 @@ class Options(TableOptions):
             self._parse_trials(self.trials)
         if self.levels is not None:
             self._set(levels=_checked_levels(self.levels))
+        is_counted = self.trials is not None or self.adds_rows
+        if self.key is not None and (is_counted or self.maximum is not None):
+            raise ValueError(
+                "Under a key each response is one option chosen; leave out trials and "
+                "maximum, or the key."
+            )
         if self.layout == "wide" and (self.item or self.response):
             raise ValueError(
                 "Only a long table has an item and a response column; leave them out, "
@@ -73,6 +81,12 @@ class Options(TableOptions):
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
+    def with_levels(self, levels: tuple[Any, ...]) -> Options:
+        """Levels that the reader found, and which need not be two or more."""
+        changed = copy(self)
+        changed._set(levels=levels)
+        return changed
+
     def _parse_trials(self, text: str) -> None:
         counts = re.sub(r"(^|, ?)rows$", "", text)
         self._set(adds_rows=self.adds_rows or counts != text, trials=counts or None)
@@ -82,10 +96,13 @@ class Options(TableOptions):
             self._set(trials=int(counts))
 
     def check_not_sparse(self, source: str) -> None:
-        if self.absent is not None:
+        if self.key is not None:
+            check_choice("absent", self.absent or "missing", ("missing", "wrong"))
+        elif self.absent is not None:
             raise ValueError(
-                f"{source}: absent={self.absent!r} is for sparse matrices only; leave "
-                "it out, and leave unanswered cells empty or NaN."
+                f"{source}: absent={self.absent!r} is for sparse matrices only, or for "
+                "options with a key; leave it out, and leave unanswered cells empty or "
+                "NaN."
             )
 
     @property

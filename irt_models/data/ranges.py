@@ -14,7 +14,7 @@ from irt_models.io import TRUTH_VALUES, as_text, listing, option
 
 MAX_LEVELS = 12  # the compiled code grows with the cube of an item's parameters
 _SCORE_THEM = (
-    "If they are options chosen, score the answers as 1 for right, 0 for wrong."
+    f"If they are options chosen, give the right ones as {option('key', ...)}."
 )
 
 

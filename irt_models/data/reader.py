@@ -9,6 +9,7 @@ import pandas as pd
 
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.draft import Draft
+from irt_models.data.keys import keyed
 from irt_models.data.known import with_given_data
 from irt_models.data.layouts import long_draft, wide_draft
 from irt_models.data.merging import lacking_role, merged
@@ -75,13 +76,21 @@ def finish(draft: Draft, options: Options) -> Cells:
     draft = with_storable_names(draft)
     if draft.is_table:
         check_not_pairs(draft, options)
-    draft = checked_values(draft, options)
+    if options.key is None or draft.cells.levels is not None:
+        draft = checked_values(draft, options)
+    if options.key is not None:
+        # Once it is scored, a row that holds the key shows as one of full marks.
+        options = replace(options, keep=[*options.keep, *draft.cells.items])
+        draft = without_summaries(keyed(draft, options), options)[0]
     check_no_suspects(draft, options)
     cells = with_given_data(without_repeats(draft, options), options)
     return replace(
         cells,
         respondents=cells.respondents.rename("respondent"),
         items=cells.items.rename("item"),
+        key=None
+        if cells.key is None
+        else cells.key.loc[cells.items].rename_axis("item"),
         trials=None
         if cells.trials is None or (cells.trials == 1).all()
         else cells.trials,

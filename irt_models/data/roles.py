@@ -16,6 +16,7 @@ from irt_models.data.cells import DIMS
 from irt_models.data.levels import are_words, level_codes
 from irt_models.data.options import Options
 from irt_models.io import (
+    as_text,
     distinct,
     find_column,
     is_filled,
@@ -53,6 +54,7 @@ _LONG = (*DIMS, "response")
 _IDENTIFIER = re.compile(r"respondent|.*id", re.IGNORECASE)
 # Such a column may hold the option that was picked, and not whether it was right.
 _CHOICE = re.compile(r"response|answer|value", re.IGNORECASE)
+_OPTION = re.compile(r"[A-Za-z]|\d(\.0)?")
 
 
 def has_role(column: Any, role: str) -> bool:
@@ -93,13 +95,19 @@ def is_header(cells: list[str], options: Options, source: str) -> bool:
     is_rising = (np.diff(numbers[~np.isnan(numbers)]) > 0).all()
     ratings = np.isin(numbers, range(2, 11))
     answers = _could_be_scores(cells, options) | (ratings & ~is_rising)
+    # Names do not repeat, as the letters of options do.
+    if len(set(cells)) < len(cells) and all(
+        map(_OPTION.fullmatch, filter(None, cells[1:]))
+    ):
+        answers |= np.array([bool(_OPTION.fullmatch(cell)) for cell in cells])
     if not answers[1:].all() or (cells[0] and _holds_names(cells[0])):
         return True
     if len(cells) == 1 and not answers[0]:
         return True
     # pandas calls two columns 0 and 1, and continuous scores could be names.
     numbered = cells in (["0", "1"], ["", "0", "1"], ["", "0"])
-    if numbered or (len(set(cells)) == len(cells) and (ratings.any() or ~answers[0])):
+    may_name = ratings.any() or ~answers[0] or options.key is not None
+    if numbered or (len(set(cells)) == len(cells) and may_name):
         raise ValueError(
             f"{source}: the first row ({listing(cells)}) may be a header or responses; "
             f"say which with {option('header_row', 1)} or {option('header_row', 0)}."
@@ -126,6 +134,8 @@ def names_column(table: pd.DataFrame, options: Options) -> int | None:
 
 def _starts_with_names(table: pd.DataFrame, options: Options) -> bool:
     first, others = table.iloc[:, 0], without_columns(table.iloc[:200], [0])
+    if options.key is not None and first.duplicated().mean() > 0.1:
+        return False
     numbers = loose_numbers(first)
     if (np.isnan(numbers) & ~_could_be_scores(first, options)).mean() > 0.5:
         return first.isin(distinct(others)[0]).mean() < 0.5  # options such as A to E
@@ -290,4 +300,6 @@ def _could_be_scores(data: Any, options: Options) -> np.ndarray:
     values = loose_numbers(words)
     if are_words(options.levels):
         values[np.isfinite(level_codes(words, options.levels))] = 0
+    if options.key is not None:
+        values[[bool(_OPTION.fullmatch(as_text(word))) for word in words]] = 0
     return (((values >= 0) & (values <= 1)) | is_missing(words, options.missing))[codes]

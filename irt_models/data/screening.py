@@ -14,7 +14,7 @@ import pandas as pd
 
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.draft import Draft
-from irt_models.data.levels import are_words, number_codes
+from irt_models.data.levels import number_codes, reads_words
 from irt_models.data.options import Options, is_among
 from irt_models.data.totals import Total, find_totals, is_called_summary
 from irt_models.data.trials import with_trials
@@ -37,7 +37,7 @@ _STATISTIC = re.compile(r"(?i)median|minimum|std|st(andar)?d?\W*dev(iation)?\.?"
 def screen(draft: Draft, options: Options) -> tuple[Draft, dict[str, np.ndarray]]:
     """The answers alone, with their trials and levels; and which names remain."""
     draft = draft.with_cells(trials=with_trials(draft.cells, options.trials).trials)
-    if are_words(options.levels):  # these were read as their positions
+    if reads_words(options):  # these were read as their positions
         draft = draft.with_cells(levels=options.levels)
     coords = draft.cells.coords
     kept = {dim: ~is_among(names, options.ignore) for dim, names in coords.items()}

@@ -42,7 +42,8 @@ def find_signs(
     """+1 or -1 for each item. ``held`` has those of fixed items, and 0 for the rest."""
     items, signs = cells.items, np.where(held < 0, -1.0, 1.0)
     is_stated = not isinstance(reverse, str) or reverse != "auto"
-    if reverse is False or (cells.from_logs and not is_stated):
+    is_graded = cells.from_logs or cells.key is not None  # 1 is known to mean right
+    if reverse is False or (is_graded and not is_stated):
         return signs
     turned = _named(items, reverse) if is_stated else _found(cells, links, bounds, held)
     if not len(turned):

@@ -60,6 +60,9 @@ def assemble(
         settings["levels"] = json.dumps(
             np.array(cells.levels, object).tolist(), default=str
         )
+    if cells.choices is not None and cells.key is not None:
+        options = {"all": cells.choices.categories.tolist(), "key": cells.key.tolist()}
+        settings["options"] = json.dumps(options)
     if cells._logs:
         settings["logs"] = cells._logs
     # netCDF attributes hold text and numbers only.
@@ -88,6 +91,8 @@ def _as_group(cells: Cells, problem: Problem) -> xr.Dataset:
     }
     if cells.trials is not None:
         coords["trials"] = cells.trials.astype(np.int64)
+    if cells.choices is not None:
+        coords["choice"] = cells.choices.codes
     return xr.Dataset(
         {"response": ("cell", cells.response.astype(dtype))},
         coords={name: ("cell", values) for name, values in coords.items()},
@@ -179,6 +184,12 @@ def as_cells(observed: xr.Dataset, result: xr.DataTree) -> Cells:
         further["trials"] = observed["trials"].to_numpy().astype(float)
     if "levels" in result.attrs:
         further["levels"] = tuple(json.loads(result.attrs["levels"]))
+    if "choice" in observed.coords:
+        options, codes = json.loads(result.attrs["options"]), observed["choice"].values
+        further["choices"] = pd.Categorical.from_codes(codes, options["all"])
+        further["key"] = pd.Series(
+            options["key"], observed.get_index("item"), name="key"
+        )
     further["_logs"] = result.attrs.get("logs")
     return Cells(
         observed["respondent_index"].to_numpy(),

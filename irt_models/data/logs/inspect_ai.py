@@ -34,10 +34,10 @@ def read(path: Path) -> Run | None:
             samples = (n for n in names if re.fullmatch(r"samples/.*\.json", n))
             members = (_member(archive, name) for name in samples)
             return _run(path, _member(archive, header), members)
-    if not re.search(r"\.json(\.\w+)?$", path.name):
+    if not re.search(r"(?i)\.json(\.\w+)?$", path.name):
         return None
     content = open_file(path).content
-    start = rb'(\xef\xbb\xbf)?\s*\{\s*"(version|status|eval)"'
+    start = rb'(\xef\xbb\xbf)?\s*\{\s*"(version|status|eval|samples|reductions)"'
     if not (re.match(start, content) and re.search(rb'"eval"\s*:\s*\{', content)):
         return None
     with unless_damaged(path, "Inspect"):

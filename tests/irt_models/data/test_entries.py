@@ -140,7 +140,7 @@ def test_every_entry_refuses_alike(entry):
         (WAVES, "two answers to item 'q0'.*trials='rows'"),
         (EXAM.mask(np.eye(12, 6) > 0, 9).reset_index(), "missing="),
         (EXAM.assign(age=range(30, 42)).reset_index(), "'age'.*ignore='age'"),
-        (rated(12, 6, 5).reset_index(), "score the answers.*'graded'"),
+        (rated(12, 6, 5).reset_index(), "key=.*'graded'"),
         ((100 * shares(12, 6)).reset_index(), "maximum=100"),
     ):
         with pytest.raises(ValueError, match=message):
@@ -292,11 +292,11 @@ def test_answers_that_only_resemble_a_total_are_quiet(read):
 
 
 @pytest.mark.parametrize("names", [True, False])
-def test_options_chosen_are_to_be_scored(names):
+def test_options_chosen_need_a_key(names):
     letters = (rated(30, 8, 5) - 1).map("ABCDE".__getitem__).reset_index(drop=not names)
-    with pytest.raises(ValueError, match=r"chosen options.*score the answers") as error:
+    with pytest.raises(ValueError, match=r"chosen options.*key=") as error:
         as_cells(letters)
-    assert not re.search("key=|uplicate", str(error.value))
+    assert not re.search("uplicate", str(error.value))
 
 
 @pytest.mark.parametrize("digits", [0, 1])
