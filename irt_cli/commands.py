@@ -251,6 +251,12 @@ def compare(saved: Path, a: str, b: str, **options: Any) -> int:
 )
 @option("--exclude", "ITEM", "An item that --next may not choose.", multiple=True)
 @option("--by", "COLUMN", "A score for each value of this item column.")
+@option(
+    "--variant",
+    shared.VARIANTS,
+    "The model of a table of item parameters.",
+    type=shared.TableChoice("irt_models.interface:VARIANTS"),
+)
 @option("--out", "FILE", "Also write the table (csv, tsv, xlsx, parquet).")
 @shared.answers
 @shared.layout
@@ -262,6 +268,9 @@ def score(saved: Path, answers: tuple[Path, ...], **options: Any) -> int:
     FIT.nc was written by 'fit'. ANSWERS is anything that 'fit' reads, with any of the
     fit's items. Without ANSWERS, --next gives the first items to ask; with neither, the
     fitted respondents are scored.
+
+    With --variant, a table of item parameters takes the fit's place, and the result is
+    each respondent's ability.
     """
     from irt_cli.score import run_score
 

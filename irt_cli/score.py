@@ -28,10 +28,12 @@ from irt_models.interface import (
     read_newcomers,
     selection,
     some_respondents,
+    table_problem,
 )
 from irt_models.io import check_table_path, write_table
 
 N_SHOWN = 50
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _FLAGS = {
     "beyond": "may lie outside the fitted scores, and further than predicted",
     "misfit": "answers unlike the fitted, so the interval may be too narrow",
@@ -50,26 +52,14 @@ def run_score(
         check_table_path(options["out"], force=options["force"])
     if options["exclude"] and not options["next"]:
         raise ValueError("--exclude is for the choice of items; add --next K.")
+    if options["variant"] or saved.suffix.lower() in _TABLES:
+        return _score_on_table(saved, paths, output, options)
     result = irt_models.load(saved)
-    problem = Fitted(result).problem
+    problem, cells = Fitted(result).problem, None
     with reading_notes() as notes:
-        try:
-            reading = reading_options(options)
-            cells = read_newcomers(problem, paths, **reading) if paths else None
-        except ValueError as error:
-            if "no rows of data" in str(error):
-                raise ValueError(
-                    f"{error} With no answers yet, give no file."
-                ) from None
-            raise
-    if cells is not None:
-        more = f" and {len(paths) - 1} more" * (len(paths) > 1)
-        output.say(
-            f"Read {counted(cells.response.size, 'answer')} by "
-            f"{counted(cells.shape[0], 'respondent')} from {paths[0]}{more}; the fit "
-            f"has {counted(len(problem.cells.items), 'item')}."
-        )
-    elif options["next"]:  # a newcomer who has yet to answer
+        if paths:
+            cells = _read(problem, "fit", paths, output, options)
+    if cells is None and options["next"]:  # a newcomer who has yet to answer
         nothing, items = np.full((1, 1), np.nan), problem.cells.items
         cells = Cells.from_grid(nothing, pd.Index(["newcomer"]), items[:1])
     output.notes(notes)
@@ -82,7 +72,7 @@ def run_score(
         if cells is not None and options["next"]
         else {}
     )
-    _show_scores(table, ".2f" if problem.variant.family.ordered else ".1%", output)
+    _show_scores(table, problem.variant.family.score_format, output)
     status = result.attrs.get("convergence", "passed")
     document = {"convergence": status, "notes": notes, "scores": records(table)}
     table = table.reset_index()
@@ -96,14 +86,70 @@ def run_score(
         document |= {"next": chosen} | ({"arguments": arguments} if arguments else {})
         wide = pd.DataFrame([*chosen.values()], [*chosen], dtype=object)
         table = table.join(wide.rename(columns=lambda k: f"next_{k + 1}"), "respondent")
-    if options["out"]:
-        write_table(table, options["out"], force=options["force"])
-        output.say()
-        output.say(f"Wrote {options['out']}.")
-    output.document(
-        document | {"files": {"out": str(options["out"])} if options["out"] else {}}
-    )
+    _finish(table, document, output, options)
     return 0 if status == "passed" else NOT_CONVERGED
+
+
+def _score_on_table(
+    saved: Path, paths: Sequence[Path], output: Output, options: dict[str, Any]
+) -> int:
+    """Give abilities on the scale of known item parameters."""
+    if not (variant := options["variant"]):
+        raise ValueError(
+            f"{saved} is no fit. If it holds item parameters, name their model, as in "
+            "--variant 2pl."
+        )
+    if saved.suffix.lower() == ".nc":
+        raise ValueError(f"{saved} is a fit, which has its model; leave out --variant.")
+    if not paths or options["next"] or options["by"]:
+        raise ValueError(
+            "A table of item parameters gives abilities from a file of answers; add "
+            "one, and leave out --next and --by, which need a fit."
+        )
+    with reading_notes() as notes:
+        cells = _read(table_problem(saved, variant)[0], "table", paths, output, options)
+        drawn = irt_models.score_respondents(saved, cells, variant=variant, seed=0)
+    output.notes(notes)
+    ability = drawn.squeeze("chain", drop=True).to_pandas()
+    lower, upper = ability.quantile([0.05, 0.95]).to_numpy()
+    table = pd.DataFrame({"ability": ability.mean(), "sd": ability.std()})
+    answered = np.bincount(cells.respondent_index, minlength=len(table))
+    table = table.assign(lower=lower, upper=upper, answered=answered)
+    patterns = {"respondent": ""} | dict.fromkeys(("ability", "sd", "lower"), ".2f")
+    output.table("Abilities", table, patterns | {"answered": ",d"}, N_SHOWN)
+    document = {"notes": notes, "scores": records(table)}
+    _finish(table.reset_index(), document, output, options)
+    return 0
+
+
+def _read(
+    problem: Any, kind: str, paths: Sequence[Path], output: Output, options: dict
+) -> Cells:
+    try:
+        cells = read_newcomers(problem, paths, **reading_options(options))
+    except ValueError as error:
+        if "no rows of data" in str(error):
+            raise ValueError(f"{error} With no answers yet, give no file.") from None
+        raise
+    more = f" and {len(paths) - 1} more" * (len(paths) > 1)
+    output.say(
+        f"Read {counted(cells.response.size, 'answer')} by "
+        f"{counted(cells.shape[0], 'respondent')} from {paths[0]}{more}; the {kind} "
+        f"has {counted(len(problem.cells.items), 'item')}."
+    )
+    return cells
+
+
+def _finish(
+    table: pd.DataFrame, document: dict, output: Output, options: dict[str, Any]
+) -> None:
+    files = {"out": str(options["out"])} if options["out"] else {}
+    if files:
+        write_table(table, options["out"], force=options["force"])
+    if len(table) > N_SHOWN or files:
+        output.say()
+        output.say(f"Wrote {files['out']}." if files else "--out writes all the rows.")
+    output.document(document | {"files": files})
 
 
 def _by(options: dict[str, Any], items: pd.Index) -> str | pd.Series | None:
@@ -135,8 +181,6 @@ def _show_scores(table: pd.DataFrame, pattern: str, output: Output) -> None:
     output.table(
         "Scores", table.rename(columns={"score": "full score"}), patterns, N_SHOWN
     )
-    if len(table) > N_SHOWN:
-        output.say("--out writes all the rows.")
     for flag, meaning in _FLAGS.items():
         if table["flag"].head(N_SHOWN).str.contains(flag).any():
             output.say(f"{flag}: {meaning}.", "yellow")

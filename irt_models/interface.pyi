@@ -26,5 +26,6 @@ from .scoring.influence import leave_out_shifts as leave_out_shifts
 from .scoring.influence import mean_response as mean_response
 from .scoring.points import predicted_scores as predicted_scores
 from .scoring.points import score_path as score_path
+from .scoring.published import table_problem as table_problem
 from .scoring.responses import fitted_responses as fitted_responses
 from .storage import check_format_version as check_format_version

@@ -20,7 +20,7 @@ from benchmarks.papers.study import Findings, publish
 from benchmarks.runner import Runner, runner_options
 
 NAME = "points"
-MAIN_SETS = ("SWE-bench Verified", "ARC-Easy", "MMLU-Pro")
+_TOO_FEW_FOR_A_THIRD = "SWE-bench Pro"  # 14 respondents
 Sections = dict[str, pd.DataFrame | str]
 
 
@@ -71,34 +71,35 @@ def held_out_sections(table: pd.DataFrame) -> Sections:
             rows
         )
         for method, own in ours.groupby("method", sort=False):
-            main = own[own["data"].isin(MAIN_SETS)].assign(data="the three main sets")
-            pooled = [own, main, own.assign(data="all the sets")]
+            pooled = [own, own.assign(data="all the sets")]
             sections[f"{title}: {method}"] = _by(pd.concat(pooled), "data", "n")
     return sections
 
 
-def _further_sections(runner: Runner, source: dict) -> Sections:
-    """Unequal tests, and the time of a call."""
-    sections: Sections = {}
-    designs = [source | {"repetition": k} for k in range(1 if runner.quick else 10)]
-    if not (table := runner.run(NAME, unequal_tests, designs)).empty:
-        by_method = table.groupby("method", sort=False)
-        means = by_method[["Spearman", "error", "covered"]].mean()
-        ends = by_method["Spearman"].agg(["min", "max"]).add_prefix("Spearman ")
-        heading = f"Unequal tests on {source['data']}, {len(designs)} designs"
-        sections[heading] = means.join(ends).map("{:.3f}".format).replace("nan", "")
+def _unequal_section(runner: Runner, source: dict) -> Sections:
+    many = 10 if source["data"] == DEVELOPMENT[0] else 2
+    designs = [source | {"repetition": k} for k in range(1 if runner.quick else many)]
+    if (table := runner.run(NAME, unequal_tests, designs)).empty:
+        return {}
+    by_method = table.groupby("method", sort=False)
+    means = by_method[["Spearman", "error", "covered"]].mean()
+    ends = by_method["Spearman"].agg(["min", "max"]).add_prefix("Spearman ")
+    heading = f"Unequal tests on {source['data']}, {len(designs)} designs"
+    return {heading: means.join(ends).map("{:.3f}".format).replace("nan", "")}
+
+
+def _time_section(runner: Runner, source: dict) -> Sections:
     sizes = [source | {"copies": k} for k in ((1,) if runner.quick else (1, 4, 16))]
-    if not (table := runner.run(NAME, timing, sizes)).empty:
-        times = table.pivot_table("ms", "items", "call", sort=False)
-        heading = "CPU milliseconds of one call of next_items"
-        sections[heading] = times.map("{:.0f}".format)
-    return sections
+    if (table := runner.run(NAME, timing, sizes)).empty:
+        return {}
+    times = table.pivot_table("ms", "items", "call", sort=False)
+    return {"CPU milliseconds of one call of next_items": times.map("{:.0f}".format)}
 
 
 @click.command()
 @runner_options
 def main(runner: Runner) -> None:
-    """Predict full scores from 20, 50 and 100 items, beside a mean and a ridge."""
+    """Predict full scores from 20 and 50 items, beside a mean and a ridge."""
     folder, names = None, ["simulated"]
     if runner.data is not None:
         folder = str(runner.data)
@@ -106,11 +107,11 @@ def main(runner: Runner) -> None:
         names = [name for name in there if name in (runner.only or there)]
         if not names:
             raise click.UsageError(f"Found no set in {folder}; --only takes {there}.")
-    most, splits = (20, [0]) if runner.quick else (100, [*range(N_FOLDS)])
+    most, splits = (20, [0]) if runner.quick else (50, [*range(N_FOLDS)])
     trials = [
         {"data": name, "folder": folder, "split": split, "most": most}
         for name in names
-        for split in [*splits, *[ABLEST] * (name in (*MAIN_SETS, "simulated"))]
+        for split in [*splits, *[ABLEST] * (name != _TOO_FEW_FOR_A_THIRD)]
     ]
     table = runner.run(NAME, held_out, trials)
     if table.empty:
@@ -119,8 +120,10 @@ def main(runner: Runner) -> None:
         "Sets": f"The method was chosen on {', '.join(DEVELOPMENT)}.",
         **held_out_sections(table),
     }
-    if names[0] in (MAIN_SETS[0], "simulated"):
-        sections |= _further_sections(runner, {"data": names[0], "folder": folder})
+    for name in names:
+        sections |= _unequal_section(runner, {"data": name, "folder": folder})
+    if names[0] in (DEVELOPMENT[0], "simulated"):
+        sections |= _time_section(runner, {"data": names[0], "folder": folder})
     publish(runner, NAME, Findings(sections))
 
 

@@ -1,8 +1,6 @@
 """The trials of the study of scores in points. Each makes one fit and reuses it."""
 
 import time
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +14,6 @@ import irt_models
 from benchmarks.runner import Row
 from diagnostics import predict_scores
 from irt_models.exceptions import DataWarning, unspoken
-from irt_models.scoring.adaptive import CHOOSING, choose
-from irt_models.scoring.forecast import Method, forecasts, open_sitting
-from irt_models.scoring.points import parts_of, score_table
 
 FILES = {
     "SWE-bench Verified": "responses/swebench_verified.csv",
@@ -34,13 +29,9 @@ FILES = {
 #: The method and its constants were chosen on these, before the others were run.
 DEVELOPMENT = tuple(FILES)[:4]
 N_FOLDS, ABLEST = 5, "ablest third"
-STEPS = (5, 10, 15, *range(20, 101, 10))  # the items asked after each batch
+STEPS = (5, 10, 15, 20, 30, 40, 50)  # the items asked after each batch
 _N_MNLI_ITEMS, _N_RANDOM_SETS = 2000, 20
 _PENALTIES = np.logspace(-1, 4, 16)
-ABLATIONS = {
-    "adaptive, the model's prior": Method(prior="model"),
-    "adaptive, no patterns": Method(patterns=False),
-}
 
 
 def load(name: str, folder: str | None) -> pd.DataFrame:
@@ -76,38 +67,28 @@ def divide(responses: pd.DataFrame, split: int | str) -> list[pd.DataFrame]:
     return [responses.iloc[rows] for rows in halves]
 
 
-def _fit(responses: pd.DataFrame, **options: int) -> xr.DataTree:
+def _fit(responses: pd.DataFrame) -> xr.DataTree:
     with unspoken(DataWarning):  # an unanswered item is part of a design
         return irt_models.fit(
-            responses,
-            converge_on=["ability"],
-            seed=0,
-            n_jobs=1,
-            progress=False,
-            **options,
+            responses, converge_on=["ability"], seed=0, n_jobs=1, progress=False
         )
 
 
 def held_out(data: str, folder: str | None, split: int | str, most: int) -> list[Row]:
-    """Predict the newcomers' full scores from 20, 50 and 100 items, in each way."""
+    """Predict the newcomers' full scores from 20 and 50 items, in each way."""
     seen, held = divide(load(data, folder), split)
     result, rng = _fit(seen), np.random.default_rng(0)
     steps = [n for n in STEPS if n <= most and n < held.shape[1]]
-    sizes = [n for n in steps if n in (20, 50, 100)]
+    sizes = [n for n in steps if n in (20, 50)]
     tables: dict[tuple[str, int], pd.DataFrame] = {}
 
-    def ask_each(asked: np.ndarray, k: int) -> None:
+    asked = np.zeros(held.shape, bool)
+    for n, k in zip(steps, np.diff(steps, prepend=0), strict=True):
         for own, (_, answers) in zip(asked, held.iterrows(), strict=True):
             chosen = irt_models.next_items(result, answers[own], k)
             own[held.columns.get_indexer(chosen)] = True
-
-    for n, asked in _adaptive(ask_each, held, steps, sizes):
-        tables["adaptive", n] = predict_scores(result, held.where(asked))
-    for name, method in ABLATIONS.items():
-        tables |= {
-            (name, n): table
-            for n, table in ablation(result, held, method, steps, sizes).items()
-        }
+        if n in sizes:
+            tables["adaptive", n] = predict_scores(result, held.where(asked))
     order = rng.random(held.shape).argsort(axis=1)
     for n in sizes:
         tables["random items", n] = predict_scores(result, held.where(order < n))
@@ -131,45 +112,6 @@ def held_out(data: str, folder: str | None, split: int | str, most: int) -> list
         for name, errors in baselines(seen, held, n, rng).items():
             rows += [{"method": name, "n": n, "error": 100 * x} for x in errors]
     return rows
-
-
-def _adaptive(
-    ask: Callable[[np.ndarray, int], None],
-    held: pd.DataFrame,
-    steps: list[int],
-    sizes: list[int],
-) -> list[tuple[int, np.ndarray]]:
-    """Which cells have been asked at each size."""
-    asked, found = np.zeros(held.shape, bool), []
-    for n, k in zip(steps, np.diff(steps, prepend=0), strict=True):
-        ask(asked, k)
-        if n in sizes:
-            found.append((n, asked.copy()))
-    return found
-
-
-def ablation(
-    result: xr.DataTree,
-    held: pd.DataFrame,
-    method: Method,
-    steps: list[int],
-    sizes: list[int],
-) -> dict[int, pd.DataFrame]:
-    """The adaptive test with a part of the method changed, for everyone at once."""
-    rng = np.random.default_rng(0)
-    coarse = replace(
-        CHOOSING, most_knots=20, prior=method.prior, patterns=method.patterns
-    )
-
-    def ask_all(asked: np.ndarray, k: int) -> None:
-        for forecast in forecasts(open_sitting(result, held.where(asked), coarse), rng):
-            asked[forecast.row, choose(forecast, k)] = True
-
-    tables = {}
-    for n, asked in _adaptive(ask_all, held, steps, sizes):
-        parts = parts_of(open_sitting(result, held.where(asked), method), None, None)
-        tables[n] = score_table(parts, (0.05, 0.95), rng)
-    return tables
 
 
 def baselines(

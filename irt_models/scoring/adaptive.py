@@ -10,10 +10,10 @@ import xarray as xr
 
 from irt_models.exceptions import check_count
 from irt_models.scoring.answers import item_positions
-from irt_models.scoring.forecast import Forecast, Method, forecasts, open_sitting
+from irt_models.scoring.forecast import Forecast, Precision, forecasts, open_sitting
 
 #: Ranking items takes less precision than an interval does.
-CHOOSING = Method(item_draws=64, ability_draws=200, most_knots=11, tail=0.02)
+_CHOOSING = Precision(item_draws=64, ability_draws=200, most_knots=11, tail=0.02)
 # A pick costs time in proportion to those before it. Later ones keep their last order.
 _MOST_UPDATES = 300
 
@@ -26,8 +26,9 @@ def next_items(
     Each is the one that lowers the expected variance of the score most, given the
     answers so far and the items chosen before it, with the items' curves averaged over
     the fit's draws. A near-copy of an answered or chosen item comes last: one whose
-    answers in the fit correlate 0.9 or more with it. Nothing is refitted or kept, and
-    the same arguments give the same items.
+    answers in the fit correlate 0.9 or more with it. As the score leaves the fitted
+    range, the choice moves towards a sample of all kinds of item. Nothing is refitted
+    or kept, and the same arguments give the same items.
 
     Parameters
     ----------
@@ -64,7 +65,7 @@ def next_items(
     check_count("k", k)
     if answers is None or (isinstance(answers, list | tuple) and not answers):
         answers = {}
-    sitting = open_sitting(result, answers, CHOOSING)
+    sitting = open_sitting(result, answers, _CHOOSING)
     n, items = len(sitting.answers.respondents), sitting.answers.items
     if n != 1:
         raise ValueError(
@@ -75,10 +76,10 @@ def next_items(
         allowed[item_positions(items, exclude, "Take it out of exclude.")] = False
     sitting.bank.fit.links.mention("The items are those of one subset.", strays=False)
     (forecast,) = forecasts(sitting, np.random.default_rng(0))
-    return items[choose(forecast, k, allowed)].rename("item")
+    return items[_choose(forecast, k, allowed)].rename("item")
 
 
-def choose(forecast: Forecast, k: int, allowed: np.ndarray | bool = True) -> np.ndarray:
+def _choose(forecast: Forecast, k: int, allowed: np.ndarray) -> np.ndarray:
     """The positions of the best items, by a pivoted Cholesky factorisation."""
     linear, is_open, noise = forecast.linear, forecast.is_open, forecast.variance
     left, bends, cluster = is_open & allowed, _bends(forecast), linear.cluster

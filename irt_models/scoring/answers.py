@@ -21,32 +21,38 @@ from irt_models.data.levels import are_words, level_codes
 from irt_models.data.logs.documents import fitted_names
 from irt_models.data.names import positions
 from irt_models.data.options import Options
-from irt_models.data.ranges import check_scores
 from irt_models.data.roles import columns_for, has_role, is_long
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import PathLike, listing
 from irt_models.model.families.base import refuse_response
-from irt_models.model.problem import Problem, squeeze
+from irt_models.model.problem import Problem
 from irt_models.scoring.bank import Bank, shares
 
 
 def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     """The answers as cells of all the fit's items, and the items that were named."""
-    problem, items = bank.problem, bank.problem.cells.items
-    is_ordered = problem.variant.family.ordered
+    cells, asked = read_answers(problem := bank.problem, responses)
+    with naming_as_cells(responses):
+        cells = _as_positions(cells, problem)
+        if problem.cells.trials is None:
+            problem.variant.family.check_scale(cells)
+    _check_range(bank, cells)
+    return cells, asked
+
+
+def read_answers(problem: Problem, responses: Any) -> tuple[Cells, np.ndarray]:
+    """The same, before their values are checked or numbered as the fit's."""
+    items = problem.cells.items
     if isinstance(responses, xr.DataArray) and responses.dims == ("item",):
         responses = responses.expand_dims("respondent")
     if isinstance(responses, Mapping):
         responses = pd.Series(responses)
-    if isinstance(responses, pd.Series):
-        responses = _one_respondent(responses)
-    with naming_as_cells(responses):
-        cells = responses
-        if not isinstance(cells, Cells):
-            cells = _read(partial(data_cells, responses), problem, Options())
-        cells = _as_positions(cells, problem)
-        if cells.trials is problem.cells.trials is None and not is_ordered:
-            check_scores(cells)
+    kept = items
+    if isinstance(responses, pd.Series):  # a few of many items, at each step of a test
+        kept, responses = responses.index, _one_respondent(responses)
+    if not isinstance(cells := responses, Cells):
+        with naming_as_cells(responses):
+            cells = _read(partial(data_cells, responses), problem, Options(), kept)
     renamed = fitted_names(problem.cells._logs, cells._logs)
     # As text, because a file keeps the name 7 as "7".
     given = cells.items.astype(str).map(lambda name: renamed.get(name, name))
@@ -63,16 +69,15 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     cells = replace(
         cells, item_index=asked[cells.item_index], items=items, item_data=pd.DataFrame()
     )
-    cells = cells.take(np.lexsort((cells.item_index, cells.respondent_index)))
-    _check_range(bank, cells)
-    return cells, asked
+    return cells.take(np.lexsort((cells.item_index, cells.respondent_index))), asked
 
 
 def read_newcomers(
     problem: Problem, paths: Sequence[PathLike], **options: Any
 ) -> Cells:
     """As `read_cells`, with what the fit settles: its items, levels and covariates."""
-    return _read(partial(files_cells, paths), problem, Options(**options))
+    read = partial(files_cells, paths)
+    return _read(read, problem, Options(**options), problem.cells.items)
 
 
 def item_positions(items: pd.Index, names: Any, advice: str) -> np.ndarray:
@@ -105,18 +110,17 @@ def as_evidence(bank: Bank, answers: Cells) -> Cells:
     """The answers as the fit's likelihood would have read them."""
     # The fit learned nothing of the items that it left out.
     answers = answers.take(np.isnan(bank.settled)[answers.item_index])
-    answers = _within_own_levels(bank, answers)
-    squeezed = squeeze(answers.response, len(bank.problem.cells.respondents))
-    if bank.problem.squeezed:
-        return replace(answers, response=squeezed)
-    at_bounds = bank.family_of(answers).needs_squeezing(answers.response)
-    if at_bounds.any():
+    least, most = bank.problem.bounds[:, answers.item_index]
+    if (novel := (shares(answers) < least) | (shares(answers) > most)).any():
+        names = listing(answers.items[np.unique(answers.item_index[novel])])
         warn(
-            f"{at_bounds.sum()} responses are exactly 0 or 1, where the density is "
-            "undefined; they are moved inwards.",
+            f"An answer to item {names} is at a level that no fitted respondent "
+            "reached there, so it tells of ability as the nearest level does. If it is "
+            "no mistake, refit with levels= that list every possible answer.",
             DataWarning,
         )
-    return replace(answers, response=np.where(at_bounds, squeezed, answers.response))
+        answers = replace(answers, response=answers.response.clip(least, most))
+    return replace(answers, response=bank.problem.as_read(answers.response))
 
 
 def mention_silent(answers: Cells) -> None:
@@ -139,14 +143,16 @@ def _one_respondent(answers: pd.Series) -> Cells | pd.DataFrame:
     return pd.DataFrame(values, row, answers.index).infer_objects()
 
 
-def _read(read: Callable[..., Cells], problem: Problem, options: Options) -> Cells:
+def _read(
+    read: Callable[..., Cells], problem: Problem, options: Options, kept: pd.Index
+) -> Cells:
     """Call the reader with the options that the fit implies."""
     fitted = problem.cells
     adjust = partial(_adjusted, fitted)
     options = replace(
         options,
         # An array's columns are numbered.
-        keep=[*options.keep, *fitted.items, *range(len(fitted.items))],
+        keep=[*options.keep, *kept, *range(len(kept))],
         fitted_logs=fitted._logs,
         covariates={"respondent": problem.structure.columns("respondent")},
     )
@@ -169,21 +175,25 @@ def _adjusted(fitted: Cells, table: pd.DataFrame, options: Options) -> Options:
             return replace(options, trials=table.columns[called[0]])
     elif not options.transpose:
         rows, answers = row_names(table, options)
-        by_row, by_column = (
-            (positions(fitted.items, names) >= 0).any()
-            for names in (rows, answers.columns)
-        )
+
+        def names_items(names: pd.Index) -> bool:
+            return bool((positions(fitted.items, names) >= 0).any())
+
         is_open = rows.name is not None and not has_role(rows.name, "respondent")
-        are_items = has_role(rows.name, "item") or (by_row and is_open)
-        return replace(options, transpose=bool(are_items and not by_column))
+        are_items = has_role(rows.name, "item") or (is_open and names_items(rows))
+        turned = are_items and not names_items(answers.columns)
+        return replace(options, transpose=bool(turned))
     return options
 
 
 def _as_positions(cells: Cells, problem: Problem) -> Cells:
     """Number the answers as the fit did. Words may be given as their positions."""
-    levels = problem.cells.levels
-    if not levels and cells.levels and problem.variant.family.ordered:
-        return _as_fitted_numbers(cells, cells.levels, problem.cells.response)
+    levels, numbers = (
+        problem.cells.levels,
+        problem.variant.family.levels(problem.constants),
+    )
+    if not levels and cells.levels and numbers:
+        return _as_fitted_numbers(cells, cells.levels, np.array(numbers, float))
     if not levels or cells.levels == levels or cells.trials is not None:
         return cells
     if cells.levels is None:
@@ -199,10 +209,9 @@ def _as_positions(cells: Cells, problem: Problem) -> Cells:
 
 
 def _as_fitted_numbers(
-    cells: Cells, levels: Sequence[Any], fitted: np.ndarray
+    cells: Cells, levels: Sequence[Any], numbers: np.ndarray
 ) -> Cells:
     """Give levels the numbers of a fit that had plain ratings, such as 1 to 4."""
-    numbers = np.arange(fitted.min(), fitted.max() + 1)
     if len(levels) != len(numbers):
         if are_words(tuple(levels)):
             raise ValueError(
@@ -221,23 +230,9 @@ def _check_range(bank: Bank, cells: Cells) -> None:
     least, most = bank.problem.bounds[0].min(), bank.problem.bounds[1].max()
     outside = (shares(cells) < least) | (shares(cells) > most)
     advice = "correct it, or give as_cells its trials."
-    if family.ordered:
+    if family.levels(bank.problem.constants):
         advice = "correct it, or refit with levels= that list every possible answer."
     refuse_response(cells, outside, name, f"answers from {least:g} to {most:g}", advice)
-
-
-def _within_own_levels(bank: Bank, answers: Cells) -> Cells:
-    least, most = bank.problem.bounds[:, answers.item_index]
-    if not (novel := (shares(answers) < least) | (shares(answers) > most)).any():
-        return answers
-    names = listing(answers.items[np.unique(answers.item_index[novel])])
-    warn(
-        f"An answer to item {names} is at a level that no fitted respondent reached "
-        "there, so it tells of ability as the nearest level does. If it is no mistake, "
-        "refit with levels= that list every possible answer.",
-        DataWarning,
-    )
-    return replace(answers, response=answers.response.clip(least, most))
 
 
 def _names_items(responses: Any, given: pd.Index, items: pd.Index) -> bool:

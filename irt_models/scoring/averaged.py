@@ -11,46 +11,40 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from irt_models.model.families.base import slope
 from irt_models.scoring.bank import Bank, chunks
 
 
-def _moments(bank: Bank, ability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The fitted group's mean and spread in each draw, shaped (draw, 1, dimension)."""
-    group = ability[:, bank.measured]
-    variance = group.var(axis=1, keepdims=True) + 1 / group.shape[1]
-    return group.mean(axis=1, keepdims=True), np.sqrt(variance)
+def alignment(bank: Bank, ability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The factor and the shift, each (draw, 1, dimension), that give any draws of the
+    fitted abilities the mean and the spread that they have on average in the bank.
+    """
 
+    def moments(drawn: np.ndarray) -> np.ndarray:
+        group = drawn[:, bank.measured]
+        spread = np.sqrt(group.var(axis=1) + 1 / group.shape[1])
+        return np.array([group.mean(axis=1), spread])[:, :, None]
 
-def _change(bank: Bank, ability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The factor and the shift that give each draw the bank's average moments."""
-    mean, spread = _moments(bank, ability)
-    usual_mean, usual_spread = (x.mean(axis=0) for x in _moments(bank, bank.ability))
+    mean, spread = moments(ability)
+    if bank.problem.fixed:  # known items hold the scale still
+        return np.ones_like(spread), np.zeros_like(mean)
+    usual_mean, usual_spread = moments(bank.ability).mean(axis=1)
     factor = usual_spread / spread
     return factor, usual_mean - factor * mean
 
 
-def aligned_ability(bank: Bank, ability: np.ndarray) -> np.ndarray:
-    """Any draws of the fitted abilities, on the scale of ``aligned(bank)``."""
-    factor, shift = _change(bank, ability)
-    return factor * ability + shift
-
-
 def aligned(bank: Bank) -> Bank:
-    """The same predictions, from draws that agree on the scale's origin and unit."""
-    factor, shift = _change(bank, bank.ability)
-    values = bank.values | {"ability": factor * bank.ability + shift}
-    if (effect := values.get("ability_effect")) is not None:
-        values["ability_effect"] = np.atleast_3d(effect) * factor
+    """The bank, with its items on the scale of ``alignment``."""
     dimension = bank.problem.design.dimension.codes
-    slope = bank.items.get("discrimination", 1.0) / factor[:, 0, dimension]
-    difficulty = bank.items["difficulty"] + slope * shift[:, 0, dimension]
-    items = bank.items | {"discrimination": slope, "difficulty": difficulty}
-    return replace(bank, values=values, items=items)
+    factor, shift = (x[:, 0, dimension] for x in alignment(bank, bank.ability))
+    slopes = slope(bank.items) / factor
+    moved = {"difficulty": bank.items["difficulty"] + slopes * shift}
+    return replace(bank, items=bank.items | moved | {"discrimination": slopes})
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Responses as the user gives them, at even ``knots``; arrays are (item, knot).
+    """Each item's points at even ``knots``; arrays are (item, knot).
 
     ``noise`` is the variance of one trial, and ``doubt`` that of the mean over draws.
     """
@@ -69,21 +63,17 @@ class Table:
         return left, position - left
 
 
-def tabulate_items(bank: Bank, group: np.ndarray | None, knots: np.ndarray) -> Table:
-    """The table for respondents who are of the DIF ``group`` in each draw."""
-    family, size = bank.problem.variant.family, len(bank.settled)
+def tabulate_items(bank: Bank, knots: np.ndarray) -> Table:
+    problem, size = bank.problem, len(bank.settled)
     mean, noise, doubt = np.empty((3, size, len(knots)))
     # Pieces that stay in the processor's cache are the fastest.
     for part in chunks(size, 32 * bank.n_draws * len(knots)):
-        columns = np.arange(part.start, part.stop)
-        own = None if group is None else group[:, None]
-        items = bank.at_items(slice(None), columns, own)
-        at = {k: x[..., None] for k, x in items.items()} | {"ability": knots}
-        drawn = family.mean(at)
+        at = {k: x[:, part, None] for k, x in bank.items.items()} | {"ability": knots}
+        drawn = problem.variant.family.mean(at)
         mean[part], doubt[part] = drawn.mean(axis=0), drawn.var(axis=0)
-        spread = drawn * (1 - drawn) if family.binary else family.variance(at)
-        noise[part] = spread.mean(axis=0)
+        noise[part] = problem.variant.family.variance_given(drawn, at).mean(axis=0)
     is_open = np.isnan(bank.settled)[:, None]
-    mean = np.where(is_open, bank.problem.as_given(mean), bank.settled[:, None])
-    noise, doubt = (x * is_open * bank.stretch**2 for x in (noise, doubt))
-    return Table(knots, mean, noise, doubt)
+    mean = np.where(is_open, problem.as_given(mean), bank.settled[:, None])
+    stretch = np.ptp(problem.as_read(np.arange(2.0))) ** -2 * is_open
+    mean = problem.turned(mean, np.arange(size)[:, None])
+    return Table(knots, mean, noise * stretch, doubt * stretch)

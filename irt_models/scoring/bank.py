@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,27 +11,14 @@ import numpy as np
 import xarray as xr
 
 from irt_models.data.cells import Cells
-from irt_models.model.families.base import Family
+from irt_models.model.families.base import Family, slope
 from irt_models.model.fitted import Fitted
-from irt_models.model.hierarchy import CLUSTER_SPREAD, DIF
 from irt_models.model.problem import Problem
 from irt_models.model.results import joint_draws
+from irt_models.model.terms import Lookup
 
 REFIT = "add the newcomers to the responses, and sample the edited model again."
 _CHUNK = 2_000_000  # values in an array that is made for several draws at once
-
-
-@dataclass(frozen=True, eq=False)
-class Latents:
-    """Draws of what the model does not observe of some respondents.
-
-    ``ability`` is (draw, respondent, dimension). ``luck`` is (draw, pair), with
-    ``pairs`` as in ``Design``.
-    """
-
-    ability: np.ndarray
-    pairs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    luck: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +47,21 @@ class Bank:
         return np.atleast_3d(self.values["ability"])
 
     @cached_property
+    def luck(self) -> Lookup | None:
+        """What a respondent has only in those clusters of items that they met."""
+        sides = (term.respondent for term in self.problem.terms)
+        return next((side for side in sides if side and side.keys is not None), None)
+
+    @cached_property
     def luck_spread(self) -> np.ndarray:
-        """The spread of luck in each draw; 0 where there are no clusters."""
-        return self.values.get(CLUSTER_SPREAD.name, np.zeros(self.n_draws))
+        """Its spread in each draw; 0 where there is none."""
+        if self.luck is None:
+            return np.zeros(self.n_draws)
+        return self.problem.variables[self.luck.name].given(self.values)["sigma"]
+
+    @cached_property
+    def usual_luck_spread(self) -> float:
+        return float(np.sqrt(np.mean(self.luck_spread**2)))
 
     @cached_property
     def settled(self) -> np.ndarray:
@@ -77,15 +76,9 @@ class Bank:
         """Which of the fitted respondents answered anything."""
         return self.problem.cells.totals("respondent")[1] > 0
 
-    @property
-    def stretch(self) -> float:
-        """A difference of responses as given, over one as the likelihood read it."""
-        n = max(len(self.problem.cells.respondents), 2)
-        return n / (n - 1) if self.problem.squeezed else 1.0
-
     def steepness(self, columns: Any = slice(None)) -> float:
         """A discrimination that few of these items exceed."""
-        slopes = self.items.get("discrimination", np.ones((1, len(self.settled))))
+        slopes = np.broadcast_to(slope(self.items), self.items["difficulty"].shape)
         slopes = abs(slopes[:32, columns])
         return float(np.quantile(slopes, 0.95)) if slopes.size else 1.0
 
@@ -93,21 +86,24 @@ class Bank:
     def estimates(self) -> dict[str, np.ndarray]:
         return {name: x.mean(axis=0) for name, x in self.values.items()}
 
+    def points(self, cells: Cells) -> np.ndarray:
+        """The points of one trial of each cell."""
+        return self.problem.turned(shares(cells), cells.item_index)
+
     def expected(self, values: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
-        """Some fitted respondents' mean response to every item, given one draw."""
-        grid = self.problem.at_cells(
-            values, rows[:, None], np.arange(len(self.settled))
+        """Some fitted respondents' mean points on every item, given one draw."""
+        problem, columns = self.problem, np.arange(len(self.settled))
+        mean = problem.variant.family.mean(
+            problem.at_cells(values, rows[:, None], columns)
         )
-        mean = self.problem.as_given(self.problem.variant.family.mean(grid))
-        return np.where(np.isnan(self.settled), mean, self.settled)
+        mean = np.where(np.isnan(self.settled), problem.as_given(mean), self.settled)
+        return problem.turned(mean, columns)
 
     def answers_of(self, rows: np.ndarray) -> np.ndarray:
-        """Their responses to one trial of every item; NaN where they gave none."""
-        cells = some_respondents(self.problem.cells, rows)
+        """Their points on one trial of every item; NaN where they gave no answer."""
+        cells = some_respondents(self.fit.cells, rows)
         grid = np.full(cells.shape, np.nan)
-        grid[cells.respondent_index, cells.item_index] = self.problem.as_given(
-            shares(cells)
-        )
+        grid[cells.respondent_index, cells.item_index] = self.points(cells)
         return grid
 
     def family_of(self, cells: Cells) -> Family:
@@ -115,25 +111,23 @@ class Bank:
         variant = self.problem.variant
         return variant.family.for_cells(cells, variant.name)
 
-    def at_items(self, draws: Any, columns: Any, group: Any = None) -> dict[str, Any]:
-        """The family's parameters but the ability, shaped (draw, *columns.shape).
-
-        With DIF, ``group`` broadcasts with that; None is the first group.
-        """
-        found = {name: x[draws][..., columns] for name, x in self.items.items()}
-        if group is not None:
-            dif = self.values[DIF.name][draws]
-            each = np.arange(len(dif)).reshape(-1, *[1] * np.ndim(columns))
-            harder = dif[each, columns, group - 1] * (group > 0)
-            found["difficulty"] = found["difficulty"] + harder
-        return found
+    def seen_by(self, rows: np.ndarray) -> Bank:
+        """The items as a fitted respondent meets them, with one row for each draw."""
+        difficulty, (n, m) = self.items["difficulty"], self.items["difficulty"].shape
+        for term in self.problem.terms:
+            if term.item and term.item.rows is not None:
+                at = term.item.positions(rows[:, None], np.arange(m))
+                drawn = self.values[term.item.name].reshape(n, -1)
+                drawn = np.take_along_axis(drawn, at, axis=1) * (at >= 0)
+                difficulty = difficulty - term.weight * drawn
+        return replace(self, items=self.items | {"difficulty": difficulty})
 
 
 def open_bank(result: xr.DataTree, max_draws: int) -> Bank:
     posterior, fit = joint_draws(result), Fitted(result)
     fit.check_likelihood(REFIT)
     problem = fit.problem
-    values, coords = spaced_draws(posterior, problem.dims, max_draws)
+    values, coords = spaced_draws(posterior, problem, problem.dims, max_draws)
     items = {
         name: np.broadcast_to(x, values["difficulty"].shape)
         for name, x in problem.at_items(values).items()
@@ -142,7 +136,7 @@ def open_bank(result: xr.DataTree, max_draws: int) -> Bank:
 
 
 def spaced_draws(
-    posterior: xr.Dataset, dims: dict[str, tuple[str, ...]], max_draws: int
+    posterior: xr.Dataset, problem: Problem, names: Iterable[str], max_draws: int
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Some variables at evenly spaced draws, at least one of each chain; and the
     coordinates of those draws.
@@ -150,9 +144,9 @@ def spaced_draws(
     n_chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
     spaced = np.linspace(0, length - 1, np.clip(max_draws // n_chains, 1, length))
     kept, values = spaced.round().astype(int), {}
-    for name in filter(posterior.__contains__, dims):
-        variable = posterior[name].variable.transpose("chain", "draw", *dims[name])
-        array = variable.values[:, kept]
+    for name in filter(posterior.__contains__, names):
+        dims = "chain", "draw", *problem.dims[name]
+        array = posterior[name].variable.transpose(*dims).values[:, kept]
         values[name] = array.reshape(n_chains * len(kept), *array.shape[2:])
     chain, draw = (posterior[dim].to_numpy() for dim in ("chain", "draw"))
     return values, {"chain": chain, "draw": draw[kept]}

@@ -1,8 +1,8 @@
-"""Draw newcomers' abilities and luck, under a normal or a Student prior.
+"""Draw newcomers' abilities and luck, given their answers.
 
-Every newcomer has a short Markov chain in every draw, and all of them move at once. A
-chain starts at the normal approximation about its mode. In the coordinates that make
-that approximation standard, the target is nearly standard too, so few sweeps suffice.
+Newton's method finds each posterior's peak, in every draw at once. In the coordinates
+that make the normal approximation there standard, the target is nearly standard too. So
+one unknown is drawn from a short grid, and several by a few Metropolis sweeps.
 """
 
 from __future__ import annotations
@@ -14,14 +14,27 @@ from functools import cached_property
 import numpy as np
 
 from irt_models.data.cells import Cells
-from irt_models.scoring.bank import Bank, Latents, chunks, some_respondents
-from irt_models.scoring.curves import Curves, Strands, knots_for, strands_of, tabulate
+from irt_models.scoring.bank import Bank, chunks, some_respondents
+from irt_models.scoring.curves import Curves, Likelihood, Strands
 from irt_models.scoring.population import Belief
 
 _REACH = 5  # standard deviations of the prior that the curves cover at first
 _NEWTON_STEPS, _SWEEPS = 30, 12
 _NU = 6  # of the Student proposals, whose tails must outlast the target's
 _BLOCK = 500
+_GRID = np.linspace(-4, 4, 65)  # its sinh counts standard deviations from the peak
+
+
+@dataclass(frozen=True, eq=False)
+class Latents:
+    """``ability`` is (draw, respondent, dimension), and ``luck`` is (draw, pair).
+
+    ``pairs`` are respondent * clusters + cluster, in order.
+    """
+
+    ability: np.ndarray
+    pairs: np.ndarray
+    luck: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +77,15 @@ class _Target:
         away = ability - self.prior.mean
         return (away * _times(self.precision, away)).sum(-1)
 
-    def __call__(self, ability: np.ndarray, luck: np.ndarray) -> np.ndarray:
-        cost, nu = self.distance(ability), self.prior.nu
+    def cost(self, ability: np.ndarray) -> np.ndarray:
+        """Minus the prior's log-density."""
+        distance, nu = self.distance(ability), self.prior.nu
         if np.isfinite(nu):
-            cost = (nu + ability.shape[-1]) * np.log1p(cost / nu)
-        return self.of_clusters(ability, luck).sum(-1) - cost / 2
+            return (nu + ability.shape[-1]) / 2 * np.log1p(distance / nu)
+        return distance / 2
+
+    def __call__(self, ability: np.ndarray, luck: np.ndarray) -> np.ndarray:
+        return self.of_clusters(ability, luck).sum(-1) - self.cost(ability)
 
     def newton(self, ability: np.ndarray, luck: np.ndarray) -> Peak:
         """The peak of the quadratic that touches the target here."""
@@ -93,56 +110,59 @@ class _Target:
 
 
 def draw_latents(
-    bank: Bank,
-    answers: Cells,
-    prior: Belief,
-    rng: np.random.Generator,
-    n_averaged: int = 0,
+    bank: Bank, answers: Cells, prior: Belief, length: int, rng: np.random.Generator
 ) -> Latents:
-    """One ability, and luck in each cluster with answers, for each draw of the items.
+    """Abilities, and luck in each cluster with answers.
 
-    Or else ``n_averaged`` of them, under an averaged prior and the items' mean curves.
+    A prior with several draws is paired with the bank's. One with a single draw meets
+    the items' mean curves.
     """
-    design, length = bank.problem.design, n_averaged or bank.n_draws
-    ability = np.empty((length, *prior.mean.shape[1:]))
+    ability, averaged = np.empty((length, *prior.mean.shape[1:])), len(prior.mean) == 1
+    draw = _sample if ability.shape[-1] > 1 or bank.luck else _invert
     pairs, lucks = [], []
     for start in range(0, ability.shape[1], _BLOCK):
         rows = slice(start, start + _BLOCK)
         block, belief = some_respondents(answers, rows), prior.part(slice(None), rows)
-        strands = strands_of(design, block.item_index)
-        cluster = strands.cluster[strands.of_item[block.item_index]]
-        row, cluster = np.unique([block.respondent_index, cluster], axis=1)
+        likelihood, n = Likelihood(bank, block), len(block.respondents)
+        strands = likelihood.strands
+        row, strand = np.divmod(
+            np.flatnonzero(np.diff(likelihood.counts.indptr)), len(strands)
+        )
+        row, cluster = np.unique([row, strands.cluster[strand]], axis=1)
         luck = np.empty((length, len(row)), np.float32)
-        size = len(block.respondents) * len(strands)
-        if n_averaged:
-            target, peak = _summit(bank, None, block, belief, strands)
-        for draws in chunks(
-            length, size if n_averaged else 50 * max(size, block.response.size // 8)
-        ):
-            if not n_averaged:
-                own = belief.part(draws, slice(None))
-                target, peak = _summit(bank, draws, block, own, strands)
-            exact = n_averaged and not (design.dimension or design.cluster)
-            ability[draws, rows], standard = (_invert if exact else _sample)(
-                target, peak, draws.stop - draws.start, rng
+        # A rank from each of as many even steps leaves almost no Monte Carlo error.
+        steps = rng.permuted(np.indices((length, n))[0], axis=0)
+        ranks = (steps + rng.random(steps.shape)) / length
+        size = n * len(strands)
+        if averaged:
+            target, peak = _summit(likelihood, None, belief)
+        else:
+            size = 50 * max(size, likelihood.given[0].size)
+        for draws in chunks(length, size):
+            if not averaged:
+                target, peak = _summit(likelihood, draws, belief.part(draws, np.s_[:]))
+            variate, standard = draw(target, peak, ranks[draws], rng)
+            ability[draws, rows] = prior.ability(
+                variate, np.s_[:] if averaged else draws
             )
             luck[draws] = (target.spread * standard)[:, row, cluster]
-        pairs.append((start + row) * design.cluster.size + strands.clusters[cluster])
+        n_clusters = bank.problem.design.cluster.size
+        pairs.append((start + row) * n_clusters + strands.clusters[cluster])
         lucks.append(luck)
     return Latents(ability, np.concatenate(pairs), np.hstack(lucks))
 
 
 def _summit(
-    bank: Bank, draws: slice | None, answers: Cells, prior: Belief, strands: Strands
+    likelihood: Likelihood, draws: slice | None, prior: Belief
 ) -> tuple[_Target, Peak]:
-    spread = bank.luck_spread[:, None, None]
-    spread = spread[draws] if draws else np.sqrt((spread**2).mean(0, keepdims=True))
+    bank = likelihood.bank
+    spread = bank.luck_spread[draws] if draws else bank.usual_luck_spread
+    spread = np.reshape(spread, (-1, 1, 1))
     sd = np.sqrt(np.diagonal(prior.covariance, 0, -2, -1) + spread**2)
     low, high = np.min(prior.mean - _REACH * sd), np.max(prior.mean + _REACH * sd)
     while True:  # answers can place someone far outside the prior
-        knots = knots_for(bank, answers, low, high)
-        curves = tabulate(bank, draws, answers, prior.group, strands, knots)
-        target = _Target(curves, strands, prior, spread)
+        curves = likelihood.curves(draws, prior, low, high)
+        target = _Target(curves, likelihood.strands, prior, spread)
         peak = _climb(target)
         met, room = target.met(peak.ability, peak.luck), 1.5 * sd.max()
         below, above = met.min() - room < low, met.max() + room > high
@@ -171,22 +191,25 @@ def _climb(target: _Target) -> Peak:
 
 
 def _invert(
-    target: _Target, peak: Peak, length: int, rng: np.random.Generator
+    target: _Target, peak: Peak, ranks: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced quantiles of a single ability, which carry no Monte Carlo error."""
-    position = np.linspace(-4.5, 4.5, 181)[:, None, None]
-    grid = peak.ability + np.sqrt(peak.covariance[..., 0]) * np.sinh(position)
-    height = target(grid, peak.luck) + np.log(np.cosh(position[:, 0]))
+    """The quantiles of a single ability at ``ranks`` (draw, respondent)."""
+    sd, step = np.sqrt(peak.covariance[..., 0]), _GRID[1] - _GRID[0]
+    middle = (_GRID[1:] - step / 2)[:, None, None]
+    grid = peak.ability + sd * np.sinh(middle[..., None])
+    height = target.curves(grid)[..., 0] - target.cost(grid) + np.log(np.cosh(middle))
     mass = np.exp(height - height.max(axis=0))
-    below = (mass.cumsum(axis=0) - mass / 2) / mass.sum(axis=0)
-    levels = (np.arange(length) + 0.5) / length
-    pairs = zip(below.T, grid[..., 0].T, strict=True)
-    ability = np.transpose([np.interp(levels, *pair) for pair in pairs])[..., None]
+    below = mass.cumsum(axis=0)
+    wanted = ranks * below[-1]
+    cell = (below < wanted).sum(axis=0, keepdims=True)
+    end, own = (np.take_along_axis(x, cell, axis=0)[0] for x in (below, mass))
+    position = _GRID[cell[0] + 1] - step * (end - wanted) / own
+    ability = peak.ability + sd * np.sinh(position[..., None])
     return ability, np.zeros_like(ability)
 
 
 def _sample(
-    target: _Target, peak: Peak, length: int, rng: np.random.Generator
+    target: _Target, peak: Peak, ranks: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     root, luck_sd = np.linalg.cholesky(peak.covariance), peak.luck_precision**-0.5
 
@@ -195,8 +218,8 @@ def _sample(
         luck = peak.luck + _times(peak.follow, move) + luck_sd * v[..., 0]
         return peak.ability + move, luck
 
-    u = rng.standard_normal((length, *peak.ability.shape[1:]))
-    v = rng.standard_normal((length, *peak.luck.shape[1:], 1))
+    u = rng.standard_normal((len(ranks), *peak.ability.shape[1:]))
+    v = rng.standard_normal((len(ranks), *peak.luck.shape[1:], 1))
     for _ in range(_SWEEPS + u.shape[-1]):
         u = _update(u, lambda u, v=v: target(*unfold(u, v)), rng)
         if target.spread.any():

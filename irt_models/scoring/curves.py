@@ -1,23 +1,23 @@
 """The log-likelihood of newcomers' answers, as curves in the ability.
 
-The items of one dimension and one cluster are a *strand*: a respondent meets them all
-with the same ability plus luck. However many answers there are, a strand's curve bends
-on the scale 1 / discrimination, so a spline through a few values stands for it.
+Items whose terms read the same values of a respondent are a *strand*: all are met with
+one ability plus luck. However many answers there are, a strand's curve bends on the
+scale 1 / discrimination, so a spline through a few values stands for it.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from irt_models.data.cells import Cells
-from irt_models.model.design import Design
-from irt_models.model.families.base import Family, Parameters
+from irt_models.model.problem import Problem
 from irt_models.scoring.bank import Bank, chunks
+from irt_models.scoring.population import Belief
 
 _MOST_KNOTS = 600
 _MARGIN = 2  # knots at each end that only shape the spline
@@ -28,14 +28,13 @@ class Strands:
     """The dimension and the cluster of each strand, sorted by cluster.
 
     ``cluster`` counts within ``clusters``, which are those that occur. ``of_item`` is
-    each item's strand, and ``item`` is one item of each strand.
+    each item's strand.
     """
 
     dimension: np.ndarray
     cluster: np.ndarray
     clusters: np.ndarray
     of_item: np.ndarray
-    item: np.ndarray
 
     def __len__(self) -> int:
         return len(self.dimension)
@@ -46,46 +45,16 @@ class Strands:
         return np.add.reduceat(values, starts, axis=2)
 
 
-def strands_of(design: Design, columns: np.ndarray) -> Strands:
+def strands_of(problem: Problem, columns: np.ndarray) -> Strands:
     """The strands in which these items lie; with no items, the first item's."""
-    columns = columns if len(columns) else np.zeros(1, int)
-    keys = design.cluster.codes * design.dimension.size + design.dimension.codes
-    present, first = np.unique(keys[columns], return_index=True)
-    cluster, dimension = np.divmod(present, design.dimension.size)
-    clusters, cluster = np.unique(cluster, return_inverse=True)
-    of_item = np.searchsorted(present, keys)
-    return Strands(dimension, cluster, clusters, of_item, columns[first])
-
-
-class Kinds:
-    """Equal answers to an item have one density, which is computed once.
-
-    ``first`` is one cell of each kind. Each cell has an owner, whose densities add up.
-    """
-
-    def __init__(
-        self, family: Family, answers: Cells, owner: Any, n_owners: int, group: Any = 0
-    ) -> None:
-        trials = 1 if answers.trials is None else answers.trials
-        keys = np.broadcast_arrays(answers.item_index, answers.response, trials, group)
-        _, first, kind = np.unique(keys, axis=1, return_index=True, return_inverse=True)
-        self.first, self._family, self._cells = first, family, answers.take(first)
-        self._counts = sparse.csr_array(
-            (np.ones(len(owner)), (owner, kind.ravel())), shape=(n_owners, len(first))
-        )
-
-    def log_density(self, parameters: Parameters) -> np.ndarray:
-        """That of each kind, from parameters shaped (..., kind)."""
-        if self._cells.trials is not None:
-            parameters = {**parameters, "trials": self._cells.trials}
-        with np.errstate(all="ignore"):  # far out, any huge value rules a point out
-            terms = self._family.log_density(parameters, self._cells.response)
-        return np.fmax(terms, -1e200)
-
-    def summed(self, terms: np.ndarray) -> np.ndarray:
-        """From (..., kind) to (owner, ...)."""
-        shape = terms.shape[:-1]
-        return (self._counts @ terms.reshape(np.prod(shape), -1).T).reshape(-1, *shape)
+    dimension, cluster = np.zeros((2, len(problem.cells.items)), np.int64)
+    for side in (term.respondent for term in problem.terms):
+        if side and side.columns is not None:
+            (dimension if side.keys is None else cluster)[:] = side.columns
+    keys = cluster * (size := dimension.max() + 1) + dimension
+    present = np.unique(keys[columns] if len(columns) else keys[:1])
+    clusters, cluster = np.unique(present // size, return_inverse=True)
+    return Strands(present % size, cluster, clusters, np.searchsorted(present, keys))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,55 +92,59 @@ class Curves:
         return (high - low + tilt / 6) / step, curvature / step**2
 
 
-def knots_for(bank: Bank, answers: Cells, low: float, high: float) -> np.ndarray:
-    """Knots so close that a spline's error is small beside the posterior's width."""
-    steepest = bank.steepness(np.unique(answers.item_index))
-    # The error in a slope goes as answers * step^3, the width as 1 / sqrt(answers).
-    most = answers.totals("respondent")[1].max(initial=1)
-    per_unit = steepest * max(1, most ** (1 / 6) / 2.2)
-    return np.linspace(
-        low, high, int(np.clip((high - low) * per_unit, 20, _MOST_KNOTS))
-    )
+class Likelihood:
+    """Some newcomers' answers, laid out so that equal ones share a density."""
 
+    def __init__(self, bank: Bank, answers: Cells) -> None:
+        self.bank, self.family = bank, bank.family_of(answers)
+        self.asked, item = np.unique(answers.item_index, return_inverse=True)
+        self.strands = strands_of(bank.problem, self.asked)
+        trials = 1 if answers.trials is None else answers.trials
+        size = len(self.asked)
+        # Each distinct answer to an item has a slot, in arrays shaped (slot, item).
+        distinct = pd.factorize(answers.response + 1j * trials)[0]
+        kind, keys = pd.factorize(distinct * size + item)
+        slot = pd.Series(keys).groupby(keys % size).cumcount().to_numpy()[kind]
+        self.given = np.ones((2, slot.max(initial=0) + 1, size))
+        self.given[:, slot, item] = np.broadcast_arrays(answers.response, trials)
+        owner = answers.respondent_index * np.int64(len(self.strands))
+        owner += self.strands.of_item[answers.item_index]
+        self.counts = sparse.csr_array(
+            (np.ones(len(owner)), (owner, slot * size + item)),
+            (len(answers.respondents) * len(self.strands), self.given[0].size),
+        )
+        # A slope's error goes as answers * step^3, a posterior's width as answers^-1/2.
+        most = answers.totals("respondent")[1].max(initial=1)
+        self._per_unit = bank.steepness(self.asked) * max(1, most ** (1 / 6) / 2.2)
 
-def tabulate(
-    bank: Bank,
-    draws: slice | None,
-    answers: Cells,
-    group: np.ndarray | None,
-    strands: Strands,
-    knots: np.ndarray,
-) -> Curves:
-    """The curves of these draws, in which the respondents are of the ``group``s.
+    def _log_density(self, draws: slice, ability: np.ndarray) -> np.ndarray:
+        """That of each slot, shaped (draw, knot, slot, item)."""
+        items = self.bank.items.items()
+        at = {name: x[draws, None, None, self.asked] for name, x in items}
+        at |= {"ability": ability[..., None], "trials": self.given[1]}
+        with np.errstate(all="ignore"):  # far out, any huge value rules a point out
+            return np.fmax(self.family.log_density(at, self.given[0]), -1e200)
 
-    With None there is one set of curves, of each answer's mean density over the draws.
-    """
-    rows, n = answers.respondent_index, len(answers.respondents)
-    owner = rows.astype(np.int64) * len(strands) + strands.of_item[answers.item_index]
-    # Respondents whose groups agree in every draw can share their densities.
-    alike = 0 if group is None else np.unique(group, axis=1, return_inverse=True)[1]
-    alike = np.broadcast_to(np.ravel(alike), n)[rows]
-    kinds = Kinds(bank.family_of(answers), answers, owner, n * len(strands), alike)
-    groups = None if group is None else group[:, rows[kinds.first]]
-    items = bank.at_items(draws or slice(None), answers.item_index[kinds.first], groups)
-    steps = np.arange(-_MARGIN, len(knots) + _MARGIN)
-    ability = {"ability": (knots[0] + steps * (knots[1] - knots[0]))[:, None]}
-
-    def log_density(part: slice) -> np.ndarray:
-        return kinds.log_density({k: x[part, None] for k, x in items.items()} | ability)
-
-    if draws is None:
-        parts = chunks(bank.n_draws, len(steps) * len(kinds.first))
-        terms = reduce(np.logaddexp, (_log_sum(log_density(part)) for part in parts))
-    else:
-        terms = log_density(slice(None))
-    values = kinds.summed(terms).reshape(n, len(strands), -1, len(steps))
-    values = np.moveaxis(values, 2, 0)
-    # A spline's second derivatives, to fourth order, with no system to solve.
-    second = np.diff(values, 2)
-    bends = second[..., 1:-1] - np.diff(second, 2) / 6
-    inner = values[..., _MARGIN:-_MARGIN]
-    return Curves(knots, np.ascontiguousarray(inner), np.ascontiguousarray(bends))
+    def curves(
+        self, draws: slice | None, prior: Belief, low: float, high: float
+    ) -> Curves:
+        """The curves of some draws; with None, of each answer's mean density."""
+        fewest = 20 if prior.quantiles is None else 120  # heavy tails stretch the steps
+        size = int(np.clip((high - low) * self._per_unit, fewest, _MOST_KNOTS))
+        knots = low + np.arange(-_MARGIN, size + _MARGIN) * (high - low) / (size - 1)
+        parts = chunks(self.bank.n_draws, len(knots) * self.given[0].size)
+        logs = (
+            self._log_density(part, prior.ability(knots[:, None], part))
+            for part in ([draws] if draws else parts)
+        )
+        terms = next(logs) if draws else reduce(np.logaddexp, map(_log_sum, logs))
+        values = self.counts @ terms.reshape(len(terms) * len(knots), -1).T
+        values = values.reshape(-1, len(self.strands), len(terms), len(knots))
+        values, inner = np.moveaxis(values, 2, 0), slice(_MARGIN, -_MARGIN)
+        # A spline's second derivatives, to fourth order, with no system to solve.
+        second = np.diff(values, 2)
+        bends = np.ascontiguousarray(second[..., 1:-1] - np.diff(second, 2) / 6)
+        return Curves(knots[inner], np.ascontiguousarray(values[..., inner]), bends)
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:

@@ -3,59 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtr
 
 from irt_models.data.cells import Cells
 from irt_models.exceptions import ConvergenceWarning, warn
-from irt_models.model.hierarchy import LUCK
 from irt_models.model.results import joint_draws
 from irt_models.scoring.answers import as_evidence, matched
-from irt_models.scoring.averaged import Table, aligned, aligned_ability, tabulate_items
-from irt_models.scoring.bank import (
-    Bank,
-    Latents,
-    open_bank,
-    shares,
-    some_respondents,
-    spaced_draws,
-)
-from irt_models.scoring.conditional import draw_latents
+from irt_models.scoring.averaged import Table, aligned, alignment, tabulate_items
+from irt_models.scoring.bank import Bank, open_bank, some_respondents, spaced_draws
+from irt_models.scoring.conditional import Latents, draw_latents
 from irt_models.scoring.curves import Strands, strands_of
 from irt_models.scoring.linear import Linear
-from irt_models.scoring.patterns import Patterns, find_patterns
-from irt_models.scoring.population import Belief, newcomers_prior
+from irt_models.scoring.patterns import EARLY, Patterns, find_patterns
+from irt_models.scoring.population import cohorts
 
-# The population's tails are Student's, since newcomers are often better than the rest.
-_NU = {"population": 4.0, "model": np.inf}
+_NU = 4.0  # the population's tails are Student's: newcomers often outdo the rest
 _MOST_LATENTS, _FEWEST_LATENT_DRAWS = 20_000_000, 200
 _MOST_ITEM_VALUES = 2_000_000  # of one parameter, over the draws
 _STEP = 0.3  # between knots, in units of the predictor of a steep item
 _FEWEST_KNOTS = 9
+_CANDIDATES = 5  # for each end of the fitted range, by ability and by raw score
 
 
 @dataclass(frozen=True)
-class Method:
-    """How finely to compute, and the parts that the benchmark takes out in turn.
-
-    ``tail`` is the share of an ability's draws that may lie beyond the table's ends.
-    """
+class Precision:
+    """``tail`` is the share of an ability's draws that may lie beyond the table."""
 
     item_draws: int = 128
     ability_draws: int = 1000
     most_knots: int = 80
     tail: float = 0.002
-    prior: str = "population"
-    patterns: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Sitting:
-    """An aligned bank, and the answers of newcomers or else of the ``fitted``.
+    """A bank, and the answers of newcomers or else of the ``fitted``.
 
     ``subsets`` is as in ``Links``. Nobody has answers outside their own.
     """
@@ -64,30 +52,32 @@ class Sitting:
     answers: Cells
     subsets: np.ndarray
     fitted: bool
-    method: Method
-    drawn: Bank  # before it was aligned
+    precision: Precision
+    _ranges: dict[bytes, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def strands(self) -> Strands:
-        return strands_of(self.bank.problem.design, np.arange(len(self.answers.items)))
+        return strands_of(self.bank.problem, np.arange(len(self.answers.items)))
 
     @cached_property
     def patterns(self) -> Patterns:
-        return find_patterns(self.drawn)
-
-    @cached_property
-    def luck_spread(self) -> float:
-        return float(np.sqrt(np.mean(self.bank.luck_spread**2)))
+        return find_patterns(self.bank)
 
     @cached_property
     def usual_trials(self) -> float:
         return _usual(self.bank.problem.cells.trials)
 
+    def fitted_range(self, row: int) -> np.ndarray:
+        """The lowest and the highest total of those fitted in a newcomer's subsets."""
+        if (key := self.subsets[row].tobytes()) not in self._ranges:
+            self._ranges[key] = _fitted_range(self.bank, self.subsets[row])
+        return self._ranges[key]
 
-def open_sitting(result: xr.DataTree, responses: Any, method: Method) -> Sitting:
+
+def open_sitting(result: xr.DataTree, responses: Any, precision: Precision) -> Sitting:
     """Check a fit and the answers. Warns if the fit has not converged."""
     affordable = max(_MOST_ITEM_VALUES // joint_draws(result).sizes["item"], 32)
-    bank = open_bank(result, min(method.item_draws, affordable))
+    bank = open_bank(result, min(precision.item_draws, affordable))
     links = bank.fit.links
     if responses is None:
         answers, subsets = bank.fit.cells, links.respondents
@@ -103,25 +93,26 @@ def open_sitting(result: xr.DataTree, responses: Any, method: Method) -> Sitting
             "check_convergence, and refit with more draws.",
             ConvergenceWarning,
         )
-    return Sitting(aligned(bank), answers, subsets, responses is None, method, bank)
+    return Sitting(bank, answers, subsets, responses is None, precision)
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """One ``row`` of a sitting, who gave a ``response`` to each item ``answered``.
+    """One ``row`` of a sitting, who got ``points`` on each item ``answered``.
 
+    ``bank`` has the items as they meet them, on the scale of ``table``.
     ``ability`` is (draw, dimension). ``met`` is (draw, strand), and includes luck.
     """
 
     sitting: Sitting
+    bank: Bank
     table: Table
     row: int
     answered: np.ndarray
-    response: np.ndarray  # of one trial
+    points: np.ndarray  # of one trial
     answered_trials: np.ndarray | None
     ability: np.ndarray
     met: np.ndarray
-    group: np.ndarray | None
     prior_covariance: np.ndarray
 
     @cached_property
@@ -174,7 +165,7 @@ class Forecast:
 
     @cached_property
     def plain_mean(self) -> np.ndarray:
-        """The expected response to each item under the model alone."""
+        """The expected points on each item under the model alone."""
         return self.expect(self.table.mean)
 
     @cached_property
@@ -197,122 +188,142 @@ class Forecast:
         variance = noise / self.trials + doubt
         return variance + variance.mean() / 100 + 1e-12  # no answer is taken as certain
 
+    def _linear(self, beyond: float) -> Linear:
+        sitting, table = self.sitting, self.table
+        own_row = self.row if sitting.fitted else None
+        merit = self.slope / np.sqrt(self.variance)
+        drift = sitting.patterns.drift(self.plain_mean, merit, beyond)
+        drift *= np.sqrt(self.expect(table.noise + table.doubt))
+        return Linear(
+            self.bank.problem.design,
+            self.slope,
+            self.variance,
+            np.vstack([sitting.patterns.loadings(self.ability, own_row), drift]),
+            self.answered,
+            self.prior_covariance,
+            self.bank.usual_luck_spread,
+        )
+
+    def _mean(self, linear: Linear) -> np.ndarray:
+        residuals = self.points - self.plain_mean[self.answered]
+        moved = self.plain_mean + linear.correction(residuals)
+        return moved.clip(*self.bank.problem.bounds)
+
     @cached_property
-    def strength(self) -> float:
-        """How far the fit shows that items are not independent, from 0 to 1."""
-        return self.sitting.patterns.strength if self.sitting.method.patterns else 0.0
+    def _ordinary(self) -> Linear:
+        return self._linear(0)
+
+    @cached_property
+    def beyond(self) -> float:
+        """The chance that a newcomer's full score is outside the fitted range."""
+        if self.sitting.fitted or not len(self.answered):
+            return 0.0
+        linear, is_open = self._ordinary, self.is_open
+        total = self.points.sum() + self._mean(linear) @ is_open
+        sd = np.sqrt(linear.variance_of_sum(is_open) + self.variance @ is_open + 1e-24)
+        low, high = self.sitting.fitted_range(self.row)
+        return float(ndtr((low - total) / sd) + ndtr((total - high) / sd))
 
     @cached_property
     def linear(self) -> Linear:
-        sitting, patterns = self.sitting, np.zeros((0, len(self.is_open)))
-        if self.strength:
-            own_row = self.row if sitting.fitted else None
-            patterns = sitting.patterns.loadings(self.ability, own_row)
-        return Linear(
-            sitting.bank.problem.design,
-            self.slope,
-            self.variance,
-            patterns,
-            self.answered,
-            self.prior_covariance,
-            sitting.luck_spread,
-        )
+        return self._linear(self.beyond) if self.beyond > EARLY[0] else self._ordinary
 
     @cached_property
     def mean(self) -> np.ndarray:
-        """The expected response to each item, with what the patterns foretell."""
-        if not self.strength:
-            return self.plain_mean
-        residuals = self.response - self.plain_mean[self.answered]
-        moved = self.plain_mean + self.linear.correction(residuals)
-        return moved.clip(*self.sitting.bank.problem.bounds)
+        """The expected points on each item, with what the patterns foretell."""
+        return self._mean(self.linear)
 
 
 def forecasts(
     sitting: Sitting, rng: np.random.Generator, rows: np.ndarray | None = None
 ) -> Iterator[Forecast]:
     """The forecast of everyone, or of some sorted rows, in no fixed order."""
-    bank, method = sitting.bank, sitting.method
     rows = np.arange(len(sitting.answers.respondents)) if rows is None else rows
     if not len(rows):
         return
-    answers = some_respondents(sitting.answers, rows)
-    prior = newcomers_prior(bank, answers, method.prior, rng)
-    prior = prior.averaged(_NU[method.prior])
-    who = _latents(sitting, answers, rows, prior, rng)
-    knots, covariance = _knots(sitting, who), prior.covariance[0]
-    starts = np.searchsorted(answers.respondent_index, np.arange(len(rows) + 1))
-    response = shares(answers)
-    for group, members in _groups(prior, len(rows)):
-        table = tabulate_items(bank, group, knots)
-        for k in members.tolist():
-            own, place = slice(*starts[k : k + 2]), rows[k] if sitting.fitted else k
+    everyone, drawn = some_respondents(sitting.answers, rows), sitting.bank
+    factor, shift = alignment(drawn, drawn.ability)
+    evidence = everyone if sitting.fitted else as_evidence(drawn, everyone)
+    for members, like, belief in cohorts(drawn, evidence, "population", rng):
+        bank, prior = aligned(drawn.seen_by(like)), belief.averaged(factor, shift, _NU)
+        answers, own_rows = some_respondents(everyone, members), rows[members]
+        if sitting.fitted:
+            who, places = _of_fitted(sitting), own_rows
+        else:
+            own, places = some_respondents(evidence, members), np.arange(len(members))
+            who = draw_latents(bank, own, prior, _length(sitting), rng)
+        table = tabulate_items(bank, _knots(sitting, who.ability[:, places]))
+        starts = np.searchsorted(answers.respondent_index, np.arange(len(members) + 1))
+        points = bank.points(answers)
+        for k, place in enumerate(places.tolist()):
+            cells, ability = slice(*starts[k : k + 2]), who.ability[:, place]
             yield Forecast(
                 sitting,
+                bank,
                 table,
-                rows[k],
-                answers.item_index[own],
-                response[own],
-                None if answers.trials is None else answers.trials[own],
-                who.ability[:, k],
-                who.ability[:, k, sitting.strands.dimension]
-                + _luck(sitting, who, place, rng),
-                group,
-                covariance[k],
+                own_rows[k],
+                answers.item_index[cells],
+                points[cells],
+                None if answers.trials is None else answers.trials[cells],
+                ability,
+                ability[:, sitting.strands.dimension] + _luck(sitting, who, place, rng),
+                prior.covariance[0, k],
             )
 
 
-def _latents(
-    sitting: Sitting,
-    answers: Cells,
-    rows: np.ndarray,
-    prior: Belief,
-    rng: np.random.Generator,
-) -> Latents:
-    """The abilities of the rows. The luck of the fitted is that of all of them."""
-    bank, design = sitting.bank, sitting.bank.problem.design
+def _length(sitting: Sitting) -> int:
+    """How many draws of everyone's abilities and luck there is room for."""
+    design = sitting.bank.problem.design
     each = len(sitting.answers.respondents) * design.dimension.size
     each += min(each * len(design.cluster.names), sitting.answers.response.size)
     length = max(_MOST_LATENTS // each, _FEWEST_LATENT_DRAWS)
-    length = min(length, sitting.method.ability_draws)
-    if not sitting.fitted:
-        return draw_latents(bank, as_evidence(bank, answers), prior, rng, length)
-    dims = {k: x for k, x in bank.problem.dims.items() if k in ("ability", LUCK)}
-    values = spaced_draws(joint_draws(bank.fit.result), dims, length)[0]
-    ability = aligned_ability(sitting.drawn, np.atleast_3d(values["ability"]))
-    return Latents(ability[:, rows], design.pairs, values.get(LUCK))
+    return min(length, sitting.precision.ability_draws)
+
+
+def _of_fitted(sitting: Sitting) -> Latents:
+    bank = sitting.bank
+    names = [term.respondent.name for term in bank.problem.terms if term.respondent]
+    posterior, length = joint_draws(bank.fit.result), _length(sitting)
+    values = spaced_draws(posterior, bank.problem, names, length)[0]
+    ability = np.atleast_3d(values["ability"])
+    factor, shift = alignment(bank, ability)
+    luck = values[bank.luck.name] if bank.luck else np.zeros(0)
+    return Latents(factor * ability + shift, bank.problem.design.pairs, luck)
 
 
 def _luck(sitting: Sitting, who: Latents, place: int, rng: np.random.Generator) -> Any:
     """Luck in each strand. In a cluster with no answers it is drawn afresh."""
-    if not (cluster := sitting.bank.problem.design.cluster):
+    if not sitting.bank.luck:
         return 0.0
-    luck = sitting.luck_spread * rng.standard_normal((len(who.ability), cluster.size))
-    if who.luck is not None:
-        first = int(place) * cluster.size
-        own = slice(*np.searchsorted(who.pairs, [first, first + cluster.size]))
-        luck[:, who.pairs[own] - first] = who.luck[:, own]
+    size = len(sitting.strands.clusters)
+    luck = sitting.bank.usual_luck_spread * rng.normal(size=(len(who.ability), size))
+    own = slice(*np.searchsorted(who.pairs, [place * size, (place + 1) * size]))
+    luck[:, who.pairs[own] % size] = who.luck[:, own]
     return luck[:, sitting.strands.cluster]
 
 
-def _knots(sitting: Sitting, who: Latents) -> np.ndarray:
-    method = sitting.method
-    low, high = np.quantile(who.ability, [method.tail, 1 - method.tail], axis=0)
-    steepness = sitting.bank.steepness()
-    room = 3 * sitting.luck_spread + 0.05 / steepness
+def _knots(sitting: Sitting, ability: np.ndarray) -> np.ndarray:
+    precision, steepness = sitting.precision, sitting.bank.steepness()
+    low, high = np.quantile(ability, [precision.tail, 1 - precision.tail], axis=0)
+    room = 3 * sitting.bank.usual_luck_spread + 0.05 / steepness
     low, high = low.min() - room, high.max() + room
     needed = int((high - low) * steepness / _STEP)
-    return np.linspace(low, high, np.clip(needed, _FEWEST_KNOTS, method.most_knots))
+    return np.linspace(low, high, np.clip(needed, _FEWEST_KNOTS, precision.most_knots))
 
 
-def _groups(prior: Belief, n: int) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
-    """Each DIF group, as its code in every draw, and who is in it."""
-    if prior.group is None:
-        yield None, np.arange(n)
-        return
-    groups, which = np.unique(prior.group, axis=1, return_inverse=True)
-    for k, group in enumerate(groups.T):
-        yield group, np.flatnonzero(which.ravel() == k)
+def _fitted_range(bank: Bank, subsets: np.ndarray) -> np.ndarray:
+    links, cells = bank.fit.links, bank.problem.cells
+    rows = np.flatnonzero(bank.measured & (links.respondents == subsets).all(axis=1))
+    if not len(rows):
+        return np.array([-np.inf, np.inf])
+    who = cells.respondent_index
+    raw = np.bincount(who, bank.points(cells))[rows] / np.bincount(who)[rows]
+    ranked = rows[np.argsort([bank.ability.mean(axis=(0, 2))[rows], raw], axis=1)]
+    rows = np.union1d(ranked[:, :_CANDIDATES], ranked[:, -_CANDIDATES:])
+    answers = bank.answers_of(rows)
+    filled = np.where(np.isnan(answers), bank.expected(bank.estimates, rows), answers)
+    totals = filled @ links.reach(subsets)
+    return np.array([totals.min() - 1e-6, totals.max() + 1e-6])
 
 
 def _usual(trials: np.ndarray | None) -> float:

@@ -31,7 +31,7 @@ class Linear:
         prior_covariance: np.ndarray,
         luck_spread: float,
     ) -> None:
-        self.slope, self.cluster, self._answered = slope, design.cluster.codes, answered
+        self.slope, self.cluster = slope, design.cluster.codes
         self._size, self._weight = design.dimension.size, 1 / variance[answered]
         own = design.dimension.codes == np.arange(self._size)[:, None]
         self.loadings = np.vstack([own * slope, patterns])
@@ -39,28 +39,19 @@ class Linear:
         seen = self.loadings[:, answered]
         self._patterns_seen = seen[self._size :]
         if luck_spread:
-            self._by_cluster = sparse.csr_array(
-                (
-                    slope[answered] * self._weight,
-                    (self.cluster[answered], range(len(answered))),
-                ),
+            where = self.cluster[answered], range(len(answered))
+            by_cluster = sparse.csr_array(
+                (slope[answered] * self._weight, where),
                 shape=(design.cluster.size, len(answered)),
             )
-            information = self._by_cluster @ slope[answered]
-            self.luck_variance = 1 / (luck_spread**-2 + information)
-            self.loadings -= self._explained_by_luck(seen)
+            self.luck_variance = 1 / (luck_spread**-2 + by_cluster @ slope[answered])
+            luck = (by_cluster @ seen.T).T * self.luck_variance
+            self.loadings -= luck[:, self.cluster] * slope
         precision = (seen * self._weight) @ self.loadings[:, answered].T
         prior = np.eye(len(precision))
         prior[: self._size, : self._size] = np.linalg.inv(prior_covariance)
         self._precision = precision + prior
         self.covariance = np.linalg.inv(self._precision)
-
-    def _explained_by_luck(self, seen: np.ndarray) -> np.ndarray:
-        """How luck alone would move each item, from residuals (..., answered)."""
-        if not self.luck_variance.any():
-            return np.zeros(1)
-        luck = (self._by_cluster @ seen.T).T * self.luck_variance
-        return luck[..., self.cluster] * self.slope
 
     def correction(self, residuals: np.ndarray) -> np.ndarray:
         """The change in each item's mean, from the answers' residuals."""
@@ -69,12 +60,11 @@ class Linear:
         pull[self._size :] = self._patterns_seen @ (residuals * self._weight)
         return pull @ self.covariance @ self.loadings
 
-    def miss(self, deviation: np.ndarray) -> np.ndarray:
-        """The error in each item, if all deviated so, unknown to the model."""
-        seen = deviation[self._answered]
-        pull = self.loadings[:, self._answered] @ (seen * self._weight)
-        followed = pull @ self.covariance @ self.loadings
-        return deviation - followed - self._explained_by_luck(seen)
+    def variance_of_sum(self, chosen: np.ndarray) -> float:
+        """That of the sum of some items' means."""
+        total = self.loadings @ chosen
+        luck = np.bincount(self.cluster, self.slope * chosen)
+        return total @ self.covariance @ total + luck**2 @ self.luck_variance
 
     def added_variance(self, totals: np.ndarray) -> np.ndarray:
         """What patterns add to the variance of sums, with loadings (sum, unknown)."""

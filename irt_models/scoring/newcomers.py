@@ -11,40 +11,50 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from irt_models.data.cells import Cells
 from irt_models.exceptions import check_choice, check_count
-from irt_models.scoring.answers import as_evidence, matched, mention_silent
-from irt_models.scoring.bank import Bank, Latents, open_bank
+from irt_models.scoring.answers import (
+    as_evidence,
+    matched,
+    mention_silent,
+    read_answers,
+)
+from irt_models.scoring.bank import open_bank, some_respondents
 from irt_models.scoring.conditional import draw_latents
-from irt_models.scoring.grid import draw_on_grid
-from irt_models.scoring.population import PRIORS, newcomers_prior
+from irt_models.scoring.population import PRIORS, cohorts
+from irt_models.scoring.published import as_result, table_problem
 
 
 def score_respondents(
-    result: xr.DataTree,
+    result: Any,
     responses: Any,
     *,
-    prior: str = "model",
+    variant: str | None = None,
+    prior: str = "population",
     max_draws: int = 1000,
     seed: int | np.random.Generator | None = None,
 ) -> xr.DataArray:
-    """Draw the abilities of new respondents on the scale of a fit, with no refit.
+    """Draw the abilities of new respondents on the scale of a fit, or of known items.
 
     Parameters
     ----------
-    result : DataTree
-        A fit with draws of the item parameters, whose uncertainty is carried over.
+    result : DataTree, data frame or path
+        A fit with draws of the item parameters, whose uncertainty is carried over. Or
+        a table by item with the columns of ``item_table``, taken as exact; the prior
+        is then Normal(0, 1).
     responses : Cells, data frame of any library, DataArray, Series or array
         Answers shaped (respondent, item), or one respondent's as a Series. Items are
         matched by name, and may be any subset in any order; NaN is not answered. An
         array without names must hold all the items, in the order of the fit. Cells may
         have trials, and carry the ``respondent_data`` that the fit's structure names.
-    prior : {"model", "population"}
-        The model's prior of ``ability``, or a normal distribution with the mean and
-        spread that the fitted respondents have in each draw.
+    variant : str, optional
+        The model that a table's parameters are of.
+    prior : {"population", "model"}
+        A normal distribution with the mean and spread that the fitted respondents have
+        in each draw, or the model's prior of ``ability``. Either follows the newcomer's
+        group and covariates.
     max_draws : int
         Use at most this many of the fit's draws, evenly spaced, and at least one of
-        each chain.
+        each chain. A table gives one chain of this length.
     seed : int or Generator, optional
 
     Returns
@@ -65,8 +75,8 @@ def score_respondents(
     Warns
     -----
     DataWarning
-        If a newcomer lacks a column of ``ability_on`` or ``dif``. It is then taken to
-        vary as it does among the fitted respondents.
+        If a newcomer lacks a column that the fit's structure names. It is then taken
+        to vary as it does among the fitted respondents.
 
     Examples
     --------
@@ -78,15 +88,41 @@ def score_respondents(
     >>> ability = score_respondents(result, newcomers, max_draws=200, seed=0)
     >>> ability.mean(("chain", "draw")).to_series().idxmax()
     'new'
+    >>> table = pd.DataFrame({"discrimination": [1, -2], "difficulty": 0}, ["a", "b"])
+    >>> ability = score_respondents(table, {"a": 1, "b": 0}, variant="2pl", seed=0)
+    >>> round(float(ability.mean()), 1)
+    0.8
     """
     check_count("max_draws", max_draws)
+    check_choice("prior", prior, PRIORS)
+    coords = {}
+    if not isinstance(result, xr.DataTree):
+        names = getattr(responses, "columns", ())
+        problem, values = table_problem(result, variant, names)
+        responses = read_answers(problem, responses)[0]
+        result, prior = as_result(problem, values, responses), "model"
+        coords["draw"] = np.arange(max_draws)
     bank = open_bank(result, max_draws)
-    answers, asked = matched(bank, responses)
+    if variant not in (None, fitted := bank.problem.variant.name):
+        raise ValueError(
+            f"variant is {variant!r}, but the fit is of {fitted!r}; leave it out."
+        )
+    if prior == "model" and "ability" in bank.fit.edited_priors:
+        raise ValueError(
+            "This fit's model was edited, so its prior of ability is not known; pass "
+            "prior='population', which is learned from the fitted respondents."
+        )
+    answers = matched(bank, responses)[0]
     links, rng = bank.fit.links, np.random.default_rng(seed)
     subsets = links.subsets_of(answers)
-    answers = links.within(answers, subsets)
-    ability = place(bank, as_evidence(bank, answers), asked, prior, rng).ability
-    coords = bank.coords | {"respondent": answers.respondents.to_numpy()}
+    evidence = as_evidence(bank, links.within(answers, subsets))
+    mention_silent(evidence)
+    coords = bank.coords | coords | {"respondent": answers.respondents.to_numpy()}
+    ability = np.empty((len(coords["chain"]) * len(coords["draw"]), *subsets.shape))
+    for rows, like, belief in cohorts(bank, evidence, prior, rng):
+        own = some_respondents(evidence, rows)
+        drawn = draw_latents(bank.seen_by(like), own, belief, len(ability), rng)
+        ability[:, rows] = drawn.ability
     if dimension := bank.problem.design.dimension:
         coords["dimension"] = dimension.names.to_numpy()
     ability = ability.reshape([len(names) for names in coords.values()])
@@ -95,21 +131,3 @@ def score_respondents(
         links.mention("Each newcomer is on the scale of one subset.", strays=False)
         scored["subset"] = scored.dims[2:], subsets.reshape(scored.shape[2:]) + 1
     return scored
-
-
-def place(
-    bank: Bank, evidence: Cells, asked: np.ndarray, prior: str, rng: np.random.Generator
-) -> Latents:
-    """Draw what is unknown of each newcomer, once for each draw of the items."""
-    check_choice("prior", prior, PRIORS)
-    mention_silent(evidence)
-    if prior == "model" and "ability" in bank.fit.edited_priors:
-        raise ValueError(
-            "This fit's model was edited, so its prior of ability is not known; pass "
-            "prior='population', which is learned from the fitted respondents."
-        )
-    if prior == "model" and not bank.problem.structure:  # it need not be normal
-        return Latents(draw_on_grid(bank, evidence, asked, rng)[..., np.newaxis])
-    return draw_latents(
-        bank, evidence, newcomers_prior(bank, evidence, prior, rng), rng
-    )

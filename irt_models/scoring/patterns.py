@@ -3,6 +3,11 @@
 On real data items are not independent given the ability: models of one family share
 their blind spots. A newcomer's residuals are taken to resemble those of the fitted
 respondents of like ability, as far as the fit's residuals show any dependence at all.
+
+Those say nothing of a newcomer who is unlike everyone fitted, nor of items that their
+like did not meet. So a respondent may also *drift* from the model: do better on all the
+items, on the easy ones, or on those that discriminate. The wider that drift, the more
+the choice of items is a sample across both traits, and the prediction its mean.
 """
 
 from __future__ import annotations
@@ -11,15 +16,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import rankdata
 
 from irt_models.scoring.bank import Bank, chunks
 
 _MOST_RESPONDENTS, _FEWEST_RESPONDENTS, _MOST_CELLS = 256, 32, 4_000_000
 # Dependence starts to count at the first of these z-scores, and fully at the second.
 _EVIDENCE = (3.0, 8.0)
-# These two were chosen on the development sets of benchmarks/measurement/points.py.
+# These were chosen on the development sets of benchmarks/measurement/points.py.
 _SHARE = 0.3  # of the fitted residuals' covariance that a newcomer is expected to have
 _BANDWIDTH = 0.75  # of "like ability", in standard deviations of the fitted group
+# The drift of anyone, and of one beyond the fitted range, in an answer's deviations.
+_DRIFT, _DRIFT_BEYOND = 0.1, 0.3
+#: The chances of a score beyond that range between which the drift widens: early where
+#: items depend on each other, since such a score is then predicted too close.
+EARLY, _LATE = (0.02, 0.2), (0.5, 1.0)
 _COPY_CORRELATION, _FEWEST_FOR_COPIES = 0.9, 10
 
 
@@ -52,6 +63,27 @@ class Patterns:
         share = _SHARE * self.strength * max(1 - weight @ weight, 0)
         near = weight > 1e-3 * weight.max()
         return np.sqrt(share * weight[near, None]) * self.residuals[near]
+
+    @cached_property
+    def _mistrust(self) -> float:
+        """Gaps hide dependence from the test of it, so they count as evidence."""
+        return max(self.strength, np.isnan(self.answers).mean())
+
+    def drift(self, mean: np.ndarray, merit: np.ndarray, beyond: float) -> np.ndarray:
+        """Rows like ``loadings``, in an answer's standard deviations: the first cosines
+        in the items' ranks by ease and by merit. ``beyond`` is the chance of a score
+        outside the fitted range.
+        """
+        early, late = (np.interp(beyond, ends, (0, 1)) for ends in (EARLY, _LATE))
+        wide = _DRIFT_BEYOND * max(self._mistrust * early, late)
+        # What the fit says least of is the level, on all the items at once.
+        size = np.hypot(_DRIFT * self._mistrust, wide * np.array([3, 1, 1, 1, 1, 1]))
+        angle = np.pi * (rankdata([mean, merit], axis=1) - 0.5) / len(mean)
+        first, second = np.sqrt(2) * np.cos([angle, 2 * angle])
+        rows = np.vstack(
+            [np.ones_like(mean), first, first.prod(axis=0) / 2, second / 2]
+        )
+        return size[:, None] * rows
 
     @cached_property
     def _standardised(self) -> np.ndarray:

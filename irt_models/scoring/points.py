@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,22 +16,17 @@ from irt_models.data.cells import Cells
 from irt_models.exceptions import ConvergenceWarning, DataWarning, unspoken
 from irt_models.io import listing
 from irt_models.scoring.answers import chosen_items, matched
-from irt_models.scoring.bank import open_bank, shares
-from irt_models.scoring.flags import BEYOND_CHANCE, fitted_range, flag_of
+from irt_models.scoring.bank import open_bank
+from irt_models.scoring.flags import flag_of
 from irt_models.scoring.forecast import (
     Forecast,
-    Method,
+    Precision,
     Sitting,
     forecasts,
     open_sitting,
 )
 
 MAX_PREDICTED_CELLS = 1_000_000_000
-# Items that were chosen for their discrimination measure a slightly different thing
-# from the rest, and the fit's own residuals understate that. This is the variance of
-# that difference, as a share of an answer's. It was chosen on the development sets of
-# benchmarks/measurement/points.py. Over random items it averages out.
-_CHOICE_VARIANCE = 0.004
 _MOST_STEPS = 100
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -78,11 +73,10 @@ def predicted_scores(
     *,
     items: Any = None,
     by: str | pd.Series | None = None,
-    rows: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """The table of ``diagnostics.predict_scores``, for everyone or some sorted rows."""
-    parts = parts_of(open_sitting(result, responses, Method()), items, by)
-    return score_table(parts, tails, np.random.default_rng(seed), rows)
+    """The table of ``diagnostics.predict_scores``."""
+    parts = parts_of(open_sitting(result, responses, Precision()), items, by)
+    return score_table(parts, tails, np.random.default_rng(seed))
 
 
 def score_path(
@@ -113,11 +107,11 @@ def score_path(
         respondent_data=cells.respondent_data.iloc[0 * steps].set_axis(steps),
     )
     with unspoken(ConvergenceWarning, DataWarning):
-        sitting = open_sitting(result, prefixes, Method())
+        sitting = open_sitting(result, prefixes, Precision())
         sitting = replace(sitting, subsets=subsets.repeat(len(steps), axis=0))
         parts = parts_of(sitting, None, None)
         table = score_table(parts, tails, np.random.default_rng(0))
-    running = shares(cells)[turn.argsort()].cumsum()
+    running = bank.points(cells)[turn.argsort()].cumsum()
     return table.assign(raw=np.r_[np.nan, running[steps[1:] - 1] / steps[1:]])
 
 
@@ -157,45 +151,30 @@ def _item_column(cells: Cells, by: str | pd.Series) -> pd.Series:
 
 
 def score_table(
-    parts: Parts,
-    tails: tuple[float, float],
-    rng: np.random.Generator,
-    rows: np.ndarray | None = None,
+    parts: Parts, tails: tuple[float, float], rng: np.random.Generator
 ) -> pd.DataFrame:
     sitting, answers = parts.sitting, parts.sitting.answers
     n, m = answers.shape
-    rows = np.arange(n) if rows is None else rows
-    if len(rows) * m > MAX_PREDICTED_CELLS:
+    if n * m > MAX_PREDICTED_CELLS:
         raise ValueError(
-            f"{len(rows):,} respondents by {m:,} items are past the limit of "
+            f"{n:,} respondents by {m:,} items are past the limit of "
             f"{MAX_PREDICTED_CELLS:,} cells to predict; pass the answers of fewer "
             "respondents at a time."
         )
     at = (answers.respondent_index, answers.item_index)
     given, answered = (
-        (sparse.csr_array((x, at), (n, m))[rows] @ parts.sums.T).toarray()
-        for x in (shares(answers), np.ones_like(answers.response))
+        (sparse.csr_array((x, at), (n, m)) @ parts.sums.T).toarray()
+        for x in (sitting.bank.points(answers), np.ones_like(answers.response))
     )
-    links, subsets = sitting.bank.fit.links, sitting.subsets[rows]
+    links, subsets = sitting.bank.fit.links, sitting.subsets
     sizes = _sizes(parts, subsets)
-    totals, flags = np.stack([given] * 3), np.full(len(rows), "", object)
+    totals, flags = np.stack([given] * 3), np.full(n, "", object)
     # Newcomers are judged even where nothing is left to predict.
     needed = (answered < sizes).any(axis=1) | (not sitting.fitted)
-    whole, likely = parts_of(sitting, None, None), (BEYOND_CHANCE, 1 - BEYOND_CHANCE)
-    range_of = cache(lambda *own: fitted_range(sitting.drawn, np.array(own)))
-    for forecast in forecasts(sitting, rng, rows[needed]):
-        k = np.searchsorted(rows, forecast.row)
-        totals[:, k] += _open_totals(forecast, parts, tails, rng)
-        beyond = False
-        if not sitting.fitted:
-            low, high = _open_totals(forecast, whole, likely, rng)[1:, 0]
-            given_sum, size = forecast.response.sum(), forecast.reach.sum()
-            least, most = range_of(*subsets[k])
-            beyond = (low + given_sum) / size < least or (
-                high + given_sum
-            ) / size > most
-        flags[k] = flag_of(forecast, beyond, rng)
-    index = answers.respondents[rows].rename("respondent")
+    for forecast in forecasts(sitting, rng, np.flatnonzero(needed)):
+        totals[:, forecast.row] += _open_totals(forecast, parts, tails, rng)
+        flags[forecast.row] = flag_of(forecast, rng)
+    index = answers.respondents.rename("respondent")
     if parts.names is not None:
         index = pd.MultiIndex.from_product([index, parts.names])
     score, lower, upper = (totals / sizes).reshape(3, -1)
@@ -252,25 +231,14 @@ def _open_totals(
         )
         for curves in (table.mean, spread)
     )
-    if forecast.strength:
-        variance += _variance_of_dependence(forecast, parts.sums)
+    linear = forecast.linear
+    variance += linear.added_variance(parts.sums @ (linear.loadings * is_open).T)
     mean = parts.sums @ (forecast.mean * is_open)
     # Given the ability, a sum of answers is nearly normal. Steps of the golden ratio
     # cover its distribution far more evenly than random draws.
-    even = (rng.random() + _GOLDEN * np.arange(len(drawn))) % 1
-    drawn += mean - drawn.mean(axis=0) + np.sqrt(variance) * ndtri(even)[:, None]
+    even = (rng.random() + _GOLDEN * drawn.argsort(axis=0).argsort(axis=0)) % 1
+    drawn += mean - drawn.mean(axis=0) + np.sqrt(variance) * ndtri(even)
     least, most = (
         parts.sums @ (x * is_open) for x in forecast.sitting.bank.problem.bounds
     )
     return np.vstack([mean, np.quantile(drawn, tails, axis=0)]).clip(least, most)
-
-
-def _variance_of_dependence(forecast: Forecast, sums: sparse.csr_array) -> np.ndarray:
-    linear, is_open = forecast.linear, forecast.is_open
-    of_patterns = linear.added_variance(sums @ (linear.loadings * is_open).T)
-    sd = np.sqrt(forecast.variance)
-    merit = linear.slope / sd
-    merit -= np.average(merit, weights=sd)
-    merit /= np.sqrt(np.average(merit**2, weights=sd)) + 1e-12
-    of_choice = (sums @ (linear.miss(sd * merit) * is_open)) ** 2
-    return of_patterns + _CHOICE_VARIANCE * forecast.strength * of_choice

@@ -2,103 +2,164 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
 
 from irt_models.data.cells import Cells
 from irt_models.data.levels import level_codes
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
+from irt_models.model.parts.distributions import Prior, is_standard
 from irt_models.scoring.bank import Bank
+
+PRIORS = ("model", "population")
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
     """A normal ability in each draw: ``mean`` is (draw, respondent, dimension), and
-    ``covariance`` has one more dimension. With DIF, ``group`` is (draw, respondent).
+    ``covariance`` has one more dimension.
 
     With a finite ``nu`` it is Student's distribution, and ``covariance`` its scale.
+    Any other prior is a standard normal variate, which ``quantiles`` maps to the
+    ability: the variates, the abilities less a centre, that, and each draw's spread.
     """
 
     mean: np.ndarray
     covariance: np.ndarray
-    group: np.ndarray | None
     nu: float = np.inf
+    quantiles: tuple[np.ndarray, np.ndarray, float, np.ndarray] | None = None
 
     def part(self, draws: slice, rows: Any) -> Belief:
         """That of some draws and respondents."""
-        group = None if self.group is None else self.group[draws, rows]
         mean, covariance = self.mean[draws, rows], self.covariance[draws, rows]
-        return Belief(mean, covariance, group, self.nu)
+        return replace(self, mean=mean, covariance=covariance)
 
-    def averaged(self, nu: float = np.inf) -> Belief:
-        """One belief for all the draws."""
-        mean = self.mean.mean(axis=0, keepdims=True)
-        away = self.mean - mean
-        between = np.einsum("sia,sib->iab", away, away) / len(away)
-        covariance = self.covariance.mean(axis=0, keepdims=True) + between
-        return Belief(mean, covariance, self.group, nu)
+    def ability(self, variate: np.ndarray, draws: slice) -> np.ndarray:
+        """The abilities that variates (draw, ..., 1) stand for."""
+        if self.quantiles is None:
+            return variate
+        variates, away, centre, factor = self.quantiles
+        return centre + factor[draws] * np.interp(variate, variates, away)
 
-
-def _of_model(bank: Bank, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    given, shape = bank.problem.priors.ability.arguments, bank.ability[:, 0].shape
-    spread = bank.values.get("ability_spread", np.ones(shape)).reshape(shape)
-    sigma = given["sigma"] * spread
-    correlation = bank.values.get("ability_correlation", 1.0)
-    return np.full(shape, given["mu"]), correlation * sigma[:, None] * sigma[..., None]
-
-
-def _of_population(bank: Bank, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    residual = bank.ability - bank.problem.design.respondent_terms.matrix @ effect
-    residual = residual[:, bank.measured]
-    mean, (n, size) = residual.mean(axis=1), residual.shape[1:]
-    centred = residual - mean[:, None]
-    # One standard respondent more keeps the covariance of a handful from collapsing.
-    scatter = centred.mT @ centred + np.eye(size)
-    return mean, scatter / n * (1 + 1 / n)
+    def averaged(self, factor: np.ndarray, shift: np.ndarray, nu: float) -> Belief:
+        """One belief of ``factor * ability + shift`` for all the draws."""
+        moved = factor * self.mean + shift
+        away = moved - moved.mean(axis=0)
+        within = self.covariance * factor[..., None] * factor[..., None, :]
+        covariance = (within + away[..., None] * away[..., None, :]).mean(axis=0)
+        return Belief(moved.mean(axis=0)[None], covariance[None], nu)
 
 
-#: Each gives the mean and covariance, in each draw, of ability less its regression.
-PRIORS = {"model": _of_model, "population": _of_population}
-
-
-def newcomers_prior(
+def cohorts(
     bank: Bank, answers: Cells, prior: str, rng: np.random.Generator
-) -> Belief:
-    """The prior of each newcomer, at their own covariates where those are known."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, Belief]]:
+    """The newcomers for whom the items are alike: their rows, a fitted respondent who
+    stands for them in each draw, and their prior.
+    """
     design = bank.problem.design
-    terms, size = design.respondent_terms, design.dimension.size
-    shape = (bank.n_draws, len(terms.sources), size)
-    effect = bank.values["ability_effect"].reshape(shape) if terms else np.zeros(shape)
-    mean, covariance = PRIORS[prior](bank, effect)
-    values, covariance = _term_values(bank, answers), covariance[:, None]
-    mean = mean[:, None] + np.nan_to_num(values - terms.means) @ effect
-    if (lacking := np.isnan(values)).any():
-        # An unknown term adds the variance that it explains among the fitted.
-        patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
-        among = terms.matrix.T @ terms.matrix / len(terms.matrix)
-        unknown = effect[:, None] * patterns[..., None]
-        covariance = (covariance + unknown.mT @ among @ unknown)[:, pattern.ravel()]
-    group = None
-    if design.group:
-        own = values[:, [column == design.structure.dif for column, _ in terms.sources]]
-        codes = own @ np.arange(1, design.group.size)
-        guessed = rng.choice(design.group.codes, (bank.n_draws, 1))
-        group = np.where(np.isnan(codes), guessed, codes).astype(np.int64)
-    return Belief(mean, np.broadcast_to(covariance, (*mean.shape, size)), group)
+    matrix = _regressors(bank, answers)
+    belief = _belief(bank, matrix, prior, rng)
+    like = _alike(bank, matrix, design.structure.dif)
+    for row in np.unique(like):
+        # An unknown group is that of another fitted respondent in each draw.
+        anyone = rng.integers(len(design.group.codes), size=bank.n_draws)
+        rows = np.flatnonzero(like == row)
+        yield rows, np.where(row < 0, anyone, row), belief.part(slice(None), rows)
 
 
-def _term_values(bank: Bank, answers: Cells) -> np.ndarray:
-    """The regression's columns for the newcomers, not centred; NaN where unknown."""
-    sources = bank.problem.design.respondent_terms.sources
-    values = np.full((len(answers.respondents), len(sources)), np.nan)
-    for name in dict.fromkeys(column for column, _ in sources):
-        own = [k for k, (column, _) in enumerate(sources) if column == name]
-        levels = [sources[k][1] for k in own]
+def _belief(
+    bank: Bank, matrix: np.ndarray, prior: str, rng: np.random.Generator
+) -> Belief:
+    """ability = mu + sigma * standard, with mu and sigma from the model's parts."""
+    variable, design = bank.problem.variables["ability"], bank.problem.design
+    n_draws, n, size = bank.ability.shape
+
+    def drawn(name: str) -> np.ndarray:
+        return bank.values[name].reshape(n_draws, -1, size)
+
+    # The fitted come first, and the newcomers after them.
+    fitted, given = design.respondent_terms.matrix, variable.prior.arguments
+    lacking, usual = np.isnan(matrix), fitted.mean(axis=0)
+    everyone = np.vstack([fitted, np.where(lacking, usual, matrix)])
+    shape = n_draws, len(everyone), size
+    mu, factor = np.full(shape, given.get("mu", 0.0)), np.ones(shape)
+    unexplained: Any = 0
+    for part in variable.mean:
+        effect = drawn(part.name)
+        mu += effect if part.matrix is None else everyone @ effect
+        if part.matrix is not None and lacking.any():
+            # An unknown term adds the variance that it explains among the fitted.
+            patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
+            unknown = effect[:, None] * patterns[..., None]
+            among = np.atleast_2d(np.cov(fitted.T, ddof=0))
+            unexplained = (unknown.mT @ among @ unknown)[:, pattern.ravel()]
+    for part in variable.spread:
+        spread = drawn(part.name)
+        if part.codes is not None:
+            own = np.where(part.codes[:, None] < 0, 1, spread[:, part.codes])
+            like = _alike(bank, matrix, design.structure.population)
+            anyone = np.sqrt((own**2).mean(axis=1, keepdims=True))
+            spread = np.hstack([own, anyone])[:, np.r_[:n, like]]
+        factor *= spread
+
+    sigma, mean = factor * given.get("sigma", 1.0), np.zeros((n_draws, 1, size))
+    covariance = bank.values.get("ability_correlation", np.ones((n_draws, 1, 1)))
+    if prior == "population":
+        standard = ((bank.ability - mu[:, :n]) / sigma[:, :n])[:, bank.measured]
+        mean, count = standard.mean(axis=1, keepdims=True), standard.shape[1]
+        # One respondent more keeps the covariance of a handful from collapsing.
+        scatter = (standard - mean).mT @ (standard - mean) + np.eye(size)
+        covariance = scatter / count * (1 + 1 / count)
+    elif not is_standard(variable.prior, "Normal"):
+        centre, ones = given.get("mu", 0.0), np.ones_like(mu[:, n:])
+        variates, ability = _quantiles(variable.prior, rng)
+        quantiles = variates, ability - centre, centre, factor[:, :1]
+        return Belief(0 * ones, ones[..., None], quantiles=quantiles)
+    mu, sigma = mu[:, n:], sigma[:, n:]
+    covariance = covariance[:, None] * sigma[..., None] * sigma[..., None, :]
+    return Belief(mu + sigma * mean, covariance + unexplained)
+
+
+def _quantiles(prior: Prior, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Standard normal variates, and the prior's values of equal rank."""
+    low, centre, high = np.quantile(prior.draw(1000, rng), [0.16, 0.5, 0.84])
+    position = np.linspace(-12, 12, 40_001)  # serves a normal and a Cauchy alike
+    values = centre + (high - low) * np.sinh(position)
+    mass = np.exp(prior.log_density(values)) * np.cosh(position)
+    below = (mass.cumsum() - mass / 2) / mass.sum()
+    inside = (below > 1e-12) & (below < 1 - 1e-12) & (mass > 0)
+    return ndtri(below[inside]), values[inside]
+
+
+def _alike(bank: Bank, matrix: np.ndarray, column: str | None) -> np.ndarray:
+    """A fitted respondent with each newcomer's level of a column; -1 if unknown."""
+    terms = bank.problem.design.respondent_terms
+    own = [name == column for name, _ in terms.sources]
+    fitted, new = (
+        (x + terms.means)[:, own].round() @ np.arange(1, sum(own) + 1)
+        for x in (terms.matrix, matrix)
+    )
+    first = np.unique(fitted, return_index=True)[1]
+    return np.where(np.isnan(new), -1, first[np.nan_to_num(new).astype(int)])
+
+
+def _regressors(bank: Bank, answers: Cells) -> np.ndarray:
+    """The newcomers' rows of the ability's regression; NaN where unknown."""
+    terms = bank.problem.design.respondent_terms
+    values = np.full((len(answers.respondents), len(terms.sources)), np.nan)
+    for name in dict.fromkeys(column for column, _ in terms.sources):
+        own = [k for k, (column, _) in enumerate(terms.sources) if column == name]
+        levels = [terms.sources[k][1] for k in own]
         given = answers.respondent_data.reindex(columns=[name])[name]
+        if name == bank.problem.structure.population and given.hasnans:
+            given = given.astype(object).where(given.notna(), _forms(bank, answers))
         known = given.notna().to_numpy()
         if not known.all():
             warn(
@@ -111,7 +172,25 @@ def _term_values(bank: Bank, answers: Cells) -> np.ndarray:
         fitted = bank.problem.cells.respondent_data[name]
         found = _numbers if levels == [None] else _contrasts
         values[np.ix_(known, own)] = found(given[known], fitted, levels)
-    return values
+    return values - terms.means
+
+
+def _forms(bank: Bank, answers: Cells) -> np.ndarray:
+    """The group of each newcomer who took most of its items and no others, if just one
+    group has those; else None.
+    """
+    cells, groups = bank.problem.cells, bank.problem.design.population
+    of_groups, of_newcomers = (
+        sparse.csr_array((np.ones(len(i)), (i, x.item_index)), (size, len(x.items)))
+        for x, i, size in (
+            (cells, groups.codes[cells.respondent_index], groups.size),
+            (answers, answers.respondent_index, len(answers.respondents)),
+        )
+    )
+    on_form = (of_groups.toarray() > np.bincount(groups.codes)[:, None] / 2).T
+    inside, outside = of_newcomers @ on_form, of_newcomers @ ~on_form
+    took = (outside == 0) & (inside > on_form.sum(axis=0) / 2)
+    return np.where(took.sum(axis=1) == 1, groups.names[took.argmax(axis=1)], None)
 
 
 def _numbers(given: pd.Series, fitted: pd.Series, levels: list) -> np.ndarray:

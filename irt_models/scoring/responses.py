@@ -10,7 +10,7 @@ import xarray as xr
 from irt_models.data.cells import DIMS
 from irt_models.limits import check_grid
 from irt_models.scoring.answers import chosen_items, mention_silent
-from irt_models.scoring.forecast import Method, Sitting, forecasts, open_sitting
+from irt_models.scoring.forecast import Precision, Sitting, forecasts, open_sitting
 
 
 def predict_responses(
@@ -58,7 +58,7 @@ def predict_responses(
     >>> (chance.sel(respondent="new") > chance.sel(respondent="old")).values.tolist()
     [True, True]
     """
-    sitting = open_sitting(result, responses, Method())
+    sitting = open_sitting(result, responses, Precision())
     answers = sitting.answers
     columns = chosen_items(answers.items, items)
     check_grid(answers.shape[0], len(columns), "name fewer items, or ")
@@ -74,7 +74,7 @@ def predict_responses(
 
 def fitted_responses(result: xr.DataTree, rows: np.ndarray) -> np.ndarray:
     """``predict_responses`` of some sorted rows of the fit, shaped (row, item)."""
-    sitting = open_sitting(result, None, Method())
+    sitting = open_sitting(result, None, Precision())
     columns = np.arange(sitting.answers.shape[1])
     return _expected(sitting, rows, columns, np.random.default_rng(0))
 
@@ -86,4 +86,4 @@ def _expected(
     for forecast in forecasts(sitting, rng, rows):
         mean = np.where(forecast.reach, forecast.mean, np.nan)
         expected[rows.searchsorted(forecast.row)] = mean[columns]
-    return expected
+    return sitting.bank.problem.turned(expected, columns)

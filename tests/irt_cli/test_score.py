@@ -10,6 +10,7 @@ import pytest
 import irt_models
 from diagnostics import predict_scores
 from irt_models import Structure, as_cells, next_items, simulate
+from tests.irt_models.scoring import test_published as published
 
 NAMES = [f"arc/{k}" for k in range(12)]
 ITEMS = pd.DataFrame({"topic": ["=x", "y"] * 6}, NAMES)
@@ -244,3 +245,21 @@ def test_levels_meet_a_fit_of_plain_ratings(quick_fit):
         )
     with pytest.raises(ValueError, match="the numbers 1 to 4"):
         predict_scores(result, as_cells(words, levels=[*"wxy"]))
+
+
+def test_a_table_of_parameters_gives_abilities(cli, fit, tmp_path):
+    table, answers, out = (tmp_path / f"{name}.csv" for name in ("n", "people", "out"))
+    published.TABLE.to_csv(table)
+    published.ANSWERS.rename_axis("person").to_csv(answers)
+    graded = "--variant", "graded"
+    found = scores(cli, table, answers, *graded, "--out", out)
+    np.testing.assert_allclose(found[["ability", "sd"]], published.MIRT, atol=0.01)
+    pd.testing.assert_frame_equal(pd.read_csv(out), found)
+    assert "2.45" in cli("score", table, answers, *graded).stdout
+    for arguments, message in (
+        ((table, answers), "as in --variant 2pl"),
+        ((table, *graded), "from a file of answers"),
+        ((table, answers, *graded, "--next", "2"), "leave out --next"),
+        ((fit, answers, *graded), "leave out --variant"),
+    ):
+        assert message in cli("score", *arguments, status=2).stderr

@@ -10,6 +10,9 @@ from tests.release.surface import command_surface, python_surface
 SURFACES = sorted((Path(__file__).parent / "surfaces").glob("*.json"))
 each_release = pytest.mark.parametrize("path", SURFACES, ids=lambda path: path.stem)
 
+# Each has its step in the changelog.
+CHANGED = {"irt_models.score_respondents": ["the default of prior changed"]}
+
 
 def broken_calls(released, current):
     """Why a call that suited the released arguments may not suit the current ones."""
@@ -59,7 +62,7 @@ def test_names_and_arguments(path):
     released, current = json.loads(path.read_text())["python"], python_surface()
     assert sorted(released.keys() - current.keys()) == []
     broken = {name: broken_calls(released[name], current[name]) for name in released}
-    assert {name: reasons for name, reasons in broken.items() if reasons} == {}
+    assert {name: reasons for name, reasons in broken.items() if reasons} == CHANGED
 
 
 @each_release

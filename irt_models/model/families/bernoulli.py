@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -95,14 +95,6 @@ class Bernoulli(Family):
         self, mean: np.ndarray, parameters: Parameters, rng: np.random.Generator
     ) -> np.ndarray:
         return (rng.random(np.shape(mean)) < mean).astype(float)
-
-    def summed_log_density(
-        self, answers: np.ndarray
-    ) -> Callable[[Parameters], np.ndarray]:
-        counts = np.hstack([answers == 0, answers == 1]).astype(float)
-        return lambda parameters: (
-            counts @ np.hstack([self.log_density(parameters, y) for y in (0, 1)]).T
-        )
 
     def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
         return (2.0 * response - 1)[np.newaxis]

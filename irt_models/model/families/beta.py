@@ -6,7 +6,7 @@ That has no density at 0 or 1, so such a response is read a "margin" inside.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -118,19 +118,6 @@ class Beta(Family):
         # With a small shape a draw can round to 0 or 1, where there is no density.
         drawn = rng.beta(*shapes(parameters))
         return np.clip(drawn, np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
-
-    def summed_log_density(
-        self, answers: np.ndarray
-    ) -> Callable[[Parameters], np.ndarray]:
-        statistics = np.nan_to_num(np.hstack([*self.encode(answers), answers * 0 + 1]))
-
-        def summed(parameters: Parameters) -> np.ndarray:
-            # Far out a shape overflows; any huge value rules that point out as well.
-            with np.errstate(over="ignore"):
-                a, b = np.clip(shapes(parameters), 1e-100, 1e100)
-            return statistics @ np.hstack([a - 1, b - 1, -special.betaln(a, b)]).T
-
-        return summed
 
     def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
         response = _inside(response, known)

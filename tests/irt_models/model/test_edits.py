@@ -157,9 +157,11 @@ def test_a_fit_has_no_edits_and_the_first_format_may_have_any(result, tmp_path):
 
 @pytest.mark.filterwarnings("error")
 def test_newcomers_are_not_given_a_prior_that_was_edited(result):
-    expected = score_respondents(result, Y, seed=0)
+    expected = score_respondents(result, Y, prior="model", seed=0)
     others = with_attrs(result, edited_priors='["difficulty", "ability_spread"]')
-    xr.testing.assert_identical(score_respondents(others, Y, seed=0), expected)
+    xr.testing.assert_identical(
+        score_respondents(others, Y, prior="model", seed=0), expected
+    )
     edited = with_attrs(result, edited_priors='["ability"]')
     with pytest.raises(ValueError, match="pass prior='population'"):
         score_respondents(edited, Y, prior="model")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,11 @@ def known_fit():
 
     def known_fit(truth, structure=None, priors=None, length=500, responses=None):
         responses = truth.responses if responses is None else responses
-        problem = make_problem(responses, truth.attrs["variant"], priors, structure)
+        problem = make_problem(
+            responses, truth.attrs["variant"], priors, structure, reverse=False
+        )
+        if "discrimination" in truth:
+            problem = replace(problem, signs=np.sign(truth["discrimination"].values))
         draws = {
             name: np.broadcast_to(truth[name], (2, length, *truth[name].shape))
             for name in problem.dims

@@ -119,7 +119,7 @@ def test_the_linear_model_equals_dense_conditioning(known_fit):
     truth = simulate("2pl", 20, 12, structure=structure, item_data=items, seed=0)
     design = fitted_problem(known_fit(truth, structure, length=1)).design
     rng, seen = np.random.default_rng(0), np.array([0, 1, 2, 5, 6])
-    slope, noise, deviation = rng.uniform(0.2, 1, (3, 12))
+    slope, noise, weights = rng.uniform(0.2, 1, (3, 12))
     patterns, prior = rng.normal(size=(3, 12)), np.array([[1, 0.5], [0.5, 2]])
     linear = Linear(design, slope, noise, patterns, seen, prior, 0.7)
 
@@ -132,9 +132,8 @@ def test_the_linear_model_equals_dense_conditioning(known_fit):
         linear.loadings.T @ linear.covariance @ linear.loadings + luck,
         joint - gain @ joint[seen],
     )
-    np.testing.assert_allclose(
-        linear.miss(deviation), deviation - gain @ deviation[seen]
-    )
+    exact = weights @ (joint - gain @ joint[seen]) @ weights
+    assert linear.variance_of_sum(weights) == pytest.approx(exact)
 
 
 def test_dependence_is_a_z_score():

@@ -52,7 +52,8 @@ def test_draws_follow_the_exact_posterior(
     result = result_from_draws(truth.responses, variant, priors, **draws)
     copies = 4000 // (2 * length)
     newcomers = np.repeat(truth.responses.values, copies, axis=0)
-    ability = score_respondents(result, newcomers, seed=0).values.reshape(-1, 2, copies)
+    ability = score_respondents(result, newcomers, prior="model", seed=0)
+    ability = ability.values.reshape(-1, 2, copies)
     for k in range(1 if n_items > 100 else 2):
         cdf = exact_cdf(variant, truth, truth.responses.values[k], prior)
         assert stats.kstest(ability[:, k].ravel(), cdf).pvalue > 0.001
@@ -71,7 +72,9 @@ def test_intervals_cover_the_truth_where_known_items_would_not(quick_fit):
             values[:] = values.mean(axis=(0, 1))
         new, true = truth.responses[12:], truth["ability"].values[12:]
         for fitted, shares in ((result, covered), (known, covered_if_known)):
-            ability = score_respondents(fitted, new, max_draws=100, seed=seed)
+            ability = score_respondents(
+                fitted, new, prior="model", max_draws=100, seed=seed
+            )
             lower, upper = np.quantile(
                 ability, [0.1, 0.9], axis=(0, 1), method="weibull"
             )
@@ -109,7 +112,9 @@ def test_no_answers_give_the_prior_with_its_learned_spread(result_from_draws):
         ability_spread=spread,
     )
     with pytest.warns(DataWarning, match="gets the prior"):
-        ability = score_respondents(result, np.full((2500, 2), np.nan), seed=0)
+        ability = score_respondents(
+            result, np.full((2500, 2), np.nan), prior="model", seed=0
+        )
     standard = ability.values / spread[..., None]
     assert stats.kstest(standard.ravel(), "norm").pvalue > 0.001
 
@@ -136,3 +141,17 @@ def test_exact_bounds_under_the_beta_response_are_moved_inwards(quick_fit):
 def test_bad_input_is_named(fits, kind, responses, message):
     with pytest.raises(ValueError, match=message):
         score_respondents(fits[kind], responses)
+
+
+def test_the_default_prior_suits_an_easy_test(quick_fit):
+    # Easy items leave the fitted abilities well above the model's prior.
+    truth = simulate("2pno", 30 + 200, 200, difficulty=-2.0, seed=0).responses
+    result, few = quick_fit(truth[:30]), truth[30:, :10]
+
+    def placed(answers, **options):
+        drawn = score_respondents(result, answers, max_draws=50, seed=0, **options)
+        return drawn.mean(("chain", "draw")).values
+
+    full = placed(truth[30:], prior="model")
+    gain = (placed(few, prior="model") - full) ** 2 - (placed(few) - full) ** 2
+    assert gain.mean() > 3 * stats.sem(gain)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+from benchmarks.measurement import points_trials
 from diagnostics import predict_scores
 from irt_models import (
     ConvergenceWarning,
@@ -14,8 +15,7 @@ from irt_models import (
     predict_responses,
     simulate,
 )
-from irt_models.scoring.forecast import Method, open_sitting
-from irt_models.scoring.points import parts_of, score_table
+from irt_models.scoring import patterns
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Nobody chose", "ignore:An answer to item"
@@ -134,7 +134,7 @@ def test_cover_is_nominal_for_an_adaptive_test_from_few_respondents(quick_fit):
 
 
 @pytest.mark.slow
-def test_patterns_mend_a_model_that_lacks_dimensions(quick_fit):
+def test_patterns_mend_a_model_that_lacks_dimensions(quick_fit, monkeypatch):
     responses = simulate(
         "2pno",
         N + NEW,
@@ -147,18 +147,9 @@ def test_patterns_mend_a_model_that_lacks_dimensions(quick_fit):
     ).responses
     result, new = quick_fit(responses[:N]), responses[N:]
     result.attrs["convergence"] = "passed"
-    tables = {
-        patterns: score_table(
-            parts_of(
-                open_sitting(result, new[:, :30], Method(patterns=patterns)),
-                None,
-                "topic",
-            ),
-            (0.05, 0.95),
-            np.random.default_rng(0),
-        )
-        for patterns in (True, False)
-    }
+    tables = {True: predict_scores(result, new[:, :30], by="topic")}
+    monkeypatch.setattr(patterns, "dependence", lambda residuals: 0.0)
+    tables[False] = predict_scores(result, new[:, :30], by="topic")
     full = new.groupby("topic").mean().transpose("respondent", ...).values.ravel()
     error = {key: (table["score"] - full).abs() for key, table in tables.items()}
     cover = {
@@ -288,3 +279,52 @@ def test_awkward_fits_give_finite_scores(fits, awkward):
     assert table.iloc[:, :3].notna().all(axis=None)
     assert table["answered"].tolist() == awkward.count(axis=1).tolist()
     assert table.loc["r2", "flag"] == "unanswered"
+
+
+def test_an_item_that_runs_the_other_way_is_scored_turned_round(known_fit):
+    truth, some = simulate("graded", N, 12, levels=4, seed=0), [1, 4, 5, 9]
+    truth.responses.values[:4] = np.arange(4)[:, None]
+    truth.responses.values[4:9, 6:] = np.nan
+    worded = truth.copy(deep=True)
+    worded["responses"][:, some] = 3 - truth.responses[:, some]
+    worded["threshold"].values[some] = -truth["threshold"].values[some, ::-1]
+    for name in ("difficulty", "discrimination"):
+        worded[name][some] *= -1
+    plain, mixed = (
+        (known_fit(x, length=20), x.responses[4:9]) for x in (truth, worded)
+    )
+    for given in (slice(1), slice(2)):  # the fitted, and newcomers
+        pd.testing.assert_frame_equal(
+            predict_scores(*mixed[given]), predict_scores(*plain[given]), atol=1e-6
+        )
+    expected = predict_responses(*plain, seed=0)
+    expected[:, some] = 3 - expected[:, some]
+    np.testing.assert_allclose(predict_responses(*mixed, seed=0), expected, atol=1e-6)
+    first, second = (next_items(fit, new[0], 4) for fit, new in (plain, mixed))
+    assert first.equals(second)
+
+
+@pytest.mark.slow
+def test_models_better_than_any_fitted_are_not_underrated(shared_data, quick_fit):
+    responses = pd.read_csv(shared_data / "responses/arc_easy.csv", index_col=0)
+    responses = responses.iloc[responses.mean(axis=1).argsort(), ::4]
+    result, new = quick_fit(responses[:60]), responses[60:]
+    result.attrs["convergence"] = "passed"
+    asked = new * np.nan
+    for name in new.index:
+        for k in (10, 10, 15, 15):
+            chosen = next_items(result, asked.loc[name], k)
+            asked.loc[name, chosen] = new.loc[name, chosen]
+    table, full = predict_scores(result, asked), new.mean(axis=1)
+    assert_nominal(table, full)
+    # The mean of 50 random items has a standard deviation of 0.07.
+    assert abs((table["score"] - full).mean()) < 3 * 0.07 / np.sqrt(len(new))
+
+
+@pytest.mark.slow
+def test_intervals_hold_for_the_fitted_who_took_unequal_tests(shared_data):
+    arguments = "SWE-bench Verified", str(shared_data)
+    covered = [
+        points_trials.unequal_tests(*arguments, k)[-1]["covered"] for k in range(4)
+    ]
+    assert np.mean(covered) > 0.9 - 3 * np.sqrt(0.09 / (4 * 134))

@@ -108,7 +108,9 @@ def test_draws_follow_the_exact_posterior(known_fit, variant, structure, options
     if "threshold" in truth:  # a level that nobody chose would not be in the fit
         truth.responses.values[:4] = np.arange(4)[:, None]
     result = known_fit(truth, structure, length=500 if structure is None else 2000)
-    drawn = score_respondents(result, truth.responses[[row]], max_draws=4000, seed=0)
+    drawn = score_respondents(
+        result, truth.responses[[row]], prior="model", max_draws=4000, seed=0
+    )
     covariance = truth.get("ability_correlation", np.eye(1))
     covariance = np.array(covariance) * options.get("ability_spread", 1) ** 2
     mean = np.zeros(len(covariance))
@@ -124,9 +126,7 @@ def test_draws_follow_the_exact_posterior(known_fit, variant, structure, options
 def test_the_population_prior_is_that_of_the_fitted(known_fit, answers):
     truth = simulated("3pno", ability=np.linspace(-3.2, 1.2, N), discrimination=2.5)
     result = known_fit(truth, length=2000)
-    drawn = score_respondents(
-        result, [answers], prior="population", max_draws=4000, seed=0
-    )
+    drawn = score_respondents(result, [answers], max_draws=4000, seed=0)
     variance = (truth["ability"].values.var() + 1 / N) * (1 + 1 / N)
     assert_follows(drawn, truth, 0, [-1], [[variance]], answers)
 
@@ -151,7 +151,9 @@ def test_many_answers_place_someone_far_outside_the_population(known_fit):
 def test_newcomers_have_their_own_trials(known_fit, fitted, given):
     truth = simulated("2pl", trials=fitted)
     y = np.arange(M)[::-1] * (given + 1) // M
-    drawn = score_respondents(known_fit(truth), as_cells([y], trials=given), seed=0)
+    drawn = score_respondents(
+        known_fit(truth), as_cells([y], trials=given), prior="model", seed=0
+    )
     assert_follows(drawn, truth, 0, [0], [[1]], y, given)
 
 
@@ -159,7 +161,7 @@ def test_learned_item_priors_leave_any_ability_prior(known_fit):
     priors = Priors(learned=True, ability=Prior("Normal", mu=1, sigma=2))
     truth = simulated("2pl", priors=priors)
     drawn = score_respondents(
-        known_fit(truth, None, priors), truth.responses[:1], seed=0
+        known_fit(truth, None, priors), truth.responses[:1], prior="model", seed=0
     )
     assert_follows(drawn, truth, 0, [1], [[4]])
 
@@ -169,7 +171,10 @@ def test_a_lacking_covariate_varies_as_among_the_fitted(known_fit):
     truth = simulated("2pl", structure, ability_effect=0.1)
     with pytest.warns(DataWarning, match="'age' is not known for respondent 0"):
         drawn = score_respondents(
-            known_fit(truth, structure), truth.responses.values[:1], seed=0
+            known_fit(truth, structure),
+            truth.responses.values[:1],
+            prior="model",
+            seed=0,
         )
     assert_follows(drawn, truth, 0, [0], [[1 + 0.01 * PEOPLE["age"].var(ddof=0)]])
 
@@ -230,10 +235,55 @@ def test_a_newcomer_is_placed_as_a_joint_fit_places_them(quick_fit):
         "2pl", 600, M, structure=structure, item_data=ITEMS, cluster_spread=0.6, seed=0
     )
     result = quick_fit(truth.responses, "2pl", structure=structure, draws=600, tune=300)
-    drawn = score_respondents(result, truth.responses[:40], seed=0)
+    drawn = score_respondents(result, truth.responses[:40], prior="model", seed=0)
     joint = result["posterior"]["ability"][:, :, :40]
     sd = joint.std(("chain", "draw"))
     gap = (drawn.mean(("chain", "draw")) - joint.mean(("chain", "draw"))) / sd
     # With 200 effective draws or more, either figure has an error below 0.07.
     assert np.sqrt((gap**2).mean()) < 0.1
     assert abs((drawn.std(("chain", "draw")) / sd).mean() - 1) < 0.05
+
+
+@pytest.fixture(scope="module")
+def grouped():
+    """Arms a, b and c have the means 0, 1 and -1, and the spreads 1, 2 and a half."""
+    fixed = {"ability_effect": [1.0, -1.0], "group_spread": [2.0, 0.5]}
+    return simulated("2pl", Structure(groups="arm"), **fixed)
+
+
+@pytest.mark.parametrize("prior", ["model", "population"])
+def test_a_newcomer_has_their_groups_mean_and_spread(known_fit, grouped, prior):
+    result = known_fit(grouped, Structure(groups="arm"))
+    mean, spread = np.tile([[0, 1, -1], [1, 2, 0.5]], N // 3)
+    variance = spread**2
+    if prior == "population":
+        standard = (grouped["ability"].values - mean) / spread
+        mean = mean + spread * standard.mean()
+        variance = variance * (standard.var() + 1 / N) * (1 + 1 / N)
+    drawn = score_respondents(result, grouped.responses[:3], prior=prior, seed=0)
+    for k in range(3):
+        assert_follows(drawn[..., k], grouped, k, [mean[k]], [[variance[k]]])
+
+
+def test_a_group_is_known_by_its_form_or_else_is_anyones(known_fit, grouped):
+    taken = grouped.responses.copy()
+    taken[1::3, :4] = taken[::3, 8:] = taken[2::3, 4:8] = np.nan
+    result = known_fit(grouped, Structure(groups="arm"), responses=taken)
+    np.testing.assert_allclose(
+        score_respondents(result, taken.values[:3], seed=0),
+        score_respondents(result, taken[:3], seed=0),
+    )
+    with pytest.warns(DataWarning, match="'arm' is not known"):
+        drawn = score_respondents(
+            result, grouped.responses.values[:1], prior="model", seed=0
+        )
+    assert_follows(drawn, grouped, 0, [0], [[(1 + 4 + 0.25) / 3 + 2 / 3]])
+
+
+def test_a_negative_slope_counts_against(known_fit):
+    truth = simulated("2pl")
+    truth["discrimination"][::3] *= -1
+    drawn = score_respondents(
+        known_fit(truth), truth.responses[:1], prior="model", seed=0
+    )
+    assert_follows(drawn, truth, 0, [0], [[1]])
