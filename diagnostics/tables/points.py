@@ -19,7 +19,7 @@ from irt_models.exceptions import unspoken
 from irt_models.interface import Fitted, fitted_responses, some_respondents
 
 MAX_CELLS = 50_000_000
-_MOST_DRAWS, _FEWEST_DRAWS = 10_000, 1_000
+_MOST_DRAWS, _FEWEST_DRAWS, _MOST_PAIRED = 10_000, 1_000, 2_000
 # That of an ability in logits, where a right-or-wrong answer adds p (1 - p).
 _PRIOR_PRECISION = 0.35
 # About so many parameters follow a respondent's answers. It was chosen on the settings
@@ -58,9 +58,7 @@ class Points:
         """Row less column, its standard error, and the chance that it is above 0."""
         at = self.rows.searchsorted(rows)
         score, step, subset = self.score[at], self.step[at], self.subset[at]
-        covariance = self.terms[at] @ self.terms[at].T
-        each = covariance.diagonal() + self.own[at]
-        sd = np.sqrt((each[:, None] + each - 2 * covariance).clip(1e-300))
+        sd = np.sqrt(_variances(self.terms[at], self.own[at]).clip(1e-300))
         sd = np.maximum(sd, np.maximum(step[:, None], step))
         gap = np.where(subset[:, None] == subset, score[:, None] - score, np.nan)
         return gap, sd, special.stdtr(self.freedom[at, None], gap / sd)
@@ -77,7 +75,7 @@ class Points:
     def draws(self) -> np.ndarray:
         """Draws from the scores' joint t distribution, shaped (draw, row).
 
-        Each also gets half a step's variance of its own, so that copies rank alike.
+        Whoever is within a step of another gets the rest of it, so copies rank alike.
         """
         terms, n = self.terms, len(self.rows)
         if terms.shape[1] > n:
@@ -86,11 +84,21 @@ class Points:
         length = np.clip(MAX_CELLS // 5 // n, _FEWEST_DRAWS, _MOST_DRAWS)
         freedom, kind = np.unique(np.nan_to_num(self.freedom, nan=1), False, True)
         spread = np.sqrt(freedom / special.chdtri(freedom, rng.random((length, 1))))
-        own = np.sqrt(self.own + self.step**2 / 2 + 1e-24)
+        nearest = np.zeros(n)  # as it is in a crowd
+        if n <= _MOST_PAIRED:
+            nearest = (_variances(terms, self.own) + np.diag([np.inf] * n)).min(axis=1)
+        own = np.sqrt(self.own + (self.step**2 - nearest).clip(1e-24) / 2)
         draws = rng.standard_normal((length, terms.shape[1])) @ terms.T
         for draw, scale in zip(draws, spread, strict=True):
             draw[:] = self.score + (draw + own * rng.standard_normal(n)) * scale[kind]
         return draws
+
+
+def _variances(terms: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Those of the differences between each two rows."""
+    covariance = terms @ terms.T
+    each = covariance.diagonal() + own
+    return each[:, None] + each - 2 * covariance
 
 
 def subsets_of(fit: Fitted, dimension: Hashable) -> np.ndarray:
@@ -231,8 +239,11 @@ def _predicted(
 def _at_estimates(fit: Fitted, rows: np.ndarray, shift: int) -> np.ndarray:
     """Mean responses with no luck, with abilities shifted by so many deviations."""
     problem, cells = fit.problem, fit.cells
-    names = {*problem.variant.parameters} | {"dif"} & {*problem.dims}
-    at = {name: fit.estimate(name).to_numpy().copy() for name in names}
+    at = fit.item_estimates | {
+        "ability": fit.abilities.reshape(problem.shapes["ability"]).copy()
+    }
+    if "dif" in problem.dims:
+        at["dif"] = fit.estimate("dif").to_numpy()
     if shift:
         drawn = fit.has_draws("ability")
         among = fit.draws("ability")[:, rows] if drawn else at["ability"]

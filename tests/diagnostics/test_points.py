@@ -123,6 +123,15 @@ def test_ranks_in_points_are_those_of_a_bootstrap_of_the_items():
     assert table.loc["c", "a"] == pytest.approx(score_gap(result, "c", "a")["p_better"])
 
 
+def test_the_best_of_two_is_the_better():
+    result = held(pd.DataFrame([[1] * 6 + [0] * 3, [1] * 3 + [0] * 6], list("ab")))
+    best, better = (
+        leaderboard(result, by="score")["p_best"],
+        score_gap(result, "a", "b"),
+    )
+    assert best["a"] == pytest.approx(better["p_better"], abs=0.006)  # 3 errors
+
+
 def test_logs_are_ranked_in_points_by_default():
     plain = held(RIGHT, np.arange(4.0))
     logs = held(replace(as_cells(RIGHT), _logs="{}"), np.arange(4.0))
