@@ -192,7 +192,7 @@ def summary(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 @click.command()
-@click.option("--tests", default=50, show_default=True, help="Tests of each setting.")
+@click.option("--tests", default=40, show_default=True, help="Tests of each setting.")
 @runner_options
 def main(runner: Runner, tests: int) -> None:
     """Measure the cover and the width of the intervals."""
