@@ -3,6 +3,7 @@ from .files.samples import Samples as Samples
 from .files.samples import expected_columns as expected_columns
 from .files.samples import read_new_data as read_new_data
 from .files.samples import read_training_data as read_training_data
+from .files.votes import read_long_votes as read_long_votes
 from .files.votes import read_predictions as read_predictions
 from .storage.folder import EXAMPLE_ROWS as EXAMPLE_ROWS
 from .storage.folder import REPORT as REPORT
@@ -18,3 +19,4 @@ from .trial.run import held_out_rows as held_out_rows
 from .trial.run import run_trial as run_trial
 from .trial.scores import Scores as Scores
 from .trial.scores import score_labels as score_labels
+from .votes.ballots import long_columns as long_columns

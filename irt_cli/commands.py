@@ -133,7 +133,7 @@ def train(data: Path, **options: Any) -> int:
 
 @main.command()
 @click.argument("predictions", type=PATH)
-@option("--target", "COLUMN", "The column of true labels.", required=True)
+@option("--target", "COLUMN", "The column of true labels, if there are any.")
 @option("--out", "DIR", "The folder to write.", required=True)
 @shared.aim
 @_pool_option("--weight-method", shared.WEIGHT_METHODS, "Stacked weighs by class too.")
@@ -150,8 +150,9 @@ def train(data: Path, **options: Any) -> int:
 def weigh(predictions: Path, **options: Any) -> int:
     """Weigh models of any kind from their saved predictions.
 
-    PREDICTIONS is a table with a row for each sample, its true label, and a column of
-    predicted labels for each model. An empty cell casts no vote.
+    PREDICTIONS has a row for each sample and a column of labels for each model, or a
+    row for each vote and the columns item, voter and label. An empty cell casts no
+    vote. Where true labels are lacking, the models are judged by their agreement.
     """
     from irt_cli.weigh import run_weigh
 

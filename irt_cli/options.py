@@ -34,7 +34,7 @@ VARIANTS = (
 )
 SAMPLERS = ("auto", "metropolis", "nuts", "random-walk", "gibbs", "em")
 MEASURES = ("mm", "com", "con", "uwa", "acc")
-WEIGHT_METHODS = ("posterior-mean", "plug-in", "stacked")
+WEIGHT_METHODS = ("auto", "posterior-mean", "plug-in", "stacked")
 SEEDS = 2**32
 
 PATH = click.Path(path_type=Path, readable=False)

@@ -10,6 +10,7 @@ import pandas as pd
 from ensemble import Weighing, load_ensemble
 from ensemble.interface import (
     expected_columns,
+    read_long_votes,
     read_manifest,
     read_new_data,
     score_labels,
@@ -48,12 +49,14 @@ def run_predict(
     schema = None if is_vote else estimator.schema_
     columns = expected_columns(manifest["columns"], schema, classes if is_vote else [])
     with reading_notes() as notes:
-        samples = read_new_data(
+        target, reading = manifest.get("target"), table_options(options)
+        samples = read_long_votes(path, reading, target) if is_vote else None
+        samples = samples or read_new_data(
             path,
             columns,
-            table_options(options),
+            reading,
             options["keep"],
-            manifest.get("target"),
+            target,
             classes=classes,
             identifiers=manifest.get("identifiers", ()),
         )
@@ -91,8 +94,9 @@ def run_predict(
 def _vote(weighing: Weighing, votes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """The winners, and the probabilities unless every row has answers of its own."""
     if weighing.classes is None:
-        return weighing.predict(votes).to_numpy(), votes[[]]
-    shares = weighing.predict_proba(votes)
+        predicted = weighing.predict(votes).to_numpy()
+        return predicted, pd.DataFrame(index=range(len(predicted)))
+    shares = weighing.predict_proba(votes).reset_index(drop=True)
     winners = shares.columns.to_numpy(dtype=object)[shares.to_numpy().argmax(axis=1)]
     return np.where(shares.iloc[:, 0].isna(), np.array(None), winners), shares
 

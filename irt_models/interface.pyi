@@ -17,8 +17,13 @@ from .model.priors import PRESETS as PRESETS
 from .model.problem import Problem as Problem
 from .model.problem import make_problem as make_problem
 from .model.problem import squeeze as squeeze
+from .model.results import is_panel as is_panel
 from .model.variants import VARIANTS as VARIANTS
 from .model.variants import get_variant as get_variant
+from .panel.ballots import MOST_PANEL_CLASSES as MOST_PANEL_CLASSES
+from .panel.ballots import Ballots as Ballots
+from .panel.counting import Panel as Panel
+from .panel.fitting import fit_panel as fit_panel
 from .scoring.answers import read_newcomers as read_newcomers
 from .scoring.bank import some_respondents as some_respondents
 from .scoring.influence import item_estimates as item_estimates

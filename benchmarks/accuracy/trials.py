@@ -110,7 +110,7 @@ def _quietly_weigh(trained: TrainedPool, settings: Settings, seed: int) -> Weigh
 def _vote_again(
     trained: TrainedPool, settings: Settings, default: Weighing, seed: int, X_test: Any
 ) -> np.ndarray:
-    weighing = learn(trained.grades, settings, Metric(), default.result, seed)
+    weighing, _ = learn(trained.grades, settings, Metric(), default.result, seed)
     votes = trained.test_votes
     if settings.voting == "hard":
         votes = votes.argmax(axis=2)[..., None] == np.arange(votes.shape[2])

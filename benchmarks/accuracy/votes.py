@@ -18,7 +18,7 @@ from ensemble.weighting.predictions import grade_predictions
 from ensemble.weighting.stacked import N_FOLDS, fit_stack, stacked_shares
 
 LABELLED = (50, 400)
-STACKED, WITHOUT = "stacked", "stacked without abilities"
+PLAIN, STACKED, WITHOUT = "posterior-mean", "stacked", "stacked without abilities"
 # On labels, equal soft votes are the majority vote, with gaps left out.
 VOTE_RIVALS = {
     "majority vote": "equal soft votes",
@@ -40,9 +40,11 @@ def vote_trial(dataset: Dataset, labelled: int, split: int) -> Iterator[Row]:
 
     settings = IRTEnsembleClassifier(voting="hard")._settings()
     result, shares = fit_abilities(grades, settings, split), {}
-    for name, method in ((DEFAULT, settings.weight_method), (STACKED, "stacked")):
-        chosen = replace(settings, weight_method=method)
-        weighing = learn(grades, chosen, Metric(), result, split)
+    for name in (DEFAULT, PLAIN, STACKED):
+        chosen = replace(settings, weight_method=PLAIN if name == DEFAULT else name)
+        weighing, _ = learn(
+            grades, chosen, Metric(), result, split, tries_stack=name == DEFAULT
+        )
         with np.errstate(invalid="ignore"):  # a row without votes
             shares[name] = weighing._count(votes)
     constant = np.full((len(votes), 1), 1 / len(votes))
@@ -65,6 +67,7 @@ def report(rows: pd.DataFrame) -> list[str]:
         best = wide[wide[list(VOTE_RIVALS)].mean().idxmax()]
         differences = {
             "default less best rival": wide[DEFAULT] - best,
+            "default less posterior-mean": wide[DEFAULT] - wide[PLAIN],
             "stacked less best rival": wide[STACKED] - best,
             "abilities add": wide[STACKED] - wide[WITHOUT],
         }

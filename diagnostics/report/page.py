@@ -10,14 +10,17 @@ import jinja2
 import pandas as pd
 import xarray as xr
 
+from diagnostics.convergence import check_convergence
 from diagnostics.plots.ensemble import Weights
 from diagnostics.report import blocks
 from diagnostics.report.findings import examine, summarise
+from diagnostics.report.panel import panel_parts
 from diagnostics.report.sections import ensemble_section, fit_sections
 from diagnostics.report.structure import structure_sections
 from diagnostics.report.svg import drawing_for_svg
 from irt_models import ConvergenceWarning, DataWarning
 from irt_models.exceptions import unspoken
+from irt_models.interface import is_panel
 from irt_models.io import PathLike, as_pandas, atomic_path, check_output_path
 
 
@@ -81,20 +84,22 @@ def write_report(
     with drawing_for_svg():
         sections.append(("Ensemble", ensemble_section(weights, pruning)))
     # The page says for itself what its tables would warn of.
-    with unspoken(ConvergenceWarning, DataWarning):
-        found = examine(result)
-        with drawing_for_svg():
-            parts = structure_sections(found.fit)
+    with unspoken(ConvergenceWarning, DataWarning), drawing_for_svg():
+        if is_panel(result):
+            convergence = check_convergence(result)
+            sentences, further = panel_parts(result)
+            sections += further
+        else:
+            found = examine(result)
+            parts, convergence = structure_sections(found.fit), found.convergence
             sections += [(part.heading, part.blocks) for part in parts]
             sections += fit_sections(found)
+            sentences = summarise(found, [p.sentence for p in parts if p.sentence])
     page = _template().render(
         title=title or "Item response report",
-        status=found.convergence.status,
-        verdict=str(found.convergence).split("\n"),
-        sentences=[
-            *summarise(found, [p.sentence for p in parts if p.sentence]),
-            *([notes] if isinstance(notes, str) else notes),
-        ],
+        status=convergence.status,
+        verdict=str(convergence).split("\n"),
+        sentences=[*sentences, *([notes] if isinstance(notes, str) else notes)],
         sections=[section for section in sections if section[1]],
         version=result.attrs["irt_ensemble_version"],
     )

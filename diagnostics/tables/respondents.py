@@ -8,11 +8,12 @@ import xarray as xr
 
 from diagnostics.draws import tail_probabilities
 from diagnostics.names import positions
+from diagnostics.tables.panel import panel_leaderboard
 from diagnostics.tables.points import find_points
 from diagnostics.tables.standings import CLEAR_LEAD, Standings, ranked_by
 from irt_models import DataWarning
 from irt_models.exceptions import warn
-from irt_models.interface import Fitted
+from irt_models.interface import Fitted, is_panel
 
 MAX_COMPARED = 5_000
 
@@ -29,7 +30,8 @@ def leaderboard(
     Parameters
     ----------
     result : DataTree
-        A fit.
+        A fit. Voters who were weighed without labels are ranked by ability, with their
+        estimated accuracy as the ``score``.
     by : {"ability", "score"}, optional
         What to rank by. The default is "score" for a fit of evaluation logs, and
         "ability" otherwise.
@@ -68,6 +70,8 @@ def leaderboard(
     >>> board[["rank", "score", "flag"]].iloc[0].tolist() == [1, 1.0, "all-right"]
     True
     """
+    if is_panel(result):
+        return panel_leaderboard(result, prob)
     fit = Fitted(result)
     table = Standings(fit, dimension, ranked_by(fit, by), prob).table
     if "subset" in table:

@@ -179,6 +179,8 @@ def read_labelled_rows(
     options: TableOptions,
     text: Sequence[str],
     weight: str | None,
+    *,
+    keep_unlabelled: bool = False,
 ) -> tuple[pd.DataFrame, int, np.ndarray | None, bool]:
     """The rows that have a label and a weight, the target's position, and the weights.
 
@@ -189,7 +191,17 @@ def read_labelled_rows(
         raise ValueError(f"The column {target!r} is the target, so do not ignore it.")
     label = find_column(table, target)
     is_settled = label in [find_column(table, name) for name in text]
-    table, weights = table[_has_label(table.iloc[:, label], options, is_settled)], None
+    labelled, weights = _has_label(table.iloc[:, label], options, is_settled), None
+    if keep_unlabelled:
+        table = table.copy()
+        table.isetitem(label, table.iloc[:, label].astype(object).where(labelled))
+    elif not labelled.all():
+        log.info(
+            "Left out %s row(s) without a label, the first of them row %s.",
+            f"{(~labelled).sum():,}",
+            table.index[~labelled][0],
+        )
+        table = table[labelled]
     if weight is not None:
         if (j := find_column(table, weight)) == label:
             raise table_error(
@@ -219,12 +231,6 @@ def _has_label(
     unlabelled = absent[codes]
     if unlabelled.all():
         raise table_error(column, f"column {quoted(column.name)} holds no labels.")
-    if unlabelled.any():
-        log.info(
-            "Left out %s row(s) without a label, the first of them row %s.",
-            f"{unlabelled.sum():,}",
-            column.index[unlabelled][0],
-        )
     return ~unlabelled
 
 

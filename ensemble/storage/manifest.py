@@ -14,6 +14,7 @@ from ensemble.pruning.selection import Selection
 from ensemble.storage.json_values import decode, encode
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weighing import Weighing
+from irt_models.interface import Panel
 
 Ensemble = IRTEnsembleClassifier | MarginPrunedClassifier
 ESTIMATORS = {c.__name__: c for c in (IRTEnsembleClassifier, MarginPrunedClassifier)}
@@ -40,6 +41,7 @@ def describe(saved: Ensemble | Weighing) -> tuple[dict[str, Any], dict[str, Any]
             "columns": dict.fromkeys(map(str, saved._voters), "text"),
             "selection": saved.selection and encode(asdict(saved.selection)),
             "fitted": encode({k: getattr(saved, k) for k in (*_LEARNED, "voting")}),
+            **_optional_parts(saved),
         }, {}
 
     objects: dict[str, Any] = {}
@@ -79,6 +81,13 @@ def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> A
     if manifest["estimator"] == Weighing.__name__:
         names, selection = decode(manifest["members"]), manifest["selection"]
         selection = selection and Selection(**decode(selection))
+        if "accuracy" in manifest:
+            fitted["accuracy"] = pd.DataFrame(decode(manifest["accuracy"]), names)
+        if "panel" in manifest:
+            fitted["_panel"] = Panel(**decode(manifest["panel"]))
+        if "labelled" in manifest:
+            inner = manifest["labelled"] | {"estimator": Weighing.__name__}
+            fitted["_labelled"] = restore(inner, {}, None)
         return _weighing(manifest, names, result=result, selection=selection, **fitted)
 
     estimator = ESTIMATORS[manifest["estimator"]](**decoded("settings"))
@@ -101,6 +110,17 @@ def stored_objects(manifest: dict[str, Any]) -> dict[str, str]:
     entries = manifest.get("settings", {}) | manifest["fitted"]
     tagged = {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
     return {name: e["$object"] for name, e in tagged.items() if "$object" in e}
+
+
+def _optional_parts(weighing: Weighing) -> dict[str, Any]:
+    parts = {}
+    if weighing.accuracy is not None:
+        parts["accuracy"] = encode(weighing.accuracy.to_dict("list"))
+    if weighing._panel is not None:
+        parts["panel"] = encode(asdict(weighing._panel))
+    if weighing._labelled is not None:
+        parts["labelled"] = describe(weighing._labelled)[0]
+    return parts
 
 
 def _describe_weights(weighing: Weighing) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ensemble.data.columns import find_values, rows_of
+from ensemble.votes.metric import wilson_interval
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
 
@@ -34,14 +34,6 @@ def _recall(right: pd.DataFrame, truth: np.ndarray) -> pd.DataFrame:
     by_class = right.groupby(truth)
     recall = pd.concat([by_class.size().rename("rows"), by_class.mean()], axis=1)
     return recall.rename_axis("class")
-
-
-def wilson_interval(share: Any, n: float) -> tuple[Any, Any]:
-    """The 90% interval of a share of `n` rows, where `n` need not be whole."""
-    z = special.ndtri(0.95)
-    centre = (n * share + z**2 / 2) / (n + z**2)
-    reach = z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)
-    return np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
 
 
 def score_predictions(

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sklearn.utils import _safe_indexing
 
 from ensemble.votes.scorers import Scorer, call_scorer
@@ -82,6 +83,14 @@ class Metric:
 def standard_error(jackknife: np.ndarray) -> np.ndarray:
     """The standard error of a statistic from `Metric.jackknife`, along axis 0."""
     return np.sqrt((N_PARTS - 1) * jackknife[1:].var(axis=0))
+
+
+def wilson_interval(share: Any, n: Any) -> tuple[Any, Any]:
+    """The 90% interval of a share of `n` rows, where `n` need not be whole."""
+    z = special.ndtri(0.95)
+    centre = (n * share + z**2 / 2) / (n + z**2)
+    reach = z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)
+    return np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
 
 
 def is_clear_gain(jackknife: np.ndarray, standard_errors: float) -> Any:

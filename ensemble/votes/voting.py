@@ -55,7 +55,7 @@ def weighted_vote(
     votes = read_votes(predictions, mask=mask, rows=samples)
     codes = votes.codes
     strength = _read_weights(weights, predictions, samples, codes.shape)
-    _check_spellings(votes)
+    check_spellings(votes)
 
     winners = np.empty(len(codes), np.intp)
     for rows in row_blocks(*codes.shape):
@@ -86,7 +86,7 @@ def add_votes(weights: np.ndarray, votes: Iterable[np.ndarray]) -> np.ndarray:
     return totals
 
 
-def _check_spellings(votes: Votes) -> None:
+def check_spellings(votes: Votes) -> None:
     """Refuse a label that some members spell one way, and the rest another."""
     first: dict[str, int] = {}
     labels = votes.classes[:MOST_LABELS_COMPARED].tolist()

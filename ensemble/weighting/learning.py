@@ -1,6 +1,7 @@
 """From graded votes to a `Weighing`: prune, fit the abilities, weigh, and calibrate."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from ensemble.weighting.evidence import Evidence
 from ensemble.weighting.merit import Merit, member_scores
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import Settings
+from ensemble.weighting.stacked import clearly_better
 from ensemble.weighting.weighing import Weighing
 from irt_models import DataWarning, fit
 from irt_models.exceptions import warn
@@ -28,8 +30,13 @@ from irt_models.interface import squeeze
 MAX_ITEMS_WITH_DRAWS = 5_000
 
 
-def weigh(votes: Votes, settings: Settings, seed: int) -> Weighing:
-    """Weigh the members by their votes on samples whose class is known."""
+def weigh(
+    votes: Votes, settings: Settings, seed: int, *, tries_stack: bool = False
+) -> Weighing:
+    """Weigh the members by their votes on samples whose class is known.
+
+    With `tries_stack`, the stacked vote takes over where it is clearly better.
+    """
     everyone, selection = votes.members, None
     factors = class_weights(settings.class_weight, votes)
     metric = Metric(as_scorer(settings.scoring), factors)
@@ -40,7 +47,7 @@ def weigh(votes: Votes, settings: Settings, seed: int) -> Weighing:
     votes = votes.of_samples(np.flatnonzero(votes.given.any(axis=1)))
 
     result = fit_abilities(votes, settings, seed)
-    weighing = learn(votes, settings, metric, result, seed)
+    weighing, _ = learn(votes, settings, metric, result, seed, tries_stack=tries_stack)
     if weighing.distinguishable is False and len(votes.members) > 1:
         warn(
             f"The posterior cannot tell the {len(votes.members)} members apart on "
@@ -94,39 +101,53 @@ def _squeezed(shares: xr.DataArray) -> xr.DataArray | None:
 
 
 def learn(
-    votes: Votes, settings: Settings, metric: Metric, result: xr.DataTree, seed: int
-) -> Weighing:
-    """Run the weight method, calibrate its vote, and weigh the classes."""
+    votes: Votes,
+    settings: Settings,
+    metric: Metric,
+    result: Any,
+    seed: int,
+    *,
+    tries_stack: bool = False,
+) -> tuple[Weighing, np.ndarray | None]:
+    """Run the weight method, calibrate its vote, and weigh the classes.
+
+    The held-out vote comes back too. With no `result`, scores stand in for abilities.
+    """
     votes, factors = _as_cast(votes, settings), metric.class_weights
     temperature, scores = _fixed_temperature(votes, settings), None
-    if not metric.is_plain(votes):
+    if result is None or not metric.is_plain(votes):
         has_aim = metric.scorer is not None or factors is not None
         scores = member_scores(votes, metric, cull=has_aim and temperature != np.inf)
     merit = Merit(result, scores)
     calibrated = settings.tries_calibration and not votes.free
-    weights = WEIGHT_METHODS[settings.weight_method].learn(
-        Evidence(votes, merit, metric, temperature, seed, settings.n_jobs, calibrated)
+    evidence = Evidence(
+        votes, merit, metric, temperature, seed, settings.n_jobs, calibrated
     )
-    calibration = None
+    method = settings.weight_method
+    weights = WEIGHT_METHODS[method].learn(evidence)
+    if tries_stack and (stack := clearly_better(evidence, weights)):
+        method, weights = "stacked", stack
+    calibration, finished = None, None
     if weights.held_out is not None:
         if calibrated:
             calibration = choose_calibration(votes, weights.held_out)
+        finished = finish(weights.held_out + 1e-30, calibration, None)
         if metric.scorer is not None and factors is None:
-            finished = finish(weights.held_out + 1e-30, calibration, None)
             factors = choose_factors(votes, metric, finished)
-    return Weighing(
+    weighing = Weighing(
         pd.Series(weights.by_member, votes.members, name="weight"),
         None if votes.free else votes.classes,
         result=result,
         temperature=weights.temperature,
         distinguishable=merit.distinguishable,
         item_model=weights.model,
-        weight_method=settings.weight_method,
+        weight_method=method,
         voting=settings.voting,
         calibration=calibration,
         class_factors=factors,
         member_scores=scores,
     )
+    return weighing, finished
 
 
 def _as_cast(votes: Votes, settings: Settings) -> Votes:

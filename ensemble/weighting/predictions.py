@@ -10,12 +10,15 @@ import pandas as pd
 from ensemble.data.labels import sample_names
 from ensemble.data.sample_weights import relative
 from ensemble.data.seeds import MAX_SEED, as_generator
+from ensemble.votes.ballots import as_votes, lacks_labels, long_columns, read_ballots
+from ensemble.votes.metric import wilson_interval
 from ensemble.votes.reading import distinct, plain_labels, read_votes
 from ensemble.votes.scorers import asked_by_scorer
 from ensemble.votes.votes import Votes
 from ensemble.weighting.learning import weigh
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import DEFAULT_VARIANT, Settings
+from ensemble.weighting.unlabelled import LEAST_FILLED, weigh_panel
 from ensemble.weighting.weighing import Weighing
 from ensemble.weighting.weights import check_linked
 from irt_models.exceptions import check_choice
@@ -27,7 +30,7 @@ MOST_CELLS = 200_000_000
 
 def weigh_predictions(
     predictions: Any,
-    y: Any,
+    y: Any = None,
     *,
     classes: Any = None,
     mask: Any = None,
@@ -36,7 +39,7 @@ def weigh_predictions(
     sampler: str = "auto",
     fit_options: Mapping[str, Any] | None = None,
     temperature: float | str = "auto",
-    weight_method: str = "posterior-mean",
+    weight_method: str = "auto",
     prune_to: int | str | None = None,
     pruning_options: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
@@ -54,9 +57,15 @@ def weigh_predictions(
         Labels of any type, as a DataFrame or dict with a column for each model. Or
         class probabilities: a dict from each model's name to an array (sample, class),
         or one array (sample, member, class). The models must not have been trained on
-        these samples. An empty cell is no vote, and neither right nor wrong.
-    y : array-like of shape (sample,)
-        The true labels, matched to the rows by index if both have one.
+        these samples. An empty cell is no vote, and neither right nor wrong. Or a long
+        table, with a row for each vote and the columns ``item``, ``voter`` and
+        ``label``.
+    y : array-like of shape (sample,), optional
+        The true labels, matched to the rows by index if both have one; for a long
+        table, a Series or dict by item. If some or all are missing, the true class is
+        a latent variable, and members are judged by their agreement as well. That
+        cannot show mistakes that they share. It takes `sampler` ``"auto"`` or
+        ``"nuts"``, and none of the other arguments that choose a model or a vote.
     classes : array-like of shape (class,), optional
         The label of each column of probabilities. By default the sorted labels of `y`.
         Columns that are named after the classes are matched by name.
@@ -65,8 +74,10 @@ def weigh_predictions(
     variant, priors, sampler, fit_options, temperature, prune_to, pruning_options
         As for `IRTEnsembleClassifier`. The temperature is chosen for a hard vote of
         labels, or for a soft vote of probabilities.
-    weight_method : {"posterior-mean", "plug-in", "stacked"}, default "posterior-mean"
-        The `method` of `vote_weights`, or weights by model and class.
+    weight_method : {"auto", "posterior-mean", "plug-in", "stacked"}, default "auto"
+        The `method` of `vote_weights`, or weights by model and class. ``"auto"``
+        reports the posterior-mean weights, and votes by them unless the stacked vote
+        is clearly better on held-out samples, or a `temperature` is given.
     n_jobs : int, optional
         The number of chains to run side by side.
     seed : int, optional
@@ -80,9 +91,9 @@ def weigh_predictions(
     -------
     Weighing
         Its ``predict`` and ``predict_proba`` vote on new predictions. It holds
-        ``weights``, a Series with every model (zero if pruned away); ``temperature``;
-        ``result``, the IRT fit of the models kept; ``distinguishable``; and after
-        pruning ``selection``, with ``selected``, ``order`` and ``curve``.
+        ``weights``, a Series with every model (zero if pruned away); ``accuracy``;
+        ``temperature``; ``result``, the fit of the models kept; ``distinguishable``;
+        and after pruning ``selection``, with ``selected``, ``order`` and ``curve``.
 
     Examples
     --------
@@ -99,19 +110,23 @@ def weigh_predictions(
     >>> new = pd.DataFrame({"large": [1, None], "medium": [0, 0], "small": [0, 0]})
     >>> weighing.predict(new).tolist()
     [1, 0]
+
+    Without labels, three or more voters show by their agreement who is right:
+
+    >>> weigh_predictions(table, seed=0).accuracy["accuracy"].round(1).idxmin()
+    'small'
     """
     served = [name for name, row in WEIGHT_METHODS.items() if not row.needs_features]
-    check_choice("weight_method", weight_method, served)
-    votes = grade_predictions(predictions, y, classes, mask, sample_weight)
-    are_labels = votes.probabilities is None
+    check_choice("weight_method", weight_method, ["auto", *served])
+    seed = int(as_generator(seed).integers(MAX_SEED))
     settings = Settings(
         variant=variant,
         priors=priors,
         sampler=sampler,
         fit_options=fit_options,
-        voting="hard" if are_labels else "soft",
+        voting="hard",
         temperature=temperature,
-        weight_method=weight_method,
+        weight_method="posterior-mean" if weight_method == "auto" else weight_method,
         prune_to=prune_to,
         pruning_options=pruning_options,
         n_jobs=n_jobs,
@@ -119,6 +134,31 @@ def weigh_predictions(
         class_weight=class_weight,
         calibrate=calibrate,
     )
+    if long_columns(predictions) or lacks_labels(predictions, y):
+        ballots = read_ballots(predictions, y, classes, mask)
+        size = len(ballots.items), len(ballots.voters)
+        is_sparse = len(ballots.item) < LEAST_FILLED * size[0] * size[1]
+        if is_sparse or (ballots.truth < 0).any():
+            _refuse_choices(
+                variant=variant != DEFAULT_VARIANT,
+                priors=priors is not None,
+                temperature=temperature != "auto",
+                weight_method=weight_method != "auto",
+                prune_to=prune_to is not None,
+                scoring=scoring is not None,
+                class_weight=class_weight is not None,
+                calibrate=calibrate != "auto",
+                sample_weight=sample_weight is not None,
+            )
+            free = len(ballots.classes) > _most_classes(size[0], len(ballots.item))
+            return weigh_panel(ballots, settings, seed, free)
+        votes = as_votes(ballots, *map(np.arange, size))
+        cells = pd.DataFrame(votes.classes[votes.codes], votes.samples, votes.members)
+        predictions, y, mask = cells, votes.classes[votes.truth], votes.given
+
+    votes = grade_predictions(predictions, y, classes, mask, sample_weight)
+    are_labels = votes.probabilities is None
+    settings = settings if are_labels else replace(settings, voting="soft")
     if not votes.free:
         asked = asked_by_scorer(scoring, {"sample_weight": votes.weights})
         votes, labels = replace(votes, asked=asked), votes.classes[votes.truth]
@@ -128,9 +168,25 @@ def weigh_predictions(
             "The predictions hold too many different answers to be classes, so only "
             "right and wrong can count; leave scoring and class_weight out."
         )
-    weighing = weigh(votes, settings, int(as_generator(seed).integers(MAX_SEED)))
+    tries_stack = weight_method == "auto" and temperature == "auto"
+    weighing = weigh(votes, settings, seed, tries_stack=tries_stack)
     check_linked(weighing.result)
-    return weighing
+    return replace(weighing, accuracy=_counted_accuracy(votes))
+
+
+def _refuse_choices(**is_chosen: bool) -> None:
+    for name in filter(is_chosen.get, is_chosen):
+        raise ValueError(
+            f"{name} needs a true label for every sample, and a wide table; leave it "
+            "out, or pass only the labelled samples, with a column for each model."
+        )
+
+
+def _counted_accuracy(votes: Votes) -> pd.DataFrame:
+    n = pd.Series(votes.given.sum(axis=0), votes.members)
+    share = (votes.codes == votes.truth[:, None]).sum(axis=0) / n
+    lower, upper = wilson_interval(share, n)
+    return pd.DataFrame({"accuracy": share, "lower": lower, "upper": upper})
 
 
 def grade_predictions(
@@ -141,8 +197,6 @@ def grade_predictions(
     sample_weight: Any = None,
 ) -> Votes:
     """Read the arguments of `weigh_predictions`, less the samples of weight zero."""
-    if y is None:
-        raise ValueError("y is None; pass the true label of each sample.")
     votes = read_votes(
         predictions, y, classes=classes, mask=mask, sample_weight=sample_weight
     )
@@ -159,11 +213,15 @@ def grade_predictions(
     return replace(votes, weights=relative(votes.weights))
 
 
+def _most_classes(n_samples: int, n_cells: int) -> int:
+    return max(min(MOST_CLASSES, max(n_samples // 2, 20), MOST_CELLS // n_cells), 2)
+
+
 def _as_classes_or_answers(votes: Votes) -> Votes:
     """Too many labels are free answers, of which only right and wrong count."""
     n_samples, n_true = len(votes.truth), len(np.unique(votes.truth))
-    most = min(MOST_CLASSES, max(n_samples // 2, 20), MOST_CELLS // votes.codes.size)
-    if len(votes.classes) <= max(most, 2):
+    most = _most_classes(n_samples, votes.codes.size)
+    if len(votes.classes) <= most:
         return replace(votes, classes=plain_labels(votes.classes))
     if n_true <= min(most, n_samples / 5):
         n_labels = pd.DataFrame(votes.codes, columns=votes.members).nunique()

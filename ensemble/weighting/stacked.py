@@ -16,7 +16,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ensemble.threads import one_thread
-from ensemble.votes.metric import class_shares
+from ensemble.votes.metric import class_shares, is_clear_gain
 from ensemble.votes.votes import N_PARTS, Votes, part_of_sample
 from ensemble.weighting import constant
 from ensemble.weighting.evidence import Evidence, Weights
@@ -32,6 +32,8 @@ BY_CLASS = [(w, u, 0.0) for w, u in product((0.0, 0.2, 1.0), (0.2, 0.6, 2.0))]
 BY_CONFUSION = [(0.1, 0.1, 0.1), (0.2, 0.2, 0.2), (0.2, 0.6, 0.6), (0.2, 0.6, 2.0)]
 # Confusions grow with the square of the classes, and of two say nothing that u cannot.
 CONFUSED_CLASSES = range(3, 31)
+# By how many standard errors the stacked vote must lead, where nobody asked for it.
+CLEAR_LEAD = 2.0
 
 
 class Stack(TypedDict):
@@ -196,16 +198,36 @@ def _terms(draws: np.ndarray, useful: np.ndarray, temperature: float) -> np.ndar
 
 def learn(evidence: Evidence) -> Weights:
     """The weights by member are the shares of the positive mean weights."""
+    found = _stacked(evidence, constant.learn("posterior-mean", evidence))
+    mean = (found.model["weights"] * class_shares(evidence.votes)).sum(axis=1)
+    positive = np.maximum(mean, 0)
+    return (
+        found._replace(by_member=positive / positive.sum()) if positive.any() else found
+    )
+
+
+def clearly_better(evidence: Evidence, plain: Weights) -> Weights | None:
+    """The `plain` weights with the stacked vote, if that is clearly the better."""
+    votes, metric = evidence.votes, evidence.metric
+    if votes.free or len(votes.truth) < N_PARTS:
+        return None
+    found, rows = _stacked(evidence, plain), votes.judged_rows
+    ours, theirs = (
+        metric.jackknife(votes, metric.at_best(votes, shares, rows)[0], rows)
+        for shares in (found.held_out, plain.held_out)
+        if shares is not None
+    )
+    return found if is_clear_gain(ours - theirs, CLEAR_LEAD) else None
+
+
+def _stacked(evidence: Evidence, plain: Weights) -> Weights:
     votes, merit = evidence.votes, evidence.merit
-    plain = constant.learn("posterior-mean", evidence)
     draws, useful = POSTERIOR_MEAN.few_draws(merit.draws), merit.useful
     # A fold is two parts, and to first order their shifts add up.
     shifts = merit.shifts.reshape(2, N_FOLDS, -1).sum(axis=0)
     terms = [_terms(draws + s, useful, plain.temperature) for s in (0, *shifts)]
     stack, held_out = fit_stack(votes, terms)
-    positive = np.maximum((stack["weights"] * class_shares(votes)).sum(axis=1), 0)
-    by_member = positive / positive.sum() if positive.any() else plain.by_member
-    return plain._replace(by_member=by_member, model=stack, held_out=held_out)
+    return plain._replace(model=stack, held_out=held_out)
 
 
 def vote(weights: Weights, cast: Iterable[np.ndarray], X: Any) -> np.ndarray:

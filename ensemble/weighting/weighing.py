@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing
 
 from ensemble.data.columns import rows_of
 from ensemble.pruning.selection import Selection
+from ensemble.votes.ballots import as_ballots, as_votes, long_columns, read_long
 from ensemble.votes.reading import distinct, read_votes
 from ensemble.votes.votes import Votes
 from ensemble.weighting.calibration import Calibration, finish
@@ -18,6 +19,7 @@ from ensemble.weighting.merit import Merit
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weights import require_draws
 from irt_models.exceptions import DataWarning, warn
+from irt_models.interface import Ballots, Panel
 from irt_models.io import counts_from_zero, listing
 
 # The most values of (sample, draw, class or member) that are held at once.
@@ -43,10 +45,15 @@ class Weighing:
     ----------
     weights : Series of shape (member,)
         A weight for every member, in the order of the table; zero if pruned away.
+    accuracy : DataFrame of shape (member, 3)
+        ``accuracy`` on the samples that each answered, and its 90% interval, ``lower``
+        to ``upper``. Where labels are lacking it is an estimate from agreement, and
+        mistakes that the members share cannot be seen. None if saved without it.
     temperature : float
         The temperature of the softmax; ``inf`` for equal votes.
     result : DataTree
-        The IRT fit of the members that were kept.
+        The IRT fit of the members that were kept. Where labels are lacking, it is a fit
+        of the latent-label model, whose group ``consensus`` has the samples' classes.
     distinguishable : bool or None
         Whether the samples tell any member from the rest; None for point estimates.
     selection : Selection or None
@@ -58,7 +65,8 @@ class Weighing:
     classes : ndarray or None
         The labels; None if the answers are too many to be classes.
     weight_method, voting : str
-        The method, and whether it weighed labels (``"hard"``) or probabilities.
+        The method that votes, and whether it weighed labels (``"hard"``) or
+        probabilities.
     calibration, class_factors, member_scores
         As the fitted attributes of `IRTEnsembleClassifier`.
     """
@@ -77,6 +85,11 @@ class Weighing:
     calibration: Calibration | None = None
     class_factors: np.ndarray | None = None
     member_scores: np.ndarray | None = None
+    accuracy: pd.DataFrame | None = None
+    # Where labels were lacking, the latent-label model votes, together with any
+    # weighing of the labelled samples alone.
+    _panel: Panel | None = None
+    _labelled: "Weighing | None" = None
 
     def predict_proba(self, predictions: Any) -> pd.DataFrame:
         """Return the probability of each class, by the members' new predictions.
@@ -85,7 +98,9 @@ class Weighing:
         ----------
         predictions : array-like of shape (sample, member), or dict
             Labels or probabilities, as for `weigh_predictions`. Members are matched by
-            name, and other columns are ignored. An empty cell casts no vote.
+            name, and other columns are ignored. An empty cell casts no vote. In a long
+            table, a new voter counts as an average one if labels were lacking, and
+            otherwise not at all.
 
         Returns
         -------
@@ -93,7 +108,12 @@ class Weighing:
             NaN in a row on which no member votes.
         """
         votes = self._read(predictions)
-        return pd.DataFrame(self._shares(votes), votes.samples, votes.classes)
+        if isinstance(votes, Votes):
+            return pd.DataFrame(self._shares(votes), votes.samples, votes.classes)
+        shares, labels = self._poll(votes)
+        if labels is not None:
+            shares = _by_class(shares, labels, len(votes.classes))
+        return pd.DataFrame(shares, votes.items, votes.classes)
 
     def predict(self, predictions: Any) -> pd.Series:
         """Return the class with the largest `predict_proba`, the first if tied.
@@ -109,6 +129,9 @@ class Weighing:
             Missing in a row on which no member votes.
         """
         votes = self._read(predictions)
+        if isinstance(votes, Ballots):
+            found = self._consensus(votes)
+            return found["label"].mask(found["probability"].isna()).rename("prediction")
         # A column for every free answer could fill the memory.
         counted = votes.by_row() if self.classes is None else votes
         shares = self._shares(counted)
@@ -167,8 +190,29 @@ class Weighing:
         scores = self.member_scores
         return names if scores is None else names[np.isfinite(scores[0])]
 
-    def _read(self, predictions: Any) -> Votes:
-        votes = read_votes(predictions, classes=self.classes, pick=self._columns)
+    def _read(self, predictions: Any) -> Votes | Ballots:
+        """Ballots for a panel, with the fitted voters first, and otherwise Votes."""
+        votes: Votes | Ballots
+        if long_columns(predictions):
+            votes = read_long(predictions, self.classes)
+            fitted, given = self.weights.index.map(str), votes.voters.map(str)
+            if not given.isin(fitted).any():
+                raise ValueError(
+                    f"None of the voters {listing(given)} was weighed; name them as "
+                    f"before ({listing(fitted)})."
+                )
+            names = fitted.append(given.difference(fitted))
+            voter = names.get_indexer(given)[votes.voter]
+            votes = replace(votes, voter=voter, voters=names)
+            if self._panel is None:
+                places = names.get_indexer(self._voters.map(str))
+                votes = as_votes(votes, np.arange(len(votes.items)), places)
+                votes = replace(votes, truth=votes.truth[:0])
+        else:
+            votes = read_votes(predictions, classes=self.classes, pick=self._columns)
+            votes = votes.hardened() if self.voting == "hard" else votes
+            if self._panel is not None:
+                votes = as_ballots(replace(votes, members=self._voters))
         known = votes.classes if self.classes is None else self.classes
         if len(new := votes.classes[len(known) :]):
             warn(
@@ -176,13 +220,40 @@ class Weighing:
                 f"{listing(known)}; each counts as a new class.",
                 DataWarning,
             )
-        if n_silent := int((~votes.given.any(axis=1)).sum()):
+        cast = votes.given.sum(axis=1) if isinstance(votes, Votes) else votes.by_item()
+        if n_silent := int((cast == 0).sum()):
             warn(
-                f"No member votes on {rows_of(n_silent, len(votes.codes))}, which get "
+                f"No member votes on {rows_of(n_silent, len(cast))}, which get "
                 "no prediction.",
                 DataWarning,
             )
-        return votes.hardened() if self.voting == "hard" else votes
+        return votes
+
+    def _poll(self, ballots: Ballots) -> tuple[np.ndarray, np.ndarray | None]:
+        """The panel's probabilities; for numbered answers also the label of each."""
+        assert self._panel is not None
+        labels, other = None, None
+        if self._panel.shares is None:
+            ballots, labels = ballots.numbered()
+        if self._labelled is not None:
+            voters = ballots.voters.map(str).get_indexer(
+                self._labelled._voters.map(str)
+            )
+            votes = as_votes(ballots, np.arange(len(ballots.items)), voters)
+            other = self._labelled._shares(votes)
+        return self._panel.probabilities(ballots, other), labels
+
+    def _consensus(self, ballots: Ballots) -> pd.DataFrame:
+        """Each item's likeliest label, and its probability."""
+        shares, labels = self._poll(ballots)
+        rows = np.arange(len(shares))
+        if labels is None:
+            best = winners = shares.argmax(axis=1)
+        else:
+            best = np.where(labels < 0, -1, shares).argmax(axis=1)
+            winners = labels[rows, best]
+        table = pd.DataFrame({"probability": shares[rows, best]}, ballots.items)
+        return table.assign(label=ballots.classes[winners])
 
     def _columns(self, names: pd.Index | None, width: int) -> np.ndarray:
         """The column of each voter; by position if either side has no names."""
@@ -225,3 +296,13 @@ class Weighing:
                 shares[:, n_known:] *= named[:, n_known:]
                 shares /= shares.sum(axis=1, keepdims=True)
         return np.where(np.asarray(votes.given.any(axis=1))[:, None], shares, np.nan)
+
+
+def _by_class(shares: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """Spread the chance of the answers that nobody gave over the other classes."""
+    rows, numbers = np.nonzero(labels >= 0)
+    rest = (shares * (labels < 0)).sum(axis=1)
+    rest /= (n_classes - (labels >= 0).sum(axis=1)).clip(1)
+    table = np.repeat(rest[:, None], n_classes, axis=1)
+    table[rows, labels[rows, numbers]] = shares[rows, numbers]
+    return table / table.sum(axis=1, keepdims=True)

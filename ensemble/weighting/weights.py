@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.exceptions import check_choice
-from irt_models.interface import Fitted
+from irt_models.interface import Fitted, is_panel
 from irt_models.io import as_pandas, column_labels, listing
 
 SEARCH_DRAWS = 400
@@ -93,7 +93,7 @@ def vote_weights(
     check_temperature(temperature)
     check_linked(ability)
     draws, names = ability_draws(ability)
-    weights = SUMMARIES[method].weights(draws, temperature)
+    weights = SUMMARIES[method].weights(*_shared(ability, draws, temperature))
     if names is None:
         return weights
     if isinstance(ability, Mapping | xr.DataArray):
@@ -139,10 +139,21 @@ def weight_intervals(
     check_linked(ability)
     draws, names = ability_draws(ability)
     require_draws(draws)
+    draws, temperature = _shared(ability, draws, temperature)
     lower, upper = np.quantile(softmax(draws, temperature), tails, axis=0)
     weights = SUMMARIES[method].weights(draws, temperature)
     table = pd.DataFrame({"weight": weights, "lower": lower, "upper": upper}, names)
     return table.rename_axis("respondent")
+
+
+def _shared(
+    fit: Any, draws: np.ndarray, temperature: float
+) -> tuple[np.ndarray, float]:
+    """The draws and a temperature under which a panel's copies share one weight."""
+    if not is_panel(fit):
+        return draws, temperature
+    counts_as = fit["constant_data"]["counts_as"].to_numpy()
+    return draws / temperature + np.log(counts_as), 1.0
 
 
 def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
@@ -197,7 +208,7 @@ def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:
 def check_linked(fit: Any) -> None:
     """Refuse a fit whose respondents are not all on one scale."""
     is_fit = isinstance(fit, xr.DataTree) and "variant" in fit.attrs
-    if is_fit and (links := Fitted(fit).links).several:
+    if is_fit and not is_panel(fit) and (links := Fitted(fit).links).several:
         raise ValueError(
             f"{links.reason} Weights cannot compare them; have them answer some items "
             "in common, or weigh each group apart."

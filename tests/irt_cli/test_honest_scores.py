@@ -13,7 +13,7 @@ from ensemble import MarginPrunedClassifier, load_ensemble
 from ensemble.files.samples import read_new_data, read_training_data
 from ensemble.pool import grading, screening
 from ensemble.trial.run import held_out_rows
-from ensemble.trial.scores import wilson_interval
+from ensemble.votes.metric import wilson_interval
 from irt_models import DataWarning
 from irt_models.io import TableOptions
 

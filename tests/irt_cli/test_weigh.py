@@ -30,7 +30,7 @@ def table():
 
 def test_the_methods_are_those_that_need_no_features():
     served = [name for name, row in WEIGHT_METHODS.items() if not row.needs_features]
-    assert list(options.WEIGHT_METHODS) == served
+    assert list(options.WEIGHT_METHODS) == ["auto", *served]
 
 
 @pytest.mark.parametrize("method", ["posterior-mean", "stacked"])
@@ -138,3 +138,46 @@ def test_train_takes_a_scorer_and_a_column_of_weights(cli, customers, write, tmp
     assert summary["accuracy"][1]["score"] == pytest.approx(
         balanced_accuracy_score(y[test], predicted, sample_weight=w[test])
     )
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize("n_labels", [0, 1, 20])
+def test_votes_need_no_labels(cli, table, write, tmp_path, is_long, n_labels):
+    table = table.assign(truth=table["truth"][:n_labels])
+    table = table.assign(sample="<b>" + table["sample"].astype(str))
+    expected = weigh_predictions(table[MODELS], table["truth"], seed=0)
+    labels = expected.predict_proba(table[MODELS]).set_axis(table["sample"])
+    if is_long:
+        table = table.rename(columns={"sample": "item"})
+        table = table.melt(["item", "truth"], MODELS, "voter", "label")
+    table = table if n_labels else table.drop(columns="truth")
+    path, out = write(table.to_csv(index=False)), tmp_path / "out"
+    target = ["--target", "truth"] if n_labels else []
+    run = cli("weigh", path, *target, "--out", out, "--seed", 0)
+    found = load_ensemble(out).weights.to_numpy()
+    assert found == pytest.approx(expected.weights, abs=1e-4)
+    page = (out / "report.html").read_text()
+    caveat = "only on those items" if n_labels else "share cannot be seen"
+    assert caveat in run.stdout and caveat in page and "<b>" not in page
+    doubtful = json.loads((out / "summary.json").read_text())["doubtful"]
+    least = labels[n_labels:].max(axis=1)
+    assert least[doubtful[0]["item"]] == pytest.approx(least.min(), abs=1e-3)
+    assert doubtful[0]["item"].replace("<b>", "&lt;b&gt;") in page
+    printed = pd.read_csv(io.StringIO(cli("predict", out, path).stdout))
+    assert printed.values[:, -2:] == pytest.approx(labels.values, abs=1e-3)
+
+
+def test_without_a_target_unclear_tables_are_asked_about(cli, table, write, tmp_path):
+    def refusal(*columns):
+        path = write(table[[*columns]].to_csv(index=False))
+        return cli("weigh", path, "--out", tmp_path / "out", status=2).stderr
+
+    assert "use --target 'truth'" in refusal("truth", *MODELS)
+    assert "at least three voters" in refusal("sample", "big", "mid")
+    assert "no two columns agree" in refusal("topic", "big")
+
+
+def test_options_that_need_labels_leave_the_other_rows_out(cli, table, write, tmp_path):
+    path = write(table.assign(truth=table["truth"][:100]).to_csv(index=False))
+    arguments = ["--target", "truth", "--out", tmp_path / "out", "--prune-to", 2]
+    assert "Left out 20 row(s)" in cli("weigh", path, *arguments, "--seed", 0).stdout

@@ -11,7 +11,10 @@ SURFACES = sorted((Path(__file__).parent / "surfaces").glob("*.json"))
 each_release = pytest.mark.parametrize("path", SURFACES, ids=lambda path: path.stem)
 
 # Each has its step in the changelog.
-CHANGED = {"irt_models.score_respondents": ["the default of prior changed"]}
+CHANGED = {
+    "ensemble.weigh_predictions": ["the default of weight_method changed"],
+    "irt_models.score_respondents": ["the default of prior changed"],
+}
 
 
 def broken_calls(released, current):

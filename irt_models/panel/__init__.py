@@ -1,0 +1,1 @@
+"""A panel of voters on items whose true class is unknown, and is summed out."""

@@ -1,0 +1,68 @@
+"""Find voters who repeat each other's mistakes, so that they count about once.
+
+Voters who err independently agree beyond chance by kappa_jk = r_j r_k, where r is how
+reliable each is. The excess, (kappa_jk - r_j r_k) / (1 - r_j r_k), is their *likeness*:
+1 for copies, and 0 for two who agree only because both are good. The others tell the
+two cases apart, since r is fitted to the pairs that are not alike.
+"""
+
+import numpy as np
+from scipy import sparse, special
+from scipy.sparse.csgraph import connected_components
+
+from irt_models.panel.ballots import Ballots
+
+FEWEST_SHARED = 10
+# Good voters fail on the same hard items, which makes them a little alike. So likeness
+# counts only within a family, which is joined by links stronger than this.
+LEAST_LIKENESS = 0.6
+# The chance that any pair of independent voters is taken to be alike.
+FALSE_ALARM = 0.05
+# So steep that a clique of near-copies cannot vouch for itself.
+DISTRUST = 8
+N_STEPS = 50
+MOST_RELIABLE = 0.999
+
+
+def find_likeness(ballots: Ballots) -> sparse.coo_array:
+    """The likeness of the near-copies that are beyond doubt, as (voter, voter)."""
+    ones, size = np.ones(len(ballots.item)), len(ballots.voters)
+    width = len(ballots.classes)
+    voted = ballots.table(ones)
+    pairs = sparse.coo_array(voted.T @ voted)
+    kept = (pairs.row != pairs.col) & (pairs.data >= FEWEST_SHARED)
+    if not kept.any():
+        return sparse.coo_array((size, size))
+    a, b, shared = pairs.row[kept], pairs.col[kept], pairs.data[kept]
+    said = sparse.csr_array(
+        (ones, (ballots.item * width + ballots.label, ballots.voter))
+    )
+    agreed = sparse.csr_array(said.T @ said)[a, b]
+    kappa = (agreed / shared * width - 1) / (width - 1)
+
+    # Started low, so that a clique has to earn its reliability from the others.
+    r = np.full(size, np.sqrt(np.quantile(kappa, 0.25).clip(0.01, MOST_RELIABLE**2)))
+    for _ in range(N_STEPS):
+        expected = r[a] * r[b]
+        likeness = ((kappa - expected) / (1 - expected)).clip(0, 1)
+        trust = shared * (1 - likeness) ** DISTRUST * r[b]
+        # Least squares, with one made-up item at r = 1/2, and half a step at a time.
+        fitted = np.bincount(a, trust * kappa, size) + 0.5
+        fitted /= np.bincount(a, trust * r[b], size) + 1
+        r = ((r + fitted) / 2).clip(-MOST_RELIABLE, MOST_RELIABLE)
+
+    chance = ((1 + expected * (width - 1)) / width).clip(1e-3, 1)
+    sure = special.bdtrc(agreed - 1, shared.astype(int), chance) < FALSE_ALARM / len(a)
+    close = sure & (likeness > LEAST_LIKENESS)
+    graph = sparse.coo_array((likeness[close], (a[close], b[close])), (size, size))
+    family = connected_components(graph)[1]
+    sure &= family[a] == family[b]
+    return sparse.coo_array((likeness[sure], (a[sure], b[sure])), (size, size))
+
+
+def vote_counts(ballots: Ballots, likeness: sparse.coo_array) -> np.ndarray:
+    """How much each vote counts: 1 over the number like it on its item, itself too."""
+    alike = likeness + sparse.eye_array(len(ballots.voters))
+    present = sparse.csr_array(ballots.table(np.ones(len(ballots.item))) @ alike)
+    present.sort_indices()
+    return 1 / present[ballots.item.copy(), ballots.voter.copy()]
