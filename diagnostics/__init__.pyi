@@ -37,3 +37,4 @@ from .tables.respondents import score_gap as score_gap
 from .tables.scores import predict_scores as predict_scores
 from .tables.structure import dif_table as dif_table
 from .tables.structure import effect_table as effect_table
+from .tables.structure import group_table as group_table

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 import irt_models
@@ -56,8 +57,10 @@ def _held_out(
 ) -> tuple[np.ndarray, str]:
     """Each cell's log predictive density under a refit that did not see it."""
     problem, result = fit.problem, fit.result
+    groups = problem.structure.population or False  # so that no fold finds other forms
     settings = {
-        "structure": problem.structure,
+        "structure": replace(problem.structure, groups=groups),
+        "fixed": _fixed_items(fit) if problem.fixed else None,
         "priors": problem.priors,
         "sampler": result.attrs["sampler"],
         "converge_on": json.loads(result.attrs["converge_on"]),
@@ -73,6 +76,15 @@ def _held_out(
         statuses.add(refit.attrs["convergence"])
         elpd[held] = log_predictive_density(refit, cells.take(held))
     return elpd, min(statuses, key=["failed", "not-assessable", "passed"].index)
+
+
+def _fixed_items(fit: Fitted) -> pd.DataFrame:
+    """The table that the fit was given as ``fixed``."""
+    table = pd.DataFrame(index=fit.cells.items)
+    for name, x in fit.item_estimates.items():
+        cuts = [f"{name}_{k + 1}" for k in range(x.shape[-1])]
+        table[cuts if x.ndim > 1 else name] = x
+    return table[fit.problem.held]
 
 
 def _with_room_for(held: np.ndarray, problem: Problem) -> Cells:

@@ -56,7 +56,7 @@ def side_files(options: dict[str, Any]) -> list[Path]:
     """The files that options name, which no output may replace."""
     values = [v for dim in DIMS for v in options.get(f"{dim}_data") or ()]
     values += [v.removesuffix(",rows") for v in given(options, "trials").values()]
-    values += given(options, "priors").values()
+    values += map(str, given(options, "priors", "fixed").values())
     return [Path(value) for value in values if names_a_file(value)]
 
 

@@ -40,6 +40,11 @@ def show_findings(tables: dict[str, pd.DataFrame], output: Output) -> None:
     """Print the top of each table of `findings`."""
     if "correlations" in tables:
         _show("Correlations of the abilities", tables["correlations"], output)
+    if "groups" in tables:
+        for name in ("mean", "spread"):
+            own = tables["groups"].filter(like=name)
+            own = own.set_axis([name, "lower", "upper"], axis=1)
+            _show(f"The {name} of ability in each group", own, output)
     if "effects" in tables:
         title = "Effects (positive is harder, or abler)"
         _show(title, tables["effects"], output)

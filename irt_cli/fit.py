@@ -28,6 +28,7 @@ _EXPORTS = {
     "leaderboard": lambda result: leaderboards(all_standings(Fitted(result))),
     "items": diagnostics.item_table,
     "effects": diagnostics.effect_table,
+    "group_table": diagnostics.group_table,
     "dif_table": diagnostics.dif_table,
 }
 
@@ -58,6 +59,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
         cells,
         variant,
         structure=structure,
+        fixed=options["fixed"],
         **given(options, "sampler"),
         **sampling,
         priors=priors,
@@ -97,7 +99,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
                 "notes": notes,
             },
             **{name: result.attrs[name] for name in ("variant", "sampler", "seed")},
-            "structure": asdict(structure),
+            "structure": asdict(Fitted(result).problem.structure),
             "convergence": convergence.to_dict(),
             **{name: records(table) for name, table in tables.items()},
             "leads": leads,
@@ -158,8 +160,16 @@ def _saved_fit(path: Path) -> Path:
 
 
 def _structure(options: dict[str, Any]) -> irt_models.Structure:
+    if options["fixed"] and not options["variant"]:
+        raise ValueError(
+            "--fixed needs the --variant that its numbers are of: those of 2pl, as R's "
+            "mirt gives them, are 1.7 times those of 2pno."
+        )
+    if options["groups"] and options["no_groups"]:
+        raise ValueError("--groups and --no-groups contradict each other; give one.")
     structure = irt_models.Structure(
-        **given(options, "dimensions", "clusters", "dif"),
+        groups=False if options["no_groups"] else options["groups"],
+        **given(options, "dimensions", "clusters", "dif", "nested_in"),
         difficulty_on=listed(*options["difficulty_on"]),
         ability_on=listed(*options["ability_on"]),
     )
@@ -170,10 +180,10 @@ def _structure(options: dict[str, Any]) -> irt_models.Structure:
 def _check_exports(
     structure: irt_models.Structure, item_draws: bool, options: dict[str, Any]
 ) -> None:
-    has_terms = structure.difficulty_on or structure.ability_on or structure.dif
+    has_terms = structure.difficulty_on or structure.regressors
     if options["effects"] and not has_terms:
         raise ValueError(
-            "--effects needs a fit with --difficulty-on, --ability-on or --dif."
+            "--effects needs a fit with --difficulty-on, --ability-on or groups."
         )
     if options["dif_table"] and not (structure.dif and item_draws):
         raise ValueError("--dif-table needs a fit with --dif, and no --no-item-draws.")

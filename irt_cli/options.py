@@ -172,6 +172,7 @@ exports = together(
     option("--leaderboard", "FILE", "Also write this table (csv, tsv, xlsx, parquet)."),
     option("--items", "FILE", "Also write the item table."),
     option("--effects", "FILE", "Also write the effects of the covariates."),
+    option("--group-table", "FILE", "Also write each group's mean and spread."),
     option("--dif-table", "FILE", "Also write the table of DIF."),
 )
 answers = together(
@@ -209,6 +210,10 @@ structure = together(
     _structure_option(
         "--ability-on", "COLUMN", "Explains the respondents' ability.", multiple=True
     ),
+    _structure_option("--groups", "COLUMN", "Each has its own mean and spread."),
+    _structure_option("--no-groups", None, "One population, even with several forms."),
+    _structure_option("--nested-in", "COLUMN", "Such as the school of a student."),
+    _structure_option("--fixed", "FILE", "Known items, as --items writes them."),
     _structure_option("--dif", "COLUMN", "Groups for which an item may be harder."),
     _structure_option(
         "--text", "COLUMN", "Its numbers are codes of categories.", multiple=True

@@ -30,6 +30,7 @@ def fit(
     variant: str = "2pno",
     *,
     structure: Structure | None = None,
+    fixed: Any = None,
     sampler: str = "auto",
     priors: Priors | str | None = None,
     draws: int | None = None,
@@ -56,7 +57,12 @@ def fit(
         ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``,
         ``"bernoulli-beta"``, ``"graded"`` or ``"partial-credit"``.
     structure : Structure, optional
-        Dimensions, clusters, regressions and DIF, on columns that the cells hold.
+        Dimensions, clusters, regressions, groups and DIF, on columns that the cells
+        hold. Respondents who were given a few different forms are groups by default.
+    fixed : data frame or path, optional
+        Item parameters that are known: a row for each such item, with the columns that
+        ``item_table`` has for this variant. They set the scale, so the mean and spread
+        of ability are learned.
     sampler : str
         ``"metropolis"``, ``"nuts"``, ``"random-walk"``, ``"gibbs"`` or ``"em"``.
         ``"auto"`` is ``"metropolis"`` if that can express the priors, else ``"nuts"``.
@@ -102,8 +108,8 @@ def fit(
     ConvergenceWarning
         If the check does not pass.
     DataWarning
-        If a respondent or item has no answers, groups share no item, or a total in the
-        table is left out.
+        If a respondent or item has no answers, groups share no item, forms are taken as
+        groups, or a total in the table is left out.
     UserWarning
         If the items' draws are not kept for lack of memory.
 
@@ -117,7 +123,8 @@ def fit(
     >>> result.attrs["convergence"]
     'passed'
     """
-    choose_engine(sampler, variant, priors, structure)  # before the data are read
+    # Refuse before the data are read.
+    choose_engine(sampler, variant, priors, structure, fixed is not None)
     settings = Settings(
         draws=draws,
         tune=tune,
@@ -129,8 +136,8 @@ def fit(
         item_draws=item_draws,
         max_draws=max_draws,
     )
-    problem = make_problem(responses, variant, priors, structure, False)
-    sampler = choose_engine(sampler, problem.variant, problem.priors, structure)
+    problem = make_problem(responses, variant, priors, structure, False, fixed)
+    sampler = choose_engine(sampler, problem.variant, problem.priors, problem.structure)
     engine = ENGINES[sampler]
     module = engine.load()  # before free memory is measured
     rule = _rule(problem, settings, converge_on, thresholds)
@@ -213,12 +220,12 @@ def sample_model(
         target_accept=target_accept,
     )
     problem = problem_of(model)
-    free = _judged(model, problem)
+    changes = find_changes(model, problem)
+    free = [name for name in _judged(model, problem) if name not in changes.fixed]
     derived = [variable.name for variable in model.deterministics]
     derived = [name for name in derived if name not in (*free, LUCK)]
     names = free if converge_on is None else checked_names(converge_on, free + derived)
     rule = StoppingRule(names, thresholds)
-    changes = find_changes(model, problem)
     outcome = ENGINES[sampler].load().sample(problem, settings, rule, model)
     outcome.groups["posterior"] = changes.with_fixed(
         outcome.groups["posterior"], problem
@@ -281,7 +288,8 @@ def from_pymc(
     posterior, stats = read_trace(trace, model, problem, sampled)
     groups = as_groups(posterior, stats, model, problem)
     drawn = [str(name) for name in groups["posterior"]]
-    free = [name for name in _judged(model, problem) if name in drawn]
+    judged = _judged(model, problem)
+    free = [name for name in judged if name in drawn and name not in changes.fixed]
     names = checked_names(converge_on, drawn if converge_on is not None else free)
     added = model.named_vars.keys() - {*problem.dims, *problem.auxiliary, "response"}
     cut_short = groups["posterior"][drawn[0]].size < posterior[drawn[0]].size

@@ -14,8 +14,16 @@ def migrated(result: xr.DataTree) -> xr.DataTree:
     if result.attrs["format_version"] == 1:
         _record_edits(result)
         _leave_out_constant_items(result)
+    if result.attrs["format_version"] <= 2:
+        _keep_one_population(result)
     result.attrs["format_version"] = FORMAT_VERSION
     return result
+
+
+def _keep_one_population(result: xr.DataTree) -> None:
+    """Before format 3, the groups of DIF differed in their means alone."""
+    if (structure := json.loads(result.attrs.get("structure", "{}"))).get("dif"):
+        result.attrs["structure"] = json.dumps(structure | {"groups": False})
 
 
 def _record_edits(result: xr.DataTree) -> None:

@@ -139,6 +139,7 @@ def prior_predictive_check(
     *,
     structure: Structure | None = None,
     reverse: Any = "auto",
+    fixed: Any = None,
     n_draws: int = N_REPLICATES,
     max_items: int = MAX_ITEMS,
     seed: Seed = 0,
@@ -147,7 +148,7 @@ def prior_predictive_check(
 
     Parameters
     ----------
-    responses, variant, priors, structure, reverse
+    responses, variant, priors, structure, reverse, fixed
         As in ``irt_models.fit``.
     n_draws, max_items, seed
         As in :func:`posterior_predictive_check`.
@@ -166,7 +167,8 @@ def prior_predictive_check(
     True
     """
     check_count("n_draws", n_draws, MIN_REPLICATES)
-    layout = Layout(make_problem(responses, variant, priors, structure, reverse))
+    problem = make_problem(responses, variant, priors, structure, reverse, fixed)
+    layout = Layout(problem)
     rng = np.random.default_rng(seed)
     tally = CheckTally("prior", layout, max_items, rng)
     draws = (draw_prior(layout.problem, rng) for _ in range(n_draws))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from diagnostics.draws import tail_probabilities
 from diagnostics.plots.items import plot_item_curves
 from diagnostics.plots.structure import plot_correlations, plot_dif, plot_effects
 from diagnostics.report.blocks import Block, picture, tables
@@ -13,7 +14,10 @@ from diagnostics.tables.structure import (
     correlation_table,
     dif_table,
     effect_table,
+    group_table,
+    has_covariates,
     most_notable_first,
+    summarise_draws,
     summary_table,
 )
 from irt_models.interface import Fitted
@@ -34,7 +38,9 @@ def structure_sections(fit: Fitted) -> list[Part]:
     writers: dict[Callable[[Fitted], Part], object] = {
         _dimensions: design.dimension,
         _clusters: design.cluster,
-        _effects: design.item_terms or design.respondent_terms,
+        _groups: design.population or fit.problem.fixed,
+        _nests: design.nest,
+        _effects: has_covariates(fit),
         _dif: design.group,
         _population: fit.problem.pools or (fit.problem.structure and _spreads(fit)),
     }
@@ -79,6 +85,56 @@ def _clusters(fit: Fitted) -> Part:
             *tables(
                 sizes.rename_axis("cluster").to_frame("items"),
                 "The clusters. However many items one has, its luck counts once.",
+            ),
+        ],
+    )
+
+
+def _groups(fit: Fitted) -> Part:
+    table, problem = group_table(fit.result, prob=PROB), fit.problem
+    sentences, scale = [], "The first group sets the scale."
+    if problem.fixed:
+        scale = "The fixed items set the scale."
+        sentences.append(
+            f"The parameters of {problem.held.sum():,} of the {len(problem.held):,} "
+            "items were given, so abilities are on their scale."
+        )
+    if column := problem.structure.population:
+        sentences.append(f"Each “{column}” has its own mean and spread of ability.")
+    if len(table) <= 2 and not (problem.design.dimension or table["mean"].hasnans):
+        last = table.iloc[-1]
+        whose = f"For “{last.name}”" if column else "On it"
+        sentences.append(
+            f"{whose} the mean is {last['mean']:z.2f} {_interval(last, 'mean_')}, and "
+            f"the spread {last['spread']:.2f} {_interval(last, 'spread_')}."
+        )
+    caption = f"The mean and standard deviation of ability, with 90% intervals. {scale}"
+    if problem.design.dimension:
+        table = table.reset_index("dimension")
+    return Part("Groups", " ".join(sentences), tables(table, caption, N_OPEN_ROWS))
+
+
+def _nests(fit: Fitted) -> Part:
+    spread, column = (
+        summary_table(fit, ["nest_spread"], PROB),
+        fit.problem.structure.nested_in,
+    )
+    effects = summarise_draws(fit, "nest_effect", tail_probabilities(PROB))
+    sentence = f"Respondents with the same “{column}” share an effect on ability"
+    if len(spread) == 1:
+        row = spread.iloc[0]
+        sentence += f", whose standard deviation is {row['mean']:.2f} {_interval(row)}"
+    else:
+        effects = effects.reset_index("dimension")
+    return Part(
+        "Nesting",
+        f"{sentence}. The intervals allow for it.",
+        [
+            *tables(spread, "That standard deviation, with its 90% interval."),
+            *tables(
+                effects.sort_values("nest_effect", ascending=False),
+                "What each adds to ability, beyond any covariates, with 90% intervals.",
+                N_OPEN_ROWS,
             ),
         ],
     )
@@ -171,5 +227,5 @@ def _spreads(fit: Fitted) -> list[str]:
     return ["ability_spread"] * ("ability_spread" in fit.problem.dims)
 
 
-def _interval(row: pd.Series) -> str:
-    return f"(90% interval {row['lower']:z.2f} to {row['upper']:z.2f})"
+def _interval(row: pd.Series, of: str = "") -> str:
+    return f"(90% interval {row[of + 'lower']:z.2f} to {row[of + 'upper']:z.2f})"

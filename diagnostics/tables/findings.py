@@ -8,6 +8,8 @@ from diagnostics.tables.structure import (
     correlation_table,
     dif_table,
     effect_table,
+    group_table,
+    has_covariates,
     summary_table,
 )
 from irt_models import DataWarning
@@ -34,11 +36,13 @@ def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
     with unspoken(DataWarning):  # the caller says why subsets are kept apart
         if fit.has_draws("ability_correlation"):
             tables["correlations"] = correlation_table(fit, 0.9)
-        if fit.has_draws("difficulty_effect") or fit.has_draws("ability_effect"):
+        if has_covariates(fit) or fit.problem.structure.dif:
             tables["effects"] = effect_table(result)
+        if fit.problem.design.population or fit.problem.fixed:
+            tables["groups"] = group_table(result)
         if fit.has_draws("dif"):
             tables["dif"] = dif_table(result)
-    drawn = filter(fit.has_draws, fit.problem.dims)
+    drawn = [x for x in fit.problem.dims if fit.has_draws(x) and x != "group_spread"]
     if names := [name for name in drawn if name.endswith("_spread")]:
         spreads = summary_table(fit, names, 0.9).rename(columns={"mean": "spread"})
         tables["spreads"] = spreads.rename_axis("variable")

@@ -59,6 +59,7 @@ def item_table(
         these respondents. ``rest_correlation``: correlation of the item's responses
         with performance on the other items, once those with a negative
         discrimination are turned round. ``fit_p_value``: see :func:`item_fit`.
+        ``fixed``, if any item is: whether its parameters were given.
         ``flag``: any of "unanswered", "all-right", "all-wrong", "constant",
         "uninformative", "reversed" (that correlation is negative, at one-sided level
         0.05) and "misfit". Without item draws the intervals and ``fit_p_value`` are
@@ -82,7 +83,8 @@ def item_table(
     table = describe_items(fit, tail_probabilities(prob))
     fit.links.mention("Compare items only within a subset.", strays=False)
     if check_fit and can_replicate(fit):
-        return with_item_fit(table, item_fit(result, seed=seed))
+        table = with_item_fit(table, item_fit(result, seed=seed))
+    table.attrs["variant"] = fit.problem.variant.name  # which fit(fixed=table) checks
     return table
 
 
@@ -91,6 +93,8 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     problem, subset = fit.problem, fit.links.items
     table = _parameter_columns(fit, tails)
     table.loc[fit.constant] = np.nan
+    if problem.fixed:
+        table.insert(0, "fixed", problem.held)
     if fit.links.several:
         table.insert(0, "subset", subset + 1)
     if dimension := problem.design.dimension:

@@ -1,4 +1,4 @@
-"""What a structure adds: effects of covariates, and items that favour a group."""
+"""What a structure adds: effects of covariates, groups, and items that favour one."""
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ def effect_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     Parameters
     ----------
     result : DataTree
-        A fit whose structure has ``difficulty_on``, ``ability_on`` or ``dif``.
+        A fit whose structure has ``difficulty_on``, ``ability_on`` or groups.
     prob : float
         Mass of the equal-tailed intervals.
 
@@ -69,12 +69,98 @@ def effect_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     return table[[column for column in order if column in table]]
 
 
+def has_covariates(fit: Fitted) -> bool:
+    """Whether ``effect_table`` has more than ``group_table`` says."""
+    design, structure = fit.problem.design, fit.problem.structure
+    columns = {column for column, _ in design.respondent_terms.sources}
+    return bool(design.item_terms or columns - {structure.population})
+
+
+def group_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
+    """Tabulate the mean and the spread of ability in each group.
+
+    The first group has the mean 0 and the spread 1, unless fixed items set the scale.
+    Beside ``ability_on``, a mean is that at the covariates' overall means, and a spread
+    is what they leave unexplained.
+
+    Parameters
+    ----------
+    result : DataTree
+        A fit with ``groups``, ``dif``, several forms, or fixed items.
+    prob : float
+        Mass of the equal-tailed intervals.
+
+    Returns
+    -------
+    DataFrame indexed by group, or with dimensions by (group, dimension)
+        The posterior means of ``mean`` and of ``spread``, a standard deviation, each
+        with ``_lower`` and ``_upper``; and the number of ``respondents``. With fixed
+        items and no groups there is one row, "all". A group that no common item links
+        to the first has NaN.
+
+    Examples
+    --------
+    >>> from irt_models import Structure, fit, simulate
+    >>> structure = Structure(groups="year")
+    >>> data = simulate("1pl", 200, 8, structure=structure, ability_effect=2, seed=0,
+    ...                 respondent_data={"year": [3, 5] * 100}, ability_spread=1)
+    >>> result = fit(data.responses, "1pl", structure=structure, seed=0, progress=False)
+    >>> (group_table(result)["mean_lower"] > 0).to_dict()
+    {3: False, 5: True}
+    """
+    tails, fit = tail_probabilities(prob), Fitted(result)
+    problem, design = fit.problem, fit.problem.design
+    groups, size = design.population, design.dimension.size
+    if not (groups or problem.fixed):
+        raise ValueError(
+            "This fit has one population; refit with Structure(groups=...), naming a "
+            "column of the respondents."
+        )
+    n_draws = len(fit.draws("ability"))
+
+    def draws(name: str, otherwise: float) -> np.ndarray:
+        shape = n_draws, -1, size
+        known = name in problem.dims
+        return (
+            fit.draws(name).reshape(shape) if known else np.full((1, 1, 1), otherwise)
+        )
+
+    given, terms = problem.priors.ability.arguments, design.respondent_terms
+    sigma = given["sigma"] * draws("ability_spread", 1)
+    mean, spread = np.zeros((2, n_draws, groups.size, size))
+    spread += 1
+    if groups:
+        own = [column == problem.structure.population for column, _ in terms.sources]
+        mean[:, 1:] = draws("ability_effect", 0)[:, own]
+        spread[:, 1:] = draws("group_spread", 1)
+        if (apart := fit.links.confounded(terms.matrix, "respondent")[own]).any():
+            mean[:, 1:][:, apart] = spread[:, 1:][:, apart] = np.nan
+            fit.links.mention("Groups that only the prior links to the first are NaN.")
+    if problem.fixed:
+        mean, spread = mean + given["mu"] + draws("ability_mean", 0), spread * sigma
+    else:
+        mean = mean / sigma
+
+    index = (groups.names if groups else pd.Index(["all"])).rename("group")
+    if design.dimension:
+        names = design.dimension.names.rename("dimension")
+        index = pd.MultiIndex.from_product([index, names])
+    table = pd.DataFrame(index=index)
+    for name, values in {"mean": mean, "spread": spread}.items():
+        flat = values.reshape(n_draws, -1)
+        table[name] = flat.mean(axis=0)
+        table[f"{name}_lower"], table[f"{name}_upper"] = np.quantile(
+            flat, tails, axis=0
+        )
+    return table.assign(respondents=np.bincount(groups.codes).repeat(size))
+
+
 def dif_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     """Find the items that are harder or easier for a group, at equal ability.
 
     No anchor items are named: the prior holds that most items work alike in all the
     groups. A difference that most items share shows as one of ability, in
-    :func:`effect_table`.
+    :func:`group_table`.
 
     Parameters
     ----------
@@ -91,7 +177,7 @@ def dif_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         zero and the difference matters: it is at least a fifth of a response's
         standard deviation, at the ability where the item tells most. For right or
         wrong, that is 0.4 on the logit scale and 0.25 on the probit scale. The row
-        is NaN unless common items link both groups to the item.
+        is NaN unless both groups answered the item.
 
     Examples
     --------
@@ -99,7 +185,7 @@ def dif_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     >>> structure = Structure(dif="form")
     >>> data = simulate("1pl", 400, 6, structure=structure, dif=[2, 0, 0, 0, 0, 0],
     ...                 respondent_data={"form": ["a", "b"] * 200}, difficulty=0,
-    ...                 ability_effect=0, ability_spread=1, seed=0)
+    ...                 ability_effect=0, ability_spread=1, group_spread=1, seed=0)
     >>> result = fit(data.responses, "1pl", structure=structure, seed=0, progress=False)
     >>> dif_table(result).query("flag").index.tolist()
     [(0, 'b')]
@@ -111,9 +197,10 @@ def dif_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
             "of the respondents."
         )
     table = summarise_draws(fit, "dif", tails).drop(columns="sd")
-    if fit.links.several:
-        met = [fit.links.met_by(group.codes == g) for g in range(group.size)]
-        table.loc[~(np.array(met[1:]) & met[0]).T.ravel()] = np.nan
+    cells = fit.problem.cells
+    met = np.zeros((len(cells.items), group.size), bool)
+    met[cells.item_index, group.codes[cells.respondent_index]] = True
+    table.loc[~(met[:, 1:] & met[:, :1]).ravel()] = np.nan  # it is only the prior
     if table["dif"].hasnans:
         fit.links.mention("DIF that rests on comparing the subsets is NaN.")
     per_unit = _sensitivity(fit).repeat(group.size - 1)

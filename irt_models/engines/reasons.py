@@ -82,7 +82,8 @@ def _unserved_model(
     if structure or priors.learned:
         return (
             "has steps only for one ability and fixed, independent priors, so it fits "
-            "no structure and learns no priors; use sampler='auto'."
+            "no structure and learns no priors; use sampler='auto'"
+            + (", or Structure(groups=False)." if structure.groups else ".")
         )
     if isinstance(variant.family, Binomial):
         return (

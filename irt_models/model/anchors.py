@@ -13,6 +13,8 @@ from irt_models.data.cells import Cells
 from irt_models.data.known import by_name
 from irt_models.data.names import positions
 from irt_models.io import listing, log, option, quoted
+from irt_models.model.design import Factor
+from irt_models.model.families.base import Family
 from irt_models.model.variants import Variant
 
 # What a variant that lacks a parameter takes it to be.
@@ -128,6 +130,29 @@ def read_anchors(
             "keep the rows of one."
         )
     return Anchors(table.index[known], {name: x[known] for name, x in values.items()})
+
+
+def fixed_parameters(
+    known: dict[str, np.ndarray], family: Family, constants: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """From ``Anchors.among`` to the parameters that a model would otherwise sample."""
+    held, found = ~np.isnan(known["difficulty"]), dict(known)
+    if "threshold" in found:
+        cuts = pd.DataFrame(found.pop("threshold"))
+        wide = cuts.reindex(columns=range(constants["n_cuts"].max())).to_numpy()
+        found |= family.unreported(constants | {"threshold": wide})
+    return {name: np.where(held, x.T, np.nan).T for name, x in found.items()}
+
+
+def check_scale_is_set(difficulty: np.ndarray, cells: Cells, dimension: Factor) -> None:
+    """Raise ValueError unless a fixed item was answered in every dimension."""
+    answered = ~np.isnan(difficulty) & (cells.totals("item")[1] > 0)
+    if (adrift := np.bincount(dimension.codes, answered) == 0).any():
+        where = f" of dimension {listing(dimension.names[adrift])}" if dimension else ""
+        raise ValueError(
+            f"Nobody answered a fixed item{where}, so nothing sets its scale; add one "
+            "to fixed."
+        )
 
 
 def with_known_levels(

@@ -77,6 +77,7 @@ class Design:
     cluster: Factor
     group: Factor
     population: Factor
+    nest: Factor
     item_terms: Terms
     respondent_terms: Terms
     pairs: np.ndarray
@@ -89,6 +90,7 @@ class Design:
             "dimension_2": self.dimension.names,
             "group": self.group.names[1:],
             "ability_group": self.population.names[1:],
+            "nest": self.nest.names,
             "difficulty_term": self.item_terms.names,
             "ability_term": self.respondent_terms.names,
             "pair": pd.RangeIndex(len(self.pairs)),
@@ -119,17 +121,20 @@ def make_design(structure: Structure, cells: Cells) -> Design:
         _check_groups(group, structure, cells)
     population = _factor(cells, "respondent", structure.population)
     _check_count(population, structure.population, "groups", MAX_GROUPS)
+    if nest := _factor(cells, "respondent", structure.nested_in):
+        _check_nests(nest, structure)
     return Design(
         structure,
         dimension,
         cluster,
         group,
         population,
+        nest,
         _terms(cells, "item", structure.difficulty_on),
         _terms(
             cells,
             "respondent",
-            structure.columns("respondent"),
+            structure.regressors,
             as_levels=(structure.dif, structure.population),
             uncentred=structure.population,
         ),
@@ -211,6 +216,19 @@ def _check_groups(group: Factor, structure: Structure, cells: Cells) -> None:
             f"Group {listing(group.names[apart])} of column {structure.dif!r} shares "
             "fewer than two items with the others, so a harder item cannot be told "
             "from a weaker group; add common items, or leave dif out."
+        )
+
+
+def _check_nests(nest: Factor, structure: Structure) -> None:
+    if (name := structure.nested_in) in structure.regressors:
+        raise ValueError(
+            f"Column {name!r} is given both as nested_in and as a covariate or groups, "
+            "whose effects cannot be told apart; keep one."
+        )
+    if nest.size == len(nest.codes):
+        raise ValueError(
+            f"Column {name!r} has another value for every respondent, so its effect "
+            "cannot be told from their ability; name a column that they share."
         )
 
 

@@ -22,6 +22,10 @@ DIF = Parameter("dif", ("item", "group"), Prior("StudentT", nu=2, sigma=0.15))
 GROUP_SPREAD = Parameter(
     "group_spread", ("ability_group",), Prior("LogNormal", sigma=0.5), POSITIVE
 )
+#: Where one group or fixed items set the scale, a fixed centre of the slopes' prior
+#: would set it too, once for every item, and so bias the groups' spreads.
+SLOPE_CENTRE = Parameter("log_discrimination_mean", (), Prior("Normal", sigma=0.5))
+NEST_SPREAD = Parameter("nest_spread", (), Prior("HalfNormal"), POSITIVE)
 #: It is in a model only where fixed items set the scale.
 ABILITY_MEAN = Parameter("ability_mean", (), Prior("Normal", sigma=2.5))
 #: Each respondent's luck in each cluster. A result keeps it apart, unchecked.
@@ -58,10 +62,12 @@ def pools(
     return pooled
 
 
-def priors_for(variant: Variant, priors: Priors, structure: Structure) -> Priors:
+def priors_for(
+    variant: Variant, priors: Priors, structure: Structure, anchored: bool = False
+) -> Priors:
     """The priors of a structured model. Raises ValueError if they cannot serve it."""
     needed = {
-        "ability": bool(structure),
+        "ability": bool(structure) or anchored,
         "difficulty": bool(structure or priors.learned),
     }
     for name in filter(needed.get, needed):
@@ -75,8 +81,14 @@ def priors_for(variant: Variant, priors: Priors, structure: Structure) -> Priors
             "centre_on_data and difficulty_on both set the mean of a difficulty; use "
             "priors without centre_on_data."
         )
-    if structure and not variant.discriminates and priors.ability_spread is None:
-        # Nothing else could adapt to the scale, and every effect would be biased.
+    if priors.centre_on_data and anchored:
+        raise ValueError(
+            "centre_on_data takes the respondents' mean ability to be 0, but fixed "
+            "items set the scale; use priors without centre_on_data."
+        )
+    # Nothing else could adapt to the scale, and every effect would be biased.
+    rigid = anchored or (structure and not variant.discriminates)
+    if rigid and priors.ability_spread is None:
         return replace(priors, ability_spread=_FREE_SPREAD)
     return priors
 

@@ -10,6 +10,7 @@ dimension has subsets of its own.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -122,7 +123,10 @@ class Links:
         return np.transpose([_confounded(terms[k], subset[k]) for subset, k in each])
 
 
-def find_links(cells: Cells, dimension: Factor | None = None) -> Links:
+def find_links(
+    cells: Cells, dimension: Factor | None = None, held: Any = False
+) -> Links:
+    """The items that are ``held`` are on one scale, whoever answered them."""
     n, m = cells.shape
     dimension = dimension or Factor(np.zeros(m, int), pd.Index([]))
     size, j = dimension.size, cells.item_index
@@ -133,6 +137,9 @@ def find_links(cells: Cells, dimension: Factor | None = None) -> Links:
         graph = sparse.coo_array((np.ones(len(j), bool), (i, j)), (len(label),) * 2)
         label = connected_components(graph, directed=False)[1]
         present = np.bincount(label)[label] > 1
+        for code in np.unique(dimension.codes[held & present[:m]]):
+            joined = label[:m][held & present[:m] & (dimension.codes == code)]
+            label[np.isin(label, joined)] = joined[0]
     of_abilities, answered = label[m:].reshape(n, size), present[m:].reshape(n, size)
     if (lacking := ~answered & answered.any(axis=1, keepdims=True)).any():
         of_abilities = np.where(

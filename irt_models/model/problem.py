@@ -16,15 +16,16 @@ from irt_models.data.options import Options
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
 from irt_models.limits import check_observed_cells
-from irt_models.model import hierarchy, specification
+from irt_models.model import anchors, hierarchy, specification
 from irt_models.model.design import Design, check_spellings, make_design
 from irt_models.model.direction import Reverse, find_signs
 from irt_models.model.families.base import Parameters
 from irt_models.model.families.tabulated import Tabulated
+from irt_models.model.forms import with_forms
 from irt_models.model.hierarchy import LUCK, Pool
 from irt_models.model.linking import Links, find_links
 from irt_models.model.parts.parameters import Parameter
-from irt_models.model.priors import Priors, get_priors, priors_in_use
+from irt_models.model.priors import PRESETS, Priors, get_priors, priors_in_use
 from irt_models.model.structure import Structure, get_structure
 from irt_models.model.terms import Term, Variable
 from irt_models.model.variants import Variant, get_variant
@@ -84,7 +85,7 @@ class Problem:
         found = (
             *specification.respondent_variables(priors, design, bool(self.fixed)),
             *specification.item_variables(
-                variant, priors, design, self.pools, self.difficulty_offset
+                variant, priors, design, self.pools, self.difficulty_offset, self.held
             ),
             *specification.crossed_variables(design),
         )
@@ -96,7 +97,7 @@ class Problem:
     @cached_property
     def links(self) -> Links:
         """Which respondents and items the answers put on one scale."""
-        return find_links(self.cells, self.design.dimension)
+        return find_links(self.cells, self.design.dimension, self.held)
 
     @property
     def prior_texts(self) -> dict[str, str]:
@@ -255,18 +256,25 @@ def make_problem(
     priors: Priors | str | None,
     structure: Structure | None = None,
     reverse: Reverse = "auto",
+    fixed: Any = None,
 ) -> Problem:
     """Check the user's arguments against each other, and warn about weak data."""
     chosen, structure = get_variant(variant), get_structure(structure)
-    resolved = hierarchy.priors_for(chosen, get_priors(priors), structure)
+    given, anchored = get_priors(priors), fixed is not None
+    hierarchy.priors_for(chosen, given, structure, anchored)  # refuses before reading
     cells = _cells_for(responses, chosen, structure)
     check_observed_cells(cells.response.size)
     family = chosen.family.for_cells(cells, chosen.name)
     family.check_fittable(cells, chosen.name)
     check_spellings(structure, cells)
-    make_design(structure, cells)  # refuses before anything warns
-    constants = family.constants(cells)
+    design = make_design(structure, cells)  # refuses before anything warns
+    known = {}
+    if anchored:
+        known = anchors.read_anchors(fixed, chosen, cells.items).among(cells)
+        anchors.check_scale_is_set(known["difficulty"], cells, design.dimension)
+    constants = anchors.with_known_levels(family.constants(cells), known, cells)
     chosen = replace(chosen, family=family.with_constants(constants))
+    known = known and anchors.fixed_parameters(known, chosen.family, constants)
     _mention_unanswered(cells)
     left_out = None
     if (uninformative := family.uninformative_items(cells)).any():
@@ -283,7 +291,14 @@ def make_problem(
             "ability; each is kept, with the prior as its posterior.",
             DataWarning,
         )
-    problem = Problem(cells, chosen, resolved, False, left_out, structure, constants)
+    problem = Problem(
+        cells, chosen, given, False, left_out, structure, constants, fixed=known
+    )
+    as_published = any(given == PRESETS[f"model-{k}"] for k in (1, 2, 3))
+    if structure.groups is None and not (as_published or problem.links.several):
+        cells, structure = with_forms(cells, structure)
+    resolved = hierarchy.priors_for(chosen, given, structure, anchored)
+    problem = replace(problem, cells=cells, priors=resolved, structure=structure)
     problem.links.mention("No table compares them; common items would link them.")
     held = np.sign(np.nan_to_num(problem.fixed.get("discrimination", 1 * problem.held)))
     signs = find_signs(reverse, cells, chosen, problem.links, problem.bounds, held)

@@ -41,12 +41,13 @@ def build_model(
     *,
     structure: Structure | None = None,
     reverse: Reverse = "auto",
+    fixed: Any = None,
 ) -> Model:
     """Declare an item response model in PyMC.
 
     Parameters
     ----------
-    responses, variant, priors, structure, reverse
+    responses, variant, priors, structure, reverse, fixed
         As in ``fit``.
 
     Returns
@@ -65,7 +66,7 @@ def build_model(
     >>> [variable.name for variable in model.free_RVs]
     ['ability', 'difficulty', 'discrimination', 'guessing']
     """
-    return declare(make_problem(responses, variant, priors, structure, reverse))
+    return declare(make_problem(responses, variant, priors, structure, reverse, fixed))
 
 
 def declare(problem: Problem) -> Model:
@@ -77,7 +78,9 @@ def declare(problem: Problem) -> Model:
         for name, variable in problem.variables.items():
             values[name] = _declared(variable, values, problem)
         for name, value in family.reported(values | problem.constants, pt).items():
-            pm.Deterministic(name, value, dims=problem.dims[name])
+            values[name] = pm.Deterministic(name, value, dims=problem.dims[name])
+        # The responses read what is reported, so that pm.do can replace that.
+        values |= family.unreported(values | problem.constants, pt)
 
         # Missing cells are left out by indexing; NaN would make PyMC impute them. A
         # full matrix is broadcast instead, which has the cheaper gradient.

@@ -21,7 +21,8 @@ from irt_models.model.structure import Structure
 from irt_models.model.variants import get_variant
 
 # Version 2 added trials, ordered answers, structures and learned priors.
-FORMAT_VERSION = 2
+# Version 3 added groups with their own spread, reversed items and fixed ones.
+FORMAT_VERSION = 3
 # The variant of a fit to votes whose true classes are not all known.
 PANEL_VARIANT = "latent-label"
 _FIXED = "fixed_"

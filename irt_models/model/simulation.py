@@ -95,7 +95,7 @@ def simulate(
         for name, given in _aligned(truth, problem).items()
     }
     if threshold is not None:
-        fixed |= _from_thresholds(problem, fixed["threshold"])
+        fixed |= problem.variant.family.unreported(fixed | problem.constants)
     values = draw_prior(problem, rng, fixed)
 
     at = problem.at_cells(values, *np.ogrid[:n_respondents, :n_items])
@@ -165,20 +165,6 @@ def _problem(
     priors = priors_for(variant, replace(priors, centre_on_data=False), structure)
     variant = replace(variant, family=family.with_constants(constants))
     return Problem(cells, variant, priors, structure=structure, constants=constants)
-
-
-def _from_thresholds(problem: Problem, threshold: np.ndarray) -> dict[str, np.ndarray]:
-    """The difficulties and gaps that make these thresholds."""
-    found = {"difficulty": np.nanmean(threshold, axis=1)}
-    gaps = np.nan_to_num(np.diff(threshold), nan=1)
-    for row in problem.variant.family.own_parameters[:1]:
-        if (faulty := (gaps <= row.scale.support[0]).any(axis=1)).any():
-            raise ValueError(
-                f"threshold holds {threshold[faulty][0]}; those of variant "
-                f"{problem.variant.name!r} must increase."
-            )
-        found[row.name] = gaps
-    return found
 
 
 def _aligned(truth: dict[str, Any], problem: Problem) -> dict[str, Any]:

@@ -72,6 +72,11 @@ def respondent_variables(
         dims = "ability_term", *each
         effect = Variable("ability_effect", dims, _NORMAL, arguments=sigma)
         mean[Part(effect.name, on.matrix)] = effect
+    if design.nest:
+        yield (among := _of(hierarchy.NEST_SPREAD, each))
+        dims, parts = ("nest", *each), (Part(among.name),)
+        effect = Variable("nest_effect", dims, _NORMAL, spread=parts, standardised=True)
+        mean[Part(effect.name, codes=design.nest.codes)] = effect
     yield from (spread | mean).values()
     yield replace(
         _of(ABILITY, each),
@@ -88,6 +93,7 @@ def item_variables(
     design: Design,
     pools: Mapping[Parameter, Pool],
     difficulty_offset: np.ndarray,
+    held: np.ndarray,
 ) -> Iterator[Variable]:
     """Each parameter of the items, after those of its prior if that is learned."""
     in_use = priors_in_use(variant, priors)
@@ -97,6 +103,14 @@ def item_variables(
             if row == DIFFICULTY and priors.centre_on_data:
                 mu = plain.prior.arguments["mu"] + difficulty_offset
                 plain = replace(plain, arguments={"mu": mu})
+            scale_is_set = (design.population or held.any()) and not held.all()
+            if row == DISCRIMINATION and plain.prior == row.prior and scale_is_set:
+                yield (centre := _of(hierarchy.SLOPE_CENTRE))
+                normal, parts = (
+                    Prior("Normal", **row.prior.arguments),
+                    (Part(centre.name),),
+                )
+                plain = replace(plain, prior=normal, mean=parts, on_line=True)
             yield plain
             continue
         yield from map(_of, pools[row])

@@ -29,11 +29,16 @@ class Structure:
         Respondent columns, likewise. Adds ``ability_effect``.
     dif : str, optional
         A respondent column. An item may be harder for a group than for the first one,
-        at equal ability. Adds ``dif``, and the groups' means to ``ability_effect``.
-    groups : str, optional
+        at equal ability. Adds ``dif``, and implies ``groups``.
+    groups : str or False, optional
         A respondent column. Each group has its own mean and spread of ability, and the
         first sets the scale. Adds the means to ``ability_effect``, and
-        ``group_spread``.
+        ``group_spread``. By default they are the groups of ``dif``, or else the few
+        different forms that respondents were given, if any. False asks for one
+        population, in which the groups of ``dif`` differ in their means alone.
+    nested_in : str, optional
+        A respondent column, such as the school. Each of its many levels adds a normal
+        effect to ability. Adds ``nest_effect`` and ``nest_spread``.
 
     Notes
     -----
@@ -53,9 +58,10 @@ class Structure:
     ability_on: Sequence[str] = ()
     dif: str | None = None
     groups: str | Literal[False] | None = None
+    nested_in: str | None = None
 
     def __post_init__(self) -> None:
-        for part in ("dimensions", "clusters", "dif", "groups"):
+        for part in ("dimensions", "clusters", "dif", "groups", "nested_in"):
             name = getattr(self, part)
             refused = part == "groups" and name is False
             if not (refused or isinstance(name, str | None)):
@@ -78,12 +84,18 @@ class Structure:
     @property
     def population(self) -> str | None:
         """The column whose groups each have their own mean and spread."""
-        return self.groups or None
+        return self.dif if self.groups is None else self.groups or None
+
+    @property
+    def regressors(self) -> list[str]:
+        """The columns whose effects on ability are in ``ability_effect``."""
+        names = dict.fromkeys([*self.ability_on, self.dif, self.population])
+        return [name for name in names if name is not None]
 
     def columns(self, dim: str) -> list[str]:
         """The columns that it names of each ``"respondent"``, or of each ``"item"``."""
         of_items = [self.dimensions, self.clusters, *self.difficulty_on]
-        of_respondents = [*self.ability_on, self.dif, self.population]
+        of_respondents = [*self.regressors, self.nested_in]
         names = of_items if dim == "item" else of_respondents
         return [name for name in dict.fromkeys(names) if name is not None]
 

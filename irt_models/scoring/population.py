@@ -65,7 +65,7 @@ def cohorts(
     """
     design = bank.problem.design
     matrix = _regressors(bank, answers)
-    belief = _belief(bank, matrix, prior, rng)
+    belief = _belief(bank, matrix, _nests(bank, answers), prior, rng)
     like = _alike(bank, matrix, design.structure.dif)
     for row in np.unique(like):
         # An unknown group is that of another fitted respondent in each draw.
@@ -75,7 +75,11 @@ def cohorts(
 
 
 def _belief(
-    bank: Bank, matrix: np.ndarray, prior: str, rng: np.random.Generator
+    bank: Bank,
+    matrix: np.ndarray,
+    nests: np.ndarray,
+    prior: str,
+    rng: np.random.Generator,
 ) -> Belief:
     """ability = mu + sigma * standard, with mu and sigma from the model's parts."""
     variable, design = bank.problem.variables["ability"], bank.problem.design
@@ -93,13 +97,21 @@ def _belief(
     unexplained: Any = 0
     for part in variable.mean:
         effect = drawn(part.name)
+        if part.codes is not None:  # a new nest adds the variance among them
+            codes = np.r_[part.codes, nests]
+            mu += effect[:, codes] * (codes >= 0)[:, None]
+            variance = drawn("nest_spread")[..., None] ** 2 * np.eye(size)
+            unexplained = unexplained + variance * (nests < 0)[:, None, None]
+            continue
         mu += effect if part.matrix is None else everyone @ effect
         if part.matrix is not None and lacking.any():
             # An unknown term adds the variance that it explains among the fitted.
             patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
             unknown = effect[:, None] * patterns[..., None]
             among = np.atleast_2d(np.cov(fitted.T, ddof=0))
-            unexplained = (unknown.mT @ among @ unknown)[:, pattern.ravel()]
+            unexplained = (
+                unexplained + (unknown.mT @ among @ unknown)[:, pattern.ravel()]
+            )
     for part in variable.spread:
         spread = drawn(part.name)
         if part.codes is not None:
@@ -136,6 +148,15 @@ def _quantiles(prior: Prior, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     below = (mass.cumsum() - mass / 2) / mass.sum()
     inside = (below > 1e-12) & (below < 1 - 1e-12) & (mass > 0)
     return ndtri(below[inside]), values[inside]
+
+
+def _nests(bank: Bank, answers: Cells) -> np.ndarray:
+    """Each newcomer's position among the fitted nests; -1 for any other."""
+    column, names = bank.problem.structure.nested_in, bank.problem.design.nest.names
+    if column not in answers.respondent_data:
+        return np.full(len(answers.respondents), -1)
+    codes = level_codes(answers.respondent_data[column].tolist(), tuple(names.tolist()))
+    return np.where(np.isfinite(codes), codes, -1).astype(int)
 
 
 def _alike(bank: Bank, matrix: np.ndarray, column: str | None) -> np.ndarray:

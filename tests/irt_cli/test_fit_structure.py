@@ -183,3 +183,23 @@ def test_every_part_is_shown_and_written_as_python_gives_it(cli, tmp_path, monke
     draws = result["posterior"]["ability_correlation"][..., 0, 1]
     assert pair["correlation"] == pytest.approx(float(draws.mean()))
     assert len(document["leaderboard"]) == 600 and len(document["dif"]) == 12
+
+
+def test_groups_and_fixed_items_from_the_shell(fit):
+    answers = irt_models.simulate("2pl", 40, 4, seed=0).responses.to_pandas()
+    answers = answers.astype(int).add_prefix("q").assign(year=[3, 5] * 20)
+    answers.rename("p{}".format).to_csv("years.csv")
+    line = ["years.csv", "--variant=2pl", "--groups=year", "--group-table=g.csv"]
+    run, _ = fit(*line, "--items=bank.csv")
+    assert "The spread of ability in each group" in run.stdout
+    assert pd.read_csv("g.csv")[["group", "mean"]].iloc[0].tolist() == [3, 0]
+
+    fit(*line, "--fixed=bank.csv", "--items=again.csv", "--force")
+    bank, again = (pd.read_csv(name) for name in ("bank.csv", "again.csv"))
+    np.testing.assert_allclose(again["difficulty"], bank["difficulty"], rtol=1e-6)
+    assert again["fixed"].all() and pd.read_csv("g.csv")["mean"].all()
+    for options, message in (
+        (["--fixed=bank.csv"], "needs the --variant"),
+        (["--groups=year", "--no-groups"], "contradict"),
+    ):
+        assert message in fit("years.csv", *options, "--force", status=2)[0].stderr

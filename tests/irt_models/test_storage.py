@@ -12,7 +12,7 @@ import xarray as xr
 
 from diagnostics import item_table, leaderboard
 from irt_models import Cells, Priors, compat, fit, get_priors, load, save, simulate
-from irt_models.model.results import FORMAT_VERSION, observed_cells
+from irt_models.model.results import FORMAT_VERSION, fitted_problem, observed_cells
 from tests.irt_models.wider import log_likelihood_of_first_draw
 
 NAMES = ["007", "NA", "1e5", "Zoë 齿", "a/b", "=1+1", "", " x "]
@@ -236,3 +236,6 @@ def test_the_first_format_version_still_opens():
 def test_every_later_format_version_still_opens(version):
     for result, expected in sample_files(version):
         assert log_likelihood_of_first_draw(result) == pytest.approx(expected)
+        # It keeps its model: each variable of that has draws, and no other.
+        drawn = {*result["posterior"], *result.children.get("latent", ())}
+        assert drawn == set(fitted_problem(result).dims)

@@ -30,6 +30,8 @@ CASES = {
     "difficulty_on": ("1pl", {"difficulty_on": ["length", "form"]}, None, {}),
     "ability_on": ("2pl", {"ability_on": ["age", "school"]}, None, {}),
     "dif": ("1pl", {"dif": "school"}, None, {}),
+    "groups": ("2pl", {"groups": "school"}, None, {}),
+    "nested_in": ("2pl", {"nested_in": "school", "ability_on": "age"}, None, {}),
     "learned": ("2pl", {}, "learned", {}),
     "learned guessing": ("3pno", {}, "learned", {"trials": 3}),
     "crossed": ("2pl", {"dimensions": "topic", "clusters": "form"}, SPREAD, {}),

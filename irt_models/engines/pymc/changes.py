@@ -63,7 +63,8 @@ def find_changes(model: Model, problem: Problem) -> Changes:
     free = [variable.name for variable in original.free_RVs]
     names = [name for name in free if name in model.named_vars]
     drawn = draw_prior(problem, np.random.default_rng(0))
-    point = {name: drawn[name] for name in free}
+    made = [x.name for x in original.deterministics]  # such as threshold
+    point = {name: drawn[name] for name in (*free, *made)}
 
     def same_density(name: str) -> bool:
         ours, theirs = (_density(m, name, point) for m in (original, model))
@@ -78,13 +79,23 @@ def find_changes(model: Model, problem: Problem) -> Changes:
 
     kept = set(filter(same_prior, names)) - _weighed(model, names)
     edited = {problem.auxiliary.get(name, name) for name in free if name not in kept}
-    priors = [name for name in problem.dims if name in edited]
     fixed = {}
-    for name in filter(problem.dims.__contains__, names):
+    for name in filter(model.named_vars.__contains__, problem.dims):
         if model[name] in model.observed_RVs:
             fixed[name] = _value(model.rvs_to_values[model[name]])
         elif not _is_random(model, model[name]):
             fixed[name] = _value(model[name])
+    family = problem.variant.family
+    if fixed.keys() & family.reported_dims.keys():
+        implied = family.unreported(fixed | problem.constants)
+        fixed |= {name: x for name, x in implied.items() if name in problem.dims}
+    # An original that is constant too, as when every item is fixed, is no edit.
+    edited |= {
+        name
+        for name, x in fixed.items()
+        if not np.allclose(x, drawn[name], equal_nan=True)
+    }
+    priors = [name for name in problem.dims if name in edited]
     return Changes(priors, not same_density("response"), fixed)
 
 

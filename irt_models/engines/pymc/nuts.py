@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pymc import Model
 
 DEFAULT_TUNE = 500
+# A run with divergent transitions is repeated with shorter steps.
+_CAUTIOUS_TARGETS = (0.99, 0.998)
 
 
 def sample(
@@ -36,6 +38,9 @@ def sample(
     names = [variable.name for variable in flat.deterministics]
     compiled = nutpie.compile_pymc_model(flat, var_names=names)
 
+    first = settings.target_accept
+    targets = [first, *(target for target in _CAUTIOUS_TARGETS if target > first)]
+
     def run(draws: int) -> tuple[xr.Dataset, xr.Dataset]:
         trace = nutpie.sample(
             compiled,
@@ -44,7 +49,7 @@ def sample(
             chains=settings.chains,
             cores=settings.n_threads,
             seed=settings.seed,
-            target_accept=settings.target_accept,
+            target_accept=targets[0],
             save_warmup=False,
             progress_bar=settings.progress,
         )
@@ -52,6 +57,11 @@ def sample(
         if "posterior" not in tree.children:  # stopped during the warm-up
             raise KeyboardInterrupt
         stats = nuts_statistics(tree["sample_stats"].to_dataset())
+        diverged = stats["diverging"].sum() > rule.thresholds.divergences
+        whole = stats["energy"].count() == draws * settings.chains  # no Ctrl-C
+        if diverged and whole and len(targets) > 1:
+            del targets[0], trace, tree
+            return run(draws)
         return tree["posterior"].to_dataset(), stats
 
     return run_until_converged(run, plan, model, problem, settings, rule, tune)

@@ -9,8 +9,12 @@ single coordinate that the likelihood does not read:
     difficulty         = b + discrimination * mean(ability)
 
 R is the reflection that takes the first axis to the diagonal, so t[0] and a[0] carry
-the two means. Where few answers bear on each ability, it is written in its prior's
-terms instead: the regression, plus R t times the correlations' root and the spread.
+the two means. Fixed items leave no such ridges.
+
+A learned spread and its deviations form a funnel. So where few answers bear on each
+ability, it is its prior's mean, plus R t times the correlations' root and the spread.
+An item parameter with a learned prior is that prior's mean, plus a multiple of what its
+posterior spread would roughly be: the prior's when that is small, and else a constant.
 DIF is a sinh, which draws in tails too heavy for any one step size.
 
 This is a change of variables with its Jacobian, so it holds for any priors and for
@@ -28,6 +32,7 @@ from pytensor.graph.replace import graph_replace
 from irt_models import compat
 from irt_models.model.hierarchy import DIF, correlation_root
 from irt_models.model.problem import Problem
+from irt_models.model.terms import Variable
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -38,7 +43,8 @@ pm = compat.pymc()
 # Dividing by g would then make a funnel, as would a small spread or a correlation near
 # 1 unless the abilities move along with it.
 _ANSWERS_THAT_FIX_AN_ABILITY = 30
-_OF_THE_PRIOR = ("partial_correlation", "ability_spread", "ability_effect")
+# What an answer tells of an item's parameter, taken low: too high leaves some funnel.
+_INFORMATION = 0.03
 
 
 def straightened(model: Model, problem: Problem) -> Model:
@@ -53,45 +59,21 @@ def straightened(model: Model, problem: Problem) -> Model:
         variable.name: model.rvs_to_values[variable] for variable in model.free_RVs
     }
     variables = model.free_RVs + model.deterministics
-    # An ability or difficulty that is bounded, or no longer free, has no such ridges.
-    has_ridges = {"ability", "difficulty"} <= start.keys()
-
     own = {*problem.dims, *problem.auxiliary}
 
     with pm.Model(model=None) as flat:
+        # An ability or difficulty that is bounded, or no longer free, is left as it is.
+        as_built = all(
+            x.sampled in start or not np.size(x.free)
+            for x in map(problem.variables.get, ("ability", "difficulty"))
+            if x
+        )
         new = {}
         for name, value in values.items():
-            initial = start[value.name] * (not has_ridges or name not in own)
+            initial = start[value.name] * (not as_built or name not in own)
             new[value] = pm.Flat(f"free_{name}", shape=initial.shape, initval=initial)
 
-        def rewritten(expression: Any) -> Any:
-            return graph_replace(
-                model.replace_rvs_by_values([expression])[0], new, strict=False
-            )
-
-        log_jacobian = pt.zeros(())
-        if has_ridges:
-            (n, m), n_dimensions = problem.cells.shape, problem.design.dimension.size
-            slope = pt.ones(m)
-            size = problem.variables.get("discrimination")
-            if size and size.sampled in values:
-                value = values[size.sampled]
-                new[value] = _reflect(new[value], m)
-                slope = rewritten(model["discrimination"])
-            ability = _reflect(new[values["ability"]].T, n).T
-            answers_each = problem.cells.response.size / (n * n_dimensions)
-            if answers_each >= _ANSWERS_THAT_FIX_AN_ABILITY:
-                log_scale = -pt.log(abs(slope)).mean()
-                ability *= pt.exp(log_scale)
-            else:
-                learned = {k: rewritten(model[k]) for k in _OF_THE_PRIOR if k in values}
-                ability, log_scale = _non_centred(ability, learned, problem)
-            new[values["ability"]] = ability
-            new[values["difficulty"]] += (
-                slope
-                * (ability.mean(axis=0).reshape((-1,))[problem.design.dimension.codes])
-            )
-            log_jacobian = n * (log_scale * pt.ones(n_dimensions)).sum()
+        log_jacobian = _straighten(new, model, problem) if as_built else pt.zeros(())
         if problem.design.group and DIF.name in values:
             value, width = values[DIF.name], DIF.prior.arguments["sigma"]
             log_jacobian += pt.log(width * pt.cosh(new[value])).sum()
@@ -106,20 +88,58 @@ def straightened(model: Model, problem: Problem) -> Model:
     return flat
 
 
-def _non_centred(z: Any, learned: dict[str, Any], problem: Problem) -> tuple[Any, Any]:
-    """Abilities from standard normals, and the log of each dimension's stretch."""
-    design, log_scale = problem.design, pt.zeros(())
-    if design.dimension and "partial_correlation" in learned:
-        root = correlation_root(
-            pt, learned["partial_correlation"], design.dimension.size
-        )
-        z, log_scale = z @ root.T, pt.log(pt.diagonal(root))
-    if "ability_spread" in learned:
-        z *= learned["ability_spread"]
-        log_scale += pt.log(learned["ability_spread"])
-    if design.respondent_terms and "ability_effect" in learned:
-        z += pt.dot(design.respondent_terms.matrix, learned["ability_effect"])
-    return z, log_scale
+def _straighten(new: dict[Any, Any], model: Model, problem: Problem) -> Any:
+    """Rewrite the values in ``new``, and return the log of the Jacobian."""
+    (n, m), dimension = problem.cells.shape, problem.design.dimension
+    value_of = {x.name: model.rvs_to_values[x] for x in model.free_RVs}
+    has_ridges, log_jacobian = not problem.fixed, pt.zeros(())
+
+    def now(name: str) -> Any:
+        expression = model.replace_rvs_by_values([model[name]])[0]
+        return graph_replace(expression, new, strict=False)
+
+    def given(x: Variable) -> dict[str, Any]:
+        return x.given({part.name: now(part.name) for part in (*x.mean, *x.spread)})
+
+    slope, size = pt.ones(m), problem.variables.get("discrimination")
+    if has_ridges and size and size.sampled in value_of:
+        new[value_of[size.sampled]] = _reflect(new[value_of[size.sampled]], m)
+
+    answers, from_data = problem.cells.totals("item")[1], {}
+    for name, x in problem.variables.items():
+        if x.on_line and x.sampled in value_of:
+            prior, ones = given(x), np.ones(problem.shape_of(x.dims))
+            ratio = (ones.T * answers * _INFORMATION).T * prior["sigma"] ** 2
+            mu, width = prior["mu"] * ones, prior["sigma"] / pt.sqrt(1 + ratio)
+            value = value_of[x.sampled]
+            new[value] = mu[x.free] + width[x.free] * new[value]
+            log_jacobian += pt.log(width[x.free]).sum()
+            from_data[name] = ratio / (1 + ratio)
+    if size:
+        slope = now(size.name)
+
+    ability = _reflect(new[value_of["ability"]].T, n).T
+    if answers.sum() < _ANSWERS_THAT_FIX_AN_ABILITY * n * dimension.size:
+        x = problem.variables["ability"]
+        if x.correlated and "partial_correlation" in value_of:
+            root = correlation_root(pt, now("partial_correlation"), dimension.size)
+            ability = ability @ root.T
+            log_jacobian += n * pt.log(pt.diagonal(root)).sum()
+        if x.spread:
+            sigma = given(x)["sigma"] * np.ones(problem.shapes["ability"])
+            ability *= sigma
+            log_jacobian += pt.log(sigma).sum()
+        if x.mean:
+            ability += given(x)["mu"]
+    elif has_ridges:
+        log_scale = -pt.log(abs(slope)).mean()
+        ability *= pt.exp(log_scale)
+        log_jacobian += n * dimension.size * log_scale
+    new[value_of["ability"]] = ability
+    if has_ridges:
+        shift = slope * ability.mean(axis=0).reshape((-1,))[dimension.codes]
+        new[value_of["difficulty"]] += shift * from_data.get("difficulty", 1)
+    return log_jacobian
 
 
 def _reflect(x: Any, size: int) -> Any:

@@ -175,6 +175,10 @@ class Family(ABC):
         """The variables that it derives from the items' parameters and constants."""
         return {}
 
+    def unreported(self, values: Parameters, xp: Any = np) -> dict[str, Any]:
+        """The parameters from which ``reported`` would derive these variables."""
+        return {}
+
     def item_values(self, values: Parameters) -> dict[str, Any]:
         """From a posterior's variables to its parameters, each shaped (..., item)."""
         return {name: values[name] for name in self.reported_dims}

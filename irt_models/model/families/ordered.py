@@ -129,6 +129,21 @@ class Ordered(Family):
         cuts = [values["difficulty"] + offset for offset in spaced]
         return {"threshold": xp.stack(cuts, axis=-1) + unused}
 
+    def unreported(self, values: Parameters, xp: Any = np) -> dict[str, Any]:
+        used = self.coords["cut"] <= values["n_cuts"][:, None]
+        cuts = xp.where(used, values["threshold"], 0)
+        found = {"difficulty": cuts.sum(axis=-1) / values["n_cuts"]}
+        if self.own_parameters:
+            found[self.gap.name] = xp.where(used[:, 1:], cuts[:, 1:] - cuts[:, :-1], 1)
+            faulty = found[self.gap.name] <= self.gap.scale.support[0]
+            if xp is np and faulty.any():
+                raise ValueError(
+                    f"threshold holds {values['threshold'][faulty.any(axis=1)][0]}; "
+                    "those of the graded model must increase. If they are mirt's d, "
+                    "change their signs."
+                )
+        return found
+
     def item_values(self, values: Parameters) -> dict[str, Any]:
         spaced = values["threshold"] - values["difficulty"][..., np.newaxis]
         spaced = np.where(np.isnan(spaced), FAR * self.coords["cut"], spaced)

@@ -70,24 +70,6 @@ def as_a(kind, problem):
     return kind(**{f.name: getattr(problem, f.name) for f in dataclasses.fields(kind)})
 
 
-class Nested(Problem):
-    """Each of three schools adds to its respondents' abilities."""
-
-    @cached_property
-    def coords(self):
-        return super().coords | {"nest": pd.RangeIndex(3)}
-
-    @cached_property
-    def variables(self):
-        own, spread = dict(super().variables), Part("nest_spread")
-        school = Part("nest_effect", codes=np.arange(self.cells.shape[0]) % 3)
-        own["ability"] = replace(own["ability"], mean=(*own["ability"].mean, school))
-        return {
-            spread.name: Variable(spread.name, (), HALF_NORMAL, POSITIVE),
-            school.name: Variable(school.name, ("nest",), NORMAL, spread=(spread,)),
-        } | own
-
-
 class Factors(Problem):
     """Every item loads on both of two factors, each with a spread of its loadings."""
 
@@ -151,11 +133,10 @@ PROBLEMS = {
     "2pl, spread": lambda: plain("2pl", reference.LEARNED_SPREAD),
     "3pl": lambda: plain("3pl", CONJUGATE),
     **{name: lambda name=name: wide(name) for name in wider.CASES},
-    "groups": lambda: turned(wide("learned", structure=GROUPS)),
+    "groups, turned": lambda: turned(wide("learned", structure=GROUPS)),
     "anchors": lambda: anchored(turned(wide("learned", structure=GROUPS)), [1, 4]),
     "anchors, all parts": lambda: anchored(wide("all parts"), [0, 2, 5]),
     "all items fixed": lambda: anchored(wide("graded"), range(6)),
-    "nested": lambda: as_a(Nested, wide("ability_on")),
     "factors": lambda: as_a(Factors, plain("2pl", Priors())),
     "bifactor": lambda: as_a(Bifactor, plain("2pl", Priors())),
 }

@@ -80,7 +80,7 @@ def check(space, start, function, arguments):
     "name",
     [
         *("3pno, off centre", "learned guessing", "crossed", "all parts, graded"),
-        *("dif", "anchors", "anchors, all parts", "nested", "factors", "bifactor"),
+        *("dif", "anchors", "anchors, all parts", "nested_in", "factors", "bifactor"),
     ],
 )
 def test_a_move_knows_its_prior_ratio_and_a_ridge_keeps_the_predictor(name):

@@ -14,9 +14,7 @@ UNBOUNDED = {"": np.asarray, "_log__": np.log, "_logodds__": special.logit}
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
-@pytest.mark.parametrize(
-    "name", ["ability_on", "dimensions", "all parts, fixed slopes"]
-)
+@pytest.mark.parametrize("name", ["ability_on", "learned", "all parts, fixed slopes"])
 def test_the_density_is_the_models_times_a_jacobian_from_finite_differences(name):
     data, arguments = wider.case(name, 6, 6)
     model = build_model(data.responses, **arguments)

@@ -32,7 +32,14 @@ def comparable(posterior):
     "name",
     [
         *("trials", "graded", "partial credit", "dimensions", "clusters", "dif"),
-        *("difficulty_on", "ability_on", "learned", "all parts, fixed slopes"),
+        *(
+            "difficulty_on",
+            "ability_on",
+            "groups",
+            "nested_in",
+            "learned",
+            "all parts, fixed slopes",
+        ),
     ],
 )
 def test_the_tuned_sampler_agrees_with_nuts(name):

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from irt_models import DataWarning, Structure, as_cells, build_model, simulate
 from irt_models.model.anchors import read_anchors
+from irt_models.model.prior_draws import draw_prior
+from irt_models.model.problem import make_problem
 from irt_models.model.variants import get_variant
 
 NAMES = pd.Index(["a", "b", "c"])
@@ -54,3 +57,45 @@ def test_a_location_serves_for_a_difficulty_and_an_empty_row_is_no_anchor():
 def test_a_faulty_table_is_refused(table, variant, message):
     with pytest.raises(ValueError, match=message):
         read(table, variant)
+
+
+def problem(rows, table=RATED, variant="graded", structure=None, **options):
+    cells = as_cells(pd.DataFrame(rows * 20, columns=NAMES), **options)
+    return make_problem(cells, variant, None, structure, False, table)
+
+
+@pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
+def test_a_fixed_item_has_the_levels_of_its_thresholds():
+    found = problem([[1, 1, 1], [2, 2, 4], [3, 1, 2], [1, 2, 3]])
+    assert found.constants["n_cuts"].tolist() == [2, 1, 3]
+    assert found.signs.tolist() == [1, -1, 1]
+    drawn = draw_prior(found, np.random.default_rng(0))["threshold"]
+    np.testing.assert_allclose(drawn[:2], [[-1, 2, np.nan], [0.5, np.nan, np.nan]])
+
+    short = [[2, 2, 2], [3, 3, 3]]  # either end of the scale may be the unchosen one
+    with pytest.raises(ValueError, match="3 levels, but the answers show only 2"):
+        problem(short, RATED[:1])
+    assert problem(short, RATED[:1], levels=[1, 2, 3]).constants["n_cuts"][0] == 2
+    with pytest.raises(ValueError, match="'b' is fixed with 2 levels"):
+        problem([[1, 1, 1], [2, 2, 2], [3, 3, 3]])
+    with pytest.raises(ValueError, match="must increase"):
+        problem([[1, 1, 1], [2, 2, 2], [3, 1, 3]], RATED.assign(threshold_2=[-2, None]))
+
+
+def test_fixed_items_must_set_every_scale():
+    rows = [[0, 1, 1], [1, 0, 0], [1, 1, 0]]
+    with pytest.raises(ValueError, match="the same name in both"):
+        problem(rows, TABLE.rename(index="q{}".format), "2pl")
+    with pytest.raises(ValueError, match="Nobody answered a fixed item"):
+        problem([[None, 1, 0], [None, 0, 1]], TABLE[:1], "2pl")
+    data = simulate("2pl", 30, 4, item_data={"d": [*"xxyy"]}, seed=0).responses
+    with pytest.raises(ValueError, match="fixed item of dimension 'y'"):
+        table = TABLE.reset_index(drop=True)
+        build_model(data, "2pl", structure=Structure(dimensions="d"), fixed=table)
+
+
+def test_fixed_items_link_those_who_share_none():
+    rows = [[0, None, None], [1, None, None], [None, 0, 1], [None, 1, 0]]
+    assert not problem(rows, TABLE, "2pl").links.several
+    with pytest.warns(DataWarning, match="share no item"):
+        assert problem(rows, TABLE[:1], "2pl").links.several

@@ -6,6 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
+from scipy import special
 
 from irt_models import (
     Prior,
@@ -203,3 +204,43 @@ def test_a_fixed_parameter_is_used_at_its_value(tmp_path):
     )
     with warnings.catch_warnings(action="error"):
         score_respondents(result, Y, max_draws=8)
+
+
+RATED = simulate("graded", 40, 4, threshold=[-1, 1], seed=0).responses
+CUTS = np.array([[-1, 1], [-2, 0], [0, 0.5], [-1, 2]])
+
+
+@pytest.mark.parametrize("prune", [False, True])
+@pytest.mark.parametrize(
+    "values, edited",
+    [
+        ({"threshold": CUTS}, ["difficulty", "threshold"]),
+        ({"discrimination": SLOPES * [-1, 1, 1, 1]}, ["discrimination"]),
+    ],
+)
+def test_what_the_model_derives_can_be_fixed_too(values, edited, prune):
+    model = build_model(RATED, "graded", reverse=[0])
+    changes = find_changes(pm.do(model, values, prune_vars=prune), problem_of(model))
+    assert (changes.priors, changes.likelihood) == (edited, False)
+    assert sorted(changes.fixed) == edited
+
+
+@pytest.mark.slow
+def test_fixed_thresholds_give_the_posterior_of_fixed_items():
+    known = {"threshold": CUTS, "discrimination": SLOPES}
+    model = pm.do(build_model(RATED, "graded", reverse=False), known)
+    result = sample_model(model, seed=0, progress=False)
+    assert result.attrs["convergence"] == "passed"
+    posterior = result["posterior"]
+    np.testing.assert_allclose(posterior["difficulty"][0, 0], CUTS.mean(axis=1))
+
+    grid = np.linspace(-6, 6, 241)
+    above = special.expit(grid[:, None, None] * SLOPES[:, None] - CUTS)
+    chances = -np.diff(above, prepend=1, append=0)
+    weights = chances[:, range(4), RATED.values.astype(int)].prod(axis=-1).T
+    weights *= np.exp(-(grid**2) / 2)
+    expected = weights @ grid / weights.sum(axis=1)
+    # Four standard errors of a mean of 400 effective draws with an sd of 0.5.
+    np.testing.assert_allclose(
+        posterior["ability"].mean(("chain", "draw")), expected, atol=0.1
+    )

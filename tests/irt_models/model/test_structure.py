@@ -147,7 +147,7 @@ def test_draws_do_not_depend_on_the_cores():
 
 def test_simulated_abilities_follow_a_fixed_correlation_and_effect():
     n, effect = 4000, np.array([[0.1] * 3, [0, 0, 0], [0, 0, 1]])
-    truth = {"ability_correlation": 0.6, "ability_effect": effect}
+    truth = {"ability_correlation": 0.6, "ability_effect": effect, "group_spread": 1}
     data, _ = wider.case("all parts", n, 6, **truth)
     z = np.column_stack([data.age, data.school == 1, data.school == 2])
     covariance = np.cov((data.ability.values - z @ effect).T)

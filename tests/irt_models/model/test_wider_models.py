@@ -75,12 +75,14 @@ def test_the_priors_of_every_part_equal_scipy():
     p = draw_prior(problem_of(model), np.random.default_rng(0))
     z = np.column_stack([data.age, data.school == 1, data.school == 2])
     x = np.column_stack([data.length, data.form == "b"])
-    ability = p["ability"] - (z - z.mean(0)) @ p["ability_effect"]
+    spread = np.vstack([np.ones(3), p["group_spread"]])[data.school]
+    ability = p["ability"] - (z - z.mean(0) * [1, 0, 0]) @ p["ability_effect"]
     mean = p["difficulty_mean"] + (x - x.mean(0)) @ p["difficulty_effect"]
     expected = {
         "ability": stats.multivariate_normal(cov=p["ability_correlation"]).logpdf(
-            ability
-        ),
+            ability / spread
+        )
+        - np.log(spread).sum(axis=1),
         "difficulty": stats.norm(mean, p["difficulty_spread"]).logpdf(p["difficulty"]),
     }
     for name in ("discrimination", "threshold_gap"):
@@ -91,6 +93,7 @@ def test_the_priors_of_every_part_equal_scipy():
         "difficulty_effect": stats.norm(0, 2.5 / np.r_[x[:, 0].std(), 1]),
         "difficulty_mean": stats.norm(0, 2),
         "difficulty_spread": stats.halfnorm(0, 2.5),
+        "group_spread": stats.lognorm(0.5),
         "cluster_spread": stats.halfnorm(),
         "dif": stats.t(2, 0, 0.15),
     }.items():

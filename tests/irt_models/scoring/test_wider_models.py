@@ -116,8 +116,12 @@ def test_draws_follow_the_exact_posterior(known_fit, variant, structure, options
     mean = np.zeros(len(covariance))
     if "ability_effect" in truth:
         terms = pd.get_dummies(PEOPLE, drop_first=True).astype(float)
-        centred = (terms - terms.mean()).to_numpy()[row, -truth.sizes["ability_term"] :]
+        terms["age"] -= terms["age"].mean()  # the first arm is at 0
+        centred = terms.to_numpy()[row, -truth.sizes["ability_term"] :]
         mean = mean + centred @ truth["ability_effect"].values
+    if "group_spread" in truth:
+        spread = truth["group_spread"].sel(ability_group=PEOPLE["arm"][row]).values
+        covariance = covariance * np.outer(spread, spread)
     assert drawn.dims == ("chain", "draw", *truth["ability"].dims)
     assert_follows(drawn, truth, row, mean, covariance, None, options.get("trials", 1))
 

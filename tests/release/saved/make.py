@@ -9,6 +9,7 @@ what users have saved, so they are never written again.
 import json
 from pathlib import Path
 
+from diagnostics import item_table
 from irt_models import fit, save
 from irt_models.model.results import FORMAT_VERSION
 from tests.irt_models.wider import case, log_likelihood_of_first_draw
@@ -17,13 +18,16 @@ SHORT = {"chains": 2, "draws": 20}  # small files matter here, and convergence d
 
 
 def write_fits(folder):
-    """Only fits with trials, levels or a structure are of version 2."""
-    expected = {}
-    for name in ("trials", "all parts, graded"):
+    """Version 3 has groups with their own spread, reversed items and fixed ones."""
+    expected, fixed = {}, None
+    for name, title in (("dif", "groups"), ("all parts", "anchors")):
         data, model = case(name, 9, 6)
-        result = fit(data.responses, seed=0, **model, **SHORT)
-        save(result, folder / f"{model['variant']}.nc")
-        expected[model["variant"]] = log_likelihood_of_first_draw(result)
+        model["variant"] = "2pl"
+        result = fit(data.responses, seed=0, fixed=fixed, **model, **SHORT)
+        save(result, folder / f"{title}.nc")
+        expected[title] = log_likelihood_of_first_draw(result)
+        fixed = item_table(result, check_fit=False)[1::2]
+        fixed.loc[5, "discrimination"] = -1
     return expected
 
 
