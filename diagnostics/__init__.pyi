@@ -29,6 +29,7 @@ from .recovery import recovery_measures as recovery_measures
 from .report.page import write_report as write_report
 from .tables.items import item_table as item_table
 from .tables.items import select_items as select_items
+from .tables.options import option_table as option_table
 from .tables.precision import information as information
 from .tables.precision import reliability as reliability
 from .tables.respondents import compare_respondents as compare_respondents

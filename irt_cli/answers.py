@@ -13,7 +13,7 @@ from irt_models.interface import names_a_file
 DIMS = ("respondent", "item")
 _AS_GIVEN = (
     *("layout", "respondent", "item", "response", "transpose", "absent", "trials"),
-    *("ignore", "keep", "maximum", "missing"),
+    *("ignore", "key", "keep", "maximum", "missing"),
     *("separator", "decimal", "encoding", "header_row", "sheet"),
 )
 
@@ -56,7 +56,7 @@ def side_files(options: dict[str, Any]) -> list[Path]:
     """The files that options name, which no output may replace."""
     values = [v for dim in DIMS for v in options.get(f"{dim}_data") or ()]
     values += [v.removesuffix(",rows") for v in given(options, "trials").values()]
-    values += map(str, given(options, "priors", "fixed").values())
+    values += map(str, given(options, "priors", "fixed", "key").values())
     return [Path(value) for value in values if names_a_file(value)]
 
 

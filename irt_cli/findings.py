@@ -56,6 +56,17 @@ def show_findings(tables: dict[str, pd.DataFrame], output: Output) -> None:
         else:
             title = "Flagged for DIF (positive is harder than for the first group)"
             _show(title, flagged.sort_values("dif", key=abs, ascending=False), output)
+    if "options" in tables:
+        doubts = tables["options"][tables["options"]["flag"].str.contains("key")]
+        shown = {
+            "item": "",
+            "option": "",
+            "share": ".1%",
+            "ability": "z.2f",
+            "flag": "s",
+        }
+        if len(doubts):
+            output.table("Keys to check", doubts, shown, N_ESTIMATES_SHOWN)
     if "spreads" in tables:
         _show("Learned spreads (standard deviations)", tables["spreads"], output)
 

@@ -162,7 +162,11 @@ layout = together(
     reading_option("--respondent", "COLUMN", "The column of names."),
     reading_option("--item", "COLUMN", "The item column of a long table."),
     reading_option("--response", "COLUMN", "The response column of a long table."),
-    reading_option("--absent", ("missing", "wrong"), "A sparse matrix's absent cells."),
+    reading_option(
+        "--absent",
+        ("missing", "wrong"),
+        "A sparse matrix's absent cells, or empty ones under a key.",
+    ),
 )
 aim = together(
     option("--scoring", "NAME", "A scikit-learn scorer, such as balanced_accuracy."),
@@ -181,6 +185,9 @@ answers = together(
         "COLUMN|N",
         "Responses count successes in so many trials. Or a wide FILE of them, or "
         "'rows' to add up repeated rows.",
+    ),
+    _answers_option(
+        "--key", "BADC|FILE", "The right options, where responses are those chosen."
     ),
     _answers_option("--levels", "A,B,C", "Ordered answers, from low to high."),
     _answers_option(

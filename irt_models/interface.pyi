@@ -1,4 +1,5 @@
 from .compat import bfmi as bfmi
+from .data.cells import OMITTED as OMITTED
 from .data.known import by_name as by_name
 from .data.logs.formats import selection as selection
 from .data.options import names_a_file as names_a_file

@@ -53,7 +53,7 @@ class ItemCurves:
 
     def grid(self, j: int) -> np.ndarray:
         """Abilities that span those of the respondents, in the item's dimension."""
-        return ability_grid(self._ability_for(j))
+        return ability_grid(self.ability_for(j))
 
     def at(
         self, j: int, function: Callable[[Parameters], np.ndarray], group: int = 0
@@ -72,9 +72,9 @@ class ItemCurves:
         """The abilities and the responses, for one trial, of a group on an item."""
         own = self._cells.take(self._cells.item_index == j)
         own = own.take(self.problem.design.group.codes[own.respondent_index] == group)
-        return self._ability_for(j)[own.respondent_index], per_trial(own, own.response)
+        return self.ability_for(j)[own.respondent_index], per_trial(own, own.response)
 
-    def _ability_for(self, j: int) -> np.ndarray:
+    def ability_for(self, j: int) -> np.ndarray:
         return self._ability[:, self.problem.design.dimension.codes[j]]
 
 

@@ -14,6 +14,7 @@ from diagnostics.draws import Parameters, tail_probabilities
 from diagnostics.fisher import information_curves, items_of_test
 from diagnostics.plots import style
 from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped
+from diagnostics.plots.options import draw_options
 from irt_models.interface import Fitted
 
 
@@ -92,11 +93,14 @@ def plot_category_curves(
 
     A level whose curve is never the highest could be merged with a neighbour. With
     clusters the curves are averaged over the luck; with DIF they are the first group's.
+    Under a key, each option's curve joins its shares in groups of like ability, and the
+    key's is bold.
 
     Parameters
     ----------
     result : DataTree
-        A fit of ordered answers. Without draws of the items there are no bands.
+        A fit of ordered answers, or of options with a key. Without draws of the items
+        there are no bands.
     items, prob, ax
         As in :func:`plot_item_curves`.
 
@@ -113,6 +117,8 @@ def plot_category_curves(
     ['0', '1', '2']
     """
     tails, model = tail_probabilities(prob), ItemCurves(result, items)
+    if model.problem.cells.key is not None:
+        return draw_options(model, ax)
     if not (levels := model.family.levels(model.problem.constants)):
         raise ValueError(
             f"Variant {model.problem.variant.name!r} has no ordered levels; use "

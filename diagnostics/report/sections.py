@@ -23,6 +23,7 @@ from diagnostics.plots.respondents import (
 from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.report.findings import MAX_BOARDS, Findings
 from diagnostics.tables.leads import Board
+from diagnostics.tables.options import option_table
 from diagnostics.tables.precision import reliability
 from diagnostics.tables.standings import CLEAR_LEAD
 from irt_models.interface import Fitted, Problem
@@ -30,6 +31,7 @@ from irt_models.interface import Fitted, Problem
 N_COMPARED = 8
 _FLAG_MEANINGS = {
     "reversed": "abler respondents do worse: check the label or the answer key",
+    "miskeyed": "those who chose another option do better than those who chose the key",
     "misfit": "the answers depart from the fitted curve (p < 0.05)",
     "all-wrong": "nobody solved it: very hard, or mislabelled",
     "all-right": "everybody solved it",
@@ -163,6 +165,7 @@ def _items(found: Findings) -> list[Block]:
             "Reversed or misfitting items, the most suspect first.",
         ),
         *tables(items, f"The items{order}."),
+        *_options(found),
     ]
     if edited:
         return [
@@ -203,6 +206,20 @@ def _reliability(result: xr.DataTree) -> list[Block]:
         "test captures, with its 90% interval."
     )
     return tables(reliability(result).dropna(), caption)
+
+
+def _options(found: Findings) -> list[Block]:
+    """Under a key, the options of the items whose key is in doubt."""
+    doubted = found.items.index[found.items["flag"].str.contains("miskeyed")]
+    if doubted.empty:
+        return []
+    result, caption = found.fit.result, "The options of items that may be miskeyed."
+    options = option_table(result).loc[doubted].reset_index("option")
+    curves = plot_category_curves(result, doubted[:6])
+    return [
+        *tables(options.drop(columns="keyed"), caption),
+        picture(curves, "Who chose each option, in groups of like ability."),
+    ]
 
 
 def _model_checks(found: Findings) -> list[Block]:

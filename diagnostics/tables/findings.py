@@ -3,6 +3,7 @@
 import pandas as pd
 import xarray as xr
 
+from diagnostics.tables.options import option_table
 from diagnostics.tables.standings import Standings
 from diagnostics.tables.structure import (
     correlation_table,
@@ -31,7 +32,7 @@ def leaderboards(standings: list[Standings]) -> pd.DataFrame:
 
 
 def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
-    """The tables that a structure adds, under their names in the JSON document."""
+    """The tables that a structure or a key adds, by their names in the JSON."""
     fit, tables = Fitted(result), {}
     with unspoken(DataWarning):  # the caller says why subsets are kept apart
         if fit.has_draws("ability_correlation"):
@@ -42,6 +43,8 @@ def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
             tables["groups"] = group_table(result)
         if fit.has_draws("dif"):
             tables["dif"] = dif_table(result)
+    if fit.problem.cells.key is not None:
+        tables["options"] = option_table(result)
     drawn = [x for x in fit.problem.dims if fit.has_draws(x) and x != "group_spread"]
     if names := [name for name in drawn if name.endswith("_spread")]:
         spreads = summary_table(fit, names, 0.9).rename(columns={"mean": "spread"})

@@ -32,3 +32,22 @@ def join_flags(flags: dict[str, np.ndarray]) -> list[str]:
         ", ".join(name for name, raised in zip(flags, row, strict=True) if raised)
         for row in zip(*flags.values(), strict=True)
     ]
+
+
+def rest_scores(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's response, and the performance on its dimension's other items.
+
+    Items are read in the direction that the model gives them, so one that runs against
+    it shows only here. Each is left out of the score, which it would pull its way.
+    Both are centred by item, so that answering easier items is no merit.
+    """
+    cells, dimension = problem.cells, problem.design.dimension
+    columns, m = cells.item_index, len(cells.items)
+    rows = (
+        cells.respondent_index.astype(int) * dimension.size + dimension.codes[columns]
+    )
+    response = problem.turned(per_trial(cells, cells.response), columns)
+    centred = response - group_means(columns, response, m)[columns]
+    others = np.bincount(rows)[rows] - 1
+    rest = (np.bincount(rows, centred)[rows] - centred) / np.maximum(others, 1)
+    return centred, rest - group_means(columns, rest, m)[columns]

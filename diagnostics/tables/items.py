@@ -11,8 +11,6 @@ from diagnostics.draws import (
     Parameters,
     Seed,
     by_columns,
-    group_means,
-    per_trial,
     quantiles,
     tail_probabilities,
 )
@@ -24,7 +22,8 @@ from diagnostics.fisher import (
 )
 from diagnostics.predictive.misfit import item_fit
 from diagnostics.predictive.replicates import LEVEL, can_replicate
-from diagnostics.tables.flags import describe_answers, join_flags
+from diagnostics.tables.flags import describe_answers, join_flags, rest_scores
+from diagnostics.tables.options import option_table
 from irt_models.exceptions import check_count
 from irt_models.interface import Fitted, Problem
 
@@ -62,7 +61,8 @@ def item_table(
         ``fixed``, if any item is: whether its parameters were given.
         ``flag``: any of "unanswered", "all-right", "all-wrong", "constant",
         "uninformative", "reversed" (that correlation is negative, at one-sided level
-        0.05) and "misfit". Without item draws the intervals and ``fit_p_value`` are
+        0.05), "miskeyed" (see :func:`option_table`) and "misfit".
+        Without item draws the intervals and ``fit_p_value`` are
         NaN. A "constant" item, on which everyone in a Beta fit has the same score,
         has no information and NaN for its parameters. Ordered answers have
         ``threshold_1`` and so on, NaN past an item's last level. With dimensions, an
@@ -113,6 +113,9 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
+    if problem.cells.key is not None:
+        doubts = option_table(fit.result).query("keyed")["flag"]
+        flags["miskeyed"] = (doubts == "miskeyed").to_numpy()
     table["flag"] = join_flags(flags | {"unlinked": subset > 0})
     return table
 
@@ -247,22 +250,8 @@ def _parameter_columns(fit: Fitted, tails: tuple[float, ...]) -> pd.DataFrame:
 
 
 def _rest_correlation(problem: Problem) -> np.ndarray:
-    """Correlate each item's responses with performance on its dimension's others.
-
-    Items are read in the direction that the model gives them, so one that runs against
-    it shows only here. Each is left out of the score, which it would pull its way.
-    Responses are centred by item, so that answering easier items is no merit.
-    """
-    cells, dimension = problem.cells, problem.design.dimension
-    columns, m = cells.item_index, len(cells.items)
-    rows = (
-        cells.respondent_index.astype(int) * dimension.size + dimension.codes[columns]
-    )
-    response = problem.turned(per_trial(cells, cells.response), columns)
-    centred = response - group_means(columns, response, m)[columns]
-    others = np.bincount(rows)[rows] - 1
-    rest = (np.bincount(rows, centred)[rows] - centred) / np.maximum(others, 1)
-    rest -= group_means(columns, rest, m)[columns]
+    centred, rest = rest_scores(problem)
+    columns, m = problem.cells.item_index, len(problem.cells.items)
     own, other, shared = (
         np.bincount(columns, product, m)
         for product in (centred**2, rest**2, centred * rest)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from numbers import Real
@@ -137,7 +138,9 @@ def is_among(names: Any, wanted: Iterable[Any]) -> np.ndarray:
 
 def names_a_file(text: str) -> bool:
     """Whether text that may name a column names a file instead, present or not."""
-    return bool(TABLE_SUFFIX.search(text)) or Path(text).expanduser().is_file()
+    with suppress(OSError):  # a key may be too long for a file's name
+        return bool(TABLE_SUFFIX.search(text)) or Path(text).expanduser().is_file()
+    return False
 
 
 def _checked_levels(levels: Any) -> tuple[Any, ...]:

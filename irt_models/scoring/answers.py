@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
-from irt_models.data.cells import Cells, oriented
+from irt_models.data.cells import OMITTED, Cells, oriented
 from irt_models.data.files import files_cells
 from irt_models.data.layouts import row_names
 from irt_models.data.levels import are_words, level_codes
@@ -23,7 +23,7 @@ from irt_models.data.names import positions
 from irt_models.data.options import Options
 from irt_models.data.roles import columns_for, has_role, is_long
 from irt_models.exceptions import DataWarning, warn
-from irt_models.io import PathLike, listing
+from irt_models.io import PathLike, listing, option
 from irt_models.model.families.base import refuse_response
 from irt_models.model.problem import Problem
 from irt_models.scoring.bank import Bank, shares
@@ -156,6 +156,8 @@ def _read(
         fitted_logs=fitted._logs,
         covariates={"respondent": problem.structure.columns("respondent")},
     )
+    if fitted.key is not None and options.key is options.levels is None:
+        return _read_by_key(partial(read, adjust=adjust), fitted, options)
     if options.levels is not None or fitted.levels is None:
         return read(options, adjust)
     try:
@@ -165,6 +167,26 @@ def _read(
             if are_words(fitted.levels):  # they may be given as their positions
                 return read(options, adjust)
         raise
+
+
+def _read_by_key(read: Callable[..., Cells], fitted: Cells, options: Options) -> Cells:
+    """Options chosen, scored by the fit's key; or else right and wrong."""
+    assert fitted.choices is not None
+    offered = [label for label in fitted.choices.categories if label != OMITTED]
+    try:
+        cells = read(replace(options, key=fitted.key, levels=offered))
+    except ValueError:
+        with suppress(ValueError):
+            if (cells := read(options)).response.max(initial=0) <= 1:
+                return cells
+        raise
+    if cells.choices is not None and {*cells.choices} in ({"0"}, {"1"}, {"0", "1"}):
+        raise ValueError(
+            "Answers of only 0 and 1 may be options of this test, or wrong and right. "
+            f"Read them with as_cells and {option('key', ...)}, or with "
+            "levels=[0,1] (--levels 0,1)."
+        )
+    return cells
 
 
 def _adjusted(fitted: Cells, table: pd.DataFrame, options: Options) -> Options:

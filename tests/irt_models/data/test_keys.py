@@ -98,6 +98,10 @@ def test_a_bad_key_is_refused(options, message):
         as_cells(CHOSEN, **options)
 
 
+def test_a_key_may_be_longer_than_a_files_name():
+    assert as_cells(np.full((2, 300), "A"), key="A" * 300).response.all()
+
+
 def test_levels_admit_a_key_that_nobody_chose():
     assert as_cells(CHOSEN, key="ABE", levels=[*"ABCDE"]).totals("item")[0][2] == 0
 
