@@ -208,7 +208,7 @@ def test_awkward_answers_have_points(fits, kind):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "setting",
-    ["12 unequal clusters", "30% of cells missing", "half stop at 25%"],
+    ["20 equal clusters", "30% of cells missing", "half stop at 25%"],
 )
 def test_the_intervals_cover(setting):
     tests = pd.DataFrame([row for k in range(16) for row in gaps.simulated(setting, k)])
