@@ -57,7 +57,7 @@ def _held_out(
 ) -> tuple[np.ndarray, str]:
     """Each cell's log predictive density under a refit that did not see it."""
     problem, result = fit.problem, fit.result
-    groups = problem.structure.population or False  # so that no fold finds other forms
+    groups: Any = problem.structure.population or False  # no fold may find other forms
     settings = {
         "structure": replace(problem.structure, groups=groups),
         "fixed": _fixed_items(fit) if problem.fixed else None,

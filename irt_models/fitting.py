@@ -182,7 +182,8 @@ def sample_model(
     converge_on : list of str, optional
         As in ``fit``; by default all the model's free variables.
     target_accept : float
-        The acceptance rate that NUTS aims for. Raise it if transitions diverge.
+        The acceptance rate that NUTS aims for first. A run in which transitions
+        diverge is repeated at 0.99, and then at 0.998.
 
     Returns
     -------

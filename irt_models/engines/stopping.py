@@ -254,8 +254,8 @@ def _nuts_problems(result: xr.DataTree, limits: Thresholds) -> list[str]:
     n_divergent = int(stats["diverging"].sum()) if "diverging" in stats else 0
     if n_divergent > limits.divergences:
         problems.append(
-            f"{n_divergent} NUTS transitions diverged; use sample_model with "
-            "target_accept=0.99, or sampler='metropolis'."
+            f"{n_divergent} NUTS transitions diverged; use sampler='metropolis' or "
+            "tighter priors, or in pm.sample a higher target_accept."
         )
     if "energy" in stats:
         lowest = compat.bfmi(stats.to_dataset()["energy"].to_numpy()).min()

@@ -72,7 +72,8 @@ def find_forms(cells: Cells) -> np.ndarray | None:
     if n * m - len(i) < 2 * _FEWEST_RESPONDENTS * _FEWEST_OWN_ITEMS:
         return None
     answered = sparse.csr_array((np.ones(len(i), np.float32), (i, j)), (n, m))
-    pending, forms = [np.flatnonzero(np.diff(answered.indptr))], []
+    pending = [np.flatnonzero(np.diff(answered.indptr))]
+    forms: list[np.ndarray] = []
     while pending and len(pending) + len(forms) <= MOST_FORMS:
         rows = pending.pop()
         if (side := _split(answered[rows])) is None:
@@ -89,7 +90,7 @@ def find_forms(cells: Cells) -> np.ndarray | None:
         return None
     # Where the score on a first stage chose the form, the answers already say all that
     # the form does, and groups would count it twice.
-    score = np.bincount(i, cells.response * on_form.all(axis=0)[j], n)
+    score = np.bincount(i, cells.response * on_form.min(axis=0)[j], n)
     if max(score[rows].min() for rows in forms) > min(score[x].max() for x in forms):
         return None
     form = np.zeros(n, int)

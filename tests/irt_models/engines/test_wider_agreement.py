@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from irt_models import Structure, as_cells, build_model, fit, read_cells, sample_model
+from irt_models import Structure, as_cells, fit, read_cells
 from irt_models.model.problem import make_problem
 from tests.irt_models import reference, wider
 
@@ -21,6 +21,7 @@ DRAWS = ("chain", "draw")
 
 def comparable(posterior):
     """Each parameter that varies, with heavy tails drawn in."""
+    posterior = posterior.reset_coords(drop=True)
     flat = (
         np.tanh(posterior / 2).to_stacked_array("x", DRAWS).reset_index("x", drop=True)
     )
@@ -32,20 +33,14 @@ def comparable(posterior):
     "name",
     [
         *("trials", "graded", "partial credit", "dimensions", "clusters", "dif"),
-        *(
-            "difficulty_on",
-            "ability_on",
-            "groups",
-            "nested_in",
-            "learned",
-            "all parts, fixed slopes",
-        ),
+        *("difficulty_on", "ability_on", "groups", "nested_in", "learned"),
+        "all parts, fixed slopes",
     ],
 )
 def test_the_tuned_sampler_agrees_with_nuts(name):
-    """With spreads away from 0, where NUTS would diverge in the funnel."""
-    variant, parts, priors, _ = wider.CASES[name]
-    n, m, truth, target_accept = 60, 12, {}, 0.95
+    """NUTS has its default steps, and must pass its own check."""
+    variant, parts, *_ = wider.CASES[name]
+    n, m, truth = 60, 12, {}
     if parts == wider.EVERYTHING:
         # A topic of one passage leaves ability and luck confounded, so each gets two.
         m, truth = 24, {"passage": np.arange(24) // 4, "cluster_spread": 1.0}
@@ -55,16 +50,15 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
         truth["ability_spread"] = 1.2
     if "dimensions" in parts:
         truth["ability_correlation"] = 0.3
-    if priors == "learned":  # with 60 respondents the slopes might all be equal
-        n, target_accept = 150, 0.99
-        truth["discrimination"] = np.geomspace(0.3, 4, 12)
     data, model = wider.case(name, n, m, **truth)
+    if name == "groups":  # and three anchors
+        known = data[["difficulty", "discrimination"]].to_dataframe()
+        model["fixed"] = known[:3]
     tuned = fit(data.responses, **model, **QUIET, chains=2, thin=4)
     assert tuned.attrs["sampler"] == "metropolis"
     ours = reference.converged(tuned)
-    # One divergence fails the check, and short steps keep chance from bringing one.
-    options = {"chains": 2, "max_draws": 16_000, "target_accept": target_accept}
-    nuts = sample_model(build_model(data.responses, **model), **QUIET, **options)
+    options = {"sampler": "nuts", "chains": 2, "max_draws": 16_000}
+    nuts = fit(data.responses, **model, **QUIET, **options)
     theirs = reference.converged(nuts)
     assert set(theirs) == set(ours)
     z = reference.z_scores(comparable(ours), comparable(theirs[list(ours)]))
