@@ -62,6 +62,7 @@ def _held_out(
         "structure": replace(problem.structure, groups=groups),
         "fixed": _fixed_items(fit) if problem.fixed else None,
         "priors": problem.priors,
+        "reverse": problem.reversed_items,
         "sampler": result.attrs["sampler"],
         "converge_on": json.loads(result.attrs["converge_on"]),
         "thresholds": thresholds_of(result),

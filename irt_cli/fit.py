@@ -60,6 +60,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
         variant,
         structure=structure,
         fixed=options["fixed"],
+        reverse=_reverse(options),
         **given(options, "sampler"),
         **sampling,
         priors=priors,
@@ -83,6 +84,9 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
 
     output.say()
     output.say(_describe_fit(result))
+    if turned := Fitted(result).problem.reversed_items.tolist():
+        names = ", ".join(map(str, turned))
+        output.say(f"Reversed, and turned round in the scores: {names}.")
     output.verdict(convergence)
     show_boards(boards, output)
     show_findings(tables, output)
@@ -100,6 +104,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
             },
             **{name: result.attrs[name] for name in ("variant", "sampler", "seed")},
             "structure": asdict(Fitted(result).problem.structure),
+            "reversed": turned,
             "convergence": convergence.to_dict(),
             **{name: records(table) for name, table in tables.items()},
             "leads": leads,
@@ -157,6 +162,11 @@ def _saved_fit(path: Path) -> Path:
             "only pruned has none. Give what fit, train or weigh wrote."
         )
     return path / "posterior.nc" if path.is_dir() else path
+
+
+def _reverse(options: dict[str, Any]) -> Any:
+    names = listed(*options["reverse"])
+    return "auto" if names in ([], ["auto"]) else False if names == ["none"] else names
 
 
 def _structure(options: dict[str, Any]) -> irt_models.Structure:

@@ -223,6 +223,12 @@ structure = together(
     _structure_option("--fixed", "FILE", "Known items, as --items writes them."),
     _structure_option("--dif", "COLUMN", "Groups for which an item may be harder."),
     _structure_option(
+        "--reverse",
+        "A,B|none",
+        "The items that run the other way; by default they are found.",
+        multiple=True,
+    ),
+    _structure_option(
         "--text", "COLUMN", "Its numbers are codes of categories.", multiple=True
     ),
 )

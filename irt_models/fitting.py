@@ -15,6 +15,7 @@ from irt_models.engines.run import Outcome, Settings, resolve_seed
 from irt_models.engines.stopping import StoppingRule, Thresholds, assess, checked_names
 from irt_models.engines.table import ENGINES, choose_engine
 from irt_models.exceptions import ConvergenceWarning, check_choice, warn
+from irt_models.model.direction import Reverse
 from irt_models.model.hierarchy import LUCK
 from irt_models.model.priors import Priors
 from irt_models.model.problem import Problem, make_problem
@@ -31,6 +32,7 @@ def fit(
     *,
     structure: Structure | None = None,
     fixed: Any = None,
+    reverse: Reverse = "auto",
     sampler: str = "auto",
     priors: Priors | str | None = None,
     draws: int | None = None,
@@ -63,6 +65,11 @@ def fit(
         Item parameters that are known: a row for each such item, with the columns that
         ``item_table`` has for this variant. They set the scale, so the mean and spread
         of ability are learned.
+    reverse : "auto", list of items, or False
+        The items that run the other way, and so get a negative discrimination.
+        ``"auto"`` finds them in the answers, within each dimension. It turns none where
+        1 is known to mean right, and leaves a few among many right-or-wrong items for
+        ``item_table`` to flag.
     sampler : str
         ``"metropolis"``, ``"nuts"``, ``"random-walk"``, ``"gibbs"`` or ``"em"``.
         ``"auto"`` is ``"metropolis"`` if that can express the priors, else ``"nuts"``.
@@ -109,7 +116,7 @@ def fit(
         If the check does not pass.
     DataWarning
         If a respondent or item has no answers, groups share no item, forms are taken as
-        groups, or a total in the table is left out.
+        groups, items are found to be reversed, or a total in the table is left out.
     UserWarning
         If the items' draws are not kept for lack of memory.
 
@@ -136,7 +143,7 @@ def fit(
         item_draws=item_draws,
         max_draws=max_draws,
     )
-    problem = make_problem(responses, variant, priors, structure, False, fixed)
+    problem = make_problem(responses, variant, priors, structure, reverse, fixed)
     sampler = choose_engine(sampler, problem.variant, problem.priors, problem.structure)
     engine = ENGINES[sampler]
     module = engine.load()  # before free memory is measured

@@ -133,10 +133,11 @@ def beside_nutpie(model: Any, *arguments: Any, **options: Any) -> dict[str, floa
 
 def nutpie(options: argparse.Namespace) -> Rows:
     """Effective draws a CPU second, on 200 x 400."""
+    priors = Priors(guessing=Prior("Beta", alpha=1, beta=19))  # as the peer has
     for variant in ["2pno"] if options.quick else ["2pno", "3pno", "beta"]:
         y = simulated(variant, 200, 400, options.quick)
         model = peers.hand_written_model(y, variant)
-        yield {"variant": variant, **beside_nutpie(model, y, variant)}
+        yield {"variant": variant, **beside_nutpie(model, y, variant, priors=priors)}
 
 
 def mirt(options: argparse.Namespace) -> Rows:

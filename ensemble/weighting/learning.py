@@ -21,7 +21,7 @@ from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.settings import Settings
 from ensemble.weighting.stacked import clearly_better
 from ensemble.weighting.weighing import Weighing
-from irt_models import DataWarning, fit
+from irt_models import DataWarning, Structure, fit
 from irt_models.exceptions import warn
 from irt_models.interface import squeeze
 
@@ -66,6 +66,7 @@ def fit_abilities(votes: Votes, settings: Settings, seed: int) -> xr.DataTree:
         "item_draws": False if len(votes.truth) > MAX_ITEMS_WITH_DRAWS else None,
         "n_jobs": effective_n_jobs(settings.n_jobs),
         "progress": False,
+        "structure": Structure(groups=False),
         "seed": seed,
         **(settings.fit_options or {}),
     }
@@ -77,7 +78,8 @@ def fit_abilities(votes: Votes, settings: Settings, seed: int) -> xr.DataTree:
             responses if squeezed is None else squeezed,
             settings.variant,
             sampler=settings.sampler,
-            priors=settings.priors,
+            priors=settings.model_priors,
+            reverse=False,  # 1 means right
             **options,
         )
     result.attrs["squeezed"] = int(squeezed is not None)

@@ -1,7 +1,7 @@
 """The settings of a weighing, checked before any member is trained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
@@ -12,7 +12,7 @@ from ensemble.votes.metric import check_class_weight
 from ensemble.votes.scorers import as_scorer, check_scorer
 from ensemble.weighting.methods import WEIGHT_METHODS
 from ensemble.weighting.weights import check_temperature
-from irt_models import fit
+from irt_models import Priors, fit, get_priors
 from irt_models.exceptions import check_choice
 from irt_models.interface import choose_engine, get_variant
 
@@ -20,7 +20,7 @@ DEFAULT_VARIANT = "2pno"
 FIT_OPTIONS = [
     name
     for name in signature(fit).parameters
-    if name not in ("responses", "variant", "priors", "sampler")
+    if name not in ("responses", "variant", "priors", "sampler", "reverse")
 ]
 
 
@@ -60,7 +60,7 @@ class Settings:
                 "model on two levels, or variant='beta' to grade probabilities."
             )
         # Checked here too, so that a slip does not cost the training of a pool.
-        choose_engine(self.sampler, self.variant, self.priors)
+        choose_engine(self.sampler, self.variant, self.model_priors)
         for option in self.fit_options or {}:
             check_choice("key of fit_options", option, FIT_OPTIONS)
 
@@ -72,6 +72,14 @@ class Settings:
             classes, truth = np.unique(y, return_inverse=True)
             check_class_weight(self.class_weight, classes)
             check_scorer(self.scoring, classes, truth, X, asked, soft=soft)
+
+    @property
+    def model_priors(self) -> Priors:
+        """A member has no options to guess among, so guessing is small unless asked."""
+        priors = get_priors(self.priors)
+        if priors.guessing or priors.learned:
+            return priors
+        return replace(priors, guessing=get_priors("model-1").guessing)
 
     @property
     def tries_calibration(self) -> bool:

@@ -56,6 +56,11 @@ def why_not_gibbs(variant: Variant, priors: Priors, structure: Structure) -> str
             f"needs conjugate priors, and {unserved} is not one; pass "
             "priors='model-2', or use sampler='auto'."
         )
+    if any(map(priors.learns, variant.item_rows)):
+        return (
+            "learns no prior of guessing; give the priors one, such as "
+            "guessing=Prior('Beta', alpha=1, beta=19), or use sampler='auto'."
+        )
     return None
 
 

@@ -41,12 +41,15 @@ class Pool(NamedTuple):
 
 
 def pools(
-    variant: Variant, priors: Priors, structure: Structure
+    variant: Variant, priors: Priors, structure: Structure, chance: float | None
 ) -> dict[Parameter, Pool]:
+    """``chance`` is that of a blind guess, where a key shows the options."""
     pooled = {}
     for row in variant.item_rows:
-        if priors.learned or (row == rows.DIFFICULTY and structure.difficulty_on):
+        if priors.learns(row) or (row == rows.DIFFICULTY and structure.difficulty_on):
             mu, sigma, spread = row.pooled
+            if row == rows.GUESSING and chance:
+                mu = float(row.scale.to_real(chance))
             mean = Prior("Normal", mu=mu, sigma=sigma)
             name, dims = row.scale.prefix + row.name, row.dims[1:]
             pooled[row] = Pool(

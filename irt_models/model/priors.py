@@ -24,8 +24,11 @@ class Priors:
 
     Parameters
     ----------
-    ability, difficulty, discrimination, guessing, log_precision : Prior
-        Each respondent's or item's prior; all are independent.
+    ability, difficulty, discrimination, log_precision : Prior
+        Each respondent's or item's prior; all are independent. That of the
+        discrimination is of its size, whatever its sign.
+    guessing : Prior, optional
+        The same. By default its mean and spread are learned from the items.
     ability_spread : Prior, optional
         Learn the spread of the abilities: a factor with this prior multiplies the
         ``sigma`` of ``ability``.
@@ -46,7 +49,7 @@ class Priors:
     ability: Prior = rows.ABILITY.prior
     difficulty: Prior = rows.DIFFICULTY.prior
     discrimination: Prior = rows.DISCRIMINATION.prior
-    guessing: Prior = rows.GUESSING.prior
+    guessing: Prior | None = None
     log_precision: Prior = rows.LOG_PRECISION.prior
     ability_spread: Prior | None = None
     centre_on_data: bool = False
@@ -80,17 +83,24 @@ class Priors:
                 )
         if self.learned:
             fixed = [rows.DISCRIMINATION, rows.GUESSING, rows.LOG_PRECISION]
-            unused = [row.name for row in fixed if getattr(self, row.name) != row.prior]
+            unused = [row.name for row in fixed if self.of(row) != row.prior]
             if unused := unused + ["centre_on_data"] * self.centre_on_data:
                 raise ValueError(
                     f"Learned priors would not use {listing(unused)}; leave out "
                     "that or learned=True."
                 )
 
+    def of(self, row: Parameter) -> Prior:
+        """A parameter's prior, unless that is learned."""
+        return getattr(self, row.name, None) or row.prior
+
+    def learns(self, row: Parameter) -> bool:
+        """Whether the items teach an item parameter's mean and spread."""
+        return self.learned or (row == rows.GUESSING and self.guessing is None)
+
     def _by_parameter(self) -> dict[str, Prior]:
         unset = {"centre_on_data", "learned"}
-        if self.ability_spread is None:
-            unset.add("ability_spread")
+        unset |= {n for n in ("guessing", "ability_spread") if getattr(self, n) is None}
         names = [field.name for field in fields(self) if field.name not in unset]
         return {name: getattr(self, name) for name in names}
 
@@ -116,15 +126,21 @@ PRESETS = {
     "default": Priors(),
     "learned": Priors(learned=True),
     # theta ~ N(0, v) with v ~ InvGamma(3, 2) is Student's t once v is integrated out.
-    "model-1": Priors(ability=Prior("StudentT", nu=6, sigma=math.sqrt(2 / 3))),
+    "model-1": Priors(
+        ability=Prior("StudentT", nu=6, sigma=math.sqrt(2 / 3)),
+        guessing=rows.GUESSING.prior,
+    ),
     # (alpha, beta) ~ N(M, diag(0.25, 1)) with M ~ N(T, I) integrated out, alpha > 0.
     "model-2": Priors(
         difficulty=Prior("Normal", sigma=math.sqrt(2)),
         discrimination=Prior("TruncatedNormal", mu=1, sigma=math.sqrt(1.25), lower=0),
+        guessing=rows.GUESSING.prior,
         centre_on_data=True,
     ),
     "model-3": Priors(
-        ability=Prior("Normal", sigma=3), difficulty=Prior("Normal", sigma=10)
+        ability=Prior("Normal", sigma=3),
+        difficulty=Prior("Normal", sigma=10),
+        guessing=rows.GUESSING.prior,
     ),
 }
 
@@ -178,4 +194,4 @@ def priors_in_use(variant: Variant, priors: Priors) -> dict[Parameter, Prior]:
     used = [rows.ABILITY, *variant.item_rows]
     if priors.ability_spread is not None:
         used.append(rows.ABILITY_SPREAD)
-    return {row: getattr(priors, row.name, row.prior) for row in used}
+    return {row: priors.of(row) for row in used}

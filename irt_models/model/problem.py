@@ -71,7 +71,9 @@ class Problem:
         """The item parameters whose prior is learned."""
         if self.held.all():
             return {}
-        return hierarchy.pools(self.variant, self.priors, self.structure)
+        return hierarchy.pools(
+            self.variant, self.priors, self.structure, self.cells.chance
+        )
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:

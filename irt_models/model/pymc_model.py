@@ -62,9 +62,9 @@ def build_model(
 
     Examples
     --------
-    >>> model = build_model([[1, 0, 1], [0, float("nan"), 1]], "3pno")
+    >>> model = build_model([[1, 0, 1], [0, float("nan"), 1]], "2pno")
     >>> [variable.name for variable in model.free_RVs]
-    ['ability', 'difficulty', 'discrimination', 'guessing']
+    ['ability', 'difficulty', 'discrimination']
     """
     return declare(make_problem(responses, variant, priors, structure, reverse, fixed))
 

@@ -109,7 +109,7 @@ def test_a_trace_of_another_model_is_refused(trace, model):
         (trace, pm.Model(), "does not come from build_model"),
         (Y, model, "DataFrame has no group 'posterior'"),
         (trace, build_model(Y, "1pl"), r"\['discrimination'\], which the model lacks"),
-        (trace, build_model(Y, "3pl"), r"no draws of \['guessing'\]"),
+        (trace, build_model(Y, "3pl"), r"no draws of \['guessing'"),
         (trace, build_model(1 - Y, "2pl"), "other responses"),
         (trace, build_model(Y.add_prefix("x"), "2pl"), "'item' the trace has 'q0'"),
         (trace.isel(item=[0, 1]), model, "pass the whole trace"),

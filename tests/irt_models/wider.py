@@ -22,7 +22,12 @@ EVERYTHING = {
 }
 # The variant, the structure, the priors, and further options of simulate.
 CASES = {
-    "trials": ("3pno", {}, None, {"trials": 3}),
+    "trials": (
+        "3pno",
+        {},
+        Priors(guessing=Prior("Beta", alpha=1, beta=19)),
+        {"trials": 3},
+    ),
     "graded": ("graded", {}, None, {"levels": [4, 3, 2]}),
     "partial credit": ("partial-credit", {}, None, {"levels": [4, 3, 2]}),
     "dimensions": ("2pl", {"dimensions": "topic"}, None, {}),

@@ -13,6 +13,7 @@ each_release = pytest.mark.parametrize("path", SURFACES, ids=lambda path: path.s
 # Each has its step in the changelog.
 CHANGED = {
     "ensemble.weigh_predictions": ["the default of weight_method changed"],
+    "irt_models.Priors": ["the default of guessing changed"],
     "irt_models.score_respondents": ["the default of prior changed"],
 }
 

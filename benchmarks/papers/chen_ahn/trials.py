@@ -60,6 +60,7 @@ def recovery_trial(
                 truth["responses"],
                 paper.variant,
                 priors=paper.priors,
+                reverse=False,
                 sampler=paper.sampler,
                 seed=repetition,
                 progress=False,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -71,12 +71,6 @@ class Family(ABC):
     Subclasses are frozen dataclasses, since compiled code is cached by their ``repr``.
     """
 
-    #: Whether a response is a whole number.
-    discrete: ClassVar[bool]
-    #: Whether it is 0 or 1, so that its mean says all.
-    binary: ClassVar[bool] = False
-    #: Whether it is one of several ordered levels, each with its ``chances``.
-    ordered: ClassVar[bool] = False
     #: What holds a response: int or float.
     dtype: ClassVar[type] = int
     words: ClassVar[Words] = Words()
@@ -155,10 +149,6 @@ class Family(ABC):
         """Which items to leave out of the likelihood."""
         return np.zeros(len(cells.items), dtype=bool)
 
-    def needs_squeezing(self, response: np.ndarray) -> np.ndarray:
-        """Which responses lie on an edge of the range, where there is no density."""
-        return np.zeros(np.shape(response), dtype=bool)
-
     # A family whose own parameters are not what users read reports others instead.
 
     @property
@@ -222,19 +212,6 @@ class Family(ABC):
         self, mean: np.ndarray, parameters: Parameters, rng: np.random.Generator
     ) -> np.ndarray:
         return self.draw(parameters, rng)
-
-    def summed_log_density(
-        self, answers: np.ndarray
-    ) -> Callable[[Parameters], np.ndarray]:
-        """A function from parameters shaped (point, item) to the log-likelihood of
-        each row of ``answers`` (respondent, item), shaped (respondent, point).
-        """
-        return lambda parameters: np.stack(
-            [
-                np.where(np.isnan(row), 0, self.log_density(parameters, row)).sum(-1)
-                for row in answers
-            ]
-        )
 
     # The compiled engines
 

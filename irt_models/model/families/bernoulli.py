@@ -28,8 +28,6 @@ class Bernoulli(Family):
     """The one- and two-parameter normal ogive and logistic models."""
 
     link: Link
-    discrete = True
-    binary = True
     single_precision = True
 
     def for_cells(self, cells: Cells, variant: str) -> Family:
@@ -130,7 +128,6 @@ class Binomial(Family):
     """Successes in trials. Where the parameters hold no "trials", there is one."""
 
     base: Bernoulli
-    discrete = True
     single_precision = True
     n_encoded = 2
 

@@ -46,7 +46,6 @@ class Beta(Family):
     """Scores, shares and probabilities, with the mean logistic(eta)."""
 
     own_parameters = (LOG_PRECISION,)
-    discrete = False
     dtype = float
     n_encoded = 2
 

@@ -53,8 +53,6 @@ class Ordered(Family):
 
     n_cuts: int = 1
     gap: ClassVar[Parameter]
-    discrete = True
-    ordered = True
     single_precision = True
     n_encoded = 2
     words = Words(

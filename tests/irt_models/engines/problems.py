@@ -131,6 +131,9 @@ PROBLEMS = {
     "model 3": lambda: plain("bernoulli-beta", get_priors("model-3")),
     "1pl, spread": lambda: plain("1pl", reference.LEARNED_SPREAD),
     "2pl, spread": lambda: plain("2pl", reference.LEARNED_SPREAD),
+    "3pl, guessing alone learned": lambda: plain(
+        "3pl", replace(OFF_CENTRE, guessing=None)
+    ),
     "3pl": lambda: plain("3pl", CONJUGATE),
     **{name: lambda name=name: wide(name) for name in wider.CASES},
     "groups, turned": lambda: turned(wide("learned", structure=GROUPS)),

@@ -66,14 +66,15 @@ def side_by_side(variant):
 @pytest.mark.parametrize("variant", reference.VARIANTS)
 def test_metropolis_agrees_with_nuts(variant):
     both, full, gaps = side_by_side(variant)
-    theirs = reference.converged(by_nuts(both, variant))
+    apart = Priors(guessing=Prior("Beta", alpha=1, beta=19))  # so they share no prior
+    theirs = reference.converged(by_nuts(both, variant, apart))
     for y, rows, columns in (
         (full, slice(8), slice(4)),
         (gaps, slice(8, 16), slice(4, 8)),
     ):
         part = theirs.isel(respondent=rows, item=columns)
         part = part.assign_coords(respondent=np.arange(8), item=np.arange(4))
-        ours = fit(y, variant, draws=1000, thin=4, **QUIET)
+        ours = fit(y, variant, priors=apart, draws=1000, thin=4, **QUIET)
         assert_agree(ours, xr.DataTree.from_dict({"posterior": part}))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from irt_models import Prior, Priors, fit, get_priors, read_responses, simulate
+from irt_models import Prior, Priors, fit, read_responses, simulate
 from irt_models.model.variants import get_variant
 from tests.irt_models import reference
 
@@ -17,11 +17,12 @@ BETA_PRIORS = Priors(
     discrimination=Prior("LogNormal", mu=-0.3, sigma=0.3),
     log_precision=Prior("Normal", mu=3),
 )
+FIXED = Priors(guessing=Prior("Beta", alpha=1, beta=19))
 
 
 @pytest.mark.parametrize("variant", reference.VARIANTS)
 def test_intervals_cover_and_estimates_beat_the_prior(variant):
-    priors = BETA_PRIORS if variant == "beta" else get_priors()
+    priors = BETA_PRIORS if variant == "beta" else FIXED
     names = get_variant(variant).parameters
     rng = np.random.default_rng(0)
     prior_mean = {name: getattr(priors, name).draw(10**5, rng).mean() for name in names}

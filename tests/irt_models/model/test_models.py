@@ -44,6 +44,7 @@ UNBOUNDED = {
 @functools.cache
 def case(variant, preset, missing):
     priors = reference.LEARNED_SPREAD if preset == "spread" else preset
+    priors = priors or Priors(guessing=Prior("Beta", alpha=1, beta=19))
     data = simulate(variant, 7, 5, priors=priors, missing=missing, seed=1)
     y = data.responses.to_numpy()
     y = y.clip(1e-4, 1 - 1e-4) if variant == "beta" else y
@@ -243,7 +244,7 @@ def test_model_is_plain_and_named_and_imputes_nothing():
 @pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
 @pytest.mark.parametrize("variant", reference.VARIANTS)
 def test_pymc_tools_work_on_a_fit(variant):
-    y, model, *_ = case(variant, None, 0.2)
+    model = build_model(y := case(variant, None, 0.2)[0], variant)
     result = fit(y, variant, draws=100, chains=2, seed=0, progress=False)
     posterior = result["posterior"].to_dataset()
 
@@ -257,7 +258,8 @@ def test_pymc_tools_work_on_a_fit(variant):
         posterior, random_seed=0, progressbar=False, **quick()
     )
     drawn = to_datatree(drawn)["posterior_predictive"]["response"].to_numpy()
-    p = {name: value.to_numpy()[:, :, None, :] for name, value in posterior.items()}
+    names = VARIANTS[variant].parameters
+    p = {name: posterior[name].to_numpy()[:, :, None, :] for name in names}
     p["ability"] = p["ability"].swapaxes(2, 3)
     expected = VARIANTS[variant].family.mean(p)[:, :, ~np.isnan(y)]
     # A response in [0, 1] has a standard deviation of at most one half.

@@ -48,7 +48,7 @@ def test_draws_follow_the_exact_posterior(
     if n_items < 100 and variant != "beta":
         truth["responses"][1] = 1  # all right: only the prior bounds this one
     length = 2 if n_items > 100 else 10
-    draws = {n: np.tile(truth[n], (2, length, 1)) for n in truth if n != "responses"}
+    draws = {n: np.tile(truth[n], (2, length, 1)) for n in truth if truth[n].ndim == 1}
     result = result_from_draws(truth.responses, variant, priors, **draws)
     copies = 4000 // (2 * length)
     newcomers = np.repeat(truth.responses.values, copies, axis=0)

@@ -22,7 +22,6 @@ def moment(parameters, power):
 @dataclass(frozen=True)
 class LogitNormal(Family):
     own_parameters = (NOISE,)
-    discrete = False
     dtype = float
 
     def check(self, cells, variant):
