@@ -21,8 +21,8 @@ _CAPACITIES = (1000, 500)
 _BYTES_PER_DRAWN_VALUE = 8 + 4
 # The sampler's layouts, or later the tables' residuals.
 _BYTES_PER_CELL = 80
-# Under a structure or learned priors, each chain also lays the cells out for itself.
-_BYTES_PER_CELL_OF_A_CHAIN = 64
+# A structure lays the cells out again for each of its terms.
+_BYTES_PER_STRUCTURED_CELL = 256
 # What a chain has of its own: position, proposals, and the warm-up's moments.
 _BYTES_PER_PARAMETER_OF_A_CHAIN = 512
 # Compiling, the libraries that are loaded later, and a round's draws.
@@ -75,10 +75,7 @@ def shortage(
         working_bytes
         + _BYTES_PER_DRAWN_VALUE * n_values
         + _BYTES_PER_CELL * n_cells
-        + _BYTES_PER_CELL_OF_A_CHAIN
-        * settings.chains
-        * n_cells
-        * problem.is_hierarchical
+        + _BYTES_PER_STRUCTURED_CELL * n_cells * bool(problem.structure)
         + _BYTES_PER_PARAMETER_OF_A_CHAIN * settings.chains * n_parameters(problem)
     )
     # A small fit has little to lose, and an earlier one may have paid the fixed costs.

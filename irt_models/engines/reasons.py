@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from irt_models.model.families.base import Family
 from irt_models.model.families.bernoulli import Binomial
 from irt_models.model.parts import parameters as rows
-from irt_models.model.parts.distributions import Prior, is_standard
+from irt_models.model.parts.distributions import is_standard
 from irt_models.model.parts.parameters import Parameter, Scale
 from irt_models.model.priors import Priors, priors_in_use
 from irt_models.model.structure import Structure
@@ -35,13 +35,6 @@ def why_not_metropolis(
     """The tuned sampler serves every family, under the priors that it has compiled."""
     if unserved := _unserved_prior(variant, priors, _COMPILED):
         return f"cannot express {unserved}; use sampler='nuts'."
-    if (structure or priors.learned) and priors.ability != Prior(
-        "Normal", sigma=priors.ability.arguments["sigma"]
-    ):
-        return (
-            "serves a structure and learned priors under a normal ability prior with "
-            f"mu=0, not {priors.ability!r}; use sampler='nuts'."
-        )
     return None
 
 

@@ -7,11 +7,12 @@ block of its own. No two lookups may read the same element.
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,12 +24,8 @@ from irt_models.engines.kernels.state import MEAN, WEIGHT, ZERO, Space
 from irt_models.model.parts.parameters import REAL
 from irt_models.model.terms import Lookup
 
-
-class Product(NamedTuple):
-    """A weight times factors. Each is a lookup, with the source of each position."""
-
-    weight: float
-    factors: list[tuple[Lookup, np.ndarray]]
+#: A weight times factors, each a lookup with the source of each of its positions.
+_Product = tuple[float, list[tuple[Lookup, np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -66,9 +63,8 @@ class Blocks:
     def reads(self, changed: np.ndarray) -> bool:
         """Whether its cells depend on any entry of this mask."""
         read = [x for row in self.rows for _, factors in row for x in factors]
-        return any(
-            changed.take(x, mode="wrap").any() for x in [self.cells.entries, *read]
-        )
+        read.append(self.cells.entries)
+        return any(changed.take(x, mode="wrap").any() for x in read)
 
     def with_responses(self, encoded: np.ndarray, **changes: Any) -> Blocks:
         """These blocks with other responses, and changes to the side."""
@@ -98,38 +94,28 @@ def _share(table: Array, state: Array, n_columns: Value, rows: Any) -> None:
 
 def sides(space: Space) -> tuple[list[Blocks], list[Blocks]]:
     """All sides but the abilities', and then those, which have each cell once."""
-    terms, (n, m) = space.problem.terms, space.problem.cells.shape
+    terms, cells = space.problem.terms, space.problem.cells
     lookups = list(dict.fromkeys(x for term in terms for x in term.factors))
-    # An offset goes first, for the centring.
-    offsets = [term.item for term in terms if term.respondent is None]
-    of_items = sorted(
-        (x for x in lookups if x.rows is None), key=lambda x: x not in offsets
-    )
+    indices = cells.respondent_index, cells.item_index
+    of_items = [x for x in lookups if x.rows is None]
+    of_items.sort(key=lambda x: _constant(space, x) is None)  # for the centring
     of_respondents = [x for x in lookups if x.columns is None]
-    crossed = [x for x in lookups if x not in of_items + of_respondents]
-    cells = space.problem.cells.respondent_index, space.problem.cells.item_index
-    found: dict[Any, list[Blocks]] = {
-        None: list(_joint(space, of_items, _own_lookups(space), cells[1], m))
-    }
+    found: dict[Any, list[Blocks]] = {"items": list(_joint(space, of_items, 1))}
     if of_respondents:
-        joint = _joint(space, of_respondents, [], cells[0], n)
-        found[of_respondents[0]] = list(joint)
-    for lookup in crossed:
-        entries = space.columns(lookup.name)
+        found[of_respondents[0]] = list(_joint(space, of_respondents, 0))
+    for lookup in (x for x in lookups if x not in of_items + of_respondents):
+        entries, found[lookup] = space.columns(lookup.name), []
         left = space.free[entries]
-        for other in lookups:
-            if other.name == lookup.name and other is not lookup:
-                read = other.positions(
-                    *(cells if other in crossed else (np.arange(n), 0))
-                )
-                left.flat[read[read >= 0]] = False
+        for other in (x for x in lookups if x.name == lookup.name and x is not lookup):
+            read = other.positions(*indices)
+            left.flat[read[read >= 0]] = False
         # Correlated abilities are independent only within a dimension.
         apart = entries.shape[1] if space.variables[lookup.name].correlated else 1
-        positions, found[lookup] = lookup.positions(*cells), []
-        for part in np.eye(apart, dtype=bool):
-            chosen = left & part
-            block, own = _numbered(chosen)[positions], entries[chosen][None]
-            found[lookup].append(_blocks(space, [lookup], (), own, block))
+        for chosen in (left & part for part in np.eye(apart, dtype=bool)):
+            block = _numbered(chosen)[lookup.positions(*indices)]
+            found[lookup].append(
+                _lay_out(space, [lookup], entries[chosen][None], block)
+            )
     last = found.pop(next(term.respondent for term in terms if term.respondent))
     return [blocks for each in found.values() for blocks in each], last
 
@@ -148,134 +134,110 @@ def _numbered(chosen: np.ndarray) -> np.ndarray:
     return np.append(np.where(chosen.ravel(), chosen.cumsum(), 0), 0) - 1
 
 
-def _joint(
-    space: Space, linear: list[Lookup], own: list[Lookup], owner: np.ndarray, n: int
-) -> Iterator[Blocks]:
+def _joint(space: Space, linear: list[Lookup], axis: int) -> Iterator[Blocks]:
     """A side for each pattern of free numbers among the respondents or the items."""
-    everyone = np.arange(n)
+    cells, lookups = space.problem.cells, linear + _own_lookups(space) * axis
+    each, owner = (
+        np.arange(cells.shape[axis]),
+        (cells.respondent_index, cells.item_index),
+    )
     entries = np.array(
-        [
-            np.append(space.entries[x.name], ZERO)[x.positions(everyone, everyone)]
-            for x in linear + own
-        ]
+        [_sources(x, space.entries[x.name], each, each) for x in lookups]
     )
     left = space.free[entries].any(axis=0)
     while left.any():
         free = space.free[entries[:, left.argmax()]]
         chosen = (free == space.free[entries].T).all(axis=1)
         left &= ~chosen
-        moving = [x for x, is_free in zip(linear, free, strict=False) if is_free]
-        owns, block = free[len(linear) :].tolist(), _numbered(chosen)[owner]
-        yield _blocks(space, moving, owns, entries[free][:, chosen], block)
+        moving = list(itertools.compress(linear, free))
+        block, owns = _numbered(chosen)[owner[axis]], free[len(linear) :].tolist()
+        yield _lay_out(space, moving, entries[free][:, chosen], block, owns)
 
 
-def _read(space: Space, lookup: Lookup) -> tuple[Lookup, np.ndarray]:
-    return lookup, space.value[space.entries[lookup.name]]
+def _sources(lookup: Lookup, by_position: np.ndarray, *cells: np.ndarray) -> np.ndarray:
+    return np.append(by_position, ZERO).astype(np.uint32)[lookup.positions(*cells)]
 
 
-def _slope(space: Space, lookup: Lookup) -> list[Product]:
+def _product(space: Space, weight: float, lookups: Iterable[Lookup]) -> _Product:
+    return float(weight), [(x, space.value[space.entries[x.name]]) for x in lookups]
+
+
+def _slope(space: Space, lookup: Lookup) -> list[_Product]:
     """The predictor's derivative in what a lookup reads."""
+    terms = (term for term in space.problem.terms if lookup in term.factors)
     return [
-        Product(term.weight, [_read(space, x) for x in term.factors if x is not lookup])
-        for term in space.problem.terms
-        if lookup in term.factors
+        _product(space, term.weight, (x for x in term.factors if x is not lookup))
+        for term in terms
     ]
 
 
-def _blocks(
-    space: Space,
-    linear: list[Lookup],
-    owns: Sequence[bool],
-    entries: np.ndarray,
-    block: np.ndarray,
-) -> Blocks:
-    rows, weights = [], []
-    for lookup in linear:
-        slope = _slope(space, lookup)
-        # Crossed blocks all take a row, so that one compiled side serves them.
-        is_crossed = lookup.rows is not None and lookup.columns is not None
-        varies = is_crossed or any(product.factors for product in slope)
-        weights.append(None if varies else float(sum(x.weight for x in slope)))
-        rows += [slope] * varies
-    return _lay_out(space, linear, rows, weights, owns, entries, block)
+def _constant(space: Space, lookup: Lookup) -> float | None:
+    """That, if it is a number. Crossed blocks have none, so that they share code."""
+    weights, factors = zip(*_slope(space, lookup), strict=True)
+    is_crossed = lookup.rows is not None and lookup.columns is not None
+    return None if is_crossed or any(factors) else sum(weights)
 
 
-def along(
-    space: Space,
-    entries: np.ndarray,
-    sources: np.ndarray,
-    weights: np.ndarray,
-    owners: np.ndarray,
-    chosen: Any,
-) -> Blocks:
-    """A side whose block b adds its number times weight times source to the entries
-    that it owns, and so moves the ``chosen`` cells. Its state is one of its own.
+def along(space: Space, changes: Any, chosen: Any) -> Blocks:
+    """A side whose blocks are the v of independent moves, in a state of their own.
+
+    The moves' ``changes`` only add, with one weight for each variable, and they alter
+    just the ``chosen`` cells.
     """
     cells = space.problem.cells
     source, owner = np.full(space.width, ZERO), np.full(space.width, -1)
-    source[entries], owner[entries] = sources, owners
+    source[changes.entry], owner[changes.entry] = changes.source, changes.move
     slope, block = [], np.full(cells.response.size, -1)
     for lookup in dict.fromkeys(x for t in space.problem.terms for x in t.factors):
         own = space.entries[lookup.name].ravel()
-        for weight in np.unique(weights[np.isin(entries, own)]):
+        for weight in changes.weight[np.isin(changes.entry, own)][:1]:
             way = lookup, source[own]
-            slope += [
-                Product(x.weight * weight, [*x.factors, way])
-                for x in _slope(space, lookup)
-            ]
+            slope += [(weight * w, [*x, way]) for w, x in _slope(space, lookup)]
             positions = lookup.positions(cells.respondent_index, cells.item_index)
             block = np.maximum(block, np.append(owner[own], -1)[positions])
-    numbers = np.arange(owners.max() + 1)[None]
-    return _lay_out(
-        space, [], [slope], [None], (), numbers, np.where(chosen, block, -1)
-    )
+    entries = np.arange(changes.move.max() + 1)[None]
+    return _lay_out(space, [], entries, np.where(chosen, block, -1), slope=slope)
 
 
 def _lay_out(
     space: Space,
     linear: list[Lookup],
-    rows: list[list[Product]],
-    weights: list[float | None],
-    owns: Sequence[bool],
     entries: np.ndarray,
     block: np.ndarray,
+    owns: Sequence[bool] = (),
+    slope: list[_Product] | None = None,
 ) -> Blocks:
-    """``block`` has each cell's, or -1."""
+    """``block`` has each cell's, or -1. Its numbers are those that ``linear`` reads,
+    or else one with this ``slope``, and the family's parameters that it ``owns``.
+    """
     problem, own = space.problem, _own_lookups(space)
-    cells, family, owns = (
-        problem.cells,
-        problem.variant.family,
-        owns or [False] * len(own),
-    )
-    rest = [
-        Product(term.weight, [_read(space, x) for x in term.factors])
-        for term in problem.terms
-        if not set(term.factors) & set(linear)
-    ]
-    rows = rows + [rest] * bool(rest)
-    rows += [
-        [Product(1, [_read(space, x)])] for x, o in zip(own, owns, strict=True) if not o
-    ]
-    moving = linear + [x for x, owned in zip(own, owns, strict=True) if owned]
-    variables = [space.variables[x.name] for x in moving]
+    cells, family = problem.cells, problem.variant.family
+    weights = [_constant(space, x) for x in linear] + [None] * bool(slope)
+    rows = [_slope(space, x) for x in linear if _constant(space, x) is None]
+    others = [term for term in problem.terms if not set(term.factors) & set(linear)]
+    rest = [_product(space, term.weight, term.factors) for term in others]
+    moving = linear + list(itertools.compress(own, owns))
+    rows += filter(None, [slope, rest])
+    rows += [[_product(space, 1, [x])] for x in own if x not in moving]
     side = Side(
         family,
-        tuple(x.scale.normal for x in variables) or (REAL.normal,),
+        tuple(space.variables[x.name].scale.normal for x in moving) or (REAL.normal,),
         tuple(weights),
         bool(rest),
-        tuple(owns),
+        tuple(x in moving for x in own),
         centred=None in weights[1:] and weights[0] is not None,
         single_precision=family.single_precision,
     )
 
     order = np.flatnonzero(block >= 0)
     order = order[np.argsort(block[order], kind="stable")]
-    lookups = [x for row in rows for product in row for x, _ in product.factors]
-    column, examples = _columns(
-        lookups, cells.respondent_index[order], cells.item_index[order]
+    lookups = [x for row in rows for _, factors in row for x, _ in factors]
+    indices, block = (
+        (cells.respondent_index[order], cells.item_index[order]),
+        block[order],
     )
-    example = cells.respondent_index[order[examples]], cells.item_index[order[examples]]
-    block = block[order]
+    column, examples = _columns(lookups, *indices)
+    example = [index[examples] for index in indices]
     again = np.argsort(block * len(examples) + column, kind="stable")
     order, column = order[again], np.pad(column[again], (0, LANES))
     start = np.append(0, np.bincount(block, None, entries.shape[1]).cumsum())
@@ -291,13 +253,8 @@ def _lay_out(
         first_column,
         _laid_out(side, family.encode(cells.response, **problem.known), order),
     )
-
-    def sources(lookup: Lookup, by_position: np.ndarray) -> np.ndarray:
-        found = np.append(by_position, ZERO).astype(np.uint32)
-        return found[lookup.positions(*example)]
-
     table = [
-        [(float(weight), [sources(*x) for x in factors]) for weight, factors in row]
+        [(weight, [_sources(*x, *example) for x in factors]) for weight, factors in row]
         for row in rows
     ]
     return Blocks(side, layout, order.astype(np.uint32), table)

@@ -142,7 +142,8 @@ def _outline(x: Any, words: list[int]) -> Any:
 def _stand_in(outline: Any, words: Iterator[lanes.Value]) -> Any:
     if isinstance(outline, tuple):
         kind, *parts = outline
-        return getattr(kind, "_make", kind)([_stand_in(x, words) for x in parts])
+        make: Any = getattr(kind, "_make", kind)
+        return make([_stand_in(x, words) for x in parts])
     if not isinstance(outline, _Slot):
         return outline
     first, *shape = itertools.islice(words, 1 + outline.ndim)

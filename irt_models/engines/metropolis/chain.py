@@ -27,7 +27,7 @@ from irt_models.engines.metropolis.proposals import (
     update_blocks,
 )
 from irt_models.engines.metropolis.sweep import Program, Sweep, Turn
-from irt_models.engines.metropolis.trials import STEP, Proposal
+from irt_models.engines.metropolis.trials import CENTRED, STEP
 from irt_models.engines.run import Outcome, Settings
 from irt_models.engines.stopping import StoppingRule
 from irt_models.model.problem import Problem
@@ -40,8 +40,8 @@ _HIERARCHICAL_TUNE = 300
 _STAGES = (0.1, 0.1, 0.15, 0.25, 0.4)
 _REMEMBERED = 0.3  # the weight of a round's draws in the next round
 _FEWEST_TO_LEARN_FROM = 60
-# A trial that goes less far than its centred move adds little, and is made this rarely.
-_RARELY = {ADAPTING: 4, SAMPLING: 20}
+# A trial that goes less far than its centred move adds little, and may be this rare.
+_RAREST = {ADAPTING: 4, SAMPLING: 20}
 
 
 def sample(problem: Problem, settings: Settings, rule: StoppingRule) -> Outcome:
@@ -70,10 +70,8 @@ class MetropolisChain:
         # The likelihood of each of the abilities' sides, one spare, and the state.
         n_totals, width = len(sweep.abilities) + 1, self.space.width
         buffer = np.zeros(n_totals + N_ROWS * width)
-        self._totals, self.state = (
-            buffer[:n_totals],
-            buffer[n_totals:].reshape(-1, width),
-        )
+        self._totals = buffer[:n_totals]
+        self.state = buffer[n_totals:].reshape(N_ROWS, width)
         self.state[:] = self.space.state_at(self.space.start(rng), rng)
         changing = buffer[: math.ceil((n_totals + SIGN * width) / LANES) * LANES]
         self._buffers = changing, np.empty_like(changing)
@@ -81,8 +79,9 @@ class MetropolisChain:
         # A table is written before each use, so all can lie in one place.
         self._room = max((side.table() for side in every), key=np.size).ravel()
         self._correlated = correlations.correlated(self.space)
+        self._conditionals = np.zeros((2, width))
         self.trials = list(sweep.trials)
-        self.steps: dict[Any, np.ndarray] = {}
+        self.steps: dict[int, np.ndarray] = {}
         self.follow([tuning.first_plan(x.n_cells, x.side.size) for x in sweep.sides])
 
     def draw(self, n_draws: int, thin: int) -> dict[str, np.ndarray]:
@@ -100,73 +99,70 @@ class MetropolisChain:
         """
         ends = np.round(np.cumsum(_STAGES) * n_sweeps).astype(int)
         n_cells = [side.n_cells for side in self.sweep.sides]
-        learns, plans = n_sweeps >= _FEWEST_TO_LEARN_FROM, self.plans
-        seen: list[Any] = [0] * len(plans)
+        learns = n_sweeps >= _FEWEST_TO_LEARN_FROM
+        seen: list[Any] = [0] * len(n_cells)
         for stage, length in enumerate(np.diff(ends, prepend=0).tolist()):
             if learns and stage > 2:
                 self._lean()
-                plans = list(map(tuning.trial_plan, n_cells, seen))
-            for plan in plans:
-                plan.products[:] = 0
-            self.follow(plans, ADAPTING if stage else CLIMBING)
+                self.follow(list(map(tuning.trial_plan, n_cells, seen)), ADAPTING)
+            else:
+                self._enter(ADAPTING if stage else CLIMBING)
             for done in range(0, length, batch):
                 self.advance(1, count := min(batch, length - done))
                 yield count
-            if stage > 1:
-                seen = [
-                    _REMEMBERED * earlier + tuning.seen(plan, plan.products)
-                    for earlier, plan in zip(seen, plans, strict=True)
-                ]
-        if learns:
-            sides = zip(n_cells, seen, plans, strict=True)
-            plans = [tuning.final_plan(*side, self._most_steps) for side in sides]
-        self.follow(plans)
+            for k, plan in enumerate(self.plans):
+                seen[k] = _REMEMBERED * (stage > 2) * seen[k] + tuning.seen(
+                    plan, plan.products
+                )
+                plan.products[:] = 0
+        sides = zip(n_cells, seen, self.plans, strict=True)
+        final = (tuning.final_plan(*side, self._most_steps) for side in sides)
+        self.follow(list(final if learns else self.plans))
 
     def _lean(self) -> None:
         """Let the trials of items' priors carry the items' other numbers along."""
         for side, plan in zip(self.sweep.sides, self.plans, strict=True):
-            entries, matrix = side.cells.entries, None
-            for k, (trial, _) in enumerate(
-                self.sweep.trials if len(entries) > 1 else ()
-            ):
-                if np.isin(trial.described[:1], entries).any():
-                    if matrix is None:
-                        information = tuning.seen(plan, plan.information)
-                        matrix = leanings(self.space, entries, information)
+            for k, (trial, _) in enumerate(self.sweep.trials):
+                if (
+                    side.side.size > 1
+                    and np.isin(trial.described[:1], side.cells.entries).any()
+                ):
+                    information = tuning.seen(plan, plan.information)
+                    matrix = leanings(self.space, side.cells.entries, information)
                     made = moves.together(trial.changes, trial.changes.through(matrix))
                     self.trials[k] = trial, moves.tabulate(self.space, made)
 
     def follow(self, plans: Sequence[Plan], phase: int = SAMPLING) -> None:
         """Sweep by these plans from now on, one for each side."""
         sweep, state, streams = self.sweep, self.state, self._streams
-        self.plans, self._phase[0] = plans, phase
-        n_others = len(plans) - len(sweep.abilities)
+        self.plans = plans
+        self._evaluations: list[list[Call]] = []
         calls = list(self.space.mixing_calls(state, streams))
-        for side, plan in zip(sweep.sides[:n_others], plans, strict=False):
-            calls += self._update(side, plan, self._totals[-1:])[0]
         for side, table in sweep.directions:
             own = np.zeros((N_ROWS, len(side.n_cells)))
-            plan = tuning.direction_plan(side.n_cells)
             calls.append(Call(moves.write_priors, state, table, own))
-            calls += self._update(side, plan, self._totals[-1:], own)[0]
+            calls += self._update(side, tuning.direction_plan(side.n_cells), own)
             calls.append(Call(moves.apply_each, state, table, own, table.scratch()))
         # The abilities come last, so that the trials start from their likelihood.
-        self._evaluations = []
-        for d, side in enumerate(sweep.abilities):
-            update, evaluate = self._update(
-                side, plans[n_others + d], self._totals[d:], d=d
-            )
-            calls += update
-            self._evaluations.append(evaluate)
-        for table in sweep.ridges:
-            calls += moves.calls(table, state, streams)
-        turns = [Turn(calls)]
+        first = len(sweep.abilities) - len(plans)
+        for d, (side, plan) in enumerate(zip(sweep.sides, plans, strict=True), first):
+            calls += self._update(side, plan, state, max(d, -1))
+            calls += self.space.natural_calls(state, side.cells.entries)
+        self._calls = calls + moves.calls(sweep.ridges, state, streams)
+        self._enter(phase)
+
+    def _enter(self, phase: int) -> None:
+        self._phase[0], turns = phase, [Turn(self._calls)]
+        given = self.state, self._streams
         if phase != CLIMBING:  # far from the posterior, a spread could collapse
-            turns += [Turn(moves.calls(x, state, streams)) for x in sweep.centred]
+            turns.append(Turn(moves.calls(self.sweep.centred, *given)))
             if self._correlated:
-                turns.append(Turn(correlations.calls(self._correlated, state, streams)))
-            turns += self._trial_turns(_RARELY[phase])
-        self._program = Program(turns, state, self._clock)
+                turns.append(Turn(correlations.calls(self._correlated, *given)))
+            for k, each in enumerate(
+                trials.attempts(self.space, self.state, self.trials)
+            ):
+                turns += self._turns(k, each, _RAREST[phase])
+        self._program = Program(turns, self.state, self._clock)
 
     def log_likelihood(self) -> float:
         """That of the state, up to a constant."""
@@ -176,77 +172,38 @@ class MetropolisChain:
         return self._totals[:-1].sum()
 
     def _update(
-        self,
-        side: Blocks,
-        plan: Plan,
-        total: np.ndarray,
-        own: Any = None,
-        d: Any = None,
-    ) -> tuple[list[Call], list[Call]]:
-        """Calls that update a side, and calls that only write its likelihood.
-
-        Its numbers lie in the state, or in one of its ``own``. ``d`` is its dimension.
-        """
-        state = self.state if own is None else own
+        self, side: Blocks, plan: Plan, state: np.ndarray, d: int = -1
+    ) -> list[Call]:
+        """Calls that update a side. ``d`` counts those of the abilities."""
         table = self._room[: math.prod(side.table_shape)].reshape(side.table_shape)
         work = Work(side.side, side.cells, table, state, state[MEAN : WEIGHT + 1])
-        calls, share = [], side.share(table, self.state)
-        if self._correlated and d is not None:
+        calls = [share := side.share(table, self.state)]
+        if self._correlated and d >= 0:
             work = work._replace(prior=self._conditionals)
             given = state, self._correlated, d, work.prior
             calls.append(Call(correlations.write_conditionals, *given))
         n_steps = LANES * plan.n_steps[::LANES].sum()
         fill, noise = self._streams.noise(N_UNIFORM * n_steps, side.side.size * n_steps)
-        update, evaluate = (
-            Call(update_blocks, work, plan, noise, moving, self._phase, total)
-            for moving in (1, 0)
-        )
-        calls += share, fill, update
-        if own is None:
-            calls += self.space.natural_calls(state, side.cells.entries)
-        return calls, [share, evaluate]
+        arguments = work, plan, noise, self._phase, self._totals[d:]
+        if d >= 0:
+            self._evaluations.append([share, Call(update_blocks, *arguments, 0)])
+        return [*calls, fill, Call(update_blocks, *arguments, 1)]
 
-    @functools.cached_property
-    def _conditionals(self) -> np.ndarray:
-        return np.zeros((2, self.space.width))
-
-    def _trial_turns(self, rarely: int) -> Iterator[Turn]:
-        for k, (trial, table) in enumerate(self.trials):
-            scratch, n_moves = table.scratch(), len(table.jacobian)
-            changed = table.effects.entry[table.effects.entry < self.space.width]
-            steps = trial.centred_step(self.state), 3 if trial.stretches else np.inf
-            each: list[Any] = [(table, which, scratch) for which in range(n_moves)]
-            yield from self._turns(k, trials.move, each, changed, *steps, rarely, 1)
-        if c := self._correlated:
-            for d, lengthen in np.ndindex(c.size, 2):
-                each = [(c, d, lengthen, c.scratch())]
-                changed, steps = self.space.entries["ability"][:, d], (c.n**-0.5, 1.5)
-                given = correlations.propose, each, changed, *steps, rarely, 2
-                yield from self._turns((d, lengthen), *given)
-
-    def _turns(
-        self,
-        key: Any,
-        function: Callable[..., Any],
-        each: list[Any],
-        changed: np.ndarray,
-        centred_step: float,
-        longest: float,
-        rarely: int,
-        period: int,
-    ) -> Iterator[Turn]:
-        """A trial's turns: ``function`` with ``each`` of the arguments, one a sweep."""
-        first = min(2 * centred_step or 0.1, longest)
-        own = self.steps.setdefault(key, np.array([first, longest, 0.0]))
-        period *= len(each) * (1 if own[STEP] >= centred_step else rarely)
+    def _turns(self, key: int, trial: trials.Attempts, rarest: int) -> Iterator[Turn]:
+        """One of a trial's moves in each sweep, or fewer if they add little."""
+        function, each, changed, centred, longest = trial
+        first = [0, 0, min(2 * centred or 0.1, longest), longest, centred]
+        own = self.steps.setdefault(key, np.array(first, float))
+        own[CENTRED] = min(own[CENTRED], centred)
+        rarity = np.clip((own[CENTRED] / own[STEP]) ** 2 / 2, 1, rarest).astype(int)
         after = list(self.space.natural_calls(self.state, changed))
-        mask = np.zeros(self.space.width, bool)
-        mask[changed] = True
+        mask = np.bincount(changed, minlength=self.space.width) > 0
         for side, evaluate in zip(self.sweep.abilities, self._evaluations, strict=True):
-            after += evaluate if side.reads(mask) else []
+            after += evaluate * side.reads(mask)
         n_sides = len(self._evaluations)
         after.append(Call(trials.decide, self._buffers, n_sides, own, self._phase))
-        fill, noise = self._streams.noise(2, 2 * self.space.columns("ability").shape[1])
+        fill, noise = self._streams.noise(3, 2 * n_sides)
+        before = [fill, Call(trials.begin, self._buffers, own, noise)]
         for turn, arguments in enumerate(each):
-            given = Proposal(function), arguments, self.state, self._buffers, own, noise
-            yield Turn([fill, Call(trials.propose, *given), *after], period, turn)
+            move = Call(function, self.state, own, noise, *arguments)
+            yield Turn([*before, move, *after], len(each) * rarity, turn)

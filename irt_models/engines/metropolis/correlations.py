@@ -199,17 +199,11 @@ def _walk(state: Array, c: Correlated, n_steps: Value, noise: Noise, t: Array) -
 
 
 def propose(
-    state: Array,
-    step: Value,
-    noise: Noise,
-    c: Correlated,
-    d: Value,
-    lengthen: Value,
-    t: Array,
-) -> Value:
-    """The non-centred move: the noise stays. Returns the log of the priors' ratio."""
+    state: Array, own: Array, noise: Noise, c: Any, d: Value, lengthen: Value, t: Array
+) -> None:
+    """The non-centred move: the noise stays. ``own`` has its step and its ratio."""
     row = _Row(state, c, d, t)
-    gain = row.propose(lengthen > 0, step, noise.normal, 0)
+    own[1] += row.propose(lengthen > 0, own[0], noise.normal, 0)
     for i in loop(c.n):
         gap = total(
             (t[_NOW, e] - t[_TRIAL, e]) * c.z(state, i, e) for e in loop(c.size)
@@ -217,4 +211,3 @@ def propose(
         entry = c.first + i * c.size + d
         state[REAL, entry] += gap / (t[_TRIAL, d] * state[WEIGHT, entry])
     row.store(_TRIAL)
-    return gain

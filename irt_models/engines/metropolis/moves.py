@@ -8,6 +8,7 @@ Jacobian is then exact (Liu and Sabatti 2000).
 Each prior's standardised residual changes by a multiple of one of those three functions
 of v. ``tabulate`` works out which, and the Jacobian. So a new move is only its
 ``Changes``, and after one pass over the residuals a step on v costs next to nothing.
+A move must change each residual, and a respondent's correlated ones, by one kind alone.
 """
 
 from __future__ import annotations
@@ -54,9 +55,8 @@ class Changes(NamedTuple):
         """The changes of the matrix times the entries."""
         if not matrix.nnz:
             return self.take(np.arange(0))
-        keys = (self.move * N_KINDS + self.kind) * N_ROWS * matrix.shape[
-            1
-        ] + self.source
+        size = N_ROWS * matrix.shape[1]
+        keys = (self.move * N_KINDS + self.kind) * size + self.source
         _, first, column = np.unique(keys, return_index=True, return_inverse=True)
         shape = matrix.shape[1], len(first)
         found = matrix @ sparse.csr_array((self.weight, (self.entry, column)), shape)
@@ -69,9 +69,8 @@ def changes(
     entry: Any, source: Any = ONE, weight: Any = 1.0, kind: Any = ADD, move: Any = 0
 ) -> Changes:
     """Changes, from arrays that broadcast."""
-    return Changes(
-        *map(np.ravel, np.broadcast_arrays(entry, source, weight, kind, move))
-    )
+    arrays = np.broadcast_arrays(entry, source, weight, kind, move)
+    return Changes(*map(np.ravel, arrays))
 
 
 def together(*parts: Changes) -> Changes:
@@ -92,12 +91,11 @@ def in_turn(parts: Iterable[Changes]) -> Changes:
 def residuals(space: Space, of: Changes) -> Changes:
     """Those changes, with each entry less its prior mean as the source."""
     links = space.means[of.entry].tocoo()
-    parents = of.take(links.row)._replace(source=links.col, weight=-links.data)
-    constant = of._replace(
-        source=0 * of.entry + ONE, weight=-space.blank[MEAN, of.entry]
+    return together(
+        changes(of.entry, of.entry, 1.0, of.kind, of.move),
+        changes(of.entry, ONE, -space.blank[MEAN, of.entry], of.kind, of.move),
+        of.take(links.row)._replace(source=links.col, weight=-links.data),
     )
-    own = of._replace(source=of.entry, weight=np.ones(len(of.entry)))
-    return together(own, parents, constant)
 
 
 class _Table(NamedTuple):
@@ -154,17 +152,10 @@ def tabulate(space: Space, made: Changes) -> Moves:
     weights = narrowed.entry + WEIGHT * width
 
     # With sigma times k, (r + (k - 1) d) / k is r + (1 / k - 1) (r - d).
-    moved = together(
-        made.take(space.on_line[made.entry]),
-        inherited._replace(weight=-inherited.weight),
-    )
-    both = np.isin(
-        moved.move * width + moved.entry, widened.move * width + widened.entry
-    )
-    moved = moved._replace(
-        kind=np.where(both, -moved.kind % N_KINDS, moved.kind),
-        weight=np.where(both, -moved.weight, moved.weight),
-    )
+    against = inherited._replace(weight=-inherited.weight)
+    moved = together(made.take(space.on_line[made.entry]), against)
+    both = np.isin(*(x.move * width + x.entry for x in (moved, widened)))
+    moved.kind[both], moved.weight[both] = -moved.kind[both] % 3, -moved.weight[both]
     of_priors = [moved, scaled.take(off_line)]
     of_priors += [residuals(space, narrowed)] if len(weights) else []
     effects = together(
@@ -197,8 +188,7 @@ class Density:
     """The log prior density of a move's v, with the Jacobian, as traced code."""
 
     def __init__(self, state: Array, moves: Moves, move: Value) -> None:
-        self._state, self._moves, self._jacobian = state, moves, moves.jacobian[move]
-        found = lanes.local_rows(2)
+        self._jacobian, found = moves.jacobian[move], lanes.local_rows(2)
         for kind in loop(N_KINDS):
             pull, stiffness = (Variable(lanes.constant(0)) for _ in range(2))
             joint = moves.correlated and moves.correlated.form(state)
@@ -210,21 +200,17 @@ class Density:
                 pull.value -= u * z
                 stiffness.value += u * other
             found[0, kind], found[1, kind] = pull.value, stiffness.value
-        self.pull, self.stiffness = (
-            [found[r, c] for c in range(N_KINDS)] for r in (0, 1)
-        )
+        self.pull = [found[0, kind] for kind in range(N_KINDS)]
+        self.stiffness = [found[1, kind] for kind in range(N_KINDS)]
 
     def at(self, v: Value) -> tuple[Value, Value]:
         """Its excess over that at 0, and roughly its curvature."""
         k = v.intrinsic("exp")
-        value, (flat, growing, shrinking) = self._jacobian * v, self.stiffness
-        for x, a, b in zip(
-            (v, k - 1, 1 / k - 1), self.pull, self.stiffness, strict=True
-        ):
-            value += lanes.where(b > 0, x * (a - b * x / 2), 0)
-        return value, flat + growing * k * k + shrinking / (k * k) + abs(
-            self._jacobian
-        ) + 1
+        value, curvature = self._jacobian * v, abs(self._jacobian) + 1
+        for kind, (x, rise) in enumerate([(v, 1), (k - 1, k), (1 / k - 1, 1 / k)]):
+            value += x * (self.pull[kind] - self.stiffness[kind] * x / 2)
+            curvature += self.stiffness[kind] * rise * rise
+        return value, curvature
 
 
 def apply(state: Array, moves: Moves, move: Value, v: Value, scratch: Array) -> None:
@@ -242,13 +228,12 @@ def apply(state: Array, moves: Moves, move: Value, v: Value, scratch: Array) -> 
         state[0, table.entry[s]] += scratch[s - first]
 
 
-def calls(moves: Moves, state: np.ndarray, streams: Streams) -> list[Call]:
+def calls(moves: Moves | None, state: np.ndarray, streams: Streams) -> list[Call]:
     """Calls that make moves which leave every cell's predictor as it is."""
-    count = np.maximum(moves.n_steps, 1).sum()
+    if not moves or not (count := np.maximum(moves.n_steps, 1).sum()):
+        return []
     fill, noise = streams.noise(count, count)
-    return (
-        [fill, Call(_draw_each, state, moves, noise, moves.scratch())] if count else []
-    )
+    return [fill, Call(_draw_each, state, moves, noise, moves.scratch())]
 
 
 def _draw_each(state: Array, moves: Moves, noise: Noise, scratch: Array) -> None:
@@ -271,11 +256,8 @@ def _draw_each(state: Array, moves: Moves, noise: Noise, scratch: Array) -> None
                 gain = new_value - value.value - (ratio - 1) * z * z / (2 * 2.4**2)
                 chance = gain.intrinsic("exp") * ratio.intrinsic("sqrt")
                 with when(noise.uniform[step] < chance):
-                    v.value, value.value, curvature.value = (
-                        trial,
-                        new_value,
-                        new_curvature,
-                    )
+                    v.value = trial
+                    value.value, curvature.value = new_value, new_curvature
         used.value += lanes.maximum(n_steps, 1)
         apply(state, moves, move, v.value, scratch)
 

@@ -177,7 +177,7 @@ def _values(variables: list[Variable]) -> Values:
 
 
 def update_blocks(
-    work: Work, plan: Any, noise: Noise, moves: Value, phase: Array, out: Array
+    work: Work, plan: Any, noise: Noise, phase: Array, out: Array, moves: Value
 ) -> None:
     """Update a side's blocks if it ``moves``; write their log-likelihood in ``out``."""
     size = work.side.size

@@ -182,9 +182,8 @@ def _of_one_slope(space: Space, levels: list[_Level]) -> _Found:
         column = np.zeros(other.width, int)
         column[other.reads] = first.reads
         if (column[other.reads] == first.reads).all():
-            beside = first.entries[
-                other.respondent * first.width + column[other.column]
-            ]
+            row = other.respondent * first.width
+            beside = first.entries[row + column[other.column]]
             rate = first.term.weight / other.term.weight
             within = (
                 changes(other.entries, other.entries, 1.0, GROW, other.column),
@@ -196,7 +195,7 @@ def _of_one_slope(space: Space, levels: list[_Level]) -> _Found:
 
 def _times(space: Space, entries: np.ndarray, kind: int) -> Changes:
     """Multiply by k or divide by it, entries that may be stored as logarithms."""
-    if space.value[entries[0]] == entries[0]:
+    if (space.value[entries] == entries).all():
         return changes(entries, entries, 1.0, kind)
     return changes(entries, weight=1.0 if kind == GROW else -1.0)
 
@@ -210,15 +209,10 @@ def _scaled(space: Space, entries: np.ndarray, kind: int) -> Changes:
         inside, outside = np.stack([chosen, 1 - chosen]) @ abs(links) > 0
         return np.flatnonzero(inside & ~outside)
 
-    means = parents(space.means) if space.means.nnz else entries[:0]
+    means = parents(space.means)
     made, chosen[means] = _times(space, np.append(entries, means), kind), 1
-    if (
-        made.kind.any()
-        and space.spreads.nnz
-        and len(spreads := parents(space.first_spreads))
-    ):
-        return together(made, _times(space, spreads, kind))
-    return made
+    spreads = parents(space.first_spreads) if made.kind.any() else means[:0]
+    return together(made, _times(space, spreads, kind))
 
 
 def _shears(space: Space, a: _Level, b: _Level) -> Changes:

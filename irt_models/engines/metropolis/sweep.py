@@ -30,18 +30,17 @@ class Sweep:
         others, self.abilities = blocks.sides(space)
         self.sides = others + self.abilities
         found = list(ridges(space)), list(prior_moves(space))
+        free = ([x for x in each if isinstance(x, Changes)] for each in found)
         self.ridges, self.centred = (
-            [tabulate(space, in_turn(made))] if made else []
-            for made in ([x for x in each if isinstance(x, Changes)] for each in found)
+            tabulate(space, in_turn(x)) if x else None for x in free
         )
         self.trials, self.directions = [], []
         for move in found[0] + found[1]:
             if isinstance(move, Trial):
                 self.trials.append((move, tabulate(space, move.changes)))
             elif isinstance(move, Direction):
-                made = move.changes
-                side = blocks.along(space, *made[:3], made.move, move.cells)
-                self.directions.append((side, tabulate(space, made)))
+                side = blocks.along(space, *move)
+                self.directions.append((side, tabulate(space, move.changes)))
 
 
 class Turn(NamedTuple):

@@ -7,26 +7,26 @@ abilities' sides lies before the state, in one buffer, so a refusal restores bot
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from irt_models.engines.kernels import lanes
 from irt_models.engines.kernels.lanes import LANES, Array, Value, loop, total, when
 from irt_models.engines.kernels.noise import Noise
-from irt_models.engines.kernels.state import WEIGHT
-from irt_models.engines.metropolis import moves
+from irt_models.engines.kernels.state import WEIGHT, Space
+from irt_models.engines.metropolis import correlations, moves
 from irt_models.engines.metropolis.moves import Changes, Moves
 from irt_models.engines.metropolis.proposals import ADAPTING
 
-STEP, LONGEST, GAIN = range(3)  # the numbers that a chain keeps for a trial
-_ACCEPTANCE = 0.35
+# What a chain keeps for a trial: this turn's signed step and the log of its ratio less
+# the likelihood's, the usual and the longest step, and the centred move's shortest.
+NOW, GAIN, STEP, LONGEST, CENTRED = range(5)
+_ACCEPTANCE = 0.3
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """Moves that take turns, and share a step.
 
     They are the non-centred kind of a move that changes the prior of the ``described``
@@ -37,33 +37,42 @@ class Trial:
     described: np.ndarray
     stretches: bool
 
-    def centred_step(self, state: np.ndarray) -> float:
-        """How far that move goes."""
-        if not self.described.size:
-            return 0.0
-        if self.stretches:
-            return math.sqrt((self.changes.move.max() + 1) / (2 * self.described.size))
-        return (state[WEIGHT, self.described] ** 2).mean() ** -0.5
+
+class Attempts(NamedTuple):
+    """The ``function`` that makes a trial's moves, with ``each`` one's arguments."""
+
+    function: Callable[..., None]
+    each: list[Any]
+    changed: np.ndarray
+    centred_step: float
+    longest_step: float
+
+
+def attempts(
+    space: Space, state: np.ndarray, trials: list[tuple[Trial, Moves]]
+) -> Iterator[Attempts]:
+    """Those of the trials, and of each dimension's correlations."""
+    for (_, described, stretches), table in trials:
+        scratch, n_moves = table.scratch(), len(table.jacobian)
+        each: list[Any] = [(table, which, scratch) for which in range(n_moves)]
+        changed = table.effects.entry[table.effects.entry < space.width]
+        squares = (
+            2 / n_moves if stretches else state[WEIGHT, described] ** 2 / described.size
+        )
+        precision = np.broadcast_to(squares, described.shape).sum() or np.inf
+        yield Attempts(move, each, changed, precision**-0.5, 3 if stretches else np.inf)
+    if c := correlations.correlated(space):
+        for d, changed in enumerate(space.entries["ability"].T):
+            each = [(c, d, lengthen, c.scratch()) for lengthen in range(2)]
+            yield Attempts(correlations.propose, each, changed, c.n**-0.5, 1.5)
 
 
 def move(
-    state: Array, step: Value, noise: Noise, table: Moves, which: Value, scratch: Array
-) -> Value:
-    """Make one of the table's moves at random; return the log of the priors' ratio."""
-    v = step * noise.normal[0]
-    gain = moves.Density(state, table, which).at(v)[0]
-    moves.apply(state, table, which, v, scratch)
-    return gain
-
-
-@dataclass(frozen=True, repr=False)
-class Proposal:
-    """A traced function like ``move``, as an argument of a call."""
-
-    function: Callable[..., Value]
-
-    def __repr__(self) -> str:
-        return f"{self.function.__module__}.{self.function.__name__}"
+    state: Array, own: Array, noise: Noise, table: Moves, which: Value, scratch: Array
+) -> None:
+    """Make one of the table's moves."""
+    own[GAIN] += moves.Density(state, table, which).at(own[NOW])[0]
+    moves.apply(state, table, which, own[NOW], scratch)
 
 
 def _copy(source: Array, to: Array) -> None:
@@ -71,32 +80,23 @@ def _copy(source: Array, to: Array) -> None:
         to[k:] = source[k:]
 
 
-def propose(
-    proposal: Proposal,
-    arguments: Any,
-    state: Array,
-    buffers: tuple[Array, Array],
-    own: Array,
-    noise: Noise,
-) -> None:
-    """Keep the buffer in the second one, and move."""
+def begin(buffers: tuple[Array, Array], own: Array, noise: Noise) -> None:
+    """Keep the first buffer in the second, and draw the step."""
     _copy(*buffers)
-    # A range of sizes: a funnel's neck takes longer steps than its mouth.
-    step = own[STEP] * (1.4 * noise.uniform[0] - 0.7).intrinsic("exp")
-    gain = proposal.function(state, step, noise, *arguments)
-    own[GAIN] = gain - noise.uniform[1].intrinsic("log")
+    # A funnel's neck takes longer steps than its mouth. One near 0 would waste a pass.
+    size = own[STEP] * (1.4 * noise.uniform[0] - 0.7).intrinsic("exp")
+    own[NOW] = lanes.where(noise.uniform[1] < 0.5, size, -size)
+    own[GAIN] = -noise.uniform[2].intrinsic("log")
 
 
-def decide(
-    buffers: tuple[Array, Array], n_sides: Value, own: Array, phase: Array
-) -> None:
+def decide(buffers: Any, n_sides: Value, own: Array, phase: Array) -> None:
     """Accept the move or undo it, once its likelihood is known."""
     new, old = buffers
     accepted = own[GAIN] + total(new[k] - old[k] for k in loop(n_sides)) > 0
     with when(accepted ^ 1):
         _copy(old, new)
     with when(phase[0].equals(ADAPTING)):
-        up, down = (math.exp(0.15 * (x - _ACCEPTANCE)) for x in (1, 0))
-        own[STEP] = lanes.minimum(
-            own[STEP] * lanes.where(accepted, up, down), own[LONGEST]
+        factor = lanes.where(
+            accepted, *(math.exp(0.15 * (x - _ACCEPTANCE)) for x in (1, 0))
         )
+        own[STEP] = lanes.minimum(own[STEP] * factor, own[LONGEST])

@@ -122,6 +122,7 @@ class Bifactor(Factors):
 
 
 GROUPS = Structure(groups="school")
+RAISED = Priors(ability=Prior("Normal", mu=0.6, sigma=0.8), learned=True)
 PROBLEMS = {
     "1pno": lambda: plain("1pno", Priors()),
     "2pno": lambda: plain("2pno", Priors()),
@@ -136,7 +137,7 @@ PROBLEMS = {
     ),
     "3pl": lambda: plain("3pl", CONJUGATE),
     **{name: lambda name=name: wide(name) for name in wider.CASES},
-    "groups, turned": lambda: turned(wide("learned", structure=GROUPS)),
+    "groups, turned": lambda: turned(wide("learned", structure=GROUPS, priors=RAISED)),
     "anchors": lambda: anchored(turned(wide("learned", structure=GROUPS)), [1, 4]),
     "anchors, all parts": lambda: anchored(wide("all parts"), [0, 2, 5]),
     "all items fixed": lambda: anchored(wide("graded"), range(6)),

@@ -52,10 +52,8 @@ def log_prior(space, real, mixing):
 
 def moved(space, real, function, arguments):
     """The state after a step of fixed size, and the log-ratio that the move gives."""
-    state, own = space.state_at(values_of(space, real)), np.array([0.3, 1, 0])
-    noise = Noise(np.array([0.5, 1]), np.cos(np.arange(8)))
-    given = trials.Proposal(function), arguments, state, (own[:0], own[:0]), own, noise
-    Call(trials.propose, *given)()
+    state, own = space.state_of(real), np.array([0.3, 0])
+    Call(function, state, own, Noise(own, np.cos(np.arange(8))), *arguments)()
     return state, own[trials.GAIN]
 
 
@@ -80,7 +78,14 @@ def check(space, start, function, arguments):
     "name",
     [
         *("3pno, off centre", "learned guessing", "crossed", "all parts, graded"),
-        *("dif", "anchors", "anchors, all parts", "nested_in", "factors", "bifactor"),
+        *(
+            "groups, turned",
+            "anchors",
+            "anchors, all parts",
+            "nested_in",
+            "factors",
+            "bifactor",
+        ),
     ],
 )
 def test_a_move_knows_its_prior_ratio_and_a_ridge_keeps_the_predictor(name):
@@ -88,7 +93,10 @@ def test_a_move_knows_its_prior_ratio_and_a_ridge_keeps_the_predictor(name):
     chain = MetropolisChain.factory(problem)(rng)
     sum(chain.warm_up(60))  # the trials learn to carry items along
     space, sweep, values = chain.space, chain.sweep, draw_prior(problem, rng)
-    start, free = space.state_at(values), sweep.ridges + sweep.centred
+    start, free = (
+        space.state_at(values),
+        [x for x in (sweep.ridges, sweep.centred) if x],
+    )
     others = [table for _, table in chain.trials + sweep.directions]
     for table in free + others:
         for move in range(len(table.jacobian)):
@@ -128,7 +136,7 @@ def test_a_walk_on_a_spread_alone_has_its_conditional():
     points = np.where(np.arange(space.width) == entry, grid[:, None], state[REAL])
     density = np.exp([log_prior(space, x, state[MIXING]) for x in points])
     below = (density.cumsum() - density / 2) / density.sum()
-    calls = moves.calls(*sweep.centred, state, Streams(rng))
+    calls = moves.calls(sweep.centred, state, Streams(rng))
     draws = Program([Turn(calls)], state, np.zeros(1, int)).run(20_000, 10)[:, entry]
     assert stats.kstest(draws, lambda x: np.interp(x, grid, below)).pvalue > 0.001
 
