@@ -15,13 +15,14 @@ from irt_models.panel.ballots import Ballots
 FEWEST_SHARED = 10
 # Good voters fail on the same hard items, which makes them a little alike. So likeness
 # counts only within a family, which is joined by links stronger than this.
-LEAST_LIKENESS = 0.6
+LEAST_LIKENESS, COPY_LIKENESS = 0.6, 0.99
 # The chance that any pair of independent voters is taken to be alike.
 FALSE_ALARM = 0.05
+LEAST_CHI_SQUARE = 10
 # So steep that a clique of near-copies cannot vouch for itself.
 DISTRUST = 8
 N_STEPS = 50
-MOST_RELIABLE = 0.999
+MOST_PRESUMED, MOST_RELIABLE = 0.9, 0.999
 
 
 def find_likeness(ballots: Ballots) -> sparse.coo_array:
@@ -38,26 +39,58 @@ def find_likeness(ballots: Ballots) -> sparse.coo_array:
         (ones, (ballots.item * width + ballots.label, ballots.voter))
     )
     agreed = sparse.csr_array(said.T @ said)[a, b]
-    kappa = (agreed / shared * width - 1) / (width - 1)
+    # Two who favour one class agree by chance, so kappa is a correlation.
+    habits = ballots.by_label(ones).sum(axis=0).reshape(size, width)
+    habits /= habits.sum(axis=1, keepdims=True).clip(1)
+    spread = np.sqrt(1 - (habits**2).sum(axis=1))
+    luck = sum(habit[a] * habit[b] for habit in habits.T)
+    scale = (spread[a] * spread[b]).clip(1e-6)
+    kappa = ((agreed / shared - luck) / scale).clip(-1, 1)
 
-    # Started low, so that a clique has to earn its reliability from the others.
-    r = np.full(size, np.sqrt(np.quantile(kappa, 0.25).clip(0.01, MOST_RELIABLE**2)))
-    for _ in range(N_STEPS):
-        expected = r[a] * r[b]
-        likeness = ((kappa - expected) / (1 - expected)).clip(0, 1)
-        trust = shared * (1 - likeness) ** DISTRUST * r[b]
-        # Least squares, with one made-up item at r = 1/2, and half a step at a time.
-        fitted = np.bincount(a, trust * kappa, size) + 0.5
-        fitted /= np.bincount(a, trust * r[b], size) + 1
-        r = ((r + fitted) / 2).clip(-MOST_RELIABLE, MOST_RELIABLE)
+    # Plain copies are one witness, and leave the fit as it was without them.
+    is_copy = kappa > COPY_LIKENESS
+    witness = ~is_copy / (1 + np.bincount(a, is_copy, size))[b]
 
-    chance = ((1 + expected * (width - 1)) / width).clip(1e-3, 1)
+    seen = a, b, kappa, shared * witness
+    expected = _fit_kappa(*seen, size, DISTRUST)
+    expected[is_copy] = expected[is_copy].clip(max=MOST_PRESUMED**2)
+    likeness = ((kappa - expected) / (1 - expected)).clip(0, 1)
+    chance = (luck + expected * scale).clip(1e-3, 1)
     sure = special.bdtrc(agreed - 1, shared.astype(int), chance) < FALSE_ALARM / len(a)
     close = sure & (likeness > LEAST_LIKENESS)
     graph = sparse.coo_array((likeness[close], (a[close], b[close])), (size, size))
     family = connected_components(graph)[1]
-    sure &= family[a] == family[b]
+    akin = family[a] == family[b]
+
+    # A family may just be the good voters, unless the other pairs say otherwise.
+    gain = (kappa - _fit_kappa(*seen, size, 0)) ** 2 - (kappa - expected) ** 2
+    is_shown = (shared * witness * gain)[~akin].sum() / 2 > LEAST_CHI_SQUARE
+    sure &= akin if is_shown else is_copy
     return sparse.coo_array((likeness[sure], (a[sure], b[sure])), (size, size))
+
+
+def _fit_kappa(
+    a: np.ndarray,
+    b: np.ndarray,
+    kappa: np.ndarray,
+    n: np.ndarray,
+    size: int,
+    distrust: int,
+) -> np.ndarray:
+    """r_a r_b by least squares, in which pairs that exceed it count for less."""
+    # One made-up item says that a voter is as reliable as the closest pair suggests.
+    closest = np.zeros(size)
+    np.maximum.at(closest, a, kappa)
+    presumed = np.sqrt(closest).clip(max=MOST_PRESUMED)
+    # Started low, so that a clique has to earn its reliability from the others.
+    r = np.full(size, np.sqrt(np.quantile(kappa, 0.25).clip(0.01, MOST_RELIABLE**2)))
+    for _ in range(N_STEPS):
+        unlike = ((1 - kappa) / (1 - r[a] * r[b])).clip(0, 1)
+        trust = n * unlike**distrust * r[b]
+        fitted = np.bincount(a, trust * kappa, size) + presumed
+        fitted /= np.bincount(a, trust * r[b], size) + 1
+        r = ((r + fitted) / 2).clip(-MOST_RELIABLE, MOST_RELIABLE)
+    return r[a] * r[b]
 
 
 def vote_counts(ballots: Ballots, likeness: sparse.coo_array) -> np.ndarray:

@@ -19,7 +19,6 @@ from irt_models.panel.laplace import draw_accuracy, find_mode
 from irt_models.panel.model import Parameters, Poll, log_confusions, panel_model
 
 FEWEST_VOTERS = 3
-COPY_LIKENESS = 0.9
 # Priors on how far agreement misjudges accuracy: that of all voters, and of each.
 COMMON_ERROR_SD, OWN_ERROR_SD = 0.2, 0.05
 
@@ -85,8 +84,7 @@ def fit_panel(
     groups["posterior"] = xr.Dataset(
         {"ability": (dims, ability), "accuracy": (dims, accuracy)}, names
     )
-    answered = ballots.by_voter()
-    counts_as = ballots.by_voter(poll.counts - 1) / answered.clip(1) + 1
+    answered, counts_as = ballots.by_voter(), poll.counts_as
     groups["constant_data"] = xr.Dataset(
         {"answered": ("respondent", answered), "counts_as": ("respondent", counts_as)},
         names,
@@ -102,7 +100,7 @@ def fit_panel(
 
 def _check_voters(ballots: Ballots, likeness: sparse.coo_array) -> None:
     """Of two who disagree, nothing but a third or a label says who is right."""
-    groups = connected_components(likeness.tocsr() > COPY_LIKENESS)[1]
+    groups = connected_components(likeness.tocsr() > 0.9)[1]
     compared = np.unique(ballots.voter[ballots.by_item()[ballots.item] > 1])
     if (n := len(set(groups[compared]))) < FEWEST_VOTERS:
         fault = f"there are {len(ballots.voters)}"

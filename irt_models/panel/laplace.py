@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, optimize, sparse, special
 
-from irt_models.panel.model import PRIOR_SD, Parameters, Poll, log_confusions
+from irt_models.panel.model import Parameters, Poll, log_confusions
 
 MOST_ITERATIONS = 1_000
 # Among more voters than this, each is too small a part to move the others.
@@ -28,8 +28,9 @@ def log_posterior(poll: Poll, parameters: Parameters) -> tuple[float, Parameters
         "bias": excess.sum(axis=2),
         "confusion": excess,
     }
-    value -= sum(((x / PRIOR_SD[n]) ** 2).sum() for n, x in parameters.items()) / 2
-    return value, {n: slopes[n] - x / PRIOR_SD[n] ** 2 for n, x in parameters.items()}
+    sd = poll.prior_sd
+    value -= sum(((x / sd[n]) ** 2).sum() for n, x in parameters.items()) / 2
+    return value, {n: slopes[n] - x / sd[n] ** 2 for n, x in parameters.items()}
 
 
 def find_mode(poll: Poll) -> tuple[Parameters, bool]:
@@ -45,7 +46,9 @@ def find_mode(poll: Poll) -> tuple[Parameters, bool]:
     unit = (
         np.concatenate(
             [
-                np.broadcast_to(information[name] + PRIOR_SD[name] ** -2, shape).ravel()
+                np.broadcast_to(
+                    information[name] + poll.prior_sd[name] ** -2, shape
+                ).ravel()
                 for name, shape in poll.shapes.items()
             ]
         )
@@ -106,17 +109,17 @@ def draw_accuracy(
         lost += squared(np.sqrt(chance) * score)
     lost -= squared(mean)
 
-    own, common = PRIOR_SD["own_skill"] ** 2, PRIOR_SD["common_skill"] ** 2
+    own, common = (poll.prior_sd[name] ** -2 for name in ("own_skill", "common_skill"))
     noise = rng.standard_normal((n_draws // 2, size))
     if is_coupled:
-        prior = (np.eye(size) - common / (own + size * common)) / own
+        prior = np.diag(own) - np.outer(own, own) / (common + own.sum())
         try:
             root = linalg.cholesky(prior + np.diag(known) - lost)
         except linalg.LinAlgError:  # no mode: the search says so, or stopped on a ridge
             root = linalg.cholesky(prior)
         noise = linalg.solve_triangular(root, noise.T).T
     else:
-        noise /= np.sqrt(1 / own + (known - lost).clip(0))
+        noise /= np.sqrt(own + (known - lost).clip(0))
     # In pairs, so that chance does not part equal voters.
     noise = np.vstack([noise, -noise])
     odds = special.logit(recall.clip(1e-12, 1 - 1e-12))

@@ -201,3 +201,10 @@ def test_the_default_weighs_by_class_where_that_clearly_helps():
     assert default.weights.equals(plain.weights)
     new = table[200:], y[200:]
     assert accuracy(default, *new) > accuracy(plain, *new) + 0.1
+
+
+def test_good_models_beside_constant_ones_are_no_copies(shared_data):
+    table = pd.read_csv(shared_data / "votes" / "glue_sst2.csv.gz")
+    votes, y = table.filter(regex=r"m\d"), table["truth"]
+    found = accuracy(weigh_predictions(votes, seed=0), votes, y)
+    assert found > np.mean(weighted_vote(votes) == y) - 0.01

@@ -12,7 +12,7 @@ from irt_models.panel import laplace
 from irt_models.panel.ballots import Ballots
 from irt_models.panel.copies import find_likeness, vote_counts
 from irt_models.panel.fitting import fit_panel
-from irt_models.panel.model import PRIOR_SD, Poll, panel_model
+from irt_models.panel.model import Poll, panel_model
 
 
 def simulated(accuracies, n_items, n_classes, filled=1.0, n_labels=0, seed=0):
@@ -47,7 +47,10 @@ def test_pymc_and_numpy_give_the_density_of_a_plain_loop():
             terms *= [chance(*said, z) ** poll.counts[k] for z in range(3)]
         expected += np.log(terms.sum())
     prior, constant = (
-        sum(stats.norm.logpdf(k * x, 0, PRIOR_SD[n]).sum() for n, x in point.items())
+        sum(
+            stats.norm.logpdf(k * x, 0, poll.prior_sd[n]).sum()
+            for n, x in point.items()
+        )
         for k in (1, 0)
     )
     model = panel_model(poll)
