@@ -17,7 +17,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import h5netcdf
 import numpy as np
 import xarray as xr
 
@@ -26,6 +25,8 @@ _PIECE_VALUES = 2**16
 
 def write_netcdf(tree: xr.DataTree, path: Path) -> None:
     """Write the file that ``tree.to_netcdf`` would; a full disk raises OSError."""
+    import h5netcdf  # not before: a loaded ensemble predicts without HDF5
+
     with (
         _UnfailingFile(path) as file,
         _ctrl_c_as_fault(file),
