@@ -35,7 +35,7 @@ from irt_models.io import check_table_path, write_table
 N_SHOWN = 50
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _FLAGS = {
-    "beyond": "may lie outside the fitted scores, and further than predicted",
+    "beyond": "may lie outside the fitted scores, where the interval is wider",
     "misfit": "answers unlike the fitted, so the interval may be too narrow",
     "unanswered": "has no answers, and so gets the fitted population's score",
     "unlinked": "shares no item with the first subset, so the scores do not compare",

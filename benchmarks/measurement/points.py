@@ -89,7 +89,7 @@ def _unequal_section(runner: Runner, source: dict) -> Sections:
 
 
 def _time_section(runner: Runner, source: dict) -> Sections:
-    sizes = [source | {"copies": k} for k in ((1,) if runner.quick else (1, 4, 16))]
+    sizes = [source | {"copies": k} for k in ((1,) if runner.quick else (1, 4))]
     if (table := runner.run(NAME, timing, sizes)).empty:
         return {}
     times = table.pivot_table("ms", "items", "call", sort=False)
@@ -120,7 +120,7 @@ def main(runner: Runner) -> None:
         "Sets": f"The method was chosen on {', '.join(DEVELOPMENT)}.",
         **held_out_sections(table),
     }
-    for name in names:
+    for name in (name for name in names if name in (*DEVELOPMENT, "simulated")):
         sections |= _unequal_section(runner, {"data": name, "folder": folder})
     if names[0] in (DEVELOPMENT[0], "simulated"):
         sections |= _time_section(runner, {"data": names[0], "folder": folder})

@@ -1,6 +1,7 @@
 """The trials of the study of scores in points. Each makes one fit and reuses it."""
 
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -82,11 +83,15 @@ def held_out(data: str, folder: str | None, split: int | str, most: int) -> list
     sizes = [n for n in steps if n in (20, 50)]
     tables: dict[tuple[str, int], pd.DataFrame] = {}
 
+    @cache  # many begin alike
+    def ask(answers: tuple, k: int) -> np.ndarray:
+        chosen = irt_models.next_items(result, dict(answers), k)
+        return held.columns.get_indexer(chosen)
+
     asked = np.zeros(held.shape, bool)
     for n, k in zip(steps, np.diff(steps, prepend=0), strict=True):
         for own, (_, answers) in zip(asked, held.iterrows(), strict=True):
-            chosen = irt_models.next_items(result, answers[own], k)
-            own[held.columns.get_indexer(chosen)] = True
+            own[ask(tuple(answers[own].items()), k)] = True
         if n in sizes:
             tables["adaptive", n] = predict_scores(result, held.where(asked))
     order = rng.random(held.shape).argsort(axis=1)

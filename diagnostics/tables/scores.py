@@ -23,7 +23,8 @@ def predict_scores(
     Answered cells count as they are and the rest are predicted, so someone who
     answered everything gets their own mean, with no width. A newcomer's prior is the
     fitted population. Where the fit's residuals show that items are not independent,
-    the prediction uses their patterns and the interval widens.
+    the prediction uses their patterns and the interval widens. Outside the fitted
+    range it leans less on the model, and more on the mean of the answers.
 
     Parameters
     ----------
@@ -44,11 +45,11 @@ def predict_scores(
     -------
     DataFrame indexed by respondent, and by ``by``
         ``score``, ``lower``, ``upper``: in the units of a response, so 0.71 is 71%
-        right. A cell with trials counts as its share of successes. ``answered``: how
-        many of the scored items were answered. ``flag``: "beyond" (a chance of a
-        quarter or more that the full score is above, or below, everyone fitted),
-        "misfit" (answers that the model would rarely give), "unanswered" or "". A
-        fitted respondent with nothing left to predict has no flag.
+        right. A cell with trials counts as its share of successes, and a reversed item
+        counts turned round. ``answered``: how many of the scored items were answered.
+        ``flag``: "beyond" (a chance of a quarter or more that the full score is above,
+        or below, everyone fitted), "misfit" (answers that the model would rarely give),
+        "unanswered" or "". A fitted respondent with nothing left to predict has none.
 
         Where the fitted form groups that share no item, a first column ``subset`` says
         whose items a score is over; a newcomer joins that of most of their answers.

@@ -28,7 +28,7 @@ class Belief:
 
     With a finite ``nu`` it is Student's distribution, and ``covariance`` its scale.
     Any other prior is a standard normal variate, which ``quantiles`` maps to the
-    ability: the variates, the abilities less a centre, that, and each draw's spread.
+    ability. It holds (variates, abilities - centre, centre, each draw's spread).
     """
 
     mean: np.ndarray
@@ -74,69 +74,82 @@ def cohorts(
         yield rows, np.where(row < 0, anyone, row), belief.part(slice(None), rows)
 
 
+def _moments(
+    bank: Bank, matrix: np.ndarray, nests: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the model's parts add to ability's mean, and multiply its spread by, for
+    some regressors and nests. Both broadcast to (draw, respondent, dimension).
+    """
+    variable, design = bank.problem.variables["ability"], bank.problem.design
+    shape = bank.n_draws, -1, design.dimension.size
+    mean, spread = np.zeros((bank.n_draws, 1, 1)), np.ones((bank.n_draws, 1, 1))
+    for part in variable.mean:
+        effect = bank.values[part.name].reshape(shape)
+        if part.matrix is not None:
+            effect = np.where(np.isnan(matrix), part.matrix.mean(0), matrix) @ effect
+        elif part.codes is not None:
+            effect = effect[:, nests] * (nests >= 0)[:, None]
+        mean = mean + effect
+    for part in variable.spread:
+        factor = bank.values[part.name].reshape(shape)
+        if part.codes is not None:
+            own = np.where(part.codes[:, None] < 0, 1, factor[:, part.codes])
+            anyone = np.sqrt((own**2).mean(axis=1, keepdims=True))
+            like = _alike(bank, matrix, design.structure.population)
+            factor = np.hstack([own, anyone])[:, like]
+        spread = spread * factor
+    return mean, spread
+
+
+def _unexplained(bank: Bank, lacking: np.ndarray, nests: np.ndarray) -> Any:
+    """The covariance that unknown regressors and new nests add."""
+    design, found = bank.problem.design, np.zeros(1)
+    if lacking.any():
+        patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
+        effect = np.atleast_3d(bank.values["ability_effect"])
+        unknown = effect[:, None] * patterns[..., None]
+        among = np.atleast_2d(np.cov(design.respondent_terms.matrix.T, ddof=0))
+        found = (unknown.mT @ among @ unknown)[:, pattern.ravel()]
+    if design.nest:
+        variance = bank.values["nest_spread"].reshape(bank.n_draws, 1, -1, 1) ** 2
+        is_new = (nests < 0)[:, None, None]
+        found = found + variance * np.eye(design.dimension.size) * is_new
+    return found
+
+
 def _belief(
     bank: Bank,
     matrix: np.ndarray,
     nests: np.ndarray,
-    prior: str,
+    name: str,
     rng: np.random.Generator,
 ) -> Belief:
-    """ability = mu + sigma * standard, with mu and sigma from the model's parts."""
-    variable, design = bank.problem.variables["ability"], bank.problem.design
-    n_draws, n, size = bank.ability.shape
-
-    def drawn(name: str) -> np.ndarray:
-        return bank.values[name].reshape(n_draws, -1, size)
-
-    # The fitted come first, and the newcomers after them.
-    fitted, given = design.respondent_terms.matrix, variable.prior.arguments
-    lacking, usual = np.isnan(matrix), fitted.mean(axis=0)
-    everyone = np.vstack([fitted, np.where(lacking, usual, matrix)])
-    shape = n_draws, len(everyone), size
-    mu, factor = np.full(shape, given.get("mu", 0.0)), np.ones(shape)
-    unexplained: Any = 0
-    for part in variable.mean:
-        effect = drawn(part.name)
-        if part.codes is not None:  # a new nest adds the variance among them
-            codes = np.r_[part.codes, nests]
-            mu += effect[:, codes] * (codes >= 0)[:, None]
-            variance = drawn("nest_spread")[..., None] ** 2 * np.eye(size)
-            unexplained = unexplained + variance * (nests < 0)[:, None, None]
-            continue
-        mu += effect if part.matrix is None else everyone @ effect
-        if part.matrix is not None and lacking.any():
-            # An unknown term adds the variance that it explains among the fitted.
-            patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
-            unknown = effect[:, None] * patterns[..., None]
-            among = np.atleast_2d(np.cov(fitted.T, ddof=0))
-            unexplained = (
-                unexplained + (unknown.mT @ among @ unknown)[:, pattern.ravel()]
-            )
-    for part in variable.spread:
-        spread = drawn(part.name)
-        if part.codes is not None:
-            own = np.where(part.codes[:, None] < 0, 1, spread[:, part.codes])
-            like = _alike(bank, matrix, design.structure.population)
-            anyone = np.sqrt((own**2).mean(axis=1, keepdims=True))
-            spread = np.hstack([own, anyone])[:, np.r_[:n, like]]
-        factor *= spread
-
-    sigma, mean = factor * given.get("sigma", 1.0), np.zeros((n_draws, 1, size))
-    covariance = bank.values.get("ability_correlation", np.ones((n_draws, 1, 1)))
-    if prior == "population":
-        standard = ((bank.ability - mu[:, :n]) / sigma[:, :n])[:, bank.measured]
-        mean, count = standard.mean(axis=1, keepdims=True), standard.shape[1]
+    """ability = mean + spread * base, where the base is the same for everyone."""
+    prior, design = bank.problem.priors.ability, bank.problem.design
+    mean, spread = _moments(bank, matrix, nests)
+    shape = bank.n_draws, len(matrix), bank.ability.shape[-1]
+    mu, sigma = prior.arguments.get("mu", 0.0), prior.arguments.get("sigma", 1.0)
+    covariance = bank.values.get("ability_correlation", np.ones((1, 1, 1))) * sigma**2
+    if name == "population":
+        shift, factor = _moments(
+            bank, design.respondent_terms.matrix, design.nest.codes
+        )
+        base = ((bank.ability - mu - shift) / factor)[:, bank.measured]
+        centre, n = base.mean(axis=1, keepdims=True), base.shape[1]
+        base -= centre
         # One respondent more keeps the covariance of a handful from collapsing.
-        scatter = (standard - mean).mT @ (standard - mean) + np.eye(size)
-        covariance = scatter / count * (1 + 1 / count)
-    elif not is_standard(variable.prior, "Normal"):
-        centre, ones = given.get("mu", 0.0), np.ones_like(mu[:, n:])
-        variates, ability = _quantiles(variable.prior, rng)
-        quantiles = variates, ability - centre, centre, factor[:, :1]
-        return Belief(0 * ones, ones[..., None], quantiles=quantiles)
-    mu, sigma = mu[:, n:], sigma[:, n:]
-    covariance = covariance[:, None] * sigma[..., None] * sigma[..., None, :]
-    return Belief(mu + sigma * mean, covariance + unexplained)
+        covariance = (base.mT @ base + np.eye(shape[-1])) / n * (1 + 1 / n)
+        mean = mean + spread * centre
+    elif not is_standard(prior, "Normal"):
+        variates, ability = _quantiles(prior, rng)
+        quantiles = variates, ability - mu, mu, spread
+        return Belief(np.zeros(shape), np.ones((*shape, 1)), quantiles=quantiles)
+    covariance = covariance[:, None] * spread[..., None] * spread[..., None, :]
+    covariance = covariance + _unexplained(bank, np.isnan(matrix), nests)
+    return Belief(
+        np.broadcast_to(mu + mean, shape),
+        np.broadcast_to(covariance, (*shape, shape[-1])),
+    )
 
 
 def _quantiles(prior: Prior, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
