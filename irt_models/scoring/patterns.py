@@ -23,6 +23,7 @@ from irt_models.scoring.bank import Bank, chunks
 _MOST_RESPONDENTS, _FEWEST_RESPONDENTS, _MOST_CELLS = 256, 32, 4_000_000
 # Dependence starts to count at the first of these z-scores, and fully at the second.
 _EVIDENCE = (3.0, 8.0)
+_GAPS = (0.25, 0.75)  # and so do these shares of unanswered cells
 # These were chosen on the development sets of benchmarks/measurement/points.py.
 _SHARE = 0.3  # of the fitted residuals' covariance that a newcomer is expected to have
 _BANDWIDTH = 0.75  # of "like ability", in standard deviations of the fitted group
@@ -67,7 +68,8 @@ class Patterns:
     @cached_property
     def _mistrust(self) -> float:
         """Gaps hide dependence from the test of it, so they count as evidence."""
-        return max(self.strength, np.isnan(self.answers).mean())
+        gaps = np.isnan(self.answers).mean()
+        return max(self.strength, float(np.interp(gaps, _GAPS, (0, 1))))
 
     def drift(self, mean: np.ndarray, merit: np.ndarray, beyond: float) -> np.ndarray:
         """Rows like ``loadings``, in an answer's standard deviations: the first cosines
