@@ -60,7 +60,7 @@ def test_result_layout():
         "variant": "3pno",
         "sampler": "metropolis",
         "seed": 0,
-        "format_version": 2,
+        "format_version": 3,
     }
     assert expected.items() <= result.attrs.items()
     assert result.attrs["convergence"] == assess(result).status == "passed"

@@ -51,6 +51,11 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
     if "dimensions" in parts:
         truth["ability_correlation"] = 0.3
     data, model = wider.case(name, n, m, **truth)
+    if name == "ability_on":  # the other cases with effects have no anchors
+        known = data[["difficulty", "discrimination"]].isel(item=slice(4))
+        model["fixed"] = known.to_dataframe()[list(known)]
+        model["reverse"] = [data.item.item(7)]
+        data.responses[:, 7] = 1 - data.responses[:, 7]
     if name == "groups":  # and three anchors
         known = data[["difficulty", "discrimination"]].to_dataframe()
         model["fixed"] = known[:3]
