@@ -132,7 +132,9 @@ def _declared(variable: Variable, values: dict[str, Any], problem: Problem) -> A
         mu, sigma = (
             given[key] * pt.ones(problem.shapes[name][1]) for key in ("mu", "sigma")
         )
-        return pm.MvNormal(name, mu, chol=sigma[..., None] * root, dims=dims)
+        if sigma.ndim > 1:
+            return _stretched_normal(name, mu, sigma, root, dims)
+        return pm.MvNormal(name, mu, chol=sigma[:, None] * root, dims=dims)
     kind = variable.scale.normal if variable.on_line else variable.prior.name
     signs = 1 if variable.signs is None else variable.signs
     if variable.fixed is None:
@@ -149,6 +151,35 @@ def _declared(variable: Variable, values: dict[str, Any], problem: Problem) -> A
         )
         value = pt.set_subtensor(value[free], drawn)
     return pm.Deterministic(name, signs * value, dims=dims)
+
+
+def _stretched_normal(name: str, mu: Any, sigma: Any, root: Any, dims: Any) -> Any:
+    """Rows with their own spreads. MvNormal would factorise a matrix for each."""
+
+    def logp(x: Any, mu: Any, sigma: Any, root: Any) -> Any:
+        root = root.reshape(root.shape[-2:], ndim=2)  # PyMC pads it with a batch axis
+        z = pt.linalg.solve_triangular(root, ((x - mu) / sigma).T, lower=True).T
+        terms = z**2 / 2 + pt.log(np.sqrt(2 * np.pi) * sigma * pt.diagonal(root))
+        return -terms.sum(axis=-1)
+
+    def random(
+        mu: Any, sigma: Any, root: Any, rng: Any = None, size: Any = None
+    ) -> Any:
+        z = rng.standard_normal((*size, sigma.shape[-1]))
+        return mu + sigma * (z @ root.reshape(root.shape[-2:]).T)
+
+    return pm.CustomDist(
+        name,
+        mu,
+        sigma,
+        root,
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size, mu, sigma, root: mu * pt.ones_like(sigma),
+        signature="(d),(d),(d,d)->(d)",
+        class_name="StretchedNormal",
+        dims=dims,
+    )
 
 
 def _correlation_root(problem: Problem) -> Any:

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from irt_models import Prior, Priors, Structure, simulate
+from irt_models.compat import pymc
 from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
 from irt_models.model.pymc_model import declare
@@ -33,6 +34,12 @@ def test_each_group_has_its_own_mean_and_spread_in_each_dimension():
         for x, mu, s in zip(p["ability"], mean, spread, strict=True)
     ]
     np.testing.assert_allclose(densities(declare(problem), p)["ability"], expected)
+
+    known = {k: p[k] for k in ("partial_correlation", "group_spread", "ability_effect")}
+    model = pymc().do(declare(problem), known)
+    drawn = pymc().draw(model["ability"], 300, random_seed=0, mode="FAST_COMPILE")
+    covariance = np.cov(((drawn - mean) / spread).reshape(-1, 2).T)
+    np.testing.assert_allclose(covariance, p["ability_correlation"], atol=0.11)
 
 
 def test_the_prior_draws_of_a_group_have_its_moments():
