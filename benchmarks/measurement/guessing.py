@@ -68,7 +68,7 @@ def main(runner: Runner) -> None:
     short = {"draws": 20} if runner.quick else {}
     trials = [
         {"guessing": guessing, "prior": prior, "seed": seed, **short}
-        for seed in range(1 if runner.quick else 4)
+        for seed in range(1 if runner.quick else 3)
         for guessing in (0, 0.2, 0.25)
         for prior in PRIORS
     ]
