@@ -12,7 +12,8 @@ from scipy.sparse.csgraph import connected_components
 
 from irt_models.panel.ballots import Ballots
 
-FEWEST_SHARED = 10
+# Numbers of items that two voters share.
+FEWEST_SHARED, PLAINLY_SAME = 10, 100
 # Good voters fail on the same hard items, which makes them a little alike. So likeness
 # counts only within a family, which is joined by links stronger than this.
 LEAST_LIKENESS, COPY_LIKENESS = 0.6, 0.99
@@ -48,11 +49,19 @@ def find_likeness(ballots: Ballots) -> sparse.coo_array:
     kappa = ((agreed / shared - luck) / scale).clip(-1, 1)
 
     # Plain copies are one witness, and leave the fit as it was without them.
-    is_copy = kappa > COPY_LIKENESS
-    witness = ~is_copy / (1 + np.bincount(a, is_copy, size))[b]
+    is_same = (agreed == shared) & (shared >= PLAINLY_SAME)  # constant voters too
+    is_copy = is_same | (kappa > COPY_LIKENESS)
+    source = np.arange(size)
+    np.minimum.at(source, a[is_copy], b[is_copy])
+    heard = (source[a] == a) & (source[b] == b)
 
-    seen = a, b, kappa, shared * witness
-    expected = _fit_kappa(*seen, size, DISTRUST)
+    def fitted(distrust: int) -> np.ndarray:
+        r = _reliability(
+            a[heard], b[heard], kappa[heard], shared[heard], size, distrust
+        )
+        return r[source[a]] * r[source[b]]
+
+    expected = fitted(DISTRUST)
     expected[is_copy] = expected[is_copy].clip(max=MOST_PRESUMED**2)
     likeness = ((kappa - expected) / (1 - expected)).clip(0, 1)
     chance = (luck + expected * scale).clip(1e-3, 1)
@@ -63,13 +72,14 @@ def find_likeness(ballots: Ballots) -> sparse.coo_array:
     akin = family[a] == family[b]
 
     # A family may just be the good voters, unless the other pairs say otherwise.
-    gain = (kappa - _fit_kappa(*seen, size, 0)) ** 2 - (kappa - expected) ** 2
-    is_shown = (shared * witness * gain)[~akin].sum() / 2 > LEAST_CHI_SQUARE
+    gain = (kappa - fitted(0)) ** 2 - (kappa - expected) ** 2
+    is_shown = (shared * gain)[heard & ~akin].sum() / 2 > LEAST_CHI_SQUARE
     sure &= akin if is_shown else is_copy
+    sure[is_same], likeness[is_same] = True, 1
     return sparse.coo_array((likeness[sure], (a[sure], b[sure])), (size, size))
 
 
-def _fit_kappa(
+def _reliability(
     a: np.ndarray,
     b: np.ndarray,
     kappa: np.ndarray,
@@ -77,7 +87,9 @@ def _fit_kappa(
     size: int,
     distrust: int,
 ) -> np.ndarray:
-    """r_a r_b by least squares, in which pairs that exceed it count for less."""
+    """Each r by least squares, in which pairs that exceed it count for less."""
+    if not len(a):
+        return np.zeros(size)
     # One made-up item says that a voter is as reliable as the closest pair suggests.
     closest = np.zeros(size)
     np.maximum.at(closest, a, kappa)
@@ -90,7 +102,7 @@ def _fit_kappa(
         fitted = np.bincount(a, trust * kappa, size) + presumed
         fitted /= np.bincount(a, trust * r[b], size) + 1
         r = ((r + fitted) / 2).clip(-MOST_RELIABLE, MOST_RELIABLE)
-    return r[a] * r[b]
+    return r
 
 
 def vote_counts(ballots: Ballots, likeness: sparse.coo_array) -> np.ndarray:

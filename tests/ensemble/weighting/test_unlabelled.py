@@ -208,3 +208,9 @@ def test_good_models_beside_constant_ones_are_no_copies(shared_data):
     votes, y = table.filter(regex=r"m\d"), table["truth"]
     found = accuracy(weigh_predictions(votes, seed=0), votes, y)
     assert found > np.mean(weighted_vote(votes) == y) - 0.01
+
+
+def test_copies_of_a_constant_voter_count_once():
+    table, y = voters([0.9, 0.85, 0.8], 300, 2)
+    table = table.assign(**dict.fromkeys("abcdef", 0))
+    assert accuracy(weigh_predictions(table, seed=0), table, y) > 0.85
