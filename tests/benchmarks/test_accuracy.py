@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.accuracy import pools as accuracy_pools
-from benchmarks.accuracy import real_work
+from benchmarks.accuracy import real_work, unlabelled
 from benchmarks.accuracy import rivals as accuracy_rivals
 from benchmarks.accuracy import run as accuracy
 from benchmarks.accuracy.trials import DEFAULT, SAME_FIT
@@ -104,3 +104,9 @@ def test_real_work_scores_what_a_weighing_predicts(tmp_path):
     assert found["stacked"] == pytest.approx(100 * right.mean())
     majority = (saved.iloc[rest].sum(axis=1) > 1) == y[rest]
     assert found["majority vote"] == pytest.approx(100 * majority.mean())
+
+
+def test_the_study_without_labels_scores_ties_and_unknown_classes():
+    shares = pd.DataFrame([[2, 2], [1, 3], [9, 1]])
+    found = unlabelled.scores(shares, np.array([0, 1, -1]))
+    assert found == pytest.approx({"accuracy": 75, "log loss": -np.log(0.375) / 2})
