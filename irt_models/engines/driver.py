@@ -25,8 +25,8 @@ _VALUES_PER_ROUND = 2**18  # of a chain's draws, on their way to the store
 class Chain(Protocol):
     """A chain that owns its random numbers, so that threads cannot change its draws."""
 
-    def warm_up(self, n_sweeps: int) -> Iterator[int]:
-        """Run the warm-up in pieces, and yield the number of sweeps in each."""
+    def warm_up(self, n_sweeps: int, batch: int) -> Iterator[int]:
+        """Run the warm-up, ``batch`` sweeps at most at a time, and yield how many."""
 
     def draw(self, n_draws: int, thin: int) -> Mapping[str, np.ndarray]:
         """The posterior's variables at the next draws, ``thin`` sweeps apart."""
@@ -144,7 +144,7 @@ def run_chains(
     ):
         try:
             show("Warming up", 0, tune + goal * store.thin)
-            warm_ups, done = [chain.warm_up(tune) for chain in chains], 0
+            warm_ups, done = [c.warm_up(tune, sweeps_per_round) for c in chains], 0
             while count := max(pool.map(warm, warm_ups)):
                 done += count
                 show("Warming up", done, tune + goal * store.thin)

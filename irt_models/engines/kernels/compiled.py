@@ -111,16 +111,19 @@ class Call:
 
 _FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [lanes.INT64])
-_KINDS = {"d": lanes.DOUBLE, "f": lanes.SINGLE, "I": lanes.INT32}
-_KINDS |= {np.dtype(np.int64).char: lanes.INT64}
+_KINDS = {"d": lanes.DOUBLE, "f": lanes.SINGLE, "I": lanes.INT32, "q": lanes.INT64}
+_KINDS[np.dtype(np.int64).char] = lanes.INT64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Slot:
     """A number, or an array's address and shape, among a call's words."""
 
     kind: str
     ndim: int = 0
+
+
+_slot = functools.cache(_Slot)  # one of each, which is then quick to compare
 
 
 def _outline(x: Any, words: list[int]) -> Any:
@@ -129,14 +132,13 @@ def _outline(x: Any, words: list[int]) -> Any:
         if not x.flags.c_contiguous:
             raise TypeError("A traced function takes only C-ordered arrays.")
         words += x.ctypes.data, *x.shape
-        return _Slot(x.dtype.char, x.ndim)
-    if isinstance(x, tuple | list):
-        return type(x), *(_outline(part, words) for part in x)
-    if isinstance(x, bool) or not isinstance(x, float | int | np.integer):
+        return _slot(x.dtype.char, x.ndim)
+    if isinstance(x, (tuple, list)):
+        return type(x), *[_outline(part, words) for part in x]
+    if isinstance(x, bool) or not isinstance(x, (float, int, np.integer)):
         return x
-    number = np.array(x, float if isinstance(x, float) else np.int64)
-    words.append(int(number.view(np.int64)))
-    return _Slot(number.dtype.char)
+    words.append(int(np.float64(x).view(np.int64) if isinstance(x, float) else x))
+    return _slot("d" if isinstance(x, float) else "q")
 
 
 def _stand_in(outline: Any, words: Iterator[lanes.Value]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -154,6 +155,10 @@ class Space:
         found |= self.problem.variant.family.reported(found | self.problem.constants)
         return {name: found[name] for name in self.problem.dims}
 
+    @cached_property
+    def _scores(self) -> list[np.ndarray]:
+        return [self.problem.probit_scores(dim) for dim in ("respondent", "item")]
+
     def start(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Raw scores plus noise, so that chains start further apart than they end."""
         problem, real = self.problem, {}
@@ -161,9 +166,9 @@ class Space:
         for name in self.variables:
             bounds = ranges.get(name, (-1, 1) if name == "ability" else (-0.5, 0.5))
             real[name] = rng.uniform(*bounds, self.entries[name].shape)
-        scores, level = problem.probit_scores("respondent"), rng.uniform(-0.5, 0.5)
+        (scores, ease), level = self._scores, rng.uniform(-0.5, 0.5)
         real["ability"].T[:] += level + scores - scores.mean()
-        real["difficulty"] += level - problem.probit_scores("item")
+        real["difficulty"] += level - ease
         for name, variable in self.variables.items():
             for part in variable.mean:
                 real[part.name] *= 0

@@ -136,7 +136,8 @@ class MetropolisChain:
         """Sweep by these plans from now on, one for each side."""
         sweep, state, streams = self.sweep, self.state, self._streams
         self.plans = plans
-        self._evaluations: list[list[Call]] = []
+        self._to_evaluate: list[tuple[Call, Any]] = []
+        vars(self).pop("_evaluations", None)
         calls = list(self.space.mixing_calls(state, streams))
         for side, table in sweep.directions:
             own = np.zeros((N_ROWS, len(side.n_cells)))
@@ -164,6 +165,11 @@ class MetropolisChain:
                 turns += self._turns(k, each, _RAREST[phase])
         self._program = Program(turns, self.state, self._clock)
 
+    @functools.cached_property
+    def _evaluations(self) -> list[list[Call]]:
+        """For each of the abilities' sides, calls that only write its likelihood."""
+        return [[share, Call(update_blocks, *x, 0)] for share, x in self._to_evaluate]
+
     def log_likelihood(self) -> float:
         """That of the state, up to a constant."""
         for calls in self._evaluations:
@@ -186,7 +192,7 @@ class MetropolisChain:
         fill, noise = self._streams.noise(N_UNIFORM * n_steps, side.side.size * n_steps)
         arguments = work, plan, noise, self._phase, self._totals[d:]
         if d >= 0:
-            self._evaluations.append([share, Call(update_blocks, *arguments, 0)])
+            self._to_evaluate.append((share, arguments))
         return [*calls, fill, Call(update_blocks, *arguments, 1)]
 
     def _turns(self, key: int, trial: trials.Attempts, rarest: int) -> Iterator[Turn]:

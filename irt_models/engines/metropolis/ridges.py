@@ -206,6 +206,8 @@ def _scaled(space: Space, entries: np.ndarray, kind: int) -> Changes:
     chosen[entries] = 1
 
     def parents(links: sparse.csr_array) -> np.ndarray:
+        if not links.nnz:
+            return entries[:0]
         inside, outside = np.stack([chosen, 1 - chosen]) @ abs(links) > 0
         return np.flatnonzero(inside & ~outside)
 

@@ -22,7 +22,7 @@ _NEAR_NORMAL, _OVERSHOOT = 0.93, 1.4
 def seen(plan: Plan, sums: np.ndarray) -> np.ndarray:
     """A plan's sums of matrices, as (block, row, column) in the blocks' own order."""
     lower = sums[..., np.argsort(plan.blocks)].transpose(2, 0, 1)
-    return lower + np.tril(lower, -1).mT
+    return lower + lower.mT * ~np.eye(len(sums), dtype=bool)
 
 
 def _shapes(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +56,7 @@ def make_plan(
     n_steps = np.broadcast_to(n_steps, n_blocks).astype(np.int64)
     # Equal numbers of cells in a row let the processor foresee where each loop ends.
     blocks = np.lexsort((n_cells, -n_steps))
-    padded = np.pad(blocks, (0, -n_blocks % LANES))
+    padded = np.append(blocks, np.zeros(-n_blocks % LANES, int))
     odds = np.broadcast_to(chance.T, (n_blocks, N_KINDS)).T.cumsum(axis=0)
     settings = (
         n_steps,
