@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -136,9 +137,13 @@ def _declared(variable: Variable, values: dict[str, Any], problem: Problem) -> A
             return _stretched_normal(name, mu, sigma, root, dims)
         return pm.MvNormal(name, mu, chol=sigma[:, None] * root, dims=dims)
     kind = variable.scale.normal if variable.on_line else variable.prior.name
+    distribution = getattr(pm, kind)
+    if kind == "LogitNormal":  # PyMC gives it no transform of its own
+        logit = pm.distributions.transforms.logodds
+        distribution = partial(distribution, default_transform=logit)
     signs = 1 if variable.signs is None else variable.signs
     if variable.fixed is None:
-        drawn = getattr(pm, kind)(variable.sampled, **given, dims=dims)
+        drawn = distribution(variable.sampled, **given, dims=dims)
         if variable.signs is None:
             return drawn
         return pm.Deterministic(name, signs * drawn, dims=dims)
@@ -146,9 +151,7 @@ def _declared(variable: Variable, values: dict[str, Any], problem: Problem) -> A
     if len(free):
         shape = variable.fixed.shape
         given = {key: pt.broadcast_to(x, shape)[free] for key, x in given.items()}
-        drawn = getattr(pm, kind)(
-            variable.sampled, **given, shape=(len(free), *shape[1:])
-        )
+        drawn = distribution(variable.sampled, **given, shape=(len(free), *shape[1:]))
         value = pt.set_subtensor(value[free], drawn)
     return pm.Deterministic(name, signs * value, dims=dims)
 

@@ -14,6 +14,7 @@ from irt_models import (
     Prior,
     Priors,
     as_cells,
+    build_model,
     fit,
     get_priors,
     load,
@@ -115,6 +116,11 @@ def test_guessing_is_learned(guessing):
     (found,) = trial(guessing, "learned", seed=0, draws=300)
     assert abs(found["bias in location"]) < 0.1
     assert not found["cover of guessing"] < 0.8  # no interval holds 0
+
+
+def test_pymc_moves_learned_guessing_on_the_logit_scale():
+    model = build_model([[0, 1], [1, 1]], "3pl")
+    assert model.rvs_to_values[model["guessing"]].name == "guessing_logodds__"
 
 
 def test_a_key_centres_guessing_on_the_number_of_options():
