@@ -224,7 +224,8 @@ def _forms(bank: Bank, answers: Cells) -> np.ndarray:
     on_form = (of_groups.toarray() > np.bincount(groups.codes)[:, None] / 2).T
     inside, outside = of_newcomers @ on_form, of_newcomers @ ~on_form
     took = (outside == 0) & (inside > on_form.sum(axis=0) / 2)
-    return np.where(took.sum(axis=1) == 1, groups.names[took.argmax(axis=1)], None)
+    names = np.array([*groups.names, None], object)
+    return names[np.where(took.sum(axis=1) == 1, took.argmax(axis=1), -1)]
 
 
 def _numbers(given: pd.Series, fitted: pd.Series, levels: list) -> np.ndarray:
