@@ -165,7 +165,8 @@ def test_every_variant_has_tables_and_checks(simulated_fit):
     assert recovery.loc["ability", "correlation"] > 0.6
     assert recovery.loc["ability", "coverage"] > 0.75
     table = item_table(result)
-    assert set(recovery.index) - {"ability"} <= {c.removesuffix("_1") for c in table}
+    of_items = {name for name in recovery.index if "item" in truth[name].dims}
+    assert of_items <= {c.removesuffix("_1") for c in table}
     assert table[["information", "fit_p_value"]].notna().all(axis=None)
     misfit = diagnostics.respondent_fit(result)["misfit"]
     assert misfit.sum() <= stats.binom.isf(0.001, len(misfit), 0.05)
