@@ -21,6 +21,7 @@ from irt_models.model.priors import Priors
 from irt_models.model.problem import Problem, make_problem
 from irt_models.model.results import assemble
 from irt_models.model.structure import Structure
+from irt_models.model.variants import UNSTATED_VARIANT
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 def fit(
     responses: Any,
-    variant: str = "2pno",
+    variant: str = UNSTATED_VARIANT,
     *,
     structure: Structure | None = None,
     fixed: Any = None,
@@ -64,7 +65,7 @@ def fit(
     fixed : data frame or path, optional
         Item parameters that are known: a row for each such item, with the columns that
         ``item_table`` has for this variant. They set the scale, so the mean and spread
-        of ability are learned.
+        of ability are learned. Name the ``variant`` that the numbers are of.
     reverse : "auto", list of items, or False
         The items that run the other way, and so get a negative discrimination.
         ``"auto"`` finds them in the answers, within each dimension. It turns none where

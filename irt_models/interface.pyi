@@ -19,6 +19,7 @@ from .model.problem import Problem as Problem
 from .model.problem import make_problem as make_problem
 from .model.problem import squeeze as squeeze
 from .model.results import is_panel as is_panel
+from .model.variants import UNSTATED_VARIANT as UNSTATED_VARIANT
 from .model.variants import VARIANTS as VARIANTS
 from .model.variants import get_variant as get_variant
 from .panel.ballots import MOST_PANEL_CLASSES as MOST_PANEL_CLASSES

@@ -22,7 +22,7 @@ from diagnostics.predictive.replicates import (
 )
 from irt_models import Priors, Structure
 from irt_models.exceptions import check_count
-from irt_models.interface import Fitted, draw_prior, make_problem
+from irt_models.interface import UNSTATED_VARIANT, Fitted, draw_prior, make_problem
 
 MAX_ITEMS = 500
 Kind = Literal["prior", "posterior"]
@@ -134,7 +134,7 @@ def posterior_predictive_check(
 
 def prior_predictive_check(
     responses: Any,
-    variant: str = "2pno",
+    variant: str = UNSTATED_VARIANT,
     priors: Priors | str | None = None,
     *,
     structure: Structure | None = None,

@@ -28,7 +28,7 @@ from irt_models.model.parts.parameters import Parameter
 from irt_models.model.priors import PRESETS, Priors, get_priors, priors_in_use
 from irt_models.model.structure import Structure, get_structure
 from irt_models.model.terms import Term, Variable
-from irt_models.model.variants import Variant, get_variant
+from irt_models.model.variants import UNSTATED_VARIANT, Variant, get_variant
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,6 +263,12 @@ def make_problem(
     """Check the user's arguments against each other, and warn about weak data."""
     chosen, structure = get_variant(variant), get_structure(structure)
     given, anchored = get_priors(priors), fixed is not None
+    is_stated = variant is not UNSTATED_VARIANT
+    if anchored and not (is_stated or "variant" in getattr(fixed, "attrs", ())):
+        raise ValueError(
+            "fixed needs the variant that its numbers are of, as in variant='2pl': "
+            "those of '2pl', as R's mirt gives them, are 1.7 times those of '2pno'."
+        )
     hierarchy.priors_for(chosen, given, structure, anchored)  # refuses before reading
     cells = _cells_for(responses, chosen, structure)
     check_observed_cells(cells.response.size)

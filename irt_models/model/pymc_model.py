@@ -15,6 +15,7 @@ from irt_models.model.priors import Priors
 from irt_models.model.problem import Problem, make_problem
 from irt_models.model.structure import Structure
 from irt_models.model.terms import Variable
+from irt_models.model.variants import UNSTATED_VARIANT
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -37,7 +38,7 @@ class _Observed(treelist):
 
 def build_model(
     responses: Any,
-    variant: str = "2pno",
+    variant: str = UNSTATED_VARIANT,
     priors: Priors | str | None = None,
     *,
     structure: Structure | None = None,

@@ -70,6 +70,13 @@ VARIANTS = {
 }
 
 
+class _Unstated(str):
+    """A default that can be told from the same name given on purpose."""
+
+
+UNSTATED_VARIANT: str = _Unstated("2pno")
+
+
 def get_variant(variant: str | Variant) -> Variant:
     if isinstance(variant, Variant):
         return variant

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from irt_models import DataWarning, Structure, as_cells, build_model, simulate
+from irt_models import DataWarning, Structure, as_cells, build_model, fit, simulate
 from irt_models.model.anchors import read_anchors
 from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import make_problem
@@ -57,6 +57,17 @@ def test_a_location_serves_for_a_difficulty_and_an_empty_row_is_no_anchor():
 def test_a_faulty_table_is_refused(table, variant, message):
     with pytest.raises(ValueError, match=message):
         read(table, variant)
+
+
+def test_the_link_of_a_table_is_not_guessed():
+    answers = pd.DataFrame([[1, 0, 1], [0, 1, 0]], columns=NAMES)
+    for function in (fit, build_model):
+        with pytest.raises(ValueError, match="needs the variant that its numbers"):
+            function(answers, fixed=TABLE)
+    assert "difficulty" in build_model(answers, "2pno", fixed=TABLE)
+    labelled = TABLE.copy()
+    labelled.attrs["variant"] = "2pno"
+    assert "difficulty" in build_model(answers, fixed=labelled)
 
 
 def problem(rows, table=RATED, variant="graded", structure=None, **options):
