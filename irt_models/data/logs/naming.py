@@ -21,7 +21,7 @@ _NEUTRAL = re.compile(
 )
 # A new key or password makes no new respondent.
 _SECRET = re.compile(
-    r"(?i)(key|secret|passw(or)?d|credentials?|auth\w*|headers?"
+    r"(?i)(key|secret|pwd|pass(w(or)?d|phrase|code)|credentials?|auth\w*|headers?"
     r"|(?<![be]os_)(?<!pad_)(?<!end_)(?<!per_)token)$"
 )
 _URL = re.compile(r"\w+://(?:[^/?#]*@)?([\w.-]+(?::\d+)?)((?:/[^@?]*)?)(?:\?([^@]*))?")

@@ -412,3 +412,13 @@ def test_real_logs(shared_data):
             )
             assert (right[row], asked[row]) == (lines["exact_match"].sum(), len(lines))
     assert {*cells.item_data["group"]} == {"mmlu_pro_plus"}
+
+
+@pytest.mark.parametrize("name", ["pwd", "passcode", "key_passphrase"])
+def test_a_password_of_digits_is_no_setting(folder, name):
+    first, second = (
+        run("m", "t", acc(1, k - 1), day=k, arguments=f",{name}=12345{k},top_k={k}")
+        for k in (1, 2)
+    )
+    names = read_cells(folder(first | second)).respondents
+    assert names.tolist() == ["m (top_k=1)", "m (top_k=2)"]
