@@ -182,6 +182,7 @@ def data_cells(data: Any, options: Options, adjust: Adjust | None = None) -> Cel
     draft, kept = grid_draft(frame, frame.index, options, is_table=False)
     if isinstance(data, xr.DataArray):
         draft = _with_coordinates(draft, data.T if options.transpose else data, kept)
+        draft = draft.with_cells(_logs=data.attrs.get("logs"))
     return finish(draft, options)
 
 

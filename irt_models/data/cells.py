@@ -145,7 +145,8 @@ class Cells:
         values = np.full(self.shape, np.nan)
         values[self.respondent_index, self.item_index] = self.response
         coords = {dim: names.to_numpy() for dim, names in self.coords.items()}
-        return xr.DataArray(values, coords, DIMS, name="response")
+        attrs = {"logs": self._logs} if self.from_logs else {}
+        return xr.DataArray(values, coords, DIMS, "response", attrs)
 
     def take(self, cells: Any) -> Cells:
         """Some of the cells, by position or by mask, with all the names."""

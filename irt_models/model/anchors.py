@@ -70,7 +70,8 @@ def read_anchors(
         if name not in table:
             raise ValueError(
                 f"Variant {variant.name!r} needs the column {name!r} in {argument}, "
-                f"which has {listing(table.columns)}; name them as item_table does."
+                f"which has {listing(table.columns)}; name them as item_table does. "
+                "The b of a * (ability - b) is 'location', and a * b is 'difficulty'."
             )
         numbers = pd.to_numeric(table[name], errors="coerce").to_numpy(
             float, na_value=np.nan

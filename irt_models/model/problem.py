@@ -302,8 +302,10 @@ def make_problem(
     problem = Problem(
         cells, chosen, given, False, left_out, structure, constants, fixed=known
     )
-    as_published = any(given == PRESETS[f"model-{k}"] for k in (1, 2, 3))
-    if structure.groups is None and not (as_published or problem.links.several):
+    # These priors state one population.
+    is_stated = any(given == PRESETS[f"model-{k}"] for k in (1, 2, 3))
+    is_stated |= given.ability.name != "Normal"
+    if structure.groups is None and not (is_stated or problem.links.several):
         cells, structure = with_forms(cells, structure)
     resolved = hierarchy.priors_for(chosen, given, structure, anchored)
     problem = replace(problem, cells=cells, priors=resolved, structure=structure)

@@ -173,6 +173,8 @@ def _read_by_key(read: Callable[..., Cells], fitted: Cells, options: Options) ->
     """Options chosen, scored by the fit's key; or else right and wrong."""
     assert fitted.choices is not None
     offered = [label for label in fitted.choices.categories if label != OMITTED]
+    if options.absent is None and OMITTED in fitted.choices.categories:
+        options = replace(options, absent="wrong")  # as the fit's empty cells were
     try:
         cells = read(replace(options, key=fitted.key, levels=offered))
     except ValueError:

@@ -98,6 +98,22 @@ def test_newcomers_are_scored_by_the_fits_key(exam, result_from_draws):
     np.testing.assert_array_equal(drawn(result, right), drawn(result, {"q0": 3}))
 
 
+@pytest.mark.parametrize("absent, blank", [(None, np.nan), ("wrong", 0)])
+def test_a_newcomers_blank_counts_as_the_fits_did(
+    exam, result_from_draws, absent, blank
+):
+    draws = {name: x.to_numpy() for name, x in exam[2]["posterior"].items()}
+    chosen = exam[0].copy()
+    chosen.iloc[0, 0] = None
+    cells = as_cells(chosen, key="A" * 20, absent=absent)
+    result = result_from_draws(cells, **draws)
+    scored = pd.DataFrame({"q0": [1], "q1": [blank]})
+    np.testing.assert_array_equal(
+        score_respondents(result, pd.DataFrame({"q0": ["A"], "q1": [None]}), seed=0),
+        score_respondents(result, as_cells(scored), seed=0),
+    )
+
+
 def test_a_fit_without_a_key_has_no_options(fits):
     with pytest.raises(ValueError, match="key="):
         option_table(fits["em"])

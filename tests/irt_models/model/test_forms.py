@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from irt_models import DataWarning, Structure, as_cells
+from irt_models import DataWarning, Prior, Priors, Structure, as_cells
 from irt_models.model.forms import find_forms
 from irt_models.model.problem import make_problem
 
@@ -79,6 +79,7 @@ def test_forms_are_groups_by_default_and_that_is_said(given, known, expected):
         (None, Structure(groups="g")),
         (None, Structure(dif="grade")),
         ("model-2", Structure()),
+        (Priors(ability=Prior("StudentT", nu=4)), Structure()),
     ],
 )
 def test_what_was_stated_stays(priors, structure):

@@ -157,7 +157,8 @@ def test_cells_and_their_saved_fit_know_that_they_come_from_logs(folder):
     cells = as_cells(read_cells(path))
     save(fit(cells, "bernoulli-beta", sampler="em", progress=False), path / "fit.nc")
     assert Fitted(load(path / "fit.nc")).cells.from_logs
-    assert not as_cells(cells.to_matrix()).from_logs
+    assert as_cells(cells.to_matrix()[:1]).from_logs
+    assert not as_cells(cells.to_matrix().values).from_logs
 
 
 def test_ten_instructions_are_ten_respondents(folder):
