@@ -7,6 +7,7 @@ from .plots.chains import plot_traces as plot_traces
 from .plots.checks import plot_predictive as plot_predictive
 from .plots.ensemble import plot_pruning_curve as plot_pruning_curve
 from .plots.ensemble import plot_weights as plot_weights
+from .plots.factors import plot_loadings as plot_loadings
 from .plots.features import plot_difficulty_map as plot_difficulty_map
 from .plots.items import plot_category_curves as plot_category_curves
 from .plots.items import plot_information as plot_information
@@ -27,6 +28,7 @@ from .predictive.misfit import respondent_fit as respondent_fit
 from .recovery import parameter_recovery as parameter_recovery
 from .recovery import recovery_measures as recovery_measures
 from .report.page import write_report as write_report
+from .tables.factors import loadings as loadings
 from .tables.items import item_table as item_table
 from .tables.items import select_items as select_items
 from .tables.options import option_table as option_table

@@ -113,7 +113,7 @@ def _named(results: Any) -> dict[Hashable, xr.DataTree]:
 def _name(result: xr.DataTree) -> str:
     problem = Fitted(result).problem
     parts = [
-        f"{part}={columns if isinstance(columns, str) else '+'.join(columns)}"
+        f"{part}={'+'.join(columns) if isinstance(columns, tuple) else columns}"
         for part, columns in asdict(problem.structure).items()
         if columns
     ]

@@ -4,21 +4,22 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from diagnostics.draws import Parameters, group_means, spaced
 from diagnostics.names import positions
 from irt_models.interface import Fitted, keep_freed_memory
 
 N_ABILITY_POINTS = 25
+_LEVELS = (np.arange(N_ABILITY_POINTS) + 0.5) / N_ABILITY_POINTS
 
 
 def ability_points(fit: Fitted) -> np.ndarray:
     """Equally likely abilities of the fitted, shaped (point, dimension, subset)."""
-    levels = (np.arange(N_ABILITY_POINTS) + 0.5) / N_ABILITY_POINTS
     subsets = fit.links.respondents
-    points = np.full((len(levels), subsets.shape[1], subsets.max() + 1), np.nan)
+    points = np.full((len(_LEVELS), subsets.shape[1], subsets.max() + 1), np.nan)
     for code, subset in enumerate(subsets.T):
-        found = pd.Series(fit.abilities[:, code]).groupby(subset).quantile(levels)
+        found = pd.Series(fit.abilities[:, code]).groupby(subset).quantile(_LEVELS)
         points[:, code, : subset.max() + 1] = found.unstack().T
     return points
 
@@ -72,6 +73,8 @@ def item_information(fit: Fitted) -> np.ndarray:
     """Posterior mean information at ``ability_points``, shaped (point, item)."""
     codes = fit.problem.design.dimension.codes
     ability = ability_points(fit)[:, codes, fit.links.items]
+    if fit.has_loadings:  # in any direction, abilities are nearly as their prior says
+        ability = np.broadcast_to(ndtri(_LEVELS)[:, None], ability.shape)
     total, count = np.zeros(1), 0
     for information in information_draws(fit, ability):
         total, count = total + information, count + 1
@@ -106,13 +109,22 @@ def items_of_test(
     return chosen[subset[chosen] == subset[chosen].min(initial=len(names))]
 
 
-def information_curves(fit: Fitted, grid: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """What some items tell together at each ability, shaped (draw, grid)."""
+def information_curves(
+    fit: Fitted, grid: np.ndarray, items: np.ndarray, code: int
+) -> np.ndarray:
+    """What some items tell together of dimension ``code``, shaped (draw, grid).
+
+    Other abilities that they load on are at 0, and known by these items and the prior.
+    """
     spread, curves = luck_spread(fit), []
-    clusters = fit.problem.design.cluster.codes[items]
-    for each in information_draws(fit, grid[:, np.newaxis], items):
+    clusters, axes = fit.problem.design.cluster.codes[items], fit.directions[items]
+    others = np.diag(np.where(np.arange(axes.shape[1]) == code, 1e-12, 1))
+    for each in information_draws(fit, np.outer(grid, axes[:, code]), items):
         if spread:
             totals = np.array([np.bincount(clusters, row) for row in each])
             each = despite_luck(totals, spread)
+        if fit.has_loadings:
+            joint = (axes.T * each[:, None]) @ axes + others
+            each = 1 / np.linalg.inv(joint)[:, code, [code]]
         curves.append(each.sum(axis=1))
     return np.array(curves)

@@ -102,7 +102,7 @@ class Likelihood:
         self._draws = {
             name: np.asfortranarray(x)
             for name, x in draws.items()
-            if name not in of_items
+            if name not in of_items or name == "loading"
         }
         self._new_luck = None
         if "cluster_spread" in draws:

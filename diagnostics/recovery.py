@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from diagnostics.draws import quantiles, tail_probabilities
 from diagnostics.names import matching_rows
-from irt_models.interface import Fitted, Problem, parameter_labels
+from irt_models.interface import Fitted, Problem, nearest_turn, parameter_labels
 from irt_models.io import as_pandas, row_labels
 
 
@@ -56,7 +56,8 @@ def parameter_recovery(
 ) -> pd.DataFrame:
     """Measure how well a fit recovers simulated parameters.
 
-    Nothing is rescaled: logistic estimates are about 1.7 times probit ones.
+    Nothing is rescaled: logistic estimates are about 1.7 times probit ones. True
+    factors are first turned to lie nearest to the fit's.
 
     Parameters
     ----------
@@ -92,6 +93,8 @@ def parameter_recovery(
             f"truth holds none of {list(parameters)}; pass the whole Dataset that "
             "irt_models.simulate returned."
         )
+    if fit.has_loadings and "loading" in truth:
+        truth = _turned_as(fit, truth)
     rows = {}
     for name in filter(truth.__contains__, parameters):
         estimate = fit.estimate(name)
@@ -110,6 +113,17 @@ def parameter_recovery(
             lower, upper = quantiles(draws.reshape(len(draws), -1), tails)[:, free]
             rows[name]["coverage"] = np.mean((lower <= true) & (true <= upper))
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
+
+
+def _turned_as(fit: Fitted, truth: xr.Dataset) -> xr.Dataset:
+    """The truth, in the rotation or with the signs nearest to those of the fit."""
+    estimate = fit.estimate("loading")
+    true = _true_values(truth["loading"], estimate).reshape(estimate.shape)
+    turn = nearest_turn(fit.problem, true, estimate.to_numpy())
+    truth = truth.sel(dimension=estimate["dimension"]).transpose(..., "dimension")
+    turning = [name for name in truth if "dimension" in truth[name].dims]
+    turned = {n: truth[n].copy(data=truth[n].to_numpy() @ turn) for n in turning}
+    return truth.assign(turned).drop_vars("loading_spread", errors="ignore")
 
 
 def _own_cuts(truth: xr.Dataset, name: str, problem: Problem) -> np.ndarray:

@@ -40,6 +40,9 @@ def show_findings(tables: dict[str, pd.DataFrame], output: Output) -> None:
     """Print the top of each table of `findings`."""
     if "correlations" in tables:
         _show("Correlations of the abilities", tables["correlations"], output)
+    if "loadings" in tables:
+        shown = {"item": ""} | dict.fromkeys(tables["loadings"], "z.2f")
+        output.table("Loadings", tables["loadings"], shown, N_ESTIMATES_SHOWN)
     if "groups" in tables:
         for name in ("mean", "spread"):
             own = tables["groups"].filter(like=name)

@@ -29,6 +29,7 @@ _EXPORTS = {
     "items": diagnostics.item_table,
     "effects": diagnostics.effect_table,
     "group_table": diagnostics.group_table,
+    "loadings": lambda result: findings(result)["loadings"],
     "dif_table": diagnostics.dif_table,
 }
 
@@ -180,6 +181,7 @@ def _structure(options: dict[str, Any]) -> irt_models.Structure:
     structure = irt_models.Structure(
         groups=False if options["no_groups"] else options["groups"],
         **given(options, "dimensions", "clusters", "dif", "nested_in"),
+        **given(options, "factors", "bifactor"),
         difficulty_on=listed(*options["difficulty_on"]),
         ability_on=listed(*options["ability_on"]),
     )
@@ -195,6 +197,8 @@ def _check_exports(
         raise ValueError(
             "--effects needs a fit with --difficulty-on, --ability-on or groups."
         )
+    if options["loadings"] and not structure.has_loadings:
+        raise ValueError("--loadings needs a fit with --factors or --bifactor.")
     if options["dif_table"] and not (structure.dif and item_draws):
         raise ValueError("--dif-table needs a fit with --dif, and no --no-item-draws.")
 

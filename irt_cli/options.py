@@ -177,6 +177,7 @@ exports = together(
     option("--items", "FILE", "Also write the item table."),
     option("--effects", "FILE", "Also write the effects of the covariates."),
     option("--group-table", "FILE", "Also write each group's mean and spread."),
+    option("--loadings", "FILE", "Also write the loadings of the factors."),
     option("--dif-table", "FILE", "Also write the table of DIF."),
 )
 answers = together(
@@ -210,6 +211,8 @@ answers = together(
 )
 structure = together(
     _structure_option("--dimensions", "COLUMN", "The ability that each item measures."),
+    _structure_option("--factors", "N", "Find so many dimensions.", type=int),
+    _structure_option("--bifactor", "COLUMN", "A narrow ability beside a general one."),
     _structure_option("--clusters", "COLUMN", "Items that share a respondent's luck."),
     _structure_option(
         "--difficulty-on", "COLUMN", "Explains the items' difficulty.", multiple=True

@@ -13,7 +13,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from diagnostics.draws import group_means, per_trial
 from diagnostics.names import positions
 from diagnostics.plots import style
-from diagnostics.tables.items import cut_locations, item_locations
+from diagnostics.tables.items import (
+    check_one_dimension_each,
+    cut_locations,
+    item_locations,
+)
 from diagnostics.tables.standings import Standings
 from irt_models.interface import Fitted
 
@@ -150,6 +154,7 @@ def plot_person_item_map(
     '8 respondents'
     """
     fit = Fitted(result)
+    check_one_dimension_each(fit, "plot_loadings")
     code, links = fit.dimension_code(dimension), fit.links
     ability = fit.abilities[links.respondents[:, code] == 0, code]
     names = fit.cells.items

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diagnostics.predictive.replicates import LEVEL
 from irt_models import Cells
-from irt_models.interface import Problem
+from irt_models.interface import Problem, most_factors
 from irt_models.io import listing
 
 OVERDISPERSION = "overdispersion"
@@ -88,7 +88,8 @@ def advise(
 
 def _on_columns(problem: Problem, columns: pd.DataFrame) -> list[str]:
     structure = problem.structure
-    unused = columns.drop([structure.dimensions, structure.clusters], errors="ignore")
+    used = [structure.dimensions, structure.bifactor, structure.clusters]
+    unused = columns.drop(used, errors="ignore")
     telling = unused[unused["p_value"] < LEVEL]
     if telling.empty:
         tried = (
@@ -98,10 +99,10 @@ def _on_columns(problem: Problem, columns: pd.DataFrame) -> list[str]:
         )
         return [
             "Some items go together more than the model explains, so its intervals are "
-            f"likely too narrow. {tried} Give what those items share to as_cells or "
-            "read_cells as item_data, and try "
-            "Structure(dimensions=...) for a few skills, or Structure(clusters=...) "
-            "for many small groups."
+            f"likely too narrow. {tried} {_more_factors(problem)}If you know what "
+            "those items share, give it to as_cells or read_cells as item_data, and "
+            "try Structure(dimensions=...) for a few skills, or "
+            "Structure(clusters=...) for many small groups."
         ]
     name, others = telling.index[0], telling.index[1:]
     sentence = (
@@ -110,9 +111,22 @@ def _on_columns(problem: Problem, columns: pd.DataFrame) -> list[str]:
     )
     if tries := _structures(problem, name, telling["groups"].iloc[0]):
         sentence += f" Try structure={' or '.join(tries)}."
+    elif structure.has_loadings:
+        sentence += f" {_more_factors(problem)}".rstrip()
     if len(others):
         sentence += f" Less clearly, so do those with the same {listing(others)}."
     return [sentence]
+
+
+def _more_factors(problem: Problem) -> str:
+    size = problem.design.dimension.size + 1
+    if size > most_factors(problem.cells):
+        return ""
+    variant = "".join(f" with {x!r}" for x in problem.variant.with_slopes[:1])
+    return (
+        f"Let the answers say which: try Structure(factors={size}) and up{variant}, "
+        "and choose with compare_variants. "
+    )
 
 
 def _structures(problem: Problem, column: Any, groups: int) -> list[str]:

@@ -90,10 +90,8 @@ def respondent_fit(
 
 
 def _chi_square(expected: Expectation, *residuals: np.ndarray) -> list[np.ndarray]:
-    n = len(ability := expected.draw["ability"])
-    ranks = ability.reshape(n, -1).argsort(axis=0).argsort(axis=0)
-    spread, *totals = expected.layout.group_totals(
-        ranks * N_ABILITY_GROUPS // n, N_ABILITY_GROUPS, expected.variance, *residuals
+    spread, *totals = expected.group_totals(
+        N_ABILITY_GROUPS, expected.variance, *residuals
     )
     return [(total**2 / (spread + TINY_VARIANCE)).sum(axis=0) for total in totals]
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from scipy.special import ndtri
 
 from diagnostics.draws import Parameters, spaced
 from irt_models.exceptions import check_count
@@ -46,18 +47,6 @@ class Layout:
         matrix = values.reshape(shape)
         return (matrix.T if axis else matrix) @ np.ones(shape[1 - axis])
 
-    def group_totals(
-        self, group: np.ndarray, size: int, *values: np.ndarray
-    ) -> list[np.ndarray]:
-        """Sums shaped (group, item). ``group`` is shaped (respondent, dimension)."""
-        n, m = self.cells.shape
-        if self.full and group.shape[1] == 1:
-            members = np.eye(size)[:, group[:, 0]]
-            return [members @ each.reshape(n, m) for each in values]
-        rows, columns = self._at
-        slot = group[rows, self.problem.design.dimension.codes[columns]] * m + columns
-        return [np.bincount(slot, each, size * m).reshape(size, m) for each in values]
-
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
@@ -82,6 +71,23 @@ class Expectation:
     @cached_property
     def _parameters(self) -> Parameters:
         return self.layout.spread(self.draw)
+
+    def group_totals(self, size: int, *values: np.ndarray) -> list[np.ndarray]:
+        """Sums shaped (group, item), in groups by the ability that an item measures."""
+        cells, design = self.layout.cells, self.layout.problem.design
+        (n, m), columns = cells.shape, cells.item_index
+        if design.loads is not None:  # in any direction, its prior is standard normal
+            edges = ndtri(np.arange(1, size) / size)
+            group = edges.searchsorted(self._parameters["ability"].ravel())
+        else:
+            ranks = self.draw["ability"].reshape(n, -1).argsort(axis=0).argsort(axis=0)
+            group = ranks * size // n
+            if self.layout.full and group.shape[1] == 1:
+                members = np.eye(size)[:, group[:, 0]]
+                return [members @ each.reshape(n, m) for each in values]
+            group = group[cells.respondent_index, design.dimension.codes[columns]]
+        slot = group * m + columns
+        return [np.bincount(slot, each, size * m).reshape(size, m) for each in values]
 
     def replicate(self, rng: np.random.Generator) -> np.ndarray:
         """A new response for each cell."""

@@ -92,14 +92,15 @@ def _data(fit: Fitted) -> str:
 def _cautions(found: Findings) -> list[str]:
     fit, edited = found.fit, found.fit.edited_priors
     turned = fit.problem.reversed_items
+    how = "" if fit.has_loadings else ", with a negative discrimination"
     cautions = {
         "Until the fit converges, every figure below may be wrong.": (
             found.convergence.status == "failed"
         ),
         f"{fit.links.reason} Nothing here compares respondents or items of different "
         "subsets; common items would link them.": fit.links.several,
-        f"Reversed, with a negative discrimination: item {listing(turned, 30)}. Scores "
-        "count their answers turned round.": len(turned),
+        f"Reversed{how}: item {listing(turned, 30)}. Scores count their answers turned "
+        "round.": len(turned),
         "The item parameters were not checked for convergence, so the item tables and "
         "model checks may be rough.": "difficulty" in found.convergence.unchecked,
         "Sampling was interrupted; these are the draws made until then.": (

@@ -143,6 +143,7 @@ def _items(found: Findings) -> list[Block]:
     ordered = found.fit.problem.variant.family.levels(found.fit.problem.constants)
     # Short headings keep the flags in sight.
     items = items.rename(columns=lambda name: name.replace("threshold_", "cut "))
+    items = items.drop(columns=items.filter(regex="^loading_").columns)
     if items["answered"].nunique() == 1:
         items = items.drop(columns="answered")
     flags = pd.DataFrame(
@@ -190,7 +191,9 @@ def _items(found: Findings) -> list[Block]:
                 f"Respondents and items{b.where} on one scale.",
             )
             for b in found.boards
-            if b.subset in (None, 1) and b.standings.has_ability
+            if b.subset in (None, 1)
+            and b.standings.has_ability
+            and not found.fit.has_loadings
         ),
         picture(
             plot_information(result),

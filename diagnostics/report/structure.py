@@ -6,10 +6,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from diagnostics.draws import tail_probabilities
+from diagnostics.plots.factors import plot_loadings
 from diagnostics.plots.items import plot_item_curves
 from diagnostics.plots.structure import plot_correlations, plot_dif, plot_effects
 from diagnostics.report.blocks import Block, picture, tables
-from diagnostics.report.findings import PROB
+from diagnostics.report.findings import MAX_BOARDS, PROB
+from diagnostics.tables.factors import loadings
 from diagnostics.tables.structure import (
     correlation_table,
     dif_table,
@@ -36,7 +38,8 @@ def structure_sections(fit: Fitted) -> list[Part]:
     """A section for each part of the structure that the fit has."""
     design = fit.problem.design
     writers: dict[Callable[[Fitted], Part], object] = {
-        _dimensions: design.dimension,
+        _dimensions: design.structure.dimensions,
+        _factors: fit.has_loadings,
         _clusters: design.cluster,
         _groups: design.population or fit.problem.fixed,
         _nests: design.nest,
@@ -68,6 +71,29 @@ def _dimensions(fit: Fitted) -> Part:
             ),
             picture(plot_correlations(fit.result, prob=PROB), "The correlations."),
         ],
+    )
+
+
+def _factors(fit: Fitted) -> Part:
+    table, is_rotated = loadings(fit.result), fit.problem.design.rotates
+    correlation = table.attrs["correlation"]
+    caption = "Standardised loadings" + ", rotated by oblimin" * is_rotated
+    blocks = [
+        picture(plot_loadings(fit.result), f"{caption}."),
+        *tables(table.rename(columns=str), f"{caption}.", N_OPEN_ROWS),
+    ]
+    if is_rotated and len(correlation) > 1:
+        caption = (
+            "Correlations of those factors. The abilities below are their nearest "
+            "uncorrelated versions, by varimax."
+        )
+        blocks += tables(correlation.rename(columns=str), caption)
+    strongest = "; ".join(
+        f"“{name}”, {listing(column.abs().nlargest(3).index)}"
+        for name, column in table.iloc[:, :MAX_BOARDS].items()
+    )
+    return Part(
+        "Factors", f"The items that load most on each factor: {strongest}.", blocks
     )
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 import xarray as xr
 
+from diagnostics.tables.factors import loadings
 from diagnostics.tables.options import option_table
 from diagnostics.tables.standings import Standings
 from diagnostics.tables.structure import (
@@ -37,6 +38,9 @@ def findings(result: xr.DataTree) -> dict[str, pd.DataFrame]:
     with unspoken(DataWarning):  # the caller says why subsets are kept apart
         if fit.has_draws("ability_correlation"):
             tables["correlations"] = correlation_table(fit, 0.9)
+        if fit.has_loadings:
+            tables["loadings"] = loadings(result).rename(columns=str)
+            del tables["loadings"].attrs["correlation"]  # which Parquet cannot hold
         if has_covariates(fit) or fit.problem.structure.dif:
             tables["effects"] = effect_table(result)
         if fit.problem.design.population or fit.problem.fixed:

@@ -25,7 +25,7 @@ from diagnostics.predictive.replicates import LEVEL, can_replicate
 from diagnostics.tables.flags import describe_answers, join_flags, rest_scores
 from diagnostics.tables.options import option_table
 from irt_models.exceptions import check_count
-from irt_models.interface import Fitted, Problem
+from irt_models.interface import Fitted, Problem, steepness
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.
@@ -67,6 +67,8 @@ def item_table(
         has no information and NaN for its parameters. Ordered answers have
         ``threshold_1`` and so on, NaN past an item's last level. With dimensions, an
         item's ``dimension`` comes first, and is the one that its columns refer to.
+        With loadings, each is a column like ``loading_general``, ``discrimination`` is
+        their length, and the other columns refer to the ability in their direction.
         Where respondents form groups that share no item, so does its ``subset``: items
         of different subsets are on different scales, and all but those of the first
         are flagged "unlinked".
@@ -97,7 +99,7 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
         table.insert(0, "fixed", problem.held)
     if fit.links.several:
         table.insert(0, "subset", subset + 1)
-    if dimension := problem.design.dimension:
+    if (dimension := problem.design.dimension) and not fit.has_loadings:
         table.insert(0, "dimension", dimension.names[dimension.codes])
     scores, flags = describe_answers(problem, fit.cells, "item")
     table, answered = table.assign(**scores, information=np.nan), scores["answered"]
@@ -113,6 +115,10 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
+    if fit.has_loadings and not (
+        problem.cells.from_logs or problem.cells.key is not None
+    ):
+        flags["reversed"][:] = False  # an item may load either way
     if problem.cells.key is not None:
         doubts = option_table(fit.result).query("keyed")["flag"]
         flags["miskeyed"] = (doubts == "miskeyed").to_numpy()
@@ -162,6 +168,7 @@ def select_items(
     """
     check_count("k", k)
     fit = Fitted(result)
+    check_one_dimension_each(fit, "irt_models.next_items(result, None, k)")
     fit.links.mention("The items are chosen from the largest subset.", strays=False)
     cells, design, spread = fit.cells, fit.problem.design, luck_spread(fit)
     # An unanswered item has the prior's information, which is evidence of nothing.
@@ -197,6 +204,15 @@ def select_items(
     return pd.Index(cells.items, name="item")[chosen]
 
 
+def check_one_dimension_each(fit: Fitted, instead: str) -> None:
+    """Raise ValueError where an item has no place on any one ability's scale."""
+    if fit.has_loadings:
+        raise ValueError(
+            f"Each item of this fit measures several dimensions; use {instead}, or "
+            "refit with Structure(dimensions=...)."
+        )
+
+
 def item_locations(fit: Fitted) -> np.ndarray:
     """Each item's difficulty on the ability scale; NaN for a constant item.
 
@@ -215,27 +231,34 @@ def cut_locations(fit: Fitted) -> np.ndarray:
 
 def _location(items: Parameters) -> np.ndarray:
     """The ability at which the predictor is 0."""
-    return items["difficulty"] / items.get("discrimination", 1.0)
+    return items["difficulty"] / _with_steepness(items).get("discrimination", 1.0)
 
 
-def _measures(items: Parameters, ndim: int) -> Parameters:
-    """A table's parameters. One with over `ndim` axes has a column for each cut."""
+def _with_steepness(items: Parameters) -> Parameters:
+    if "loading" not in items:
+        return items
+    return {"discrimination": steepness(items["loading"])} | items
+
+
+def _measures(problem: Problem, items: Parameters) -> Parameters:
+    """A table's parameters, with a column for each cut or dimension of one."""
     found = {"difficulty": items["difficulty"], "location": _location(items)}
-    for name, values in items.items():
-        if values.ndim == ndim:
+    for name, values in _with_steepness(items).items():
+        if values.ndim == items["difficulty"].ndim:
             found[name] = values
         else:
-            cuts = enumerate(np.moveaxis(values, -1, 0), 1)
+            labels = problem.coords[problem.dims[name][-1]]
+            cuts = zip(labels, np.moveaxis(values, -1, 0), strict=True)
             found |= {f"{name}_{k}": cut for k, cut in cuts}
     return found
 
 
 def _parameter_columns(fit: Fitted, tails: tuple[float, ...]) -> pd.DataFrame:
     means = fit.item_estimates
-    measures = _measures(means, 1)
+    measures = _measures(fit.problem, means)
 
     def intervals(*block: np.ndarray) -> np.ndarray:
-        draws = _measures(dict(zip(means, block, strict=True)), 2)
+        draws = _measures(fit.problem, dict(zip(means, block, strict=True)))
         return np.vstack([quantiles(each, tails) for each in draws.values()])
 
     items = fit.cells.items

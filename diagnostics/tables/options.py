@@ -47,12 +47,11 @@ def option_table(result: xr.DataTree) -> pd.DataFrame:
             "options chosen with key= (--key), and fit those cells."
         )
     j, options = cells.item_index, cells.choices.categories
-    dimension = fit.problem.design.dimension.codes[j]
     each = pd.DataFrame(
         {
             "item": j,
             "option": cells.choices.codes,
-            "ability": fit.abilities[cells.respondent_index, dimension],
+            "ability": fit.ability_for(cells.respondent_index, j),
             "rest": rest_scores(fit.problem)[1],
         }
     )

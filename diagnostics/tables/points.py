@@ -195,8 +195,8 @@ def _predicted(
     by the ratio of open to answered information, as a sampled unit's does in a survey.
     """
     cells, (least, most) = fit.cells, fit.problem.bounds
-    member = np.array([fit.items_of(name) for name in fit.dimensions], float)
-    member /= member.sum(axis=0).clip(1)
+    dimension = fit.problem.design.dimension  # with loadings, all items count as one
+    member = np.eye(dimension.size)[:, dimension.codes]
     plain = _at_estimates(fit, rows, 0)
     slope = (plain - least) * (most - plain) / (most - least).clip(1e-9) ** 2
     slope = slope.clip(1e-9) * ~fit.constant

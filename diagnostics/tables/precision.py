@@ -77,7 +77,8 @@ def information(
     """Say how precisely the test measures someone of each given ability.
 
     An item counts with its mean number of trials, and a cluster's items together for
-    less than their sum, since they share their luck.
+    less than their sum, since they share their luck. With loadings the other abilities
+    are at 0, and the test's information allows for their being unknown.
 
     Parameters
     ----------
@@ -107,16 +108,18 @@ def information(
     True
     """
     fit, points = Fitted(result), _abilities(ability)
-    fit.dimension_code(dimension)
+    code = fit.dimension_code(dimension)
     fit.links.mention("The information is that of one subset's items.", strays=False)
     chosen, index = (
         items_of_test(fit, items, dimension),
         pd.Index(points, name="ability"),
     )
     if by_item:
-        each = np.mean([*information_draws(fit, points[:, np.newaxis], chosen)], axis=0)
+        share = fit.directions[chosen, code]
+        drawn = information_draws(fit, np.outer(points, share), chosen)
+        each = share**2 * np.mean([*drawn], axis=0)
         return pd.DataFrame(each, index, fit.cells.items[chosen].rename("item"))
-    total = information_curves(fit, points, chosen).mean(axis=0)
+    total = information_curves(fit, points, chosen, code).mean(axis=0)
     with np.errstate(divide="ignore"):
         error = total**-0.5
     return pd.DataFrame({"information": total, "standard_error": error}, index)

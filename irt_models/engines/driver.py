@@ -15,6 +15,7 @@ from irt_models.engines.run import Outcome, Settings, progress_bar
 from irt_models.engines.stopping import StoppingRule
 from irt_models.model.problem import Problem
 from irt_models.model.results import labelled
+from irt_models.model.rotation import Alignment
 
 DEFAULT_MAX_DRAWS = 32_000
 _CELLS_PER_ROUND = 2e7  # about a tenth of a second, after which Ctrl-C is heard
@@ -37,6 +38,7 @@ class DrawStore:
 
     def __init__(self, problem: Problem, settings: Settings, capacity: int) -> None:
         self.problem = problem
+        self._aligned = Alignment(problem)
         self.n_draws = 0
         self.thin = settings.thin
         shapes = {name: problem.shapes[name] for name in settings.kept(problem)}
@@ -54,7 +56,7 @@ class DrawStore:
     def append(self, batches: list[Mapping[str, np.ndarray]]) -> None:
         """Add equally many draws to each chain."""
         stop = self.n_draws + len(batches[0]["ability"])
-        for chain, batch in enumerate(batches):
+        for chain, batch in enumerate(map(self._aligned, batches)):
             for name, stored in self.draws.items():
                 stored[chain, self.n_draws : stop] = batch[name]
             for name, sums in self.sums.items():

@@ -123,6 +123,8 @@ def _free(variable: xr.DataArray) -> np.ndarray | slice:
     if held or (variable.name == "threshold" and "cut" in variable.dims):
         free = variable.notnull().any(("chain", "draw"))
         return (free & ~variable["fixed"] if held else free).to_numpy().ravel()
+    if variable.name == "loading":  # which is 0 off a bifactor's pattern
+        return variable.any(("chain", "draw")).to_numpy().ravel()
     if variable.name == "ability_correlation" and "dimension_2" in variable.dims:
         return np.tri(variable.sizes["dimension_2"], k=-1, dtype=bool).T.ravel()
     return slice(None)

@@ -19,6 +19,8 @@ from irt_models.model.structure import Structure
 
 # Each sweep solves a system in the terms, and one in each dimension's correlations.
 MAX_TERMS, MAX_DIMENSIONS, MAX_GROUPS = 300, 64, 50
+MAX_FACTORS = 10  # an item's loadings are one block, whose code grows as their cube
+GENERAL = "general"
 _EFFECT_SIGMA = 2.5  # of a contrast, and of one standard deviation of a number
 
 
@@ -69,7 +71,8 @@ class Terms:
 class Design:
     """Items may differ by ``group``, and ability's distribution by ``population``.
 
-    ``pairs`` holds respondent * clusters + cluster wherever there are answers.
+    ``pairs`` holds respondent * clusters + cluster wherever there are answers. An
+    item that ``loads`` on several dimensions, those of its row, has the code 0.
     """
 
     structure: Structure
@@ -81,6 +84,12 @@ class Design:
     item_terms: Terms
     respondent_terms: Terms
     pairs: np.ndarray
+    loads: np.ndarray | None
+
+    @property
+    def rotates(self) -> bool:
+        """Whether the likelihood is the same when the dimensions turn."""
+        return bool(self.structure.factors)
 
     @property
     def coords(self) -> dict[str, pd.Index]:
@@ -88,6 +97,7 @@ class Design:
         coords = {
             "dimension": self.dimension.names,
             "dimension_2": self.dimension.names,
+            "component": pd.RangeIndex(1, 1 + (self.structure.factors or 0)),
             "group": self.group.names[1:],
             "ability_group": self.population.names[1:],
             "nest": self.nest.names,
@@ -112,6 +122,11 @@ def make_design(structure: Structure, cells: Cells) -> Design:
     group = _factor(cells, "respondent", structure.dif)
     if dimension:
         _check_dimensions(dimension, structure, cells)
+    loads = None
+    if structure.has_loadings:
+        find = _factors if structure.factors else _bifactor
+        names, loads = find(structure, cells)
+        dimension = Factor(dimension.codes, names)
     pairs = np.zeros(0, np.int64)
     if cluster:
         _check_clusters(cluster, dimension, structure, cells)
@@ -139,7 +154,45 @@ def make_design(structure: Structure, cells: Cells) -> Design:
             uncentred=structure.population,
         ),
         pairs,
+        loads,
     )
+
+
+def most_factors(cells: Cells) -> int:
+    """No more loadings than correlations (Ledermann 1937), nor than the respondents."""
+    n, m = cells.shape
+    identified = int((2 * m + 1 - np.sqrt(8 * m + 1)) / 2)
+    return max(min(identified, n - 1, MAX_FACTORS), 1)
+
+
+def _factors(structure: Structure, cells: Cells) -> tuple[pd.Index, np.ndarray]:
+    size, most, (n, m) = structure.factors or 1, most_factors(cells), cells.shape
+    if size > most:
+        reason = f"{m:,} items and {n:,} respondents can identify at most {most}"
+        raise ValueError(
+            f"factors is {size}, but "
+            f"{f'the limit is {most}' if most == MAX_FACTORS else reason}; lower it."
+        )
+    return pd.Index(np.arange(1, size + 1)), np.ones((m, size), bool)
+
+
+def _bifactor(structure: Structure, cells: Cells) -> tuple[pd.Index, np.ndarray]:
+    narrow, name = _factor(cells, "item", structure.bifactor), structure.bifactor
+    _check_count(narrow, name, "dimensions", MAX_DIMENSIONS)
+    if GENERAL in narrow.names:
+        raise ValueError(
+            f"Column {name!r} has the value {GENERAL!r}, which names the dimension of "
+            "all the items; rename that value."
+        )
+    if (lone := np.bincount(narrow.codes)[narrow.codes] < 2).any():
+        raise ValueError(
+            f"Column {name!r} gives {listing(narrow.names[narrow.codes[lone]])} only "
+            f"one item ({listing(cells.items[lone])}), whose noise cannot be told from "
+            "a narrow ability; merge it with another value."
+        )
+    names = pd.Index([GENERAL, *map(str, narrow.names)], dtype=object)
+    own = narrow.codes[:, None] == np.arange(narrow.size)
+    return names, np.c_[np.ones(len(own), bool), own]
 
 
 def check_spellings(structure: Structure, cells: Cells) -> None:

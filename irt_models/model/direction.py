@@ -2,7 +2,8 @@
 
 A slope that is free in sign gives the posterior two mirror modes, and one that is
 always positive gives it a mode for each half of a mixed scale. So each item's sign is
-a constant of the model, and the priors describe the size of its slope.
+a constant of the model, and the priors describe the size of its slope. Loadings are
+free in sign, so beside them the signs only say how answers count in a total score.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from scipy import sparse, special, stats
 from irt_models.data.names import positions
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
+from irt_models.model.parts.parameters import LOADING
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
@@ -60,7 +62,7 @@ def find_signs(
             f"no discrimination to show it. Use {variant.with_slopes[0]!r}, or swap "
             "those items' answers. If 1 means right on every item, pass reverse=False."
         )
-    if not is_stated:
+    if not is_stated and variant.slope != LOADING:
         warn(
             f"Item {names} runs against the others, so each is reversed: its "
             "discrimination is negative. To settle this yourself, list the reversed "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,7 +16,7 @@ from irt_models.model import results
 from irt_models.model.hierarchy import LUCK
 from irt_models.model.linking import Links
 from irt_models.model.priors import edited_priors
-from irt_models.model.problem import Problem
+from irt_models.model.problem import Problem, steepness
 
 
 class Fitted:
@@ -134,10 +135,27 @@ class Fitted:
 
     def items_of(self, dimension: Hashable) -> np.ndarray:
         """Which items measure a dimension. With None, all are taken."""
-        codes = self.problem.design.dimension.codes
         if dimension is None:
-            return np.ones(len(codes), bool)
-        return codes == self.dimension_code(dimension)
+            return np.ones(len(self.directions), bool)
+        return self.directions[:, self.dimension_code(dimension)] != 0
+
+    @property
+    def has_loadings(self) -> bool:
+        """Whether an item measures several dimensions."""
+        return self.problem.structure.has_loadings
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """What each item measures, as rows of length 1, shaped (item, dimension)."""
+        if self.has_loadings:
+            loading = self.item_estimates["loading"]
+            return loading / steepness(loading)[:, None]
+        dimension = self.problem.design.dimension
+        return np.eye(dimension.size)[dimension.codes]
+
+    def ability_for(self, rows: Any, columns: Any) -> np.ndarray:
+        """The estimated abilities of some respondents, as some items measure them."""
+        return (self.abilities[rows] * self.directions[columns]).sum(axis=-1)
 
     # Edits to the PyMC model that was sampled
 

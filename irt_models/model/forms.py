@@ -38,10 +38,11 @@ def with_forms(cells: Cells, structure: Structure) -> tuple[Cells, Structure]:
         data = data.assign(**{name: pd.Categorical(form + 1)})
     if name == structure.dif:
         return cells, structure
-    # With DIF, the spreads are those of its own groups.
-    grouped = replace(structure, groups=name)
-    if structure.dif:
+    # With DIF, the spreads are those of its own groups. Factors have none.
+    if only_means := structure.dif or structure.has_loadings:
         grouped = replace(structure, ability_on=(*structure.ability_on, name))
+    else:
+        grouped = replace(structure, groups=name)
     known = replace(cells, respondent_data=data)
     try:
         make_design(grouped, known)
@@ -51,7 +52,7 @@ def with_forms(cells: Cells, structure: Structure) -> tuple[Cells, Structure]:
     warn(
         f"The respondents were given {form.max() + 1} different sets of items "
         f"({', '.join(sizes)} and {last} of them), so each {name!r} is a group with "
-        f"its own mean{'' if structure.dif else ' and spread'} of ability. For one "
+        f"its own mean{'' if only_means else ' and spread'} of ability. For one "
         "population, pass Structure(groups=False) (--no-groups).",
         DataWarning,
     )

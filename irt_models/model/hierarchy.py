@@ -26,6 +26,8 @@ GROUP_SPREAD = Parameter(
 #: would set it too, once for every item, and so bias the groups' spreads.
 SLOPE_CENTRE = Parameter("log_discrimination_mean", (), Prior("Normal", sigma=0.5))
 NEST_SPREAD = Parameter("nest_spread", (), Prior("HalfNormal"), POSITIVE)
+#: That of each factor's loadings. A needless factor's shrinks towards 0.
+LOADING_SPREAD = Parameter("loading_spread", (), Prior("HalfNormal"), POSITIVE)
 #: It is in a model only where fixed items set the scale.
 ABILITY_MEAN = Parameter("ability_mean", (), Prior("Normal", sigma=2.5))
 #: Each respondent's luck in each cluster. A result keeps it apart, unchecked.
@@ -46,7 +48,8 @@ def pools(
     """``chance`` is that of a blind guess, where a key shows the options."""
     pooled = {}
     for row in variant.item_rows:
-        if priors.learns(row) or (row == rows.DIFFICULTY and structure.difficulty_on):
+        is_learned = priors.learns(row) and row != rows.LOADING  # which has no mean
+        if is_learned or (row == rows.DIFFICULTY and structure.difficulty_on):
             mu, sigma, spread = row.pooled
             if row == rows.GUESSING and chance:
                 mu = float(row.scale.to_real(chance))
@@ -69,6 +72,8 @@ def priors_for(
     variant: Variant, priors: Priors, structure: Structure, anchored: bool = False
 ) -> Priors:
     """The priors of a structured model. Raises ValueError if they cannot serve it."""
+    if structure.has_loadings:
+        _check_loadings(variant, priors, anchored)
     needed = {
         "ability": bool(structure) or anchored,
         "difficulty": bool(structure or priors.learned),
@@ -94,6 +99,25 @@ def priors_for(
     if rigid and priors.ability_spread is None:
         return replace(priors, ability_spread=_FREE_SPREAD)
     return priors
+
+
+def _check_loadings(variant: Variant, priors: Priors, anchored: bool) -> None:
+    if not variant.discriminates:
+        advice = f"use {(variant.with_slopes or ['2pl'])[0]!r}."
+        raise ValueError(
+            f"Variant {variant.name!r} has no slope to load with; {advice}"
+        )
+    unserved = {
+        "fixed items": anchored,
+        "a prior of ability_spread": priors.ability_spread is not None,
+        "a prior of discrimination": priors.discrimination != rows.DISCRIMINATION.prior,
+        "a prior of ability that is off 0": priors.ability.arguments.get("mu"),
+    }
+    for what in filter(unserved.get, unserved):
+        raise ValueError(
+            f"factors and bifactor learn their loadings, and do not combine with "
+            f"{what}; leave one out."
+        )
 
 
 def partial_shapes(n_dimensions: int) -> np.ndarray:

@@ -9,7 +9,7 @@ dimension has subsets of its own.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,15 @@ class Links:
         )
         if self.several and (strays or not only_strays):
             warn(f"{self.reason} {consequence}", DataWarning)
+
+    def shared_by(self, dimension: Factor) -> Links:
+        """These links of one ability, for dimensions that the same answers measure."""
+        subsets, answered = (
+            x.repeat(dimension.size, axis=1) for x in (self.respondents, self.answered)
+        )
+        return replace(
+            self, respondents=subsets, answered=answered, dimension=dimension
+        )
 
     def reach(self, subsets: np.ndarray) -> np.ndarray:
         """Which items are linked to someone who is in these subsets, by dimension."""

@@ -24,7 +24,7 @@ from irt_models.model.families.tabulated import Tabulated
 from irt_models.model.forms import with_forms
 from irt_models.model.hierarchy import LUCK, Pool
 from irt_models.model.linking import Links, find_links
-from irt_models.model.parts.parameters import Parameter
+from irt_models.model.parts.parameters import LOADING, Parameter
 from irt_models.model.priors import PRESETS, Priors, get_priors, priors_in_use
 from irt_models.model.structure import Structure, get_structure
 from irt_models.model.terms import Term, Variable
@@ -54,6 +54,8 @@ class Problem:
     def __post_init__(self) -> None:
         if not self.signs.size:
             object.__setattr__(self, "signs", np.ones(len(self.cells.items)))
+        if self.structure.has_loadings:
+            object.__setattr__(self, "variant", replace(self.variant, slope=LOADING))
 
     @cached_property
     def held(self) -> np.ndarray:
@@ -91,14 +93,18 @@ class Problem:
             ),
             *specification.crossed_variables(design),
         )
-        named = {x.name: replace(x, fixed=self.fixed.get(x.name)) for x in found}
-        if (self.signs < 0).any():
+        named = {
+            x.name: replace(x, fixed=self.fixed.get(x.name, x.fixed)) for x in found
+        }
+        if "discrimination" in named and (self.signs < 0).any():
             named["discrimination"] = replace(named["discrimination"], signs=self.signs)
         return named
 
     @cached_property
     def links(self) -> Links:
         """Which respondents and items the answers put on one scale."""
+        if self.design.loads is not None:
+            return find_links(self.cells).shared_by(self.design.dimension)
         return find_links(self.cells, self.design.dimension, self.held)
 
     @property
@@ -214,11 +220,15 @@ class Problem:
 
         ``values`` are variables of the posterior, with any axes before their own. Add
         an "ability", and the family gives the curves of the first group with no luck.
+        With loadings, that is the ability along the item's own direction.
         """
         variant = self.variant
         shared = variant.item_parameters[: 1 + variant.discriminates]
         own = variant.family.item_values(values)
-        return {name: values[name] for name in shared} | own | self.constants
+        found = {name: values[name] for name in shared}
+        if LOADING.name in found:
+            found["discrimination"] = steepness(found.pop(LOADING.name))
+        return found | own | self.constants
 
     def at_cells(
         self,
@@ -249,7 +259,14 @@ class Problem:
             name, sign = ("ability", 1) if term.respondent else ("difficulty", -1)
             value = value if sign * term.weight == 1 else sign * term.weight * value
             found[name] = found[name] + value if name in found else value
+        if self.design.loads is not None:
+            found["ability"] = found["ability"] / found["discrimination"]
         return found
+
+
+def steepness(loading: np.ndarray) -> np.ndarray:
+    """The slope along an item's own direction, which is the length of its loadings."""
+    return np.linalg.norm(loading, axis=-1).clip(1e-100)
 
 
 def make_problem(
@@ -311,7 +328,8 @@ def make_problem(
     problem = replace(problem, cells=cells, priors=resolved, structure=structure)
     problem.links.mention("No table compares them; common items would link them.")
     held = np.sign(np.nan_to_num(problem.fixed.get("discrimination", 1 * problem.held)))
-    signs = find_signs(reverse, cells, chosen, problem.links, problem.bounds, held)
+    given_as = problem.variant, problem.links, problem.bounds
+    signs = find_signs(reverse, cells, *given_as, held)
     return replace(problem, signs=signs)
 
 

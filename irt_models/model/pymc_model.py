@@ -149,10 +149,10 @@ def _declared(variable: Variable, values: dict[str, Any], problem: Problem) -> A
             return drawn
         return pm.Deterministic(name, signs * drawn, dims=dims)
     free, value = variable.free, pt.as_tensor(variable.fixed) / signs
-    if len(free):
+    if size := len(free[0]):
         shape = variable.fixed.shape
         given = {key: pt.broadcast_to(x, shape)[free] for key, x in given.items()}
-        drawn = distribution(variable.sampled, **given, shape=(len(free), *shape[1:]))
+        drawn = distribution(variable.sampled, **given, shape=size)
         value = pt.set_subtensor(value[free], drawn)
     return pm.Deterministic(name, signs * value, dims=dims)
 

@@ -16,6 +16,7 @@ from irt_models.model.parts.parameters import (
     ABILITY_SPREAD,
     DIFFICULTY,
     DISCRIMINATION,
+    LOADING,
     Parameter,
 )
 from irt_models.model.priors import Priors, priors_in_use
@@ -26,13 +27,21 @@ _NORMAL = Prior("Normal")
 
 
 def terms(variant: Variant, design: Design) -> Iterator[Term]:
-    """eta = discrimination * (ability + luck) - difficulty - dif."""
+    """eta = discrimination * (ability + luck) - difficulty - dif, or with loadings,
+    eta = sum(loading * ability) - difficulty.
+    """
     n, m = len(design.group.codes), len(design.dimension.codes)
     i, j = np.arange(n), np.arange(m)
     slope = (
         Lookup(DISCRIMINATION.name, (m,), None, j) if variant.discriminates else None
     )
-    if dimension := design.dimension:
+    if design.loads is not None:
+        size = design.dimension.size
+        for own in np.nonzero(design.loads)[1].reshape(m, -1).T:
+            where = (i * size, own) if np.ptp(own) else (i * size + own[0], None)
+            loading = Lookup(LOADING.name, (m, size), None, j * size + own)
+            yield Term(loading, Lookup("ability", (n, size), *where))
+    elif dimension := design.dimension:
         shape = n, dimension.size
         yield Term(slope, Lookup("ability", shape, i * shape[1], dimension.codes))
     else:
@@ -83,7 +92,7 @@ def respondent_variables(
         prior=priors.ability,
         mean=tuple(mean),
         spread=tuple(spread),
-        correlated=bool(each),
+        correlated=bool(each) and design.loads is None,
     )
 
 
@@ -98,6 +107,9 @@ def item_variables(
     """Each parameter of the items, after those of its prior if that is learned."""
     in_use = priors_in_use(variant, priors)
     for row in dict.fromkeys(variant.item_rows):
+        if row == LOADING:
+            yield from _loadings(design)
+            continue
         if row not in pools:
             plain = replace(_of(row), prior=in_use[row])
             if row == DIFFICULTY and priors.centre_on_data:
@@ -122,6 +134,14 @@ def item_variables(
         yield replace(
             _of(row), prior=_NORMAL, mean=(*mean,), spread=(*spread,), on_line=True
         )
+
+
+def _loadings(design: Design) -> Iterator[Variable]:
+    each = "component" if design.rotates else "dimension"
+    yield (spread := _of(hierarchy.LOADING_SPREAD, (each,)))
+    assert design.loads is not None
+    zeros = None if design.rotates else np.where(design.loads, np.nan, 0)
+    yield replace(_of(LOADING), spread=(Part(spread.name),), on_line=True, fixed=zeros)
 
 
 def crossed_variables(design: Design) -> Iterator[Variable]:

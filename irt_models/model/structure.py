@@ -7,10 +7,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from irt_models.exceptions import check_count
+
+_OF_ONE_COLUMN = ("bifactor", "dimensions", "clusters", "dif", "groups", "nested_in")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Structure:
-    """Dimensions, clusters, regressions, groups and DIF. The parts combine.
+    """Dimensions, clusters, regressions, groups, DIF and factors. The parts combine.
 
     Each part names columns of ``Cells.item_data`` or ``Cells.respondent_data``.
 
@@ -39,6 +43,13 @@ class Structure:
     nested_in : str, optional
         A respondent column, such as the school. Each of its many levels adds a normal
         effect to ability. Adds ``nest_effect`` and ``nest_spread``.
+    factors : int, optional
+        The number of exploratory dimensions, named from 1. Every item has a
+        ``loading`` on each, of either sign, in place of a discrimination.
+    bifactor : str, optional
+        An item column. Each item has a ``loading`` on the dimension "general", and on
+        the one that its value names. All are uncorrelated. This and ``factors``
+        combine only with ``difficulty_on`` and ``ability_on``.
 
     Notes
     -----
@@ -59,9 +70,11 @@ class Structure:
     dif: str | None = None
     groups: str | Literal[False] | None = None
     nested_in: str | None = None
+    factors: int | None = None
+    bifactor: str | None = None
 
     def __post_init__(self) -> None:
-        for part in ("dimensions", "clusters", "dif", "groups", "nested_in"):
+        for part in _OF_ONE_COLUMN:
             name = getattr(self, part)
             refused = part == "groups" and name is False
             if not (refused or isinstance(name, str | None)):
@@ -73,6 +86,15 @@ class Structure:
             if not all(isinstance(name, str) for name in names):
                 raise ValueError(f"{part} is {given!r}; pass a list of column names.")
             object.__setattr__(self, part, tuple(dict.fromkeys(names)))
+        if self.factors is not None:
+            check_count("factors", self.factors)
+            object.__setattr__(self, "factors", int(self.factors))
+        given = [part for part in ("factors", *_OF_ONE_COLUMN) if getattr(self, part)]
+        if self.has_loadings and len(given) > 1:
+            raise ValueError(
+                f"{given[0]} and {given[1]} do not combine; leave one out. Beside "
+                "factors or bifactor, ability_on gives each group its own means."
+            )
 
     def __bool__(self) -> bool:
         return any(asdict(self).values())
@@ -80,6 +102,11 @@ class Structure:
     def __repr__(self) -> str:
         given = {k: x for k, x in asdict(self).items() if x or x is False}
         return f"Structure({', '.join(f'{k}={x!r}' for k, x in given.items())})"
+
+    @property
+    def has_loadings(self) -> bool:
+        """Whether an item measures several dimensions."""
+        return bool(self.factors or self.bifactor)
 
     @property
     def population(self) -> str | None:
@@ -94,7 +121,7 @@ class Structure:
 
     def columns(self, dim: str) -> list[str]:
         """The columns that it names of each ``"respondent"``, or of each ``"item"``."""
-        of_items = [self.dimensions, self.clusters, *self.difficulty_on]
+        of_items = [self.dimensions, self.bifactor, self.clusters, *self.difficulty_on]
         of_respondents = [*self.regressors, self.nested_in]
         names = of_items if dim == "item" else of_respondents
         return [name for name in dict.fromkeys(names) if name is not None]

@@ -40,7 +40,8 @@ class Lookup:
     def _is_direct(self) -> bool:
         """Whether it has one element for each respondent, or for each item."""
         first, *others = self._sides.values()
-        return not others and np.array_equal(first, np.arange(self.shape[0]))
+        is_vector = not others and len(self.shape) == 1
+        return is_vector and np.array_equal(first, np.arange(self.shape[0]))
 
     def positions(self, rows: Any, columns: Any) -> np.ndarray:
         """Each cell's flat position; -1 where it has none."""
@@ -111,8 +112,8 @@ class Variable:
     ``spread`` multiplies its sigma. A prior that is ``on_line`` describes the variable
     on the real line of its ``scale``. A ``correlated`` one is joint along the last
     axis. One that is ``standardised`` is sampled before its spread multiplies it.
-    The prior describes the variable without its ``signs``, and only the rows in which
-    ``fixed`` is NaN: the others are known.
+    The prior describes the variable without its ``signs``, and only the elements at
+    which ``fixed`` is NaN: the others are known.
     """
 
     name: str
@@ -146,7 +147,5 @@ class Variable:
 
     @property
     def free(self) -> Any:
-        """An index of the rows that are not fixed."""
-        if self.fixed is None:
-            return slice(None)
-        return np.flatnonzero(np.isnan(self.fixed.reshape(len(self.fixed), -1)[:, 0]))
+        """An index of the elements that are not fixed."""
+        return slice(None) if self.fixed is None else np.nonzero(np.isnan(self.fixed))

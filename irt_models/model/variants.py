@@ -23,11 +23,12 @@ class Variant:
     name: str
     family: Family
     discriminates: bool = True
+    slope: Parameter = DISCRIMINATION
 
     @property
     def item_rows(self) -> tuple[Parameter, ...]:
         """The parameters of an item: those of the predictor, then the family's own."""
-        slope = (DISCRIMINATION,) if self.discriminates else ()
+        slope = (self.slope,) if self.discriminates else ()
         return (DIFFICULTY, *slope, *self.family.own_parameters)
 
     @property

@@ -124,5 +124,4 @@ def _bends(forecast: Forecast) -> np.ndarray:
     bent = forecast.table.mean - forecast.plain_mean[:, None]
     bent -= forecast.away[strand] * forecast.slope[:, None]
     bent *= np.sqrt(forecast.weights[strand])
-    dimension = forecast.sitting.bank.problem.design.dimension
-    return np.vstack([bent.T * (dimension.codes == k) for k in range(dimension.size)])
+    return np.vstack([bent.T * share for share in forecast.bank.fit.directions.T])

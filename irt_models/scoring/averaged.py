@@ -35,11 +35,26 @@ def alignment(bank: Bank, ability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def aligned(bank: Bank) -> Bank:
     """The bank, with its items on the scale of ``alignment``."""
-    dimension = bank.problem.design.dimension.codes
-    factor, shift = (x[:, 0, dimension] for x in alignment(bank, bank.ability))
-    slopes = slope(bank.items) / factor
-    moved = {"difficulty": bank.items["difficulty"] + slopes * shift}
-    return replace(bank, items=bank.items | moved | {"discrimination": slopes})
+    factor, shift = alignment(bank, bank.ability)
+    if not bank.fit.has_loadings:
+        dimension = bank.problem.design.dimension.codes
+        slopes = slope(bank.items) / factor[:, 0, dimension]
+        moved = {
+            "difficulty": bank.items["difficulty"] + slopes * shift[:, 0, dimension]
+        }
+        return replace(bank, items=bank.items | moved | {"discrimination": slopes})
+    # Each item keeps its mean direction. What a draw loads across that meets some
+    # respondent's ability, and so is doubt about the item's difficulty.
+    loading, axes = bank.values["loading"] / factor, bank.fit.directions
+    slopes = (loading * axes).sum(axis=-1)
+    anyone = np.random.default_rng(0).normal(size=shift.shape)
+    anyone *= bank.ability.std(axis=1).mean(axis=0)
+    across = (loading - slopes[..., None] * axes) * anyone
+    moved = {
+        "difficulty": bank.items["difficulty"] + (loading * shift - across).sum(-1)
+    }
+    items = bank.items | moved | {"discrimination": slopes}
+    return replace(bank, items=items, axes=axes[None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,12 +26,15 @@ class Bank:
     """``values`` are the posterior's variables at the chains and draws of ``coords``.
 
     ``items`` are what the family needs of the items, each shaped (draw, item).
+    ``axes`` are the directions of ability that items measure, shaped (draw or 1, axis,
+    dimension): each dimension, or with loadings each item's own.
     """
 
     fit: Fitted
     values: dict[str, np.ndarray]
     coords: dict[str, np.ndarray]
     items: dict[str, np.ndarray]
+    axes: np.ndarray
 
     @property
     def problem(self) -> Problem:
@@ -132,7 +135,16 @@ def open_bank(result: xr.DataTree, max_draws: int) -> Bank:
         name: np.broadcast_to(x, values["difficulty"].shape)
         for name, x in problem.at_items(values).items()
     }
-    return Bank(fit, values, coords, items)
+    axes = np.eye(problem.design.dimension.size)[None]
+    if fit.has_loadings:
+        axes = values["loading"] / items["discrimination"][..., None]
+    return Bank(fit, values, coords, items, axes)
+
+
+def axis_of_items(problem: Problem) -> np.ndarray:
+    """Each item's position among a bank's ``axes``."""
+    codes = problem.design.dimension.codes
+    return np.arange(len(codes)) if problem.structure.has_loadings else codes
 
 
 def spaced_draws(

@@ -58,13 +58,14 @@ class _Target:
     strands: Strands
     prior: Belief
     spread: np.ndarray
+    axes: np.ndarray  # (draw or 1, strand, dimension)
 
     @cached_property
     def precision(self) -> np.ndarray:
         return _inverse(self.prior.covariance)
 
     def met(self, ability: np.ndarray, luck: np.ndarray) -> np.ndarray:
-        own = ability[..., self.strands.dimension]
+        own = ability @ self.axes.mT
         return own + self.spread * luck[..., self.strands.cluster]
 
     def of_clusters(self, ability: np.ndarray, luck: np.ndarray) -> np.ndarray:
@@ -90,9 +91,9 @@ class _Target:
     def newton(self, ability: np.ndarray, luck: np.ndarray) -> Peak:
         """The peak of the quadratic that touches the target here."""
         slope, curvature = self.curves.derivatives(self.met(ability, luck))
-        identity, by_cluster = np.eye(ability.shape[-1]), self.strands.by_cluster
-        loads = identity[self.strands.dimension]
-        cross = self.spread[..., None] * by_cluster(curvature[..., None] * loads)
+        loads, by_cluster = self.axes, self.strands.by_cluster
+        weighted = curvature[..., None] * loads[:, None]
+        cross = self.spread[..., None] * by_cluster(weighted)
         luck_precision = 1 + self.spread**2 * by_cluster(curvature)
         luck_slope = self.spread * by_cluster(slope) - luck
         follow = -cross / luck_precision[..., None]
@@ -101,7 +102,7 @@ class _Target:
             weight = (nu + ability.shape[-1]) / (nu + self.distance(ability))
             pull = pull * weight[..., None, None]
         # The clusters are independent given the ability, so they drop out one by one.
-        precision = pull + (curvature @ loads)[..., None] * identity
+        precision = pull + weighted.mT @ loads[:, None]
         covariance = _inverse(precision + cross.mT @ follow)
         slope = slope @ loads - _times(pull, ability - self.prior.mean)
         move = _times(covariance, slope + _times(follow.mT, luck_slope))
@@ -160,9 +161,11 @@ def _summit(
     spread = np.reshape(spread, (-1, 1, 1))
     sd = np.sqrt(np.diagonal(prior.covariance, 0, -2, -1) + spread**2)
     low, high = np.min(prior.mean - _REACH * sd), np.max(prior.mean + _REACH * sd)
+    axes = bank.axes[draws] if draws and len(bank.axes) > 1 else bank.axes
+    axes = axes[:, likelihood.strands.axis]
     while True:  # answers can place someone far outside the prior
         curves = likelihood.curves(draws, prior, low, high)
-        target = _Target(curves, likelihood.strands, prior, spread)
+        target = _Target(curves, likelihood.strands, prior, spread, axes)
         peak = _climb(target)
         met, room = target.met(peak.ability, peak.luck), 1.5 * sd.max()
         below, above = met.min() - room < low, met.max() + room > high
@@ -197,7 +200,11 @@ def _invert(
     sd, step = np.sqrt(peak.covariance[..., 0]), _GRID[1] - _GRID[0]
     middle = (_GRID[1:] - step / 2)[:, None, None]
     grid = peak.ability + sd * np.sinh(middle[..., None])
-    height = target.curves(grid)[..., 0] - target.cost(grid) + np.log(np.cosh(middle))
+    height = (
+        target.curves(grid @ target.axes.mT).sum(-1)
+        - target.cost(grid)
+        + np.log(np.cosh(middle))
+    )
     mass = np.exp(height - height.max(axis=0))
     below = mass.cumsum(axis=0)
     wanted = ranks * below[-1]

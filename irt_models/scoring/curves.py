@@ -16,7 +16,7 @@ from scipy import sparse
 
 from irt_models.data.cells import Cells
 from irt_models.model.problem import Problem
-from irt_models.scoring.bank import Bank, chunks
+from irt_models.scoring.bank import Bank, axis_of_items, chunks
 from irt_models.scoring.population import Belief
 
 _MOST_KNOTS = 600
@@ -25,19 +25,19 @@ _MARGIN = 2  # knots at each end that only shape the spline
 
 @dataclass(frozen=True, eq=False)
 class Strands:
-    """The dimension and the cluster of each strand, sorted by cluster.
+    """The bank's axis and the cluster of each strand, sorted by cluster.
 
     ``cluster`` counts within ``clusters``, which are those that occur. ``of_item`` is
     each item's strand.
     """
 
-    dimension: np.ndarray
+    axis: np.ndarray
     cluster: np.ndarray
     clusters: np.ndarray
     of_item: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.dimension)
+        return len(self.axis)
 
     def by_cluster(self, values: np.ndarray) -> np.ndarray:
         """Sum (draw, respondent, strand, ...) within each cluster."""
@@ -47,11 +47,8 @@ class Strands:
 
 def strands_of(problem: Problem, columns: np.ndarray) -> Strands:
     """The strands in which these items lie; with no items, the first item's."""
-    dimension, cluster = np.zeros((2, len(problem.cells.items)), np.int64)
-    for side in (term.respondent for term in problem.terms):
-        if side and side.columns is not None:
-            (dimension if side.keys is None else cluster)[:] = side.columns
-    keys = cluster * (size := dimension.max() + 1) + dimension
+    axis = axis_of_items(problem)
+    keys = problem.design.cluster.codes * (size := axis.max() + 1) + axis
     present = np.unique(keys[columns] if len(columns) else keys[:1])
     clusters, cluster = np.unique(present // size, return_inverse=True)
     return Strands(present % size, cluster, clusters, np.searchsorted(present, keys))

@@ -196,6 +196,7 @@ class Forecast:
         drift *= np.sqrt(self.expect(table.noise + table.doubt))
         return Linear(
             self.bank.problem.design,
+            self.bank.fit.directions,
             self.slope,
             self.variance,
             np.vstack([sitting.patterns.loadings(self.ability, own_row), drift]),
@@ -253,6 +254,7 @@ def forecasts(
             own, places = some_respondents(evidence, members), np.arange(len(members))
             who = draw_latents(bank, own, prior, _length(sitting), rng)
         table = tabulate_items(bank, _knots(sitting, who.ability[:, places]))
+        axes = bank.axes[0, sitting.strands.axis].T
         starts = np.searchsorted(answers.respondent_index, np.arange(len(members) + 1))
         points = bank.points(answers)
         for k, place in enumerate(places.tolist()):
@@ -266,7 +268,7 @@ def forecasts(
                 points[cells],
                 None if answers.trials is None else answers.trials[cells],
                 ability,
-                ability[:, sitting.strands.dimension] + _luck(sitting, who, place, rng),
+                ability @ axes + _luck(sitting, who, place, rng),
                 prior.covariance[0, k],
             )
 
@@ -304,6 +306,8 @@ def _luck(sitting: Sitting, who: Latents, place: int, rng: np.random.Generator) 
 
 def _knots(sitting: Sitting, ability: np.ndarray) -> np.ndarray:
     precision, steepness = sitting.precision, sitting.bank.steepness()
+    if sitting.bank.fit.has_loadings:  # an item may point any way
+        ability = np.linalg.norm(ability, axis=-1, keepdims=True) * [-1, 1]
     low, high = np.quantile(ability, [precision.tail, 1 - precision.tail], axis=0)
     room = 3 * sitting.bank.usual_luck_spread + 0.05 / steepness
     low, high = low.min() - room, high.max() + room

@@ -24,6 +24,7 @@ class Linear:
     def __init__(
         self,
         design: Design,
+        directions: np.ndarray,
         slope: np.ndarray,
         variance: np.ndarray,
         patterns: np.ndarray,
@@ -33,8 +34,7 @@ class Linear:
     ) -> None:
         self.slope, self.cluster = slope, design.cluster.codes
         self._size, self._weight = design.dimension.size, 1 / variance[answered]
-        own = design.dimension.codes == np.arange(self._size)[:, None]
-        self.loadings = np.vstack([own * slope, patterns])
+        self.loadings = np.vstack([directions.T * slope, patterns])
         self.luck_variance = np.zeros(design.cluster.size)
         seen = self.loadings[:, answered]
         self._patterns_seen = seen[self._size :]

@@ -194,7 +194,7 @@ def score_table(
             strays=bool(np.isnan(score).any()),
         )
         labels = subsets[:, 0] + 1
-        if links.dimension:
+        if sitting.bank.problem.structure.dimensions:
             labels = np.array(["/".join(map(str, own)) for own in subsets + 1])
         table.insert(0, "subset", labels.repeat(sizes.shape[1]))
         outside = subsets.any(axis=1).repeat(sizes.shape[1])

@@ -129,7 +129,9 @@ def _belief(
     mean, spread = _moments(bank, matrix, nests)
     shape = bank.n_draws, len(matrix), bank.ability.shape[-1]
     mu, sigma = prior.arguments.get("mu", 0.0), prior.arguments.get("sigma", 1.0)
-    covariance = bank.values.get("ability_correlation", np.ones((1, 1, 1))) * sigma**2
+    covariance = (
+        bank.values.get("ability_correlation", np.eye(shape[-1])[None]) * sigma**2
+    )
     if name == "population":
         shift, factor = _moments(
             bank, design.respondent_terms.matrix, design.nest.codes

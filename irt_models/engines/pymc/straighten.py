@@ -138,6 +138,8 @@ def _straighten(new: dict[Any, Any], model: Model, problem: Problem) -> Any:
     new[value_of["ability"]] = ability
     if has_ridges:
         shift = slope * ability.mean(axis=0).reshape((-1,))[dimension.codes]
+        if "loading" in problem.variables:
+            shift = now("loading") @ ability.mean(axis=0)
         new[value_of["difficulty"]] += shift * from_data.get("difficulty", 1)
     return log_jacobian
 

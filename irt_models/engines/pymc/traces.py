@@ -13,6 +13,7 @@ from irt_models.io import listing
 from irt_models.model.parts.parameters import PARAMETERS
 from irt_models.model.problem import Problem
 from irt_models.model.results import with_names
+from irt_models.model.rotation import Alignment
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -74,6 +75,8 @@ def as_groups(
         dims = model.named_vars_to_dims.get(name) or [None] * variable.ndim
         dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(dims)]
         named[name] = ("chain", "draw", *dims), cut(posterior[name])
+    for name, x in Alignment(problem)({str(n): named[n].values for n in named}).items():
+        named[name].values = x
     added = {d: list(v) for d, v in model.coords.items() if d in named.dims and v}
     kept_stats = {
         name: (("chain", "draw"), cut(stats[name])) for name in stats.data_vars

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from irt_models.data.ranges import check_scores
+from irt_models.model.families.links import LOGIT
 
 if TYPE_CHECKING:
     from irt_models.data.cells import Cells
@@ -87,6 +88,11 @@ class Family(ABC):
     @property
     def score_format(self) -> str:
         return self.words.score_format
+
+    @property
+    def noise_scale(self) -> float:
+        """The deviation of the normal curve that is nearest to its link."""
+        return LOGIT.noise_scale
 
     # The responses
 

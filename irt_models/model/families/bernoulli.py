@@ -111,6 +111,10 @@ class Bernoulli(Family):
         return CellTerms(value, [sign * ratio], [[self.link.curvature(z, ratio)]])
 
     @property
+    def noise_scale(self) -> float:
+        return self.link.noise_scale
+
+    @property
     def has_latent_normal(self) -> bool:
         return self.link == PROBIT
 
@@ -134,6 +138,10 @@ class Binomial(Family):
     @property
     def own_parameters(self) -> tuple[Parameter, ...]:
         return self.base.own_parameters
+
+    @property
+    def noise_scale(self) -> float:
+        return self.base.noise_scale
 
     def for_cells(self, cells: Cells, variant: str) -> Family:
         return self.base.for_cells(cells, variant)

@@ -14,6 +14,7 @@ _LOG_NORMAL_PEAK = -0.5 * math.log(2 * math.pi)
 class Probit:
     """The standard normal distribution."""
 
+    noise_scale = 1.0
     cdf = staticmethod(special.ndtr)
     log_cdf = staticmethod(special.log_ndtr)
 
@@ -41,6 +42,7 @@ class Probit:
 class Logit:
     """The logistic distribution; the methods are those of ``Probit``."""
 
+    noise_scale = 1.702
     cdf = staticmethod(special.expit)
     log_cdf = staticmethod(special.log_expit)
 

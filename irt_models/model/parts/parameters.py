@@ -61,6 +61,10 @@ DISCRIMINATION = Parameter(
     (-0.7, 0.7),
     (0, 1, 0.75),
 )
+# It stands in for the discrimination where an item measures several dimensions.
+LOADING = Parameter(
+    "loading", ("item", "dimension"), Prior("Normal"), REAL, (-0.5, 0.5)
+)
 GUESSING = Parameter(
     "guessing",
     ("item",),
