@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -38,9 +39,9 @@ def terms(variant: Variant, design: Design) -> Iterator[Term]:
     if design.loads is not None:
         size = design.dimension.size
         for own in np.nonzero(design.loads)[1].reshape(m, -1).T:
-            where = (i * size, own) if np.ptp(own) else (i * size + own[0], None)
+            sides: Any = (i * size, own) if np.ptp(own) else (i * size + own[0], None)
             loading = Lookup(LOADING.name, (m, size), None, j * size + own)
-            yield Term(loading, Lookup("ability", (n, size), *where))
+            yield Term(loading, Lookup("ability", (n, size), *sides))
     elif dimension := design.dimension:
         shape = n, dimension.size
         yield Term(slope, Lookup("ability", shape, i * shape[1], dimension.codes))
