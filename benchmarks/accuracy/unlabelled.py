@@ -24,7 +24,7 @@ from ensemble.weighting.predictions import grade_predictions
 
 STUDY, OURS = "unlabelled", "latent label"
 # Fixed before any result was seen: alternate sets in alphabetical order. The search for
-# copies was mended after they had been run once; docs/results/unlabelled.md has both.
+# copies was redesigned with them in view; docs/results/unlabelled.md has the blind run.
 HELD_BACK = frozenset({"bird", "music", "zencrowd", "glue_sst2", "mmlu_pro"})
 POOLS = frozenset({"drift", "glue_sst2", "llmjudge", "mmlu_pro"})
 POOL_ROWS = 2_000
@@ -80,6 +80,7 @@ def judged(dataset: Dataset, accuracy: pd.DataFrame) -> dict[str, float]:
     return {
         "rank correlation": found["accuracy"].corr(true, method="spearman"),
         "error": 100 * (found["accuracy"] - true).abs().mean(),
+        "width": 100 * (found["upper"] - found["lower"]).mean(),
         "covered": np.nan if found["lower"].hasnans else 100 * covered.mean(),
     }
 
@@ -149,7 +150,10 @@ def labels_alone_trial(dataset: Dataset, labelled: int, split: int) -> Iterator[
 
 
 def copies_trial(dataset: Dataset, split: int) -> Iterator[Row]:
-    """The points lost when one of seven random voters gets five copies."""
+    """The points lost when one of seven random voters gets five copies.
+
+    Last, the voter is replaced by a sixth, as when a model is sampled six times.
+    """
     rng = np.random.default_rng(split)
     wide = dataset.X.pivot(index="item", columns="voter", values="label")
     seven = wide.iloc[:, rng.permutation(wide.shape[1])[:7]].dropna(how="all")
@@ -161,15 +165,18 @@ def copies_trial(dataset: Dataset, split: int) -> Iterator[Row]:
         return np.array([scores(p, y)["accuracy"] for p in (ours, tally)])
 
     before, first = accuracy(seven), seven.iloc[:, 0]
-    for changed in (0, 10):
+    for changed, replaced in ((0, False), (10, False), (10, True)):
         copies = {
             f"copy {k}": first.mask(
                 rng.random(len(first)) < changed / 100, rng.permutation(first)
             )
-            for k in range(5)
+            for k in range(5 + replaced)
         }
-        ours, majority = before - accuracy(seven.assign(**copies))
-        yield {"redrawn, %": changed, OURS: ours, "majority": majority}
+        ours, majority = before - accuracy(
+            seven.iloc[:, int(replaced) :].assign(**copies)
+        )
+        kind = "six runs" if replaced else "near" if changed else "exact"
+        yield {"copies": kind, OURS: ours, "majority": majority}
 
 
 def time_trial(n_votes: int) -> Iterator[Row]:
@@ -227,9 +234,9 @@ def main(runner: Runner, splits: int) -> None:
     tables = {
         "No labels": means,
         "A few labels": few_labels_table(helped),
-        "Points lost to five copies": lost.groupby(["dataset", "redrawn, %"])
+        "Points lost to five copies": lost.groupby(["dataset", "copies"])
         .mean()
-        .join(lost.groupby(["dataset", "redrawn, %"])[OURS].max().rename("at most")),
+        .join(lost.groupby(["dataset", "copies"])[OURS].max().rename("at most")),
         "Time": runner.run(STUDY, time_trial, sizes).set_index("n_votes"),
     }
     text = "# Votes without labels\n\nWritten by `python -m benchmarks.accuracy."

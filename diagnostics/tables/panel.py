@@ -15,7 +15,8 @@ def panel_leaderboard(result: xr.DataTree, prob: float) -> pd.DataFrame:
     tails, known = tail_probabilities(prob), result["constant_data"].dataset
     posterior = result["posterior"].dataset
     draws = posterior["ability"].to_numpy().reshape(-1, posterior.sizes["respondent"])
-    ranks, mean = rankdata(-draws, "ordinal", axis=1), draws.mean(axis=0)
+    ranks, mean = rankdata(-draws, "min", axis=1), draws.mean(axis=0)
+    is_best = ranks == 1  # copies tie
     answered, counts_as = known["answered"].to_numpy(), known["counts_as"].to_numpy()
     score = posterior["accuracy"].mean(("chain", "draw")).to_numpy()
     table = pd.DataFrame({"ability": mean}, posterior.get_index("respondent"))
@@ -25,7 +26,7 @@ def panel_leaderboard(result: xr.DataTree, prob: float) -> pd.DataFrame:
     ends = np.quantile(ranks, tails, axis=0, method="inverted_cdf")
     table["rank_lower"], table["rank_upper"] = ends
     return table.assign(
-        p_best=(ranks == 1).mean(axis=0),
+        p_best=(is_best / is_best.sum(axis=1, keepdims=True)).mean(axis=0),
         score=np.where(answered > 0, score, np.nan),
         answered=answered,
         counts_as=counts_as,
@@ -51,6 +52,7 @@ def panel_caveat(result: xr.DataTree) -> str:
         )
     return (
         "Agreement is not truth. Without labels, mistakes that the voters share cannot "
-        "be seen, so their true accuracy may lie far below these intervals. Twenty "
+        "be seen, so the estimates of accuracy tend to be too high. Their intervals "
+        "allow for a usual share of such mistakes, and there may be more. Twenty "
         "labelled items, drawn at random, begin to show them."
     )

@@ -136,7 +136,7 @@ def read_long_votes(
         return None
     given = pd.Series(None, table.index, object)
     for j in match_columns(table, target) if target else ():
-        given = as_categories(table.iloc[:, j], options, ())
+        given = as_categories(table.iloc[:, j], options, ()).rename(table.columns[j])
     votes = _read_long(table, given, options)
     by_item = votes.labels.groupby(votes.features.iloc[:, 0], sort=False).first()
     names = by_item.index.to_frame(index=False)

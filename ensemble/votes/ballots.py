@@ -204,6 +204,7 @@ def _check_columns(ballots: Ballots, target: Any) -> None:
     width = len(ballots.classes)
     users = np.bincount(np.unique(ballots.voter * width + ballots.label) % width)
     is_usual = users[ballots.label] >= min(len(ballots.voters) / 2 + 0.5, 3)
+    is_usual |= np.isin(ballots.label, ballots.truth)
     with np.errstate(invalid="ignore"):
         usual = ballots.by_voter(is_usual) / ballots.by_voter()
     if np.nanmedian(usual) > 0.9 and (odd := usual < 0.5).any():

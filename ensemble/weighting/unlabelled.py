@@ -33,10 +33,11 @@ def weigh_panel(
     is_numbered = free or len(ballots.classes) > MOST_PANEL_CLASSES
     counted = ballots.numbered()[0] if is_numbered else ballots
     options = settings.fit_options or {}
-    panel, result = fit_panel(counted, settings.sampler, seed, **options)
+    panel, result = fit_panel(ballots, settings.sampler, seed, is_numbered, **options)
 
     labelled, held_out = None, None
-    seen = ballots.truth[ballots.item] >= 0
+    counts_as = result["constant_data"]["counts_as"].to_numpy()
+    seen = (ballots.truth[ballots.item] >= 0) & (counts_as[ballots.voter] > 0)
     items, voters = np.unique(ballots.item[seen]), np.unique(ballots.voter[seen])
     is_filled = seen.sum() >= LEAST_FILLED * len(items) * len(voters)
     if len(items) >= FEWEST_LABELS and is_filled:
@@ -44,14 +45,15 @@ def weigh_panel(
         labelled, held_out = learn(
             votes, settings, Metric(), None, seed, tries_stack=True
         )
-        counts_as = result["constant_data"]["counts_as"].to_numpy()[voters]
-        labelled = replace(labelled, weights=labelled.weights * counts_as)
+        labelled = replace(labelled, weights=labelled.weights * counts_as[voters])
     if len(items):
         panel = panel.calibrated(counted, held_out)
 
-    draws = result["posterior"]["accuracy"].to_numpy().reshape(-1, len(ballots.voters))
-    lower, upper = np.quantile(draws, interval_tails(PROB), axis=0)
-    accuracy = {"accuracy": draws.mean(axis=0), "lower": lower, "upper": upper}
+    posterior = result["posterior"].to_dataset()
+    true = posterior["true_accuracy" if "true_accuracy" in posterior else "accuracy"]
+    lower, upper = np.quantile(true, interval_tails(PROB), axis=(0, 1))
+    mean = posterior["accuracy"].to_numpy().mean(axis=(0, 1))
+    accuracy = {"accuracy": mean, "lower": lower, "upper": upper}
     has_voted = pd.Series(ballots.by_voter() > 0, ballots.voters)
     weighing = Weighing(
         pd.Series(vote_weights(result).to_numpy(), ballots.voters, name="weight"),

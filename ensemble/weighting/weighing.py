@@ -47,8 +47,9 @@ class Weighing:
         A weight for every member, in the order of the table; zero if pruned away.
     accuracy : DataFrame of shape (member, 3)
         ``accuracy`` on the samples that each answered, and its 90% interval, ``lower``
-        to ``upper``. Where labels are lacking it is an estimate from agreement, and
-        mistakes that the members share cannot be seen. None if saved without it.
+        to ``upper``. Where labels are lacking it is an estimate from agreement. With
+        none, mistakes that the members share cannot be seen: the estimate leaves them
+        out, and the interval allows for a usual share. None if saved without it.
     temperature : float
         The temperature of the softmax; ``inf`` for equal votes.
     result : DataTree

@@ -153,7 +153,8 @@ def _shared(
     if not is_panel(fit):
         return draws, temperature
     counts_as = fit["constant_data"]["counts_as"].to_numpy()
-    return draws / temperature + np.log(counts_as), 1.0
+    with np.errstate(divide="ignore"):  # a constant voter counts as nothing
+        return draws / temperature + np.log(counts_as), 1.0
 
 
 def ability_draws(ability: Any) -> tuple[np.ndarray, pd.Index | None]:

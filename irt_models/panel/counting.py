@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from irt_models.panel.ballots import Ballots
-from irt_models.panel.copies import vote_counts
+from irt_models.panel.families import merged
 from irt_models.panel.model import Parameters, Poll, log_confusions
 
 # What labels choose among: powers of the odds, with a normal prior on their logs, and
@@ -19,15 +19,14 @@ OTHER_SHARES = np.linspace(0, 1, 11)
 class Panel:
     """The voters' parameters at the mode, and how far to believe them.
 
-    `alike` has two voters in each column, and `likeness` says how much. Voters also err
+    The parameters are by `family`, which has a number for each voter. Voters also err
     together on hard items, so n votes weigh as n / (1 + dependence (n - 1)) would.
     `shares` is None for free answers.
     """
 
     parameters: Parameters
     shares: np.ndarray | None
-    alike: np.ndarray
-    likeness: np.ndarray
+    family: np.ndarray
     dependence: float = 0.5
     power: float = 1.0
     other_share: float = 0.0
@@ -66,9 +65,9 @@ class Panel:
         )
 
     def _log_odds(self, ballots: Ballots) -> np.ndarray:
-        size, width = len(ballots.voters), len(ballots.classes)
-        likeness = sparse.coo_array((self.likeness, tuple(self.alike)), (size, size))
-        poll = Poll(ballots, vote_counts(ballots, likeness))
+        width, n_new = len(ballots.classes), len(ballots.voters) - len(self.family)
+        family = np.r_[self.family, self.family.max() + 1 + np.arange(n_new)]
+        poll = Poll(*merged(ballots, family))
         parameters = {}
         for name, shape in poll.shapes.items():
             fitted, parameters[name] = self.parameters[name], np.zeros(shape)
@@ -79,8 +78,9 @@ class Panel:
             odds += np.log(np.pad(self.shares, (0, width - n_known), mode="minimum"))
             # A new class needs a vote on its item.
             odds[:, n_known:][ballots.tally()[:, n_known:] == 0] = -np.inf
-        n = ballots.by_item(poll.counts)[:, None]
-        return np.where(n > 0, odds / (1 + self.dependence * (n - 1)), np.nan)
+        n = poll.ballots.by_item(poll.counts).clip(1)
+        odds /= 1 + self.dependence * (n[:, None] - 1)
+        return np.where(ballots.by_item()[:, None] > 0, odds, np.nan)
 
 
 def _mixed(

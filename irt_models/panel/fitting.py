@@ -5,40 +5,51 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import sparse, special
-from scipy.sparse.csgraph import connected_components
+from scipy import special
 
 from irt_models import compat
 from irt_models.exceptions import ConvergenceWarning, check_choice, check_count, warn
 from irt_models.io import listing
 from irt_models.model.results import FORMAT_VERSION, PANEL_VARIANT
+from irt_models.panel.accuracy import (
+    error_of_agreement,
+    less_unseen_mistakes,
+    of_members,
+)
 from irt_models.panel.ballots import Ballots
-from irt_models.panel.copies import find_likeness, vote_counts
+from irt_models.panel.copies import find_families
 from irt_models.panel.counting import Panel
+from irt_models.panel.families import SILENT, merged, vote_parts
 from irt_models.panel.laplace import draw_accuracy, find_mode
-from irt_models.panel.model import Parameters, Poll, log_confusions, panel_model
+from irt_models.panel.model import Poll, log_confusions, panel_model
 
 FEWEST_VOTERS = 3
-# Priors on how far agreement misjudges accuracy: that of all voters, and of each.
-COMMON_ERROR_SD, OWN_ERROR_SD = 0.2, 0.05
 
 
 def fit_panel(
-    ballots: Ballots, sampler: str, seed: int, draws: int = 1_000, **options: Any
+    ballots: Ballots,
+    sampler: str,
+    seed: int,
+    numbered: bool = False,
+    /,
+    draws: int = 1_000,
+    **options: Any,
 ) -> tuple[Panel, xr.DataTree]:
-    """Return what counts new votes, and the result. NUTS takes PyMC's `options`."""
+    """Return what counts new votes, and the result. NUTS takes PyMC's `options`.
+
+    `numbered` fits `Ballots.numbered`, for labels that are too many to be classes.
+    """
     check_choice("sampler for votes without labels", sampler, ("auto", "nuts"))
     check_count("draws", draws, 2)
     for name in options:
         allowed = ("draws", "tune", "chains") if sampler == "nuts" else ("draws",)
         check_choice("option for votes without labels", name, allowed)
-    likeness = find_likeness(ballots)
-    if (ballots.truth < 0).all():
-        _check_voters(ballots, likeness)
-    poll, rng = (
-        Poll(ballots, vote_counts(ballots, likeness)),
-        np.random.default_rng(seed),
-    )
+    family, rng = find_families(ballots), np.random.default_rng(seed)
+    ballots = ballots.numbered()[0] if numbered else ballots
+    poll = Poll(*merged(ballots, family))
+    n_labelled = int(((ballots.truth >= 0) & (poll.ballots.by_item() > 0)).sum())
+    if not n_labelled:
+        _check_voters(ballots, poll)
     mode, converged = find_mode(poll)
     if not converged:
         warn("The search for the voters' skills did not converge.", ConvergenceWarning)
@@ -50,7 +61,7 @@ def fit_panel(
         "sampler": "nuts" if sampler == "nuts" else "laplace",
         "seed": seed,
         "converge_on": '["ability"]',
-        "labelled": int(((ballots.truth >= 0) & (ballots.by_item() > 0)).sum()),
+        "labelled": n_labelled,
     }
     groups = {}
     if sampler == "nuts":
@@ -72,8 +83,12 @@ def fit_panel(
     else:
         accuracy = draw_accuracy(poll, mode, draws, rng)[None]
         attrs["optimiser_converged"] = int(converged)
-    if attrs["labelled"]:
-        accuracy = accuracy + _error_of_agreement(poll, mode, accuracy.shape, rng)
+    evidence = poll.evidence(log_confusions(mode, len(poll.shares)))
+    belief = special.softmax(evidence + np.log(poll.shares), axis=1)
+    accuracy = of_members(accuracy, ballots, family, belief, rng)
+    heard = family != SILENT
+    if n_labelled:
+        accuracy += error_of_agreement(ballots, heard, belief, accuracy.shape, rng)
     accuracy = accuracy.clip(1e-4, 1 - 1e-4)
 
     names, dims = (
@@ -84,59 +99,33 @@ def fit_panel(
     groups["posterior"] = xr.Dataset(
         {"ability": (dims, ability), "accuracy": (dims, accuracy)}, names
     )
-    answered, counts_as = ballots.by_voter(), poll.counts_as
+    if not n_labelled:
+        true = less_unseen_mistakes(accuracy, heard, rng)
+        groups["posterior"]["true_accuracy"] = dims, true
+    answered, counts_as = ballots.by_voter(), vote_parts(ballots, family)
     groups["constant_data"] = xr.Dataset(
         {"answered": ("respondent", answered), "counts_as": ("respondent", counts_as)},
         names,
     )
-    panel = Panel(
-        mode,
-        None if ballots.free else poll.shares,
-        np.array([likeness.row, likeness.col]),
-        likeness.data,
-    )
+    panel = Panel(mode, None if ballots.free else poll.shares, family)
     return panel, xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
-def _check_voters(ballots: Ballots, likeness: sparse.coo_array) -> None:
+def _check_voters(ballots: Ballots, poll: Poll) -> None:
     """Of two who disagree, nothing but a third or a label says who is right."""
-    groups = connected_components(likeness.tocsr() > 0.9)[1]
-    compared = np.unique(ballots.voter[ballots.by_item()[ballots.item] > 1])
-    if (n := len(set(groups[compared]))) < FEWEST_VOTERS:
+    votes = poll.ballots
+    is_compared = votes.by_item(poll.counts)[votes.item] > 1.5
+    # Constant voters are silent only beside some who vary.
+    said = votes.by_label(poll.counts).sum(axis=0).reshape(len(votes.voters), -1)
+    is_compared &= said.max(axis=1)[votes.voter] < len(votes.items)
+    if (n := len(np.unique(votes.voter[is_compared]))) < FEWEST_VOTERS:
         fault = f"there are {len(ballots.voters)}"
         if len(ballots.voters) >= FEWEST_VOTERS:
-            fault = f"there are {n}, less copies and those who share no item"
+            fault = (
+                f"there are {n}, less copies, constant voters and those who share no "
+                "item"
+            )
         raise ValueError(
             f"Without labels it takes at least three voters to tell who is right, and "
             f"{fault} ({listing(ballots.voters)}). Add voters, or true labels."
         )
-
-
-def _error_of_agreement(
-    poll: Poll, mode: Parameters, shape: tuple[int, ...], rng: np.random.Generator
-) -> np.ndarray:
-    """Draws of what to add to each accuracy, for the mistakes that voters share.
-
-    Labelled items show how much less often a vote is right than the model believes.
-    The mean of that, and each voter's own part, are shrunk as normal means, and apply
-    to the voter's other items.
-    """
-    ballots, table = poll.ballots, log_confusions(mode, len(poll.shares))
-    belief = special.softmax(poll.evidence(table) + np.log(poll.shares), axis=1)
-    truth = ballots.truth[ballots.item]
-    seen = 1.0 * (truth >= 0)
-    error = seen * ((ballots.label == truth) - belief[ballots.item, ballots.label])
-    n_votes, n_seen = ballots.by_item(seen), ballots.by_voter(seen)
-    common = ballots.by_item(error) / n_votes.clip(1)
-    own = seen * (error - common[ballots.item])
-
-    def drawn(total: Any, n: Any, variance: float, sd: float, size: Any) -> np.ndarray:
-        precision = n / variance + sd**-2
-        return rng.normal(total / variance / precision, precision**-0.5, size)
-
-    # One made-up item with an error of 1/2, since a few labels may show none.
-    common, n = common[n_votes > 0], np.count_nonzero(n_votes)
-    between, within = common.var() + 0.25 / n, own @ own / seen.sum() + 0.25 / n
-    shift = drawn(ballots.by_voter(own), n_seen, within, OWN_ERROR_SD, shape)
-    shift += drawn(common.sum(), n, between, COMMON_ERROR_SD, (*shape[:2], 1))
-    return shift * (1 - n_seen / ballots.by_voter().clip(1))

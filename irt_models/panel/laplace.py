@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, optimize, sparse, special
 
-from irt_models.panel.model import Parameters, Poll, log_confusions
+from irt_models.panel.model import PRIOR_SD, Parameters, Poll, log_confusions
 
 MOST_ITERATIONS = 1_000
 # Among more voters than this, each is too small a part to move the others.
@@ -28,9 +28,8 @@ def log_posterior(poll: Poll, parameters: Parameters) -> tuple[float, Parameters
         "bias": excess.sum(axis=2),
         "confusion": excess,
     }
-    sd = poll.prior_sd
-    value -= sum(((x / sd[n]) ** 2).sum() for n, x in parameters.items()) / 2
-    return value, {n: slopes[n] - x / sd[n] ** 2 for n, x in parameters.items()}
+    value -= sum(((x / PRIOR_SD[n]) ** 2).sum() for n, x in parameters.items()) / 2
+    return value, {n: slopes[n] - x / PRIOR_SD[n] ** 2 for n, x in parameters.items()}
 
 
 def find_mode(poll: Poll) -> tuple[Parameters, bool]:
@@ -46,9 +45,7 @@ def find_mode(poll: Poll) -> tuple[Parameters, bool]:
     unit = (
         np.concatenate(
             [
-                np.broadcast_to(
-                    information[name] + poll.prior_sd[name] ** -2, shape
-                ).ravel()
+                np.broadcast_to(information[name] + PRIOR_SD[name] ** -2, shape).ravel()
                 for name, shape in poll.shapes.items()
             ]
         )
@@ -109,7 +106,8 @@ def draw_accuracy(
         lost += squared(np.sqrt(chance) * score)
     lost -= squared(mean)
 
-    own, common = (poll.prior_sd[name] ** -2 for name in ("own_skill", "common_skill"))
+    own = np.full(size, PRIOR_SD["own_skill"] ** -2)
+    common = PRIOR_SD["common_skill"] ** -2
     noise = rng.standard_normal((n_draws // 2, size))
     if is_coupled:
         prior = np.diag(own) - np.outer(own, own) / (common + own.sum())

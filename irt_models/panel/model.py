@@ -4,7 +4,8 @@
     P(an item's votes) = sum over z of share_z prod over j of P(l_j | z) ** count_j
 
 This is Dawid and Skene's (1979) model, shrunk towards one skill for each voter. The
-counts are those of `copies.py`. Where z is known, the sum has one term.
+voters are those of `families.py`, and a count is 1 but for a split vote. Where z is
+known, the sum has one term.
 """
 
 from dataclasses import dataclass
@@ -55,23 +56,6 @@ class Poll:
         return {"common_skill": (), "own_skill": (n,), **by_class}
 
     @cached_property
-    def counts_as(self) -> np.ndarray:
-        """The mean count of each voter's votes."""
-        return 1 + self.ballots.by_voter(
-            self.counts - 1
-        ) / self.ballots.by_voter().clip(1)
-
-    @cached_property
-    def prior_sd(self) -> Parameters:
-        """Copies share one prior as they share one vote, so that the mode stays put."""
-        wider = self.counts_as**-0.5
-        return {
-            name: PRIOR_SD[name]
-            * (wider.reshape(-1, *[1] * len(shape[1:])) if shape else 1)
-            for name, shape in self.shapes.items()
-        }
-
-    @cached_property
     def votes(self) -> sparse.csr_array:
         return self.ballots.by_label(self.counts)
 
@@ -112,7 +96,7 @@ def panel_model(poll: Poll) -> Any:
     n_classes = len(poll.shares)
     with pm.Model() as model:
         parameters = {
-            name: pm.Normal(name, 0, poll.prior_sd[name], shape=shape)
+            name: pm.Normal(name, 0, PRIOR_SD[name], shape=shape)
             for name, shape in poll.shapes.items()
         }
         table = pt.special.log_softmax(logits(parameters, n_classes), axis=1)

@@ -163,7 +163,9 @@ def test_votes_need_no_labels(cli, table, write, tmp_path, is_long, n_labels):
     least = labels[n_labels:].max(axis=1)
     assert least[doubtful[0]["item"]] == pytest.approx(least.min(), abs=1e-3)
     assert doubtful[0]["item"].replace("<b>", "&lt;b&gt;") in page
-    printed = pd.read_csv(io.StringIO(cli("predict", out, path).stdout))
+    run = cli("predict", out, path)
+    assert "Not used: 'truth'" not in run.stderr
+    printed = pd.read_csv(io.StringIO(run.stdout))
     assert printed.values[:, -2:] == pytest.approx(labels.values, abs=1e-3)
 
 

@@ -10,13 +10,16 @@ import pytest
 from sklearn.base import clone
 
 import irt_models
+from diagnostics import write_report
 from ensemble import load_ensemble, save_ensemble
 from ensemble.storage.folder import read_manifest
 from tests.release import make
 from tests.release.ensembles.make import VIEWS, rows
+from tests.release.panels.make import answers as panel_answers
 
 FITS = sorted((Path(__file__).parent / "fits").glob("*/*.nc"))
 ARCHIVES = sorted((Path(__file__).parent / "ensembles").glob("*.tar.xz"))
+PANELS = sorted((Path(__file__).parent / "panels").glob("*.tar.xz"))
 
 
 @pytest.mark.parametrize("path", FITS, ids=lambda p: f"{p.parent.name}-{p.stem}")
@@ -78,3 +81,18 @@ def test_its_fit_and_its_other_settings_are_there(saved):
     if estimator.scoring is not None:  # the first release has neither
         assert estimator.class_weight == {True: 5, False: 1}
         assert "__main__.share_right" in repr(estimator.scoring)
+
+
+@pytest.mark.parametrize("archive", PANELS, ids=lambda p: p.name[: -len(".tar.xz")])
+def test_a_panel_gives_the_same_answers(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    for kind, expected in json.loads((tmp_path / "expected.json").read_text()).items():
+        rows = pd.DataFrame(expected.pop("rows"))
+        weighing = load_ensemble(tmp_path / kind)
+        save_ensemble(weighing, tmp_path / "again" / kind)
+        for loaded in (weighing, load_ensemble(tmp_path / "again" / kind)):
+            for name, found in panel_answers(loaded, rows).items():
+                np.testing.assert_allclose(found, expected[name], atol=1e-6)
+    fit = irt_models.load(tmp_path / "blind" / "posterior.nc")
+    write_report(fit, tmp_path / "report.html")
+    assert "Agreement is not truth" in (tmp_path / "report.html").read_text("utf-8")

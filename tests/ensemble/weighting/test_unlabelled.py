@@ -74,7 +74,7 @@ def test_a_few_labels_show_shared_mistakes():
     blind = weigh_predictions(table, seed=0)
     told = weigh_predictions(table, y.where(y.index % 25 == 0), seed=0)
     true = np.mean(table["v0"] == y)
-    assert blind.accuracy["lower"]["v0"] > true + 0.2
+    assert blind.accuracy["accuracy"]["v0"] > true + 0.2
     assert told.accuracy["accuracy"]["v0"] == pytest.approx(true, abs=0.12)  # 2 SE
     assert accuracy(blind, table, y) < 0.7 and accuracy(told, table, y) > 0.85
     some = weigh_predictions(table, y[::25], seed=0)
@@ -171,6 +171,8 @@ TABLE, Y = voters(SEVEN[:4], 60)
         (TABLE[["v0", "v1"]], {}, "at least three voters"),
         (TABLE[["v0", "v1"]].assign(twin=TABLE["v0"]), {}, "there are 2, less copies"),
         (long(TABLE).assign(item=range(240)), {}, "share no item"),
+        (TABLE[["v0", "v1"]].assign(idle=0), {}, "there are 2, less copies, constant"),
+        (TABLE * 0 + [0, 1, 0, 1], {}, "there are 0, less copies, constant"),
         (TABLE.assign(id=range(60)), {}, "'id' of predictions mostly holds"),
         (TABLE / 7, {}, "not probabilities or scores"),
         (TABLE * 0, {}, "two classes"),
@@ -203,14 +205,79 @@ def test_the_default_weighs_by_class_where_that_clearly_helps():
     assert accuracy(default, *new) > accuracy(plain, *new) + 0.1
 
 
-def test_good_models_beside_constant_ones_are_no_copies(shared_data):
+@pytest.mark.parametrize(("first", "step"), [(0, 1), *((k, 9) for k in range(9))])
+def test_good_models_beside_weak_ones_are_no_copies(shared_data, first, step):
     table = pd.read_csv(shared_data / "votes" / "glue_sst2.csv.gz")
-    votes, y = table.filter(regex=r"m\d"), table["truth"]
+    votes, y = table.filter(regex=r"m\d").iloc[:, first::step], table["truth"]
     found = accuracy(weigh_predictions(votes, seed=0), votes, y)
     assert found > np.mean(weighted_vote(votes) == y) - 0.01
 
 
-def test_copies_of_a_constant_voter_count_once():
-    table, y = voters([0.9, 0.85, 0.8], 300, 2)
-    table = table.assign(**dict.fromkeys("abcdef", 0))
-    assert accuracy(weigh_predictions(table, seed=0), table, y) > 0.85
+def test_near_copies_of_a_weak_voter_do_not_outvote_good_ones_who_are_as_alike():
+    table, easy = voters([0.96] * 6 + [0.88], 1_000, 2)
+    rng = np.random.default_rng(1)
+    table["v6"] ^= rng.random(1_000) < 0.08
+    copies = {f"c{k}": table["v6"] ^ (rng.random(1_000) < 0.03) for k in range(5)}
+    weighing = weigh_predictions(table := table.assign(**copies), seed=0)
+    parts = diagnostics.leaderboard(weighing.result)["counts_as"][table.columns]
+    assert parts.tolist() == pytest.approx([1] * 6 + [1 / 6] * 6)
+    counted = table.eq(easy, axis=0).mean().to_numpy()
+    assert weighing.accuracy["accuracy"].to_numpy() == pytest.approx(counted, abs=0.01)
+
+
+def test_near_copies_of_a_coin_count_once_among_voters_worse_than_chance():
+    table, y = voters([0.5, 0.3, 0.3, 0.85, 0.8, 0.8, 0.6], 150, 2)
+    slips = np.random.default_rng(1).random((5, 150)) < 0.05
+    crowded = table.assign(**{f"c{k}": table["v0"] ^ s for k, s in enumerate(slips)})
+    before, after = (weigh_predictions(t, seed=0) for t in (table, crowded))
+    assert accuracy(after, crowded, y) > accuracy(before, table, y) - 0.02
+
+
+def test_runs_of_one_voter_count_once_without_the_voter():
+    table, _ = voters(SEVEN, 1_000, 2)
+    slips, source = np.random.default_rng(1).random((6, 1_000)) < 0.04, table.pop("v0")
+    table = table.assign(**{f"c{k}": source ^ s for k, s in enumerate(slips)})
+    board = diagnostics.leaderboard(weigh_predictions(table, seed=0).result)
+    assert board["counts_as"].sum() == pytest.approx(7)
+
+
+@pytest.mark.parametrize("n_classes", [2, 60])
+@pytest.mark.parametrize(("rare", "noise"), [(0, 0), (0, 0.05), (0.01, 0.01)])
+def test_all_but_constant_voters_have_no_say(n_classes, rare, noise):
+    table, y = voters([0.9, 0.85, 0.8], 300, n_classes)
+    rng = np.random.default_rng(1)
+    source = rng.random(300) < rare
+    idle = {name: 1 * (source ^ (rng.random(300) < noise)) for name in "abcdef"}
+    crowded = table.assign(**idle)
+    before, after = (weigh_predictions(t, seed=0) for t in (table, crowded))
+    assert after.weights.tolist() == pytest.approx([*before.weights, *[0] * 6])
+    if n_classes == 2:  # or else their labels are among an item's possible answers
+        assert after.predict_proba(crowded).equals(before.predict_proba(table))
+    assert accuracy(after, crowded, y) >= accuracy(before, table, y)
+    counted = np.mean(crowded["a"] == y)
+    assert after.accuracy["accuracy"]["a"] == pytest.approx(counted, abs=0.04)
+    alone = crowded[:1].assign(v0=None, v1=None, v2=None)
+    assert after.predict_proba(alone).sum(axis=1).tolist() == pytest.approx([1])
+
+
+def test_constant_voters_have_no_say_with_labels_either():
+    table, y = voters([0.9, 0.8], 300, 2)
+    crowded = table.assign(a=0, b=0, c=0)
+    before, after = (weigh_predictions(t, y[::10], seed=0) for t in (table, crowded))
+    assert after.predict_proba(crowded).equals(before.predict_proba(table))
+
+
+def test_a_voter_who_speaks_only_for_one_class_and_rightly_is_heard():
+    table, y = voters([0.7, 0.7, 0.7], 600, 2)
+    rule = pd.Series(1, table.index).where((y == 1) ^ (table.index % 20 == 0))
+    weighing = weigh_predictions(table.assign(rule=rule), seed=0)
+    assert weighing.weights["rule"] > 0.1
+
+
+@pytest.mark.parametrize("shared", [0, 0.08])
+def test_intervals_without_labels_allow_for_shared_mistakes(shared):
+    table, consensus = voters(SEVEN, 5_000, 4)
+    y = consensus.mask(np.random.default_rng(1).random(5_000) < shared, -1)
+    found = weigh_predictions(table, seed=0).accuracy
+    assert table.eq(y, axis=0).mean().between(found["lower"], found["upper"]).all()
+    assert (found["upper"] - found["lower"]).max() < 0.4

@@ -10,9 +10,10 @@ from scipy import stats
 from diagnostics import check_convergence
 from irt_models.panel import laplace
 from irt_models.panel.ballots import Ballots
-from irt_models.panel.copies import find_likeness, vote_counts
+from irt_models.panel.copies import find_families
+from irt_models.panel.families import merged, vote_parts
 from irt_models.panel.fitting import fit_panel
-from irt_models.panel.model import Poll, panel_model
+from irt_models.panel.model import PRIOR_SD, Poll, panel_model
 
 
 def simulated(accuracies, n_items, n_classes, filled=1.0, n_labels=0, seed=0):
@@ -47,10 +48,7 @@ def test_pymc_and_numpy_give_the_density_of_a_plain_loop():
             terms *= [chance(*said, z) ** poll.counts[k] for z in range(3)]
         expected += np.log(terms.sum())
     prior, constant = (
-        sum(
-            stats.norm.logpdf(k * x, 0, poll.prior_sd[n]).sum()
-            for n, x in point.items()
-        )
+        sum(stats.norm.logpdf(k * x, 0, PRIOR_SD[n]).sum() for n, x in point.items())
         for k in (1, 0)
     )
     model = panel_model(poll)
@@ -94,22 +92,39 @@ def test_intervals_cover_the_accuracy_of_a_crowd(monkeypatch, most_coupled):
     assert np.mean((lower < truth) & (truth < upper)) == pytest.approx(0.9, abs=0.065)
 
 
-def test_voters_who_agree_because_they_are_good_are_no_copies():
-    for accuracies in ([0.97, 0.97, 0.6, 0.6, 0.65], [0.995] * 8):
-        assert find_likeness(simulated(accuracies, 3_000, 2)).nnz == 0
+@pytest.mark.parametrize(
+    "accuracies",
+    [
+        [0.97, 0.97, 0.6, 0.6, 0.65],
+        [0.995] * 8,
+        [1, 0.95, 0.95, 0.95, 0.7, 0.7, 0.7],
+        [0.95] * 8 + [0.8, 0.8, 0.5],
+    ],
+)
+def test_voters_who_agree_because_they_are_good_are_no_copies(accuracies):
+    assert len(set(find_families(simulated(accuracies, 3_000, 2)))) == len(accuracies)
+
+
+def test_a_sparse_crowd_has_no_families():
+    ballots = simulated(np.linspace(0.5, 0.98, 150), 1_000, 2, filled=0.15)
+    assert find_families(ballots).tolist() == list(range(150))
 
 
 def test_a_vote_is_shared_only_with_the_copies_that_are_there():
     plain = simulated([0.7] * 4, 300, 2)
     own = np.flatnonzero((plain.voter == 0) & (plain.item < 150))
-    again = np.r_[: len(plain.item), own, 1]  # and voter 1 repeats a vote
+    again = np.r_[: len(plain.item), own, 1, 2]  # and two voters vote twice
     ballots = replace(
         plain,
         item=plain.item[again],
-        voter=np.r_[plain.voter, [4] * 150, 1],
-        label=plain.label[again],
+        voter=np.r_[plain.voter, [4] * 150, 1, 2],
+        label=np.r_[plain.label[again[:-1]], 1 - plain.label[2]],
         voters=pd.RangeIndex(5),
     )
-    expected = np.ones(len(again))
-    expected[[*own, 1]] = expected[len(plain.item) :] = 0.5
-    assert vote_counts(ballots, find_likeness(ballots)) == pytest.approx(expected)
+    family = find_families(ballots)
+    assert family.tolist() == [0, 1, 2, 3, 0]
+    assert vote_parts(ballots, family).tolist() == [0.75, 1, 1, 1, 0.5]
+    votes, counts = merged(ballots, family)
+    expected = plain.by_label(np.ones(1_200)).toarray()
+    expected[0, 4:6] = 0.5
+    assert votes.by_label(counts).toarray() == pytest.approx(expected)
