@@ -12,7 +12,7 @@ from irt_models.interface import Fitted, Problem, keep_freed_memory
 
 # Log-likelihood values held at once, few enough to stay in the processor's cache.
 CHUNK_VALUES = 48_000
-CELLS_PER_FIT = 384  # the cells whose tails are smoothed together
+CELLS_PER_FIT = 320  # the cells whose tails are smoothed together
 MIN_LOO_DRAWS = 100
 # k ignores scale: it is often large for a response that is all but certain under every
 # draw, where the weights are equal to many digits and cannot move the estimate.

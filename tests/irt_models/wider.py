@@ -37,6 +37,8 @@ CASES = {
     "dif": ("1pl", {"dif": "school"}, None, {}),
     "groups": ("2pl", {"groups": "school"}, None, {}),
     "nested_in": ("2pl", {"nested_in": "school", "ability_on": "age"}, None, {}),
+    "factors": ("2pl", {"factors": 2, "ability_on": "age"}, None, {}),
+    "bifactor": ("2pl", {"bifactor": "topic"}, None, {}),
     "learned": ("2pl", {}, "learned", {}),
     "learned guessing": ("3pno", {}, "learned", {"trials": 3}),
     "crossed": ("2pl", {"dimensions": "topic", "clusters": "form"}, SPREAD, {}),
@@ -92,6 +94,8 @@ def log_likelihood(data, model):
         ability = at.ability
         if structure.dimensions:
             ability = ability.sel(dimension=at[structure.dimensions].item())
+        if structure.has_loadings:
+            ability = ability @ at.loading
         level = float(ability) + luck.get((i, cluster[j]), 0)
         level *= float(at.get("discrimination", 1))
         if structure.dif and (group := at[structure.dif].item()):

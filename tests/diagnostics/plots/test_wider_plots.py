@@ -142,9 +142,10 @@ def test_the_report_has_a_section_for_each_part_and_keeps_names_as_text(tmp_path
     )
     result = at_truth(data, model, noise=0.05)
     page = diagnostics.write_report(result, tmp_path / "r.html").read_text("utf-8")
-    assert re.findall("<h2>(.*?)</h2>", page)[:5] == [
+    assert re.findall("<h2>(.*?)</h2>", page)[:6] == [
         "Dimensions",
         "Clusters",
+        "Groups",
         "Effects",
         "Differences between groups",
         "Population",

@@ -29,12 +29,20 @@ def comparable(posterior):
     return xr.DataTree.from_dict({"posterior": kept.to_dataset(name="all")})
 
 
+def unturned(posterior):
+    loading, other = posterior["loading"], posterior["loading"].rename(item="other")
+    return posterior[["difficulty", "loading_spread"]].assign(
+        predictor=(posterior["ability"][:, :, :10] * loading).sum("dimension"),
+        covariance=(loading * other).sum("dimension"),
+    )
+
+
 @pytest.mark.parametrize(
     "name",
     [
         *("trials", "graded", "partial credit", "dimensions", "clusters", "dif"),
         *("difficulty_on", "ability_on", "groups", "nested_in", "learned"),
-        "all parts, fixed slopes",
+        *("all parts, fixed slopes", "factors", "bifactor", "learned guessing"),
     ],
 )
 def test_the_tuned_sampler_agrees_with_nuts(name):
@@ -50,6 +58,10 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
         truth["ability_spread"] = 1.2
     if "dimensions" in parts:
         truth["ability_correlation"] = 0.3
+    if name == "factors":
+        n, truth["loading"] = 100, 2 * np.eye(2).repeat(6, axis=0)
+    if name == "bifactor":
+        n, truth["loading"] = 100, 1.5 * np.c_[np.ones(m), np.eye(3).repeat(4, axis=0)]
     data, model = wider.case(name, n, m, **truth)
     if name == "ability_on":  # the other cases with effects have no anchors
         known = data[["difficulty", "discrimination"]].isel(item=slice(4))
@@ -66,6 +78,8 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
     nuts = fit(data.responses, **model, **QUIET, **options)
     theirs = reference.converged(nuts)
     assert set(theirs) == set(ours)
+    if "loading" in ours:  # each fit has its own pivot, so compare what no turn changes
+        ours, theirs = map(unturned, (ours, theirs))
     z = reference.z_scores(comparable(ours), comparable(theirs[list(ours)]))
     assert abs(z).max() < reference.z_limit(len(z))
 
