@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -39,8 +40,10 @@ def test_it_can_be_read_without_running(path):
 
 @pytest.mark.slow
 @each_notebook
-def test_it_runs_and_converges(path, tmp_path):
+def test_it_runs_and_converges(path, tmp_path, request):
     notebook = nbformat.read(path, 4)
+    if "bfi.csv" in path.read_text("utf-8"):
+        shutil.copy(request.getfixturevalue("shared_data") / "responses/bfi.csv", tmp_path)
     committed = pictures(notebook)
     environment = {k: v for k, v in os.environ.items() if k != "MPLBACKEND"}
     NotebookClient(notebook, timeout=900).execute(cwd=tmp_path, env=environment)

@@ -115,22 +115,23 @@ def test_the_summaries_of_dropped_item_draws_are_aligned_too(explored):
     assert abs(loadings(brief) - loadings(whole)).max(axis=None) < 0.05
 
 
-def on_a_grid(result, answers):
+def on_a_grid(result, answers, prior):
     """A grid of both abilities, and the posterior's weights there in 200 draws."""
-    grid = np.dstack(np.meshgrid(*[np.linspace(-5, 5, 61)] * 2)).reshape(-1, 2)
+    grid = np.dstack(np.meshgrid(*[np.linspace(-9, 9, 73)] * 2)).reshape(-1, 2)
     some = result["posterior"].to_dataset().stack(k=DRAWS).transpose("k", ...)
     some = some.isel(k=np.linspace(0, some.sizes["k"] - 1, 200).astype(int))
     eta = grid @ some["loading"].values.mT - some["difficulty"].values[:, None]
     signs = 2 * answers.to_numpy() - 1
     log = special.log_expit(signs * eta[..., answers.index]).sum(axis=-1)
-    return grid, special.softmax(log - (grid**2).sum(axis=1) / 2, axis=1), eta
+    return grid, special.softmax(log + prior.logpdf(grid), axis=1), eta
 
 
 ANSWERS = pd.Series({0: 1, 1: 1, 4: 0, 6: 0, 7: 0, 10: 1})
 
 
 def test_a_newcomer_is_scored_as_on_a_grid(explored):
-    grid, weights, _ = on_a_grid(explored[1], ANSWERS)
+    normal = stats.multivariate_normal([0, 0])
+    grid, weights, _ = on_a_grid(explored[1], ANSWERS, normal)
     weights = weights.mean(axis=0)
     found = irt_models.score_respondents(explored[1], ANSWERS, prior="model", seed=0)
     found = found.values.reshape(-1, 2)
@@ -141,11 +142,12 @@ def test_a_newcomer_is_scored_as_on_a_grid(explored):
 
 
 def test_a_newcomers_responses_are_predicted_as_on_a_grid(explored):
-    _, weights, eta = on_a_grid(explored[1], ANSWERS)
+    student = stats.multivariate_t([0, 0], df=4)  # the prior of predictions
+    _, weights, eta = on_a_grid(explored[1], ANSWERS, student)
     expected = (weights[:, None] @ special.expit(eta)).mean(axis=0)[0]
     found = irt_models.predict_responses(explored[1], ANSWERS, seed=0).values[0]
     assert np.ptp(expected) > 0.6
-    np.testing.assert_allclose(found, expected, atol=0.06)  # its prior has heavy tails
+    np.testing.assert_allclose(found, expected, atol=0.03)
 
 
 def test_the_next_items_measure_what_is_not_yet_known(explored):
@@ -177,6 +179,7 @@ def test_ticking_everything_is_not_the_top_score(confirmed):
     np.testing.assert_allclose(board["score"], turned.mean("item") / 3)
 
 
+@pytest.mark.filterwarnings("ignore:LOO is unreliable")
 def test_one_ability_fails_the_check_that_factors_pass(explored):
     data, result = explored
     with pytest.warns(irt_models.DataWarning, match="runs against"):

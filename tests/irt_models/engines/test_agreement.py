@@ -150,7 +150,9 @@ def test_step_method_takes_ordered_answers_signs_and_learned_priors():
     with declare(dataclasses.replace(problem, signs=np.array([1.0, -1, 1]))) as model:
         step, point = BlockedMetropolis(), model.initial_point()
     step.rng, step.tune = np.random.default_rng(0), False
-    moved, logp = step.step(point)[0], model.compile_logp(mode="FAST_COMPILE")
+    moved, logp = point, model.compile_logp(mode="FAST_COMPILE")
+    for _ in range(10):  # one sweep may refuse every proposal for a spread
+        moved = step.step(moved)[0]
     assert {name for name in point if (moved[name] != point[name]).any()} == set(point)
     assert step._chain.log_likelihood() == pytest.approx(
         model.compile_logp(model.observed_RVs, mode="FAST_COMPILE")(moved), rel=1e-5
