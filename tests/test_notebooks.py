@@ -43,7 +43,9 @@ def test_it_can_be_read_without_running(path):
 def test_it_runs_and_converges(path, tmp_path, request):
     notebook = nbformat.read(path, 4)
     if "bfi.csv" in path.read_text("utf-8"):
-        shutil.copy(request.getfixturevalue("shared_data") / "responses/bfi.csv", tmp_path)
+        shutil.copy(
+            request.getfixturevalue("shared_data") / "responses/bfi.csv", tmp_path
+        )
     committed = pictures(notebook)
     environment = {k: v for k, v in os.environ.items() if k != "MPLBACKEND"}
     NotebookClient(notebook, timeout=900).execute(cwd=tmp_path, env=environment)
