@@ -215,7 +215,7 @@ def test_a_saved_fit_gets_its_report(either, tmp_path):
 def test_the_shell_fits_factors_and_writes_their_loadings(explored, cli, tmp_path):
     source, out, table = (tmp_path / x for x in ("a.csv", "f.nc", "l.csv"))
     explored[0].responses.to_pandas().add_prefix("q").to_csv(source)
-    options = "--variant 2pl --factors 2 --seed 0 --json".split()
+    options = ["--variant", "2pl", "--factors", 2, "--seed", 0, "--json"]
     run = cli("fit", source, "--out", out, "--loadings", table, *options)
     written = pd.read_csv(table, index_col=0)
     np.testing.assert_allclose(written, loadings(explored[1]), atol=0.02)
