@@ -13,7 +13,7 @@ from diagnostics.holdout import cross_validate
 from diagnostics.loo import pointwise_loo
 from irt_models import Cells
 from irt_models.exceptions import check_choice, check_count, warn
-from irt_models.interface import Fitted
+from irt_models.interface import Fitted, Problem, option_text
 
 # "auto" gives up on LOO when more than this share of a fit's cells is unreliable.
 MAX_UNRELIABLE_SHARE = 0.01
@@ -139,8 +139,10 @@ def _common_order(fits: Mapping[Hashable, Fitted]) -> dict[Hashable, np.ndarray]
         orders[name] = order = keys(cells).get_indexer(keys(first))
         if len(cells.response) != len(order) or (order < 0).any():
             difference = "they answer different cells"
-        elif changed := (cells.response[order] != first.response).sum():
+        elif changed := _n_differing(first_fit.problem, fit.problem, order):
             difference = f"{changed:,} responses differ"
+            if _reads_options(first_fit.problem) != _reads_options(fit.problem):
+                difference += ": 'nominal' predicts the options, not their scores"
         elif changed := (trials(cells)[order] != trials(first)).sum():
             difference = f"the trials of {changed:,} cells differ"
         else:
@@ -151,6 +153,27 @@ def _common_order(fits: Mapping[Hashable, Fitted]) -> dict[Hashable, np.ndarray]
             "so their scores are not comparable; fit both to the same responses."
         )
     return orders
+
+
+def _reads_options(problem: Problem) -> bool:
+    return problem.variant.family.reads_options
+
+
+def _n_differing(first: Problem, other: Problem, order: np.ndarray) -> int:
+    """How many cells differ in what the two models predict."""
+
+    def as_text(problem: Problem) -> np.ndarray:
+        cells = problem.cells
+        if _reads_options(problem):
+            return np.asarray(cells.choices, str)
+        values, codes = np.unique(cells.response, return_inverse=True)
+        if cells.levels is not None:
+            values = np.array(cells.levels, object)[values.astype(int)]
+        return np.array([*map(option_text, values)])[codes]
+
+    if _reads_options(first) or _reads_options(other):
+        return int((as_text(other)[order] != as_text(first)).sum())
+    return int((other.cells.response[order] != first.cells.response).sum())
 
 
 def _try_loo(

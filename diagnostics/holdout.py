@@ -91,6 +91,7 @@ def _fixed_items(fit: Fitted) -> pd.DataFrame:
 def _with_room_for(held: np.ndarray, problem: Problem) -> Cells:
     """The cells, with their levels listed if a refit would rule a held-out one out."""
     cells, family = problem.cells, problem.variant.family
+    cells = family.for_refits(cells)
     constants = family.constants(cells.take(~held))
     least, most = replace(problem, constants=constants).bounds
     y, j = per_trial(cells, cells.response), cells.item_index

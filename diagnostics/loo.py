@@ -93,6 +93,7 @@ class Likelihood:
 
     def __init__(self, problem: Problem, draws: Parameters, cells: Cells) -> None:
         self._problem, self._cells = problem, cells
+        self._outcomes = problem.variant.family.outcomes(cells)
         n_draws, of_items = len(draws["ability"]), problem.variant.item_parameters
         self._step = max(CHUNK_VALUES // n_draws, 1)
         # Each parameter's draws lie together.
@@ -134,7 +135,7 @@ class Likelihood:
             is_new = ~problem.design.pair_of(rows, columns)[1]
             at["ability"] = at["ability"] + is_new[:, None] * self._new_luck
         family = problem.variant.family if exact else problem.tabulated
-        response = cells.response[chosen, None]
+        response = self._outcomes[chosen, None]
         return np.ascontiguousarray(family.log_density(at, response))
 
 

@@ -101,6 +101,9 @@ def parameter_recovery(
         true = _true_values(truth[name], estimate)
         if "cut" in estimate.dims:
             true = _own_cuts(truth, name, problem).ravel()
+        if "option" in estimate.dims:  # the sum to zero is over those that the fit has
+            own = np.where(np.isnan(estimate), np.nan, true.reshape(estimate.shape))
+            true = (own - np.nanmean(own, axis=1, keepdims=True)).ravel()
         # A correlation's diagonal is fixed, and an item may lack the last cuts.
         drawn = estimate.expand_dims(["chain", "draw"])
         free = parameter_labels(drawn, name).index.to_numpy()

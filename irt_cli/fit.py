@@ -21,7 +21,7 @@ from irt_cli.options import (
     sampling_options,
 )
 from irt_cli.output import Output, counted, exit_status, reading_notes, records
-from irt_models.interface import Fitted, choose_engine
+from irt_models.interface import Fitted, choose_engine, get_variant, read_options
 from irt_models.io import check_output_path, check_table_path, write_table
 
 _EXPORTS = {
@@ -41,8 +41,14 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     is_rated = len(listed(options["levels"])) > 2
     variant = options["variant"] or ("graded" if is_rated else "2pno")
     choose_engine(options["sampler"] or "auto", variant, priors, structure)
+    reading = reading_options(options, structure)
+
+    def read(key: Any) -> irt_models.Cells:
+        return irt_models.read_cells(paths, **reading | {"key": key})
+
+    is_unkeyed = get_variant(variant).family.reads_options and "key" not in reading
     with reading_notes() as notes:
-        cells = irt_models.read_cells(paths, **reading_options(options, structure))
+        cells = read_options(read) if is_unkeyed else read(reading.get("key"))
     mark_categories(cells, options)
     n_respondents, n_items = cells.shape
     share_missing = 1 - cells.response.size / (n_respondents * n_items)

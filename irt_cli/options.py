@@ -31,6 +31,7 @@ VARIANTS = (
     "bernoulli-beta",
     "graded",
     "partial-credit",
+    "nominal",
 )
 SAMPLERS = ("auto", "metropolis", "nuts", "random-walk", "gibbs", "em")
 MEASURES = ("mm", "com", "con", "uwa", "acc")

@@ -54,11 +54,12 @@ def fit(
     ----------
     responses : Cells, or array, data frame or DataArray of shape (respondent, item)
         0 or 1, or for ``"beta"`` any value between. NaN means not answered. For the
-        ordered variants, whole numbers. A data frame is read as by `as_cells`; to give
-        that options such as ``trials``, ``levels`` or ``keep``, pass its result.
+        ordered variants, whole numbers; for ``"nominal"``, the options chosen. A data
+        frame is read as by `as_cells`; to give that options such as ``key``,
+        ``trials``, ``levels`` or ``keep``, pass its result.
     variant : str
         ``"1pno"``, ``"2pno"``, ``"3pno"``, ``"1pl"``, ``"2pl"``, ``"3pl"``, ``"beta"``,
-        ``"bernoulli-beta"``, ``"graded"`` or ``"partial-credit"``.
+        ``"bernoulli-beta"``, ``"graded"``, ``"partial-credit"`` or ``"nominal"``.
     structure : Structure, optional
         Dimensions, clusters, regressions, groups and DIF, on columns that the cells
         hold. Respondents who were given a few different forms are groups by default.
@@ -324,7 +325,7 @@ def _rule(
 def _judged(model: pm.Model, problem: Problem) -> list[str]:
     """A model's free variables, with what is reported in place of auxiliary ones."""
     free = [v.name for v in model.free_RVs if v.name not in problem.auxiliary]
-    reported = problem.auxiliary.values()
+    reported = dict.fromkeys(problem.auxiliary.values())
     return free + [name for name in reported if name != LUCK and name in model]
 
 

@@ -1,8 +1,10 @@
 from .compat import bfmi as bfmi
 from .data.cells import OMITTED as OMITTED
 from .data.known import by_name as by_name
+from .data.levels import option_text as option_text
 from .data.logs.formats import selection as selection
 from .data.options import names_a_file as names_a_file
+from .data.unkeyed import read_options as read_options
 from .engines.mixing import blocks as blocks
 from .engines.mixing import keep_freed_memory as keep_freed_memory
 from .engines.stopping import Status as Status

@@ -69,6 +69,10 @@ class ItemCurves:
         curves = [function(at | {"ability": grid + self._spread * z}) for z in luck]
         return np.average(curves, axis=0, weights=weights)
 
+    def chance(self, outcome: int, at: Parameters) -> np.ndarray:
+        """That of a level, or of the option at this position."""
+        return np.exp(self.family.log_density(at, outcome))
+
     def answers(self, j: int, group: int) -> tuple[np.ndarray, np.ndarray]:
         """The abilities and the responses, for one trial, of a group on an item."""
         own = self._cells.take(self._cells.item_index == j)

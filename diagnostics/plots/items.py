@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from diagnostics.draws import Parameters, tail_probabilities
+from diagnostics.draws import tail_probabilities
 from diagnostics.fisher import information_curves, items_of_test
 from diagnostics.plots import style
 from diagnostics.plots.curves import ItemCurves, ability_grid, curve_with_band, grouped
@@ -94,7 +94,8 @@ def plot_category_curves(
     A level whose curve is never the highest could be merged with a neighbour. With
     clusters the curves are averaged over the luck; with DIF they are the first group's.
     Under a key, each option's curve joins its shares in groups of like ability, and the
-    key's is bold.
+    key's is bold. Under ``"nominal"`` the curves are the model's, and those shares are
+    points.
 
     Parameters
     ----------
@@ -118,7 +119,7 @@ def plot_category_curves(
     """
     tails, model = tail_probabilities(prob), ItemCurves(result, items)
     if model.problem.cells.key is not None:
-        return draw_options(model, ax)
+        return draw_options(model, tails, ax)
     if not (levels := model.family.levels(model.problem.constants)):
         raise ValueError(
             f"Variant {model.problem.variant.name!r} has no ordered levels; use "
@@ -136,7 +137,7 @@ def plot_category_curves(
         grid = model.grid(j)
         for level in range(least[j], most[j] + 1):
             k = levels.index(level)
-            chance = model.at(j, partial(_chance, model, level))
+            chance = model.at(j, partial(model.chance, level))
             curve_with_band(panel, grid, chance, tails, colours[k])
             # The names stand in a row above the curves, in their colours.
             panel.text(
@@ -154,10 +155,6 @@ def plot_category_curves(
     for panel in axes[::3]:
         panel.set_ylabel("Chance of level")
     return axes
-
-
-def _chance(model: ItemCurves, level: int, at: Parameters) -> np.ndarray:
-    return np.exp(model.family.log_density(at, level))
 
 
 def plot_information(

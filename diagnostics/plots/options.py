@@ -1,17 +1,18 @@
-"""The options of multiple-choice items, as the answers themselves show them."""
+"""The options of multiple-choice items, as the answers show them and as fitted."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from diagnostics.plots import style
-from diagnostics.plots.curves import ItemCurves, grouped
+from diagnostics.plots.curves import ItemCurves, curve_with_band, grouped
 
 
-def draw_options(model: ItemCurves, ax: Any) -> np.ndarray:
+def draw_options(model: ItemCurves, tails: tuple[float, float], ax: Any) -> np.ndarray:
     cells, axes = model.problem.cells, model.panels(ax)
     assert cells.choices is not None and cells.key is not None
-    every = cells.choices.categories
+    every, is_fitted = cells.choices.categories, model.family.reads_options
     for panel, j in zip(axes, model.chosen, strict=True):
         own = cells.item_index == j
         ability, chosen = (
@@ -24,10 +25,15 @@ def draw_options(model: ItemCurves, ax: Any) -> np.ndarray:
         places = every if len(every) <= len(style.COLOURS) else shown
         for option, name in zip(shown, style.labels(shown, 12), strict=True):
             is_key = option == cells.key.iloc[j]
+            colour = style.colour(places.get_loc(option))
+            if is_fitted:
+                chance = model.at(j, partial(model.chance, every.get_loc(option)))
+                curve_with_band(panel, model.grid(j), chance, tails, colour)
+                panel.lines[-1].set_linewidth(2.5 if is_key else 1)
             panel.plot(
                 *grouped(ability, (chosen == option).astype(float)),
-                "o-",
-                color=style.colour(places.get_loc(option)),
+                "o" if is_fitted else "o-",
+                color=colour,
                 lw=2.5 if is_key else 1,
                 ms=4 if is_key else 2,
                 label=name + " (key)" * is_key,
@@ -43,5 +49,5 @@ def draw_options(model: ItemCurves, ax: Any) -> np.ndarray:
             borderaxespad=0,
         )
     for panel in axes[::3]:
-        panel.set_ylabel("Share who chose it")
+        panel.set_ylabel("Chance of option" if is_fitted else "Share who chose it")
     return axes

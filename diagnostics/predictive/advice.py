@@ -123,6 +123,8 @@ def _more_factors(problem: Problem) -> str:
     if size > most_factors(problem.cells):
         return ""
     variant = "".join(f" with {x!r}" for x in problem.variant.with_slopes[:1])
+    if problem.variant.family.lines:  # which cannot load
+        variant = " with '2pl'"
     return (
         f"Let the answers say which: try Structure(factors={size}) and up{variant}, "
         "and choose with compare_variants. "

@@ -101,6 +101,8 @@ def _cautions(found: Findings) -> list[str]:
         "subsets; common items would link them.": fit.links.several,
         f"Reversed{how}: item {listing(turned, 30)}. Scores count their answers turned "
         "round.": len(turned),
+        "No key was given. Ability points towards the more popular options, and each "
+        "item's top option counts as right.": fit.cells.key_is_found,
         "The item parameters were not checked for convergence, so the item tables and "
         "model checks may be rough.": "difficulty" in found.convergence.unchecked,
         "Sampling was interrupted; these are the draws made until then.": (

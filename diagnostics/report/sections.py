@@ -180,8 +180,9 @@ def _items(found: Findings) -> list[Block]:
             "groups of respondents.",
         )
     )
-    if ordered:
-        caption = "The chance of each level, for the same items."
+    if ordered or found.fit.problem.variant.family.reads_options:
+        each = "level" if ordered else "option"
+        caption = f"The chance of each {each}, for the same items."
         blocks.append(picture(plot_category_curves(result), caption))
     return [
         *blocks,
@@ -212,16 +213,25 @@ def _reliability(result: xr.DataTree) -> list[Block]:
 
 
 def _options(found: Findings) -> list[Block]:
-    """Under a key, the options of the items whose key is in doubt."""
+    """The options of the items whose key is in doubt, and all that were fitted."""
     doubted = found.items.index[found.items["flag"].str.contains("miskeyed")]
-    if doubted.empty:
-        return []
     result, caption = found.fit.result, "The options of items that may be miskeyed."
+    fitted = []
+    if found.fit.problem.variant.family.reads_options:
+        every = option_table(result).reset_index("option")
+        every["keyed"] = every["keyed"].map({True: "key", False: ""})
+        every = every.loc[:, ~every.columns.str.startswith("intercept_")]
+        fitted = tables(
+            every, "The options. The greater a slope, the abler its choosers."
+        )
+    if doubted.empty or (found.fit.edited_likelihood and fitted):
+        return fitted
     options = option_table(result).loc[doubted].reset_index("option")
     curves = plot_category_curves(result, doubted[:6])
     return [
-        *tables(options.drop(columns="keyed"), caption),
+        *tables(options[["option", "share", "chosen", "ability", "flag"]], caption),
         picture(curves, "Who chose each option, in groups of like ability."),
+        *fitted,
     ]
 
 

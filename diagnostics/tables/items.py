@@ -69,6 +69,8 @@ def item_table(
         item's ``dimension`` comes first, and is the one that its columns refer to.
         With loadings, each is a column like ``loading_general``, ``discrimination`` is
         their length, and the other columns refer to the ability in their direction.
+        Under ``"nominal"``, ``discrimination * ability - difficulty`` is the tangent to
+        the logit of a right answer at ability 0; :func:`option_table` has the options.
         Where respondents form groups that share no item, so does its ``subset``: items
         of different subsets are on different scales, and all but those of the first
         are flagged "unlinked".
@@ -254,7 +256,8 @@ def _measures(problem: Problem, items: Parameters) -> Parameters:
 
 
 def _parameter_columns(fit: Fitted, tails: tuple[float, ...]) -> pd.DataFrame:
-    means = fit.item_estimates
+    dims = fit.problem.dims  # the options have a table of their own
+    means = {k: x for k, x in fit.item_estimates.items() if "option" not in dims[k]}
     measures = _measures(fit.problem, means)
 
     def intervals(*block: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtr
 
+from diagnostics.draws import quantiles, tail_probabilities
 from diagnostics.predictive.replicates import LEVEL
 from diagnostics.tables.flags import join_flags, rest_scores
 from irt_models.interface import OMITTED, Fitted
@@ -13,13 +14,15 @@ from irt_models.interface import OMITTED, Fitted
 RARE_SHARE = 0.05
 
 
-def option_table(result: xr.DataTree) -> pd.DataFrame:
+def option_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     """Say who chose each option, and flag keys that look wrong.
 
     Parameters
     ----------
     result : DataTree
-        A fit of cells that were read with ``key=``.
+        A fit of cells that were read with ``key=``, or of variant ``"nominal"``.
+    prob : float
+        Mass of the equal-tailed intervals.
 
     Returns
     -------
@@ -29,7 +32,9 @@ def option_table(result: xr.DataTree) -> pd.DataFrame:
         it is the key. ``ability``: the mean of their abilities. ``flag``: "rare" for a
         wrong option with under 5%; "miskeyed" on the key and "likely-key" on its rival,
         where choosing that goes with doing well on the other items (at one-sided level
-        0.05 for the item), and better than those do who chose the key.
+        0.05 for the item), and better than those do who chose the key. A fit of
+        ``"nominal"`` adds the posterior means ``slope`` and ``intercept``, with
+        intervals in ``<name>_lower`` and ``<name>_upper``.
 
     Examples
     --------
@@ -39,7 +44,7 @@ def option_table(result: xr.DataTree) -> pd.DataFrame:
     >>> option_table(result).loc["q1", "chosen"].to_dict()
     {'A': 4, 'B': 1, 'C': 1}
     """
-    fit = Fitted(result)
+    fit, tails = Fitted(result), tail_probabilities(prob)
     cells = fit.problem.cells
     if cells.choices is None or cells.key is None:
         raise ValueError(
@@ -85,9 +90,24 @@ def option_table(result: xr.DataTree) -> pd.DataFrame:
             "chosen": chosen,
             "keyed": keyed,
             "ability": rows["ability"].to_numpy(),
+            **_parameters(fit, item, option, tails),
             "flag": join_flags({name: np.asarray(x) for name, x in flags.items()}),
         },
         pd.MultiIndex.from_arrays(
             [cells.items[item], options[option]], names=["item", "option"]
         ),
     )
+
+
+def _parameters(
+    fit: Fitted, item: np.ndarray, option: np.ndarray, tails: tuple[float, float]
+) -> dict[str, np.ndarray]:
+    columns = {}
+    for name in (x for x, dims in fit.problem.dims.items() if "option" in dims):
+        ends = np.full((2, len(item)), np.nan)
+        if fit.has_item_draws:
+            ends = quantiles(fit.draws(name)[:, item, option], tails)
+        short = name.removeprefix("option_")
+        columns[short] = fit.item_estimates[name][item, option]
+        columns[f"{short}_lower"], columns[f"{short}_upper"] = ends
+    return columns

@@ -53,9 +53,11 @@ class Settings:
             )
         if self.prune_to is not None:
             check_pruning("prune_to", self.prune_to, self.pruning_options or {})
-        if "threshold" in get_variant(self.variant).item_parameters:
+        variant = get_variant(self.variant)
+        if variant.family.reads_options or "threshold" in variant.item_parameters:
+            kind = "options" if variant.family.reads_options else "an ordered scale"
             raise ValueError(
-                f"Variant {self.variant!r} is for answers on an ordered scale, but a "
+                f"Variant {self.variant!r} is for answers on {kind}, but a "
                 "member is only right or wrong; pass variant='2pl', which is the same "
                 "model on two levels, or variant='beta' to grade probabilities."
             )

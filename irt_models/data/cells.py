@@ -120,6 +120,11 @@ class Cells:
         return self._logs is not None
 
     @property
+    def key_is_found(self) -> bool:
+        """Whether no key was given, and `key` holds the options that stand for one."""
+        return self.key is not None and self.key.attrs.get("found", False)
+
+    @property
     def chance(self) -> float | None:
         """Under a key, one over the number of options that an item usually has."""
         if self.choices is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from irt_models.data.known import by_name
 from irt_models.data.levels import level_codes, option_text
 from irt_models.data.names import positions
 from irt_models.data.options import Options, names_a_file
+from irt_models.data.unkeyed import TOP_OPTIONS, top_options
 from irt_models.io import (
     as_pandas,
     listing,
@@ -30,7 +32,9 @@ def keyed(draft: Draft, options: Options) -> Draft:
     """Right or wrong, with the options beside."""
     cells = draft.cells
     codes, labels = _choices(cells)
-    given = _by_item(options.key, cells.items)
+    if is_found := (stated := options.key) is TOP_OPTIONS:
+        stated = [labels[k] for k in top_options(cells, codes, labels)]
+    given = _by_item(stated, cells.items)
     if lacking := [item for item, x in given.items() if not x]:
         raise draft.error(
             f"the key has no option for item {listing(lacking)}; add it, or leave the "
@@ -48,6 +52,7 @@ def keyed(draft: Draft, options: Options) -> Draft:
     key = pd.Series(
         np.array(offered, object)[found.astype(int)], cells.items, name="key"
     )
+    key.attrs["found"] = is_found
     right = pd.Index(labels).get_indexer(pd.Index(key))[cells.item_index]
     if options.absent is None and codes.size < np.prod(cells.shape):
         log.info(
@@ -59,6 +64,38 @@ def keyed(draft: Draft, options: Options) -> Draft:
         levels=None,
         choices=pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object)),
         key=key,
+    )
+
+
+def with_key(cells: Cells, key: Any) -> Cells:
+    """Cells that were read without a key, scored by one."""
+    return keyed(Draft.of(cells, "responses"), Options(key=key)).cells
+
+
+def scored_like(cells: Cells, fitted: Cells) -> Cells:
+    """Answers to the items of keyed cells, with the options and the key of those.
+
+    Answers of 0 and 1 are left as wrong and right, unless they are such options.
+    """
+    assert fitted.choices is not None and fitted.key is not None
+    names, (codes, labels) = fitted.choices.categories, _choices(cells)
+    found = level_codes(labels, tuple(names))[codes]
+    # An omission that the fit has no option for is only known to be wrong.
+    found[np.array(labels, object)[codes] == OMITTED] = names.get_indexer([OMITTED])[0]
+    unknown = {*np.array(labels, object)[codes[np.isinf(found)]]}
+    if cells.choices is None and {*labels} <= {"0", "1"} and (unknown or cells.levels):
+        return replace(cells, response=np.array(labels, float)[codes], levels=None)
+    if unknown:
+        raise ValueError(
+            f"The answer {listing(sorted(unknown))} is not among the fit's options, "
+            f"{listing(names, 12)}; recode it, or mark it missing."
+        )
+    return replace(
+        cells,
+        response=(found == names.get_indexer(fitted.key)[cells.item_index]) * 1.0,
+        levels=None,
+        choices=pd.Categorical.from_codes(found.astype(int), names),
+        key=fitted.key,
     )
 
 

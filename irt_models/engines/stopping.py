@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any, Literal
@@ -117,10 +117,17 @@ def _blocks(variable: xr.DataArray) -> list[np.ndarray]:
     return [free[block] for block in mixing.blocks((*shape, len(free)))]
 
 
+_RAGGED: dict[Hashable, str] = {
+    "threshold": "cut",
+    "option_slope": "option",
+    "option_intercept": "option",
+}
+
+
 def _free(variable: xr.DataArray) -> np.ndarray | slice:
-    """Leave out fixed items, cuts that an item lacks, and a correlation's constants."""
+    """Leave out fixed items, what an item lacks, and a correlation's constants."""
     held = "fixed" in variable.coords and variable.name in (*PARAMETERS, "threshold")
-    if held or (variable.name == "threshold" and "cut" in variable.dims):
+    if held or _RAGGED.get(variable.name) in variable.dims:
         free = variable.notnull().any(("chain", "draw"))
         return (free & ~variable["fixed"] if held else free).to_numpy().ravel()
     if variable.name == "loading":  # which is 0 off a bifactor's pattern

@@ -56,6 +56,11 @@ def read_anchors(
 
     A row with no parameter at all is left out. Raises ValueError at any other gap.
     """
+    if variant.family.reads_options:
+        raise ValueError(
+            f"Variant {variant.name!r} takes no table of known items; fit all the "
+            "answers together, or score newcomers on a saved fit."
+        )
     if (made_by := getattr(given, "attrs", {}).get("variant")) not in (
         None,
         variant.name,

@@ -56,6 +56,11 @@ def find_signs(
             f"reverse names item {listing(items[forward])}, whose fixed discrimination "
             "is positive; leave it out of one of them."
         )
+    if variant.family.lines:
+        raise ValueError(
+            f"reverse names item {names}, but each option of variant {variant.name!r} "
+            "has a slope of its own, with either sign; leave reverse out."
+        )
     if not variant.discriminates:
         raise ValueError(
             f"Item {names} runs against the others, and variant {variant.name!r} has "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,8 @@ def priors_for(
     variant: Variant, priors: Priors, structure: Structure, anchored: bool = False
 ) -> Priors:
     """The priors of a structured model. Raises ValueError if they cannot serve it."""
+    parts = [part for part, given in asdict(structure).items() if given]
+    variant.family.check_structure(parts, variant.name)
     if structure.has_loadings:
         _check_loadings(variant, priors, anchored)
     needed = {

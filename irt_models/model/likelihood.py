@@ -38,7 +38,8 @@ def log_likelihood(result: xr.DataTree) -> xr.Dataset:
     _check_room(result, 1, "The pointwise log-likelihood")
     fit = Fitted(result)
     fit.check_likelihood("use pm.compute_log_likelihood with the model.")
-    family, response = fit.problem.variant.family, fit.problem.cells.response
+    family = fit.problem.variant.family
+    response = family.outcomes(fit.problem.cells)
     return _per_cell(fit, lambda at: family.log_density(at, response), float)
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from irt_models.data.arrays import data_cells, naming_as_cells
 from irt_models.data.cells import DIMS, Cells
 from irt_models.data.options import Options
+from irt_models.data.unkeyed import read_options
 from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
 from irt_models.limits import check_observed_cells
@@ -115,7 +116,8 @@ class Problem:
             for name, variable in self.variables.items()
             if name != LUCK and "sigma" not in variable.arguments
         }
-        texts["difficulty"] += ", centred on the data" * self.priors.centre_on_data
+        if self.priors.centre_on_data and "difficulty" in texts:
+            texts["difficulty"] += ", centred on the data"
         first = [row.name for row in priors_in_use(self.variant, self.priors)]
         return dict.fromkeys(first, "") | texts
 
@@ -152,7 +154,8 @@ class Problem:
     @property
     def is_hierarchical(self) -> bool:
         """Whether there is a structure, fixed items, or priors that are learned."""
-        return bool(self.structure or self.pools or self.fixed)
+        spreads = [row.spread for row in self.variant.item_rows if row.spread]
+        return bool(self.structure or self.pools or self.fixed or spreads)
 
     @property
     def known(self) -> dict[str, np.ndarray]:
@@ -196,7 +199,7 @@ class Problem:
         family = self.variant.family
         made = {"partial_correlation": "ability_correlation"}
         for name, variable in self.variables.items():
-            reported = name if name in self.dims else next(iter(family.reported_dims))
+            reported = name if name in self.dims else family.reported_as(name)
             made |= dict.fromkeys({name, variable.sampled} - {reported}, reported)
         return {free: name for free, name in made.items() if name in self.dims}
 
@@ -339,9 +342,21 @@ def _cells_for(responses: Any, variant: Variant, structure: Structure) -> Cells:
         cells = responses
         if not isinstance(cells, Cells):
             covariates = {dim: structure.columns(dim) for dim in DIMS}
-            cells = data_cells(responses, Options(covariates=covariates))
+
+            def read(key: Any) -> Cells:
+                return data_cells(responses, Options(covariates=covariates, key=key))
+
+            cells = read_options(read) if variant.family.reads_options else read(None)
         if not cells.response.size:
             raise ValueError("Every response is missing; pass at least one answer.")
+        is_keyed = (
+            "key" in cells.item_data if cells.key is None else not cells.key_is_found
+        )
+        if variant.family.reads_options and structure.dimensions and not is_keyed:
+            raise ValueError(
+                "Without a key, nothing says which way each dimension points; read "
+                "the answers with key= (--key), or fit each dimension's items alone."
+            )
         return variant.family.on_scale(cells)
 
 

@@ -91,13 +91,15 @@ def declare(problem: Problem) -> Model:
         if np.array_equal(keys, np.arange(np.prod(cells.shape))):
             rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
         eta = pt.add(*(term.at(values, rows, columns) for term in problem.terms))
+        if family.lines:  # no term is an item's
+            eta = pt.broadcast_to(eta, np.broadcast_shapes(rows.shape, columns.shape))
         own = []
         for row in dict.fromkeys(family.own_parameters):
             x = values[row.name]
             elements = range(*problem.shape_of(row.dims[1:])) if x.ndim > 1 else ()
             own += [x[:, k] for k in elements] or [x]
         own = [pt.broadcast_to(x[columns], eta.shape).ravel() for x in own]
-        family.observe(pm, cells.response, eta.ravel(), *own, **problem.known)
+        family.observe(pm, family.outcomes(cells), eta.ravel(), *own, **problem.known)
     model.observed_RVs = _Observed(model.observed_RVs)
     # A variable's tag is kept when PyMC copies or transforms the model.
     model["response"].tag.irt_problem = problem
@@ -116,7 +118,8 @@ def problem_of(model: Model) -> Problem:
     model.observed_RVs = _Observed(dict.fromkeys(model.observed_RVs))
     # pm.observe keeps the tag, but may have put other responses in its place.
     observed = model.rvs_to_values.get(model["response"])
-    if not np.array_equal(getattr(observed, "data", ()), problem.cells.response):
+    outcomes = problem.variant.family.outcomes(problem.cells)
+    if not np.array_equal(getattr(observed, "data", ()), outcomes):
         raise ValueError(
             "The model's 'response' is no longer the data that it was built with; call "
             "build_model on the new responses."

@@ -63,7 +63,8 @@ def assemble(
         )
     if cells.choices is not None and cells.key is not None:
         options = {"all": cells.choices.categories.tolist(), "key": cells.key.tolist()}
-        settings["options"] = json.dumps(options)
+        found = {"found": True} if cells.key_is_found else {}
+        settings["options"] = json.dumps(options | found)
     if cells._logs:
         settings["logs"] = cells._logs
     # netCDF attributes hold text and numbers only.
@@ -191,6 +192,7 @@ def as_cells(observed: xr.Dataset, result: xr.DataTree) -> Cells:
         further["key"] = pd.Series(
             options["key"], observed.get_index("item"), name="key"
         )
+        further["key"].attrs["found"] = options.get("found", False)
     further["_logs"] = result.attrs.get("logs")
     return Cells(
         observed["respondent_index"].to_numpy(),

@@ -52,7 +52,9 @@ def simulate(
         Count the successes of a binary variant in so many trials.
     levels : int or list of int, optional
         The number of levels of an ordered variant, or each item's: by default as many
-        as ``threshold`` has, or else 4. Answers run from 0.
+        as ``threshold`` has, or else 4. Answers run from 0. For ``"nominal"``, that of
+        the options, among which the coordinate ``key`` names the right one: 0, or that
+        with the greatest ``option_slope`` if this is given.
     priors : Priors or str, optional
         What the true parameters are drawn from. ``centre_on_data`` is ignored, since
         there are no data yet.
@@ -86,10 +88,13 @@ def simulate(
     rng, shape = np.random.default_rng(seed), (n_respondents, n_items)
     data = list(map(_known, DIMS, (respondent_data, item_data), shape))
     model = get_variant(variant), get_priors(priors), get_structure(structure)
-    threshold = truth.get("threshold")
+    family = model[0].family
+    own = [x for x in family.reported_dims if x in truth and x not in family.summaries]
+    threshold = truth[own[0]] if own else None
     problem = _problem(*model, data, _trials(trials, shape), levels, threshold)
+    settable = [name for name in problem.dims if name not in family.summaries]
     for name in truth:
-        check_choice(f"{variant} parameter", name, problem.dims)
+        check_choice(f"{variant} parameter", name, settable)
     fixed = {
         name: _checked_truth(problem, name, given)
         for name, given in _aligned(truth, problem).items()
@@ -103,7 +108,9 @@ def simulate(
     if trials is not None:
         at["trials"] = _trials(trials, shape)
         coords["trials"] = DIMS, at["trials"]
-    responses = problem.variant.family.draw(at, rng)
+    if family.reads_options:
+        coords["key"] = "item", problem.constants["key"]
+    responses = problem.variant.family.draw_outcome(at, rng)
     if missing:
         responses[rng.random(responses.shape) < missing] = np.nan
     for dim, frame in zip(DIMS, data, strict=True):
@@ -214,6 +221,8 @@ def _checked_truth(problem: Problem, name: str, given: Any) -> np.ndarray:
             problem.coords["cut"].to_numpy() <= problem.constants["n_cuts"][:, None]
         )
         allowed += ", and NaN just where an item has no more levels"
+    elif "option" in problem.dims[name]:
+        valid |= np.isnan(values)
     elif name == "ability_correlation" and valid.all():
         valid &= (values == values.T) & (np.diag(values) == 1)
         valid &= np.linalg.eigvalsh(values).min() > 0

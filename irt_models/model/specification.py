@@ -33,9 +33,8 @@ def terms(variant: Variant, design: Design) -> Iterator[Term]:
     """
     n, m = len(design.group.codes), len(design.dimension.codes)
     i, j = np.arange(n), np.arange(m)
-    slope = (
-        Lookup(DISCRIMINATION.name, (m,), None, j) if variant.discriminates else None
-    )
+    of_items = variant.predictor_rows
+    slope = Lookup(DISCRIMINATION.name, (m,), None, j) if of_items[1:] else None
     if design.loads is not None:
         size = design.dimension.size
         for own in np.nonzero(design.loads)[1].reshape(m, -1).T:
@@ -50,7 +49,8 @@ def terms(variant: Variant, design: Design) -> Iterator[Term]:
     if cluster := design.cluster:
         where = i * cluster.size, cluster.codes, design.pairs
         yield Term(slope, Lookup(LUCK, design.pairs.shape, *where))
-    yield Term(Lookup(DIFFICULTY.name, (m,), None, j), None, -1)
+    if DIFFICULTY in of_items:
+        yield Term(Lookup(DIFFICULTY.name, (m,), None, j), None, -1)
     if group := design.group:
         shape = m, group.size - 1
         rows = np.where(group.codes, group.codes - 1, -m * group.size)
@@ -124,6 +124,9 @@ def item_variables(
                     (Part(centre.name),),
                 )
                 plain = replace(plain, prior=normal, mean=parts, on_line=True)
+            if row.spread:
+                yield _of(row.spread)
+                plain = replace(plain, spread=(Part(row.spread.name),), on_line=True)
             yield plain
             continue
         yield from map(_of, pools[row])

@@ -9,6 +9,7 @@ from irt_models.model.families.beta import Beta
 from irt_models.model.families.graded import Graded
 from irt_models.model.families.guessing import Guessing
 from irt_models.model.families.links import LOGIT, PROBIT
+from irt_models.model.families.nominal import Nominal
 from irt_models.model.families.partial_credit import PartialCredit
 from irt_models.model.parts.parameters import DIFFICULTY, DISCRIMINATION, Parameter
 
@@ -26,16 +27,20 @@ class Variant:
     slope: Parameter = DISCRIMINATION
 
     @property
+    def predictor_rows(self) -> tuple[Parameter, ...]:
+        """The parameters of an item in the predictor."""
+        rows = (DIFFICULTY, self.slope)[: 1 + self.discriminates]
+        return () if self.family.lines else rows
+
+    @property
     def item_rows(self) -> tuple[Parameter, ...]:
         """The parameters of an item: those of the predictor, then the family's own."""
-        slope = (self.slope,) if self.discriminates else ()
-        return (DIFFICULTY, *slope, *self.family.own_parameters)
+        return (*self.predictor_rows, *self.family.own_parameters)
 
     @property
     def item_parameters(self) -> tuple[str, ...]:
         """The names of the items' variables in a posterior."""
-        of_predictor = self.item_rows[: 1 + self.discriminates]
-        return (*(row.name for row in of_predictor), *self.family.reported_dims)
+        return (*(row.name for row in self.predictor_rows), *self.family.reported_dims)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -67,6 +72,7 @@ VARIANTS = {
         Variant("3pl", Guessing(LOGIT)),
         Variant("graded", Graded()),
         Variant("partial-credit", PartialCredit()),
+        Variant("nominal", Nominal()),
     )
 }
 

@@ -16,6 +16,7 @@ import xarray as xr
 from irt_models.data.arrays import as_cells, data_cells, naming_as_cells
 from irt_models.data.cells import OMITTED, Cells, oriented
 from irt_models.data.files import files_cells
+from irt_models.data.keys import scored_like
 from irt_models.data.layouts import row_names
 from irt_models.data.levels import are_words, level_codes
 from irt_models.data.logs.documents import fitted_names
@@ -33,6 +34,8 @@ def matched(bank: Bank, responses: Any) -> tuple[Cells, np.ndarray]:
     """The answers as cells of all the fit's items, and the items that were named."""
     cells, asked = read_answers(problem := bank.problem, responses)
     with naming_as_cells(responses):
+        if problem.variant.family.reads_options:
+            cells = scored_like(cells, problem.cells)
         cells = _as_positions(cells, problem)
         if problem.cells.trials is None:
             problem.variant.family.check_scale(cells)
@@ -157,7 +160,7 @@ def _read(
         covariates={"respondent": problem.structure.columns("respondent")},
     )
     if fitted.key is not None and options.key is options.levels is None:
-        return _read_by_key(partial(read, adjust=adjust), fitted, options)
+        return _read_by_key(partial(read, adjust=adjust), problem, options)
     if options.levels is not None or fitted.levels is None:
         return read(options, adjust)
     try:
@@ -169,8 +172,11 @@ def _read(
         raise
 
 
-def _read_by_key(read: Callable[..., Cells], fitted: Cells, options: Options) -> Cells:
+def _read_by_key(
+    read: Callable[..., Cells], problem: Problem, options: Options
+) -> Cells:
     """Options chosen, scored by the fit's key; or else right and wrong."""
+    fitted = problem.cells
     assert fitted.choices is not None
     offered = [label for label in fitted.choices.categories if label != OMITTED]
     if options.absent is None and OMITTED in fitted.choices.categories:
@@ -182,6 +188,8 @@ def _read_by_key(read: Callable[..., Cells], fitted: Cells, options: Options) ->
             if (cells := read(options)).response.max(initial=0) <= 1:
                 return cells
         raise
+    if problem.variant.family.reads_options:
+        return cells
     if cells.choices is not None and {*cells.choices} in ({"0"}, {"1"}, {"0", "1"}):
         raise ValueError(
             "Answers of only 0 and 1 may be options of this test, or wrong and right. "

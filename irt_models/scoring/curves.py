@@ -99,11 +99,12 @@ class Likelihood:
         trials = 1 if answers.trials is None else answers.trials
         size = len(self.asked)
         # Each distinct answer to an item has a slot, in arrays shaped (slot, item).
-        distinct = pd.factorize(answers.response + 1j * trials)[0]
+        outcomes = self.family.outcomes(answers)
+        distinct = pd.factorize(outcomes + 1j * trials)[0]
         kind, keys = pd.factorize(distinct * size + item)
         slot = pd.Series(keys).groupby(keys % size).cumcount().to_numpy()[kind]
         self.given = np.ones((2, slot.max(initial=0) + 1, size))
-        self.given[:, slot, item] = np.broadcast_arrays(answers.response, trials)
+        self.given[:, slot, item] = np.broadcast_arrays(outcomes, trials)
         owner = answers.respondent_index * np.int64(len(self.strands))
         owner += self.strands.of_item[answers.item_index]
         self.counts = sparse.csr_array(

@@ -251,7 +251,7 @@ def _lay_out(
         column.astype(np.uint32),
         len(examples),
         first_column,
-        _laid_out(side, family.encode(cells.response, **problem.known), order),
+        _laid_out(side, family.encode(family.outcomes(cells), **problem.known), order),
     )
     table = [
         [(weight, [_sources(*x, *example) for x in factors]) for weight, factors in row]

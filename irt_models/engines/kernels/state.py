@@ -168,14 +168,16 @@ class Space:
             real[name] = rng.uniform(*bounds, self.entries[name].shape)
         (scores, ease), level = self._scores, rng.uniform(-0.5, 0.5)
         real["ability"].T[:] += level + scores - scores.mean()
-        real["difficulty"] += level - ease
+        if "difficulty" in real:
+            real["difficulty"] += level - ease
         for name, variable in self.variables.items():
             for part in variable.mean:
                 real[part.name] *= 0
                 if part.matrix is None and part.codes is None:
                     real[part.name] += real[name].mean(axis=0)
             for part in variable.spread if variable.on_line else ():
-                real[part.name] += np.log(real[name].std(axis=0) + 0.3)
+                axis = 0 if real[part.name].ndim else None
+                real[part.name] += np.log(real[name].std(axis=axis) + 0.3)
         values = {
             name: self.variables[name].scale.from_real(x)
             * self.blank[SIGN, self.entries[name]]

@@ -30,7 +30,8 @@ class _Level:
     """A term with a respondent's side, which is a table of respondents by columns.
 
     Each of its ``entries`` has a ``respondent`` and a ``column``. Each item ``reads``
-    one column, or -1, and has the entry of its ``slope``.
+    one column, or -1, and has the entry of its ``slope``. Its row of ``slopes`` is
+    that, or else holds those of the family's lines.
     """
 
     def __init__(self, space: Space, term: Term, lookup: Lookup) -> None:
@@ -51,6 +52,8 @@ class _Level:
             self.slope = space.entries[term.item.name].flat[
                 term.item.positions(0, items)
             ]
+        lines = [space.columns(x.name) for x, _ in space.problem.variant.family.lines]
+        self.slopes = np.hstack(lines or [self.slope[:, np.newaxis]])
         self.columns = np.unique(self.reads[self.reads >= 0])
 
     def sets(self) -> list[np.ndarray]:
@@ -64,9 +67,11 @@ def ridges(space: Space) -> _Found:
     terms = space.problem.terms
     levels = [_Level(space, t, t.respondent) for t in terms if t.respondent]
     offsets = {t.item: t.weight for t in terms if t.item and not t.respondent}
-    (difficulty,) = (x for x in offsets if x.rows is None)
+    difficulty = next((x for x in offsets if x.rows is None), None)
+    raised = {x.name: 1.0 for _, x in space.problem.variant.family.lines}
+    raised |= {difficulty.name: offsets[difficulty]} if difficulty else {}
     for level in levels:
-        yield from _shifts(space, level, difficulty, offsets[difficulty])
+        yield from _shifts(space, level, raised)
         if level.variable.correlated:  # all of a respondent's abilities at once
             way: Any = ONE
             for part in level.variable.spread:
@@ -74,6 +79,7 @@ def ridges(space: Space) -> _Found:
                     way = space.value[space.entries[part.name]][level.column]
             yield Direction(changes(level.entries, way, move=level.respondent))
     for dif in (x for x in offsets if x is not difficulty):
+        assert difficulty
         yield from _of_dif(space, levels[0], dif, difficulty, offsets)
     for slope in dict.fromkeys(level.term.item for level in levels):
         yield from _of_one_slope(space, [x for x in levels if x.term.item is slope])
@@ -90,18 +96,19 @@ def _unless_held(space: Space, made: Changes, tried: bool = True) -> _Found:
         yield Trial(made.take(free), np.arange(0), bool(made.kind.any()))
 
 
-def _shifts(space: Space, level: _Level, offset: Lookup, weight: float) -> _Found:
-    """Raise a column, and the difficulty of the items that read it."""
-    entries, rate = space.entries[offset.name], -level.term.weight / weight
+def _shifts(space: Space, level: _Level, offsets: dict[str, float]) -> _Found:
+    """Raise a column, and the difficulty or intercepts of the items that read it."""
+    offset, entries = next(iter(offsets)), np.hstack([*map(space.columns, offsets)])
+    rate = -level.term.weight / offsets[offset]
     shifts = together(
         changes(level.entries, move=level.column),
-        changes(entries, space.value[level.slope], rate, move=level.reads),
+        changes(entries, space.value[level.slopes], rate, move=level.reads[:, None]),
     )
     if level.is_sparse:
         yield from _unless_held(space, shifts, tried=False)
         return
     own, of_items = (
-        Regression(space, x) for x in (level.variable, space.variables[offset.name])
+        Regression(space, x) for x in (level.variable, space.variables[offset])
     )
     for columns in level.sets():
         shift = shifts.take(np.isin(shifts.move, columns))
@@ -163,7 +170,7 @@ def _of_one_slope(space: Space, levels: list[_Level]) -> _Found:
             changes(first.entries, move=first.respondent * n_parts + parts[0]),
             changes(other.entries, weight=rate, move=other.respondent * n_parts + own),
         )
-    if not first.term.item:
+    if (first.slopes == ONE).all():
         return
     used = np.unique(part[ends[0]])
     for chosen in column_sets(len(used), len(used) > 1 and first.variable.correlated):
@@ -171,7 +178,7 @@ def _of_one_slope(space: Space, levels: list[_Level]) -> _Found:
             x.entries[np.isin(p, used[chosen])]
             for x, p in zip(levels, parts, strict=True)
         ]
-        slopes = first.slope[read & np.isin(part[first.reads], used[chosen])]
+        slopes = first.slopes[read & np.isin(part[first.reads], used[chosen])].ravel()
         made = (
             _scaled(space, np.concatenate(grown), GROW),
             _scaled(space, slopes, SHRINK),
@@ -188,7 +195,10 @@ def _of_one_slope(space: Space, levels: list[_Level]) -> _Found:
             within = (
                 changes(other.entries, other.entries, 1.0, GROW, other.column),
                 changes(other.entries, beside, rate, GROW, other.column),
-                _times(space, first.slope, SHRINK)._replace(move=other.reads),
+                *(
+                    _times(space, x, SHRINK)._replace(move=other.reads)
+                    for x in first.slopes.T
+                ),
             )
             yield from _unless_held(space, together(*within), tried=False)
 

@@ -89,6 +89,7 @@ class BlockedMetropolis(BlockedStep):
         self, point: dict[str, np.ndarray]
     ) -> tuple[dict[str, np.ndarray], list[dict]]:
         """Run one sweep from ``point``."""
+        is_first = self._chain is None
         if self._chain is None:
             self._chain = self._start_chain(self.rng)
             self._warm_up = self._chain.warm_up(DEFAULT_TUNE, batch=1)
@@ -99,8 +100,10 @@ class BlockedMetropolis(BlockedStep):
             for name, value in self._values.items()
         }
         real = chain.state[REAL].copy()
-        for key, own in entries.items():
-            real[own] = point[key].ravel()
+        # From PyMC's start, slopes of either sign may run into their mirror mode.
+        if not (is_first and self.tune and self._problem.variant.family.lines):
+            for key, own in entries.items():
+                real[own] = point[key].ravel()
         if not np.array_equal(real, chain.state[REAL]):
             chain.state[:] = space.state_of(real, self.rng)
 

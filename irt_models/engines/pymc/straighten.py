@@ -119,6 +119,12 @@ def _straighten(new: dict[Any, Any], model: Model, problem: Problem) -> Any:
         slope = now(size.name)
 
     ability = _reflect(new[value_of["ability"]].T, n).T
+    if lines := problem.variant.family.lines:
+        # Slopes of either sign have a mirror mode, which chains must start far from.
+        scores = problem.probit_scores("respondent")
+        ability = (ability.T + 2 * (scores - scores.mean())).T
+        if (first := lines[0][0]).name in value_of:
+            new[value_of[first.name]] += max(first.start)
     if answers.sum() < _ANSWERS_THAT_FIX_AN_ABILITY * n * dimension.size:
         x = problem.variables["ability"]
         if x.correlated and "partial_correlation" in value_of:
@@ -136,11 +142,16 @@ def _straighten(new: dict[Any, Any], model: Model, problem: Problem) -> Any:
         ability *= pt.exp(log_scale)
         log_jacobian += n * dimension.size * log_scale
     new[value_of["ability"]] = ability
-    if has_ridges:
-        shift = slope * ability.mean(axis=0).reshape((-1,))[dimension.codes]
+    level = ability.mean(axis=0).reshape((-1,))[dimension.codes]
+    if has_ridges and "difficulty" in value_of:
+        shift = slope * level
         if "loading" in problem.variables:
             shift = now("loading") @ ability.mean(axis=0)
         new[value_of["difficulty"]] += shift * from_data.get("difficulty", 1)
+    for rise, intercept in lines:
+        if intercept.name in value_of:
+            shift = (now(rise.name).T * level).T * from_data.get(intercept.name, 1)
+            new[value_of[intercept.name]] -= shift
     return log_jacobian
 
 

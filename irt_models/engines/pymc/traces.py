@@ -118,7 +118,8 @@ def read_trace(
             "one 'chain' and one 'draw'."
         )
     observed = groups.get("observed_data", xr.DataTree()).get("response")
-    if observed is not None and not np.array_equal(observed, problem.cells.response):
+    outcomes = problem.variant.family.outcomes(problem.cells)
+    if observed is not None and not np.array_equal(observed, outcomes):
         raise ValueError(f"The trace is of other responses than the model; {_ADVICE}")
     stats = groups.get("sample_stats", xr.DataTree()).to_dataset()
     posterior = _in_the_models_order(posterior, model)

@@ -79,6 +79,18 @@ class Family(ABC):
     n_encoded: ClassVar[int] = 1
     #: Whether ``cell_terms`` is accurate to about 1e-6 in single precision.
     single_precision: ClassVar[bool] = False
+    #: Whether its outcomes are the options chosen, which a key scores as responses.
+    reads_options: ClassVar[bool] = False
+    #: Reported variables that only describe the others, and so cannot be set.
+    summaries: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def lines(self) -> tuple[tuple[Parameter, Parameter], ...]:
+        """Own parameters that enter as slope * predictor + intercept.
+
+        With any, the predictor has no discrimination and no difficulty.
+        """
+        return ()
 
     @property
     def own_parameters(self) -> tuple[Parameter, ...]:
@@ -151,6 +163,17 @@ class Family(ABC):
         """Raise ValueError unless the responses as a whole can be fitted."""
         self.check(cells, variant)
 
+    def check_structure(self, parts: Sequence[str], variant: str) -> None:  # noqa: B027
+        """Raise ValueError at a part of a structure that has no meaning here."""
+
+    def outcomes(self, cells: Cells) -> np.ndarray:
+        """What ``observe``, ``encode`` and ``log_density`` take as the responses."""
+        return cells.response
+
+    def for_refits(self, cells: Cells) -> Cells:
+        """Cells such that a fit of some can give the outcomes of the others."""
+        return cells
+
     def uninformative_items(self, cells: Cells) -> np.ndarray:
         """Which items to leave out of the likelihood."""
         return np.zeros(len(cells.items), dtype=bool)
@@ -161,6 +184,10 @@ class Family(ABC):
     def reported_dims(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of its variables in a posterior."""
         return {row.name: row.dims for row in self.own_parameters}
+
+    def reported_as(self, name: str) -> str:
+        """The variable that stands for an own parameter which is not reported."""
+        return next(iter(self.reported_dims))
 
     @property
     def coords(self) -> dict[str, np.ndarray]:
@@ -208,6 +235,12 @@ class Family(ABC):
     @abstractmethod
     def draw(self, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
         """Draw a response for each combination of the parameters."""
+
+    def draw_outcome(
+        self, parameters: Parameters, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The same, as it would stand in the data."""
+        return self.draw(parameters, rng)
 
     # For a caller who has the mean at hand, which may save the family its work.
 

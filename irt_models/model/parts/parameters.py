@@ -41,6 +41,7 @@ class Parameter:
     Chains start within ``start`` on the real line, around any guess from the data.
     Learned priors are normal on that line: ``pooled`` has the mu and sigma of the
     normal prior of their mean, and the sigma of the half-normal one of their spread.
+    Otherwise any ``spread`` multiplies the sigma of ``prior``.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Parameter:
     scale: Scale = REAL
     start: tuple[float, float] = (-1, 1)
     pooled: tuple[float, float, float] = (0, 2, 2.5)
+    spread: Parameter | None = None
 
 
 ABILITY = Parameter("ability", ("respondent",), Prior("Normal"))

@@ -166,7 +166,10 @@ def test_every_variant_has_tables_and_checks(simulated_fit):
     assert recovery.loc["ability", "coverage"] > 0.75
     table = item_table(result)
     of_items = {name for name in recovery.index if "item" in truth[name].dims}
-    assert of_items <= {c.removesuffix("_1") for c in table}
+    shown = {c.removesuffix("_1") for c in table}
+    if "option" in truth.dims:
+        shown |= {f"option_{c}" for c in diagnostics.option_table(result)}
+    assert of_items <= shown
     assert table[["information", "fit_p_value"]].notna().all(axis=None)
     misfit = diagnostics.respondent_fit(result)["misfit"]
     assert misfit.sum() <= stats.binom.isf(0.001, len(misfit), 0.05)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from irt_models import Prior, Priors, Structure, get_priors
+from irt_models import Prior, Priors, Structure, as_cells, get_priors
 from irt_models.data.cells import Cells
 from irt_models.model.parts.parameters import POSITIVE
 from irt_models.model.prior_draws import draw_prior
@@ -52,6 +52,16 @@ def wide(name, **changes):
         problem = replace(problem, variant=variant, constants=constants)
         problem.cells.response[:] = 1 + problem.cells.respondent_index % 2
     return replace(problem, **changes)
+
+
+def nominal(**parts):
+    """Items with four, three and two options, and keys in different places."""
+    chosen = (np.arange(6)[:, None] + np.arange(6)) % np.array([4, 3, 2] * 2)
+    cells = as_cells(chosen, key=[2, 0, 1, 0, 2, 0])
+    cells.item_data[["topic", "text"]] = np.c_[[0, 0, 0, 1, 1, 1], [0, 1, 2] * 2]
+    cells.respondent_data["school"] = [0, 1] * 3
+    cells.key.attrs["offered"] = np.arange(4) < np.array([[4], [3], [2]] * 2)
+    return make_problem(cells, "nominal", None, Structure(**parts))
 
 
 def turned(problem):
@@ -141,6 +151,10 @@ PROBLEMS = {
     "anchors": lambda: anchored(turned(wide("learned", structure=GROUPS)), [1, 4]),
     "anchors, all parts": lambda: anchored(wide("all parts"), [0, 2, 5]),
     "all items fixed": lambda: anchored(wide("graded"), range(6)),
+    "nominal": nominal,
+    "nominal, all parts": lambda: nominal(
+        dimensions="topic", clusters="text", groups="school"
+    ),
     "factors": lambda: as_a(Factors, plain("2pl", Priors())),
     "bifactor": lambda: as_a(Bifactor, plain("2pl", Priors())),
 }

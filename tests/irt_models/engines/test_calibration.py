@@ -82,7 +82,7 @@ def drift(problem, engine=MetropolisChain, n_replicates=1500, n_sweeps=12):
     changes = []
     for _ in range(n_replicates):
         values = draw_prior(problem, rng)
-        y = family.draw(at_cells(problem, values), rng)
+        y = family.draw_outcome(at_cells(problem, values), rng)
         encoded = family.encode(y, **problem.known)
         for side in sides + [side for side, _ in chain.sweep.directions]:
             side.cells.response[:, : len(side.order)] = encoded[:, side.order]
