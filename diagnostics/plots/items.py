@@ -262,7 +262,9 @@ def _plot_precision(
         curves = measure(information_curves(fit, grid, own, code))
         means += [curves.mean(axis=0)] * bool(len(own))
         label = f"{len(own):,} items"
-        if design.dimension:
+        if design.rotates:
+            label = f"factor {titles[code]}"
+        elif design.dimension:
             label += f" of {titles[code]}"
         elif len(curves) > 1:
             label += f", with {prob:.0%} band"

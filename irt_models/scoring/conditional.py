@@ -121,8 +121,10 @@ def draw_latents(
     ability, averaged = np.empty((length, *prior.mean.shape[1:])), len(prior.mean) == 1
     draw = _sample if ability.shape[-1] > 1 or bank.luck else _invert
     pairs, lucks = [], []
-    for start in range(0, ability.shape[1], _BLOCK):
-        rows = slice(start, start + _BLOCK)
+    # A block's members get each other's strands, and with loadings each item is one.
+    n_together = 1 if bank.fit.has_loadings else _BLOCK
+    for start in range(0, ability.shape[1], n_together):
+        rows = slice(start, start + n_together)
         block, belief = some_respondents(answers, rows), prior.part(slice(None), rows)
         likelihood, n = Likelihood(bank, block), len(block.respondents)
         strands = likelihood.strands

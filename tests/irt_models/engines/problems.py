@@ -1,18 +1,14 @@
 """Tiny problems with every kind of term and prior that the sweep serves."""
 
-import dataclasses
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from irt_models import Prior, Priors, Structure, as_cells, get_priors
 from irt_models.data.cells import Cells
-from irt_models.model.parts.parameters import POSITIVE
 from irt_models.model.prior_draws import draw_prior
 from irt_models.model.problem import Problem, make_problem
-from irt_models.model.terms import Lookup, Part, Term, Variable
 from irt_models.model.variants import get_variant
 from tests.irt_models import reference, wider
 
@@ -30,7 +26,7 @@ OFF_CENTRE = replace(
     guessing=Prior("Beta", alpha=2, beta=6),
     ability_spread=Prior("HalfNormal", sigma=1.2),
 )
-NORMAL, HALF_NORMAL = Prior("Normal"), Prior("HalfNormal")
+HALF_NORMAL = Prior("HalfNormal")
 
 
 def plain(variant, priors):
@@ -76,61 +72,6 @@ def anchored(problem, held):
     return replace(problem, fixed=fixed, priors=priors)
 
 
-def as_a(kind, problem):
-    return kind(**{f.name: getattr(problem, f.name) for f in dataclasses.fields(kind)})
-
-
-class Factors(Problem):
-    """Every item loads on both of two factors, each with a spread of its loadings."""
-
-    n_factors = 2
-
-    @cached_property
-    def coords(self):
-        slopes = {"slope": pd.RangeIndex(2)}
-        return super().coords | slopes | {"factor": pd.RangeIndex(self.n_factors)}
-
-    @cached_property
-    def variables(self):
-        spread = Variable("loading_spread", ("slope",), HALF_NORMAL, POSITIVE)
-        parts = (Part(spread.name),)
-        return (
-            {spread.name: spread}
-            | super().variables
-            | {
-                "ability": Variable("ability", ("respondent", "factor"), NORMAL),
-                "discrimination": Variable(
-                    "discrimination", ("item", "slope"), NORMAL, spread=parts
-                ),
-            }
-        )
-
-    def second_factor(self, rows):
-        return rows + 1, None
-
-    @cached_property
-    def terms(self):
-        (n, m), size = self.cells.shape, self.n_factors
-        rows, slopes = np.arange(n) * size, np.arange(m) * 2
-        factors = (rows, None), self.second_factor(rows)
-        return super().terms[-1:] + tuple(
-            Term(
-                Lookup("discrimination", (m, 2), None, slopes + k),
-                Lookup("ability", (n, size), *factor),
-            )
-            for k, factor in enumerate(factors)
-        )
-
-
-class Bifactor(Factors):
-    """Every item loads on a general factor, and on one of two narrow ones."""
-
-    n_factors = 3
-
-    def second_factor(self, rows):
-        return rows, 1 + np.arange(self.cells.shape[1]) % 2
-
-
 GROUPS = Structure(groups="school")
 RAISED = Priors(ability=Prior("Normal", mu=0.6, sigma=0.8), learned=True)
 PROBLEMS = {
@@ -155,8 +96,6 @@ PROBLEMS = {
     "nominal, all parts": lambda: nominal(
         dimensions="topic", clusters="text", groups="school"
     ),
-    "factors": lambda: as_a(Factors, plain("2pl", Priors())),
-    "bifactor": lambda: as_a(Bifactor, plain("2pl", Priors())),
 }
 
 

@@ -113,7 +113,7 @@ def test_a_saved_fit_keeps_its_model_and_all_that_was_known(tmp_path):
     result = quick_fit(given, "2pl", structure=structure, priors="learned", draws=20)
     irt_models.save(result, tmp_path / "fit.nc")
     loaded = irt_models.load(tmp_path / "fit.nc")
-    assert loaded.attrs["format_version"] == 2
+    assert loaded.attrs["format_version"] == 3
     xr.testing.assert_equal(loaded, result)
     problem, kept = fitted_problem(loaded), observed_cells(loaded)
     assert (problem.structure, kept.levels) == (structure, ("no", "yes"))
