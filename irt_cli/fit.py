@@ -21,11 +21,21 @@ from irt_cli.options import (
     sampling_options,
 )
 from irt_cli.output import Output, counted, exit_status, reading_notes, records
-from irt_models.interface import Fitted, choose_engine, get_variant, read_options
+from irt_models.interface import (
+    Fitted,
+    choose_engine,
+    get_variant,
+    is_panel,
+    read_options,
+)
 from irt_models.io import check_output_path, check_table_path, write_table
 
 _EXPORTS = {
-    "leaderboard": lambda result: leaderboards(all_standings(Fitted(result))),
+    "leaderboard": lambda result: (
+        diagnostics.leaderboard(result)
+        if is_panel(result)
+        else leaderboards(all_standings(Fitted(result)))
+    ),
     "items": diagnostics.item_table,
     "effects": diagnostics.effect_table,
     "group_table": diagnostics.group_table,
@@ -126,8 +136,14 @@ def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
     path = _saved_fit(path)
     _check_outputs([path], options)
     result = irt_models.load(path)
-    fit = Fitted(result)
-    _check_exports(fit.problem.structure, fit.has_item_draws, options)
+    if not is_panel(result):
+        fit = Fitted(result)
+        _check_exports(fit.problem.structure, fit.has_item_draws, options)
+    elif asked := sorted(given(options, *_EXPORTS).keys() - {"leaderboard"}):
+        raise ValueError(
+            f"A fit to votes without labels has only a leaderboard; leave "
+            f"--{asked[0].replace('_', '-')} out."
+        )
     with output.working("Checking the model and drawing the plots"):
         convergence = diagnostics.check_convergence(result)
         diagnostics.write_report(

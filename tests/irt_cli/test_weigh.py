@@ -169,6 +169,16 @@ def test_votes_need_no_labels(cli, table, write, tmp_path, is_long, n_labels):
     assert printed.values[:, -2:] == pytest.approx(labels.values, abs=1e-3)
 
 
+def test_a_saved_panel_is_reported_again(cli, table, write, tmp_path):
+    out, page, board = (tmp_path / name for name in ("out", "page.html", "board.csv"))
+    cli("weigh", write(table[MODELS].to_csv(index=False)), "--out", out, "--seed", 0)
+    run = cli("report", out, "--out", page, "--items", board, status=2)
+    assert "leave --items out" in run.stderr
+    cli("report", out, "--out", page, "--leaderboard", board)
+    assert "Items most in doubt" in page.read_text("utf-8")
+    assert sorted(pd.read_csv(board)["respondent"]) == sorted(MODELS)
+
+
 def test_without_a_target_unclear_tables_are_asked_about(cli, table, write, tmp_path):
     def refusal(*columns):
         path = write(table[[*columns]].to_csv(index=False))
