@@ -52,12 +52,11 @@ def plot_loadings(
     columns = style.labels(table.columns, 14)
     is_long = k * max(map(len, columns)) > 40
     ax.set_xticks(range(k), columns, fontsize=9, rotation=90 * is_long)
-    ax.set(xlabel="Factor", ylabel=f"{m:,} items, by their main factor")
+    ax.set(xlabel="Standardised loading on each factor", ylabel=f"{m:,} items, by their main factor")
     if m <= _MOST_WRITTEN and k <= _MOST_COLUMNS_WRITTEN:
         for row, column in np.argwhere(abs(values) >= _FAINT):
             x = values[row, column]
             colour = "white" if abs(x) > 0.6 else "black"
             ax.text(column, row, f"{x:.2f}", ha="center", va="center", c=colour, size=8)
-    bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02, ticks=[-1, 0, 1])
-    bar.set_label("Standardised loading")
+    ax.figure.colorbar(image, ax=ax, shrink=0.6, pad=0.02, ticks=[-1, 0, 1])
     return ax

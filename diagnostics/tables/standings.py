@@ -142,6 +142,8 @@ class Standings:
         given, flags = describe_answers(fit.problem, cells, "respondent")
         if self.by == "ability":
             table = self.in_ability.assign(**given)
+            if fit.problem.design.rotates:  # no items are a factor's own
+                table["score"] = np.nan
             flags["outscored"] = self.outscored
         else:
             beside = {"ability": self.ability} if self.has_ability else {}

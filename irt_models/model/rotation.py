@@ -48,7 +48,9 @@ class Alignment:
         if self._design.rotates:
             pivot = pivot @ varimax(pivot)
             pivot = pivot[:, np.argsort(-(pivot**2).sum(axis=0))]
-        return pivot * np.where(pivot.sum(axis=0) < 0, -1, 1)
+        # A bifactor's dimensions all point as its total score does.
+        signs = 1 if self._design.rotates else self._problem.signs[:, None]
+        return pivot * np.where((signs * pivot).sum(axis=0) < 0, -1, 1)
 
 
 def nearest_turn(
