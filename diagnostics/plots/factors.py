@@ -52,7 +52,10 @@ def plot_loadings(
     columns = style.labels(table.columns, 14)
     is_long = k * max(map(len, columns)) > 40
     ax.set_xticks(range(k), columns, fontsize=9, rotation=90 * is_long)
-    ax.set(xlabel="Standardised loading on each factor", ylabel=f"{m:,} items, by their main factor")
+    ax.set(
+        xlabel="Standardised loading on each factor",
+        ylabel=f"{m:,} items, by their main factor",
+    )
     if m <= _MOST_WRITTEN and k <= _MOST_COLUMNS_WRITTEN:
         for row, column in np.argwhere(abs(values) >= _FAINT):
             x = values[row, column]
