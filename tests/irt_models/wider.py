@@ -40,6 +40,7 @@ CASES = {
     "factors": ("2pl", {"factors": 2, "ability_on": "age"}, None, {}),
     "bifactor": ("2pl", {"bifactor": "topic"}, None, {}),
     "learned": ("2pl", {}, "learned", {}),
+    "default guessing": ("3pl", {}, None, {"trials": 3}),
     "learned guessing": ("3pno", {}, "learned", {"trials": 3}),
     "crossed": ("2pl", {"dimensions": "topic", "clusters": "form"}, SPREAD, {}),
     "all parts": ("2pl", EVERYTHING, None, {}),

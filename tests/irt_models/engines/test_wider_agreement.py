@@ -42,7 +42,7 @@ def unturned(posterior):
     [
         *("trials", "graded", "partial credit", "dimensions", "clusters", "dif"),
         *("difficulty_on", "ability_on", "groups", "nested_in", "learned"),
-        *("all parts, fixed slopes", "factors", "bifactor", "learned guessing"),
+        *("all parts, fixed slopes", "factors", "bifactor", "default guessing"),
     ],
 )
 def test_the_tuned_sampler_agrees_with_nuts(name):
