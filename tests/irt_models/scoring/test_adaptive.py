@@ -121,7 +121,8 @@ def test_the_linear_model_equals_dense_conditioning(known_fit):
     rng, seen = np.random.default_rng(0), np.array([0, 1, 2, 5, 6])
     slope, noise, weights = rng.uniform(0.2, 1, (3, 12))
     patterns, prior = rng.normal(size=(3, 12)), np.array([[1, 0.5], [0.5, 2]])
-    linear = Linear(design, slope, noise, patterns, seen, prior, 0.7)
+    directions = np.eye(2)[items["topic"]]
+    linear = Linear(design, directions, slope, noise, patterns, seen, prior, 0.7)
 
     together = design.cluster.codes[:, None] == design.cluster.codes
     met = prior[np.ix_(items["topic"], items["topic"])] + 0.49 * together
