@@ -94,16 +94,17 @@ class Likelihood:
     def __init__(self, problem: Problem, draws: Parameters, cells: Cells) -> None:
         self._problem, self._cells = problem, cells
         self._outcomes = problem.variant.family.outcomes(cells)
-        n_draws, of_items = len(draws["ability"]), problem.variant.item_parameters
+        n_draws = len(draws["ability"])
         self._step = max(CHUNK_VALUES // n_draws, 1)
         # Each parameter's draws lie together.
         self._items = {
             name: np.asfortranarray(x) for name, x in problem.at_items(draws).items()
         }
+        of_items = {*self._items, *problem.variant.family.reported_dims}
         self._draws = {
             name: np.asfortranarray(x)
             for name, x in draws.items()
-            if name not in of_items or name == "loading"
+            if name not in of_items
         }
         self._new_luck = None
         if "cluster_spread" in draws:

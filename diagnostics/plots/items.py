@@ -258,7 +258,7 @@ def _plot_precision(
     grid, ax = ability_grid(ability), style.one_axes(ax, (7, 3.6))
     titles, means = style.labels(fit.dimensions, 20), []
     for code in shown:
-        own = chosen[fit.directions[chosen, code] != 0]
+        own = chosen[fit.items_of(fit.dimensions[code])[chosen]]
         curves = measure(information_curves(fit, grid, own, code))
         means += [curves.mean(axis=0)] * bool(len(own))
         label = f"{len(own):,} items"

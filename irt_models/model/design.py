@@ -121,7 +121,7 @@ def make_design(structure: Structure, cells: Cells) -> Design:
     cluster = _factor(cells, "item", structure.clusters)
     group = _factor(cells, "respondent", structure.dif)
     if dimension:
-        _check_dimensions(dimension, structure, cells)
+        _check_dimensions(dimension, structure.dimensions, cells)
     loads = None
     if structure.has_loadings:
         find = _factors if structure.factors else _bifactor
@@ -178,17 +178,11 @@ def _factors(structure: Structure, cells: Cells) -> tuple[pd.Index, np.ndarray]:
 
 def _bifactor(structure: Structure, cells: Cells) -> tuple[pd.Index, np.ndarray]:
     narrow, name = _factor(cells, "item", structure.bifactor), structure.bifactor
-    _check_count(narrow, name, "dimensions", MAX_DIMENSIONS)
+    _check_dimensions(narrow, name, cells)
     if GENERAL in narrow.names:
         raise ValueError(
             f"Column {name!r} has the value {GENERAL!r}, which names the dimension of "
             "all the items; rename that value."
-        )
-    if (lone := np.bincount(narrow.codes)[narrow.codes] < 2).any():
-        raise ValueError(
-            f"Column {name!r} gives {listing(narrow.names[narrow.codes[lone]])} only "
-            f"one item ({listing(cells.items[lone])}), whose noise cannot be told from "
-            "a narrow ability; merge it with another value."
         )
     names = pd.Index([GENERAL, *map(str, narrow.names)], dtype=object)
     own = narrow.codes[:, None] == np.arange(narrow.size)
@@ -231,11 +225,11 @@ def _check_count(factor: Factor, name: str | None, what: str, limit: int) -> Non
         )
 
 
-def _check_dimensions(dimension: Factor, structure: Structure, cells: Cells) -> None:
-    _check_count(dimension, structure.dimensions, "dimensions", MAX_DIMENSIONS)
+def _check_dimensions(dimension: Factor, name: str | None, cells: Cells) -> None:
+    _check_count(dimension, name, "dimensions", MAX_DIMENSIONS)
     if (lone := np.bincount(dimension.codes)[dimension.codes] < 2).any():
         raise ValueError(
-            f"Column {structure.dimensions!r} gives dimension "
+            f"Column {name!r} gives dimension "
             f"{listing(dimension.names[dimension.codes[lone]])} only one item "
             f"({listing(cells.items[lone])}), whose noise cannot be told from its "
             "ability; merge it with another dimension, or use clusters."

@@ -153,9 +153,10 @@ class Fitted:
         dimension = self.problem.design.dimension
         return np.eye(dimension.size)[dimension.codes]
 
-    def ability_for(self, rows: Any, columns: Any) -> np.ndarray:
+    def ability_for(self, rows: Any, columns: Any) -> Any:
         """The estimated abilities of some respondents, as some items measure them."""
-        return (self.abilities[rows] * self.directions[columns]).sum(axis=-1)
+        each = zip(self.abilities.T, self.directions.T, strict=True)
+        return sum(ability[rows] * share[columns] for ability, share in each)
 
     # Edits to the PyMC model that was sampled
 

@@ -331,8 +331,9 @@ def make_problem(
     problem = replace(problem, cells=cells, priors=resolved, structure=structure)
     problem.links.mention("No table compares them; common items would link them.")
     held = np.sign(np.nan_to_num(problem.fixed.get("discrimination", 1 * problem.held)))
-    given_as = problem.variant, problem.links, problem.bounds
-    signs = find_signs(reverse, cells, *given_as, held)
+    signs = find_signs(
+        reverse, cells, problem.variant, problem.links, problem.bounds, held
+    )
     return replace(problem, signs=signs)
 
 
