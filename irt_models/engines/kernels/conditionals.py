@@ -12,6 +12,7 @@ blocks would leave lanes empty, so their sums run *abreast*: a block in each lan
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -274,6 +275,9 @@ class Group:
         side, n_linear = self.side, len(self.side.weights)
         kinds = [DOUBLE] + [self.table.kind] * n_shaping
         sums = [Variable(lanes.constant(0, kind).in_lanes()) for kind in kinds]
+        # The product of the cells' factors, which would underflow as one number.
+        mantissa = Variable(lanes.constant(1, self.table.kind).in_lanes())
+        power = Variable(lanes.constant(0, lanes.INT32).in_lanes())
         for shared, encoded, is_cell in runs:
             live = functools.partial(where, is_cell, if_false=0)
             rows, mine = iter(shared), iter(block[n_linear:])
@@ -282,12 +286,18 @@ class Group:
             eta = sum(addends, next(rows) if side.has_rest else addends.pop(0))
             own = [next(mine if owned else rows) for owned in side.owns]
             terms = side.family.cell_terms(xp, encoded, eta, *own)
+            value = live(terms.value)
+            if terms.factor is not None:
+                factor = where(is_cell, terms.factor, 1)
+                mantissa.value, more = xp.frexp(mantissa.value * factor)
+                power.value += more
+                value += 0 * factor  # which keeps a NaN
             # For each of the block's numbers, what it moves and how fast.
             paths = [(0, side.rise(k, block) * w) for k, w in enumerate(weights)]
             paths += [(k + 1, 1) for k, owned in enumerate(side.owns) if owned]
             # The chain rule. Information is sum(w J J'), which is never indefinite.
             chained = Terms(
-                live(terms.value).to(DOUBLE),
+                value.to(DOUBLE),
                 [live(terms.gradient[a]) * da for a, da in paths],
                 [
                     [
@@ -299,6 +309,8 @@ class Group:
             )
             for total, x in zip(sums, chained.flat(), strict=True):
                 total.value += x
+        sums[0].value += xp.log(mantissa.value).to(DOUBLE)
+        sums[0].value += power.value.to(DOUBLE) * math.log(2)
         return [total.value for total in sums]
 
     def for_each(self, values: Values, use: Callable[[Value, int, Value], Any]) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-LANES = 32
+LANES = 16
 SINGLE, DOUBLE, INT32, INT64 = (
     ir.FloatType(),
     ir.DoubleType(),

@@ -81,16 +81,21 @@ def expit(x: Value) -> Value:
     return 1 / (1 + exp(-x))
 
 
-def log(x: Value) -> Value:
-    """log(x) for a positive, normal float; NaN for NaN and infinity."""
+def frexp(x: Value) -> tuple[Value, Value]:
+    """A positive, normal float as a mantissa within sqrt(2) of 1, and a power of 2."""
     form = _FORMATS[x.kind]
-    # Split x into a power of 2 and a mantissa between sqrt(1/2) and sqrt(2).
     lowest = lanes.constant(math.sqrt(0.5), x.kind).view(form.integer)
     power = (x.view(form.integer) - lowest) >> form.mantissa_bits
     mantissa = (x.view(form.integer) - (power << form.mantissa_bits)).view(x.kind)
+    return mantissa, power.to(lanes.INT32)
+
+
+def log(x: Value) -> Value:
+    """log(x) for a positive, normal float; NaN for NaN and infinity."""
+    mantissa, power = frexp(x)
     s = (mantissa - 1) / (mantissa + 1)
-    series = _polynomial(_log_series, (0, 0.0295), form.log_degree, s * s)
-    return s * series + (power.to(lanes.INT32).to(x.kind) * _LN2 + 0 * x)
+    series = _polynomial(_log_series, (0, 0.0295), _FORMATS[x.kind].log_degree, s * s)
+    return s * series + (power.to(x.kind) * _LN2 + 0 * x)
 
 
 def _log_series(square: np.ndarray) -> np.ndarray:

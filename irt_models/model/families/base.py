@@ -24,12 +24,14 @@ class CellTerms(NamedTuple):
     of the family's own parameters, taken on the real line.
 
     ``information`` is the lower triangle, by rows, of a positive semi-definite matrix.
-    It and ``gradient`` only shape the proposals; ``value`` decides the posterior.
+    It and ``gradient`` only shape the proposals. The log-likelihood is ``value`` plus
+    the log of any ``factor``: those are multiplied, so that one log serves many cells.
     """
 
     value: Any
     gradient: Sequence[Any]
     information: Sequence[Sequence[Any]]
+    factor: Any = None
 
 
 class Words(NamedTuple):

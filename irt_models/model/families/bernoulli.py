@@ -107,8 +107,8 @@ class Bernoulli(Family):
         unlikely = z < 0
         chance = xp.where(unlikely, q, 1 - e * q)
         ratio = xp.where(unlikely, d, e * d) / chance
-        value = xp.log(chance) + xp.where(unlikely, log_e, 0)
-        return CellTerms(value, [sign * ratio], [[self.link.curvature(z, ratio)]])
+        value, curvature = xp.where(unlikely, log_e, 0), self.link.curvature(z, ratio)
+        return CellTerms(value, [sign * ratio], [[curvature]], chance)
 
     @property
     def noise_scale(self) -> float:
@@ -200,7 +200,8 @@ class Binomial(Family):
         self, xp: Any, encoded: Sequence[Any], eta: Any, *own: Any
     ) -> CellTerms:
         one = xp.full_like(eta, 1)
-        wrong, right = (self.base.cell_terms(xp, [s], eta, *own) for s in (-one, one))
+        both = (self.base.cell_terms(xp, [s], eta, *own) for s in (-one, one))
+        wrong, right = ((x.value + xp.log(x.factor), *x[1:3]) for x in both)
 
         def counted(of_wrong: Any, of_right: Any) -> Any:
             if isinstance(of_wrong, list):

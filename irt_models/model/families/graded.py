@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from irt_models.model.families.base import CellTerms, Parameters
-from irt_models.model.families.ordered import FAR, Ordered, offsets
+from irt_models.model.families.ordered import FAR, Ordered
 from irt_models.model.parts.distributions import Prior
 from irt_models.model.parts.parameters import POSITIVE, Parameter
 
@@ -74,46 +74,41 @@ class Graded(Ordered):
         self, xp: Any, encoded: Sequence[Any], eta: Any, *own: Any
     ) -> CellTerms:
         level, n_cuts = encoded
-        zero, inverse = xp.full_like(level, 0), 1 / n_cuts
-        low = high = offsets(own, n_cuts, lambda x: xp.maximum(x, 0))[0]
-        # The derivatives of the two thresholds in each log gap, which sum to them.
-        d_low, d_high = [], []
-        for k, gap in enumerate(own):
-            mean = gap * xp.maximum(n_cuts - (k + 1), 0) * inverse
-            in_low, in_high = (xp.where(level > c, gap, zero) for c in (k + 1, k))
-            low, high = low + in_low, high + in_high
-            d_low.append(in_low - mean)
-            d_high.append(in_high - mean)
-        inner = (level > 0) & (level < n_cuts)
-        widths = [xp.where(inner, b - a, 0) for a, b in zip(d_low, d_high, strict=True)]
-        width = xp.where(inner, sum(widths, zero), FAR)
+        one, inverse = xp.full_like(level, 1), 1 / n_cuts
+        # The derivatives of eta - l, and of u - l, in eta and each log gap.
+        d_above: list[Any] = [1]
+        d_width: list[Any] = [0]
+        for k, gap in enumerate(own, 1):
+            in_mean = xp.maximum(1 - k * inverse, 0)
+            d_above.append(gap * (in_mean - xp.where(level > k, one, 0)))
+            d_width.append(xp.where(level.equals(k), gap * one, 0))
+        # Each is linear in the gaps, so those derivatives add up to it.
+        above, width = sum(d_above[1:], eta), sum(d_width[1:], 0 * one)
+        lowest, highest = level < 1, level >= n_cuts
+        value, factor, parts = 0, 1, []
+        for z in (xp.where(lowest, FAR, above), xp.where(highest, FAR, width - above)):
+            e = xp.exp(-abs(z))
+            q = 1 / (1 + e)
+            value, factor = value + xp.minimum(z, 0), factor * q
+            parts.append((xp.where(z < 0, q, e * q), e * q * q))
+        width = xp.where(lowest | highest, FAR, width)
         beyond = xp.exp(-width)
-        series = 1 - width / 2 * (1 - width / 3 * (1 - width / 4 * (1 - width / 5)))
+        series = 1 - width * (1 / 2 - width * (1 / 6 - width * (1 / 24 - width / 120)))
         within = xp.where(width < 0.1, width * series, 1 - beyond)
         pull = beyond / within
 
-        value, product = zero, within
-        sides = []
-        for z in (
-            xp.where(level > 0, eta - low, FAR),
-            xp.where(level < n_cuts, high - eta, FAR),
-        ):
-            e = xp.exp(-abs(z))
-            q = 1 / (1 + e)
-            value, product = value + xp.minimum(z, 0), product * q
-            sides.append((xp.where(z < 0, q, e * q), e * q * q))
-        # Three concave terms: each has a slope, a curvature and its derivatives.
-        parts = [
-            (*sides[0], [1, *(-d for d in d_low)]),
-            (*sides[1], [-1, *d_high]),
-            (pull, pull / within, [0, *widths]),
-        ]
-        size = range(len(own) + 1)
+        # Three concave terms, of eta - l, of u - l, and of their difference.
+        (rise, bend), (rise_below, bend_below) = parts
+        rise, rise_width = rise - rise_below, rise_below + pull
+        bend, bend_width = bend + bend_below, bend_below + pull * (1 + pull)
+        pairs = list(zip(d_above, d_width, strict=True))
+        bent = [(bend * a - bend_below * w, bend_width * w - bend_below * a) for a, w in pairs]
         return CellTerms(
-            value + xp.log(product),
-            [sum(rise * d[r] for rise, _, d in parts) for r in size],
+            value,
+            [rise * a + rise_width * w for a, w in pairs],
             [
-                [sum(bend * d[r] * d[c] for _, bend, d in parts) for c in range(r + 1)]
-                for r in size
+                [x * a + y * w for a, w in pairs[: r + 1]]
+                for r, (x, y) in enumerate(bent)
             ],
+            factor * within,
         )

@@ -51,10 +51,10 @@ class Guessing(Bernoulli):
         p_wrong = (1 - guess) * xp.where(hard, scaled_unknown, e * q)
         inverse = 1 / p_right
         rise, luck = (1 - guess) * e * d * inverse, guess * p_wrong * inverse
-        value = xp.log(xp.where(right, p_right, (1 - guess) * scaled_unknown))
         return CellTerms(
-            value + xp.where(right | hard, 0, log_e),
+            xp.where(right | hard, 0, log_e),
             [xp.where(right, rise, -hazard), xp.where(right, luck, -guess)],
             # Expected information, because this likelihood is not log-concave.
             [[rise * hazard], [rise * guess, luck * guess]],
+            xp.where(right, p_right, (1 - guess) * scaled_unknown),
         )

@@ -351,10 +351,11 @@ class Nominal(Family):
         paths = [(0, 1), *((c + 1, x) for x in (eta, 1) for c in size)]
         gradient.insert(0, sum(s * x for s, x in zip(slopes, gradient, strict=True)))
         return CellTerms(
-            chosen - peak - xp.log(total),
+            chosen - peak,
             [gradient[a] * da for a, da in paths],
             [
                 [covariance[max(a, b), min(a, b)] * da * db for b, db in paths[: r + 1]]
                 for r, (a, da) in enumerate(paths)
             ],
+            inverse,
         )

@@ -62,10 +62,11 @@ class PartialCredit(Ordered):
         mean = [sum(p * d[r] for p, d in rows) for r in size]
         rows = [(p, [d[r] - mean[r] for r in size]) for p, d in rows]
         return CellTerms(
-            chosen - peak - xp.log(total),
+            chosen - peak,
             [d - m for d, m in zip(derivatives(level), mean, strict=True)],
             [
                 [sum(p * d[r] * d[c] for p, d in rows) for c in range(r + 1)]
                 for r in size
             ],
+            inverse,
         )
