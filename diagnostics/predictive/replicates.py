@@ -70,7 +70,7 @@ class Expectation:
 
     @cached_property
     def _parameters(self) -> Parameters:
-        return self.layout.spread(self.draw)
+        return self.layout.family.prepared(self.layout.spread(self.draw))
 
     def group_totals(self, size: int, *values: np.ndarray) -> list[np.ndarray]:
         """Sums shaped (group, item), in groups by the ability that an item measures."""

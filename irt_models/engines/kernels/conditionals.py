@@ -22,8 +22,9 @@ from irt_models.engines.kernels import vector_math as xp
 from irt_models.engines.kernels.compiled import digest_of
 from irt_models.engines.kernels.lanes import DOUBLE, LANES, Value, Variable, loop, where
 from irt_models.engines.kernels.scales import SCALES
-from irt_models.engines.kernels.state import REAL, SIGN
+from irt_models.engines.kernels.state import LEAN, REAL, SIGN
 from irt_models.model.families.base import Family
+from irt_models.model.parts import parameters
 from irt_models.model.parts.parameters import POSITIVE
 
 _COPIED_AT_ONCE = 8
@@ -64,9 +65,10 @@ class Side:
     has a row for each weight that is None, for the rest, and for each own parameter
     that is not the block's.
 
-    If the block is ``centred``, its position has the first number plus the mean of the
-    others' addends. That has Jacobian 1, and it straightens the curved ridge that
-    difficulty and discrimination form when the abilities are far from 0.
+    The data fix a sum of the first number and multiples of the others, such as
+    difficulty - location * discrimination. On the real line that is a curved ridge. So
+    the position has such a sum in the first number's place, with Jacobian 1. Each
+    multiple is the number's LEAN, plus its mean weight if the block is ``centred``.
     """
 
     family: Family
@@ -90,8 +92,14 @@ class Side:
         return self.weights.count(None) + self.has_rest + self.owns.count(False)
 
     def rise(self, k: int, natural: Values) -> Any:
-        """The derivative of a number of the predictor in its position."""
+        """The derivative in its position of a number that is not a share."""
         return natural[k] if self.scales[k] == POSITIVE.normal else 1
+
+    @property
+    def leaning(self) -> list[int]:
+        """The numbers with a LEAN. One for guessing would suit a part of its ridge."""
+        positive = [k for k, x in enumerate(self.scales) if x == POSITIVE.normal]
+        return positive if self.scales[0] == parameters.REAL.normal else []
 
 
 class Layout(NamedTuple):
@@ -130,9 +138,9 @@ class Group:
     ) -> None:
         self.side, self.cells, self.table, self.state, prior = work
         self.first, self.count = first, lanes.minimum(blocks.shape[0] - first, LANES)
-        self._block, self._centres = lambda lane: blocks[first + lane], centres
+        self._block = lambda lane: blocks[first + lane]
         size = self.side.size
-        rows = (self.state, REAL), (self.state, SIGN), (prior, 0), (prior, 1)
+        rows = [(self.state, r) for r in (REAL, SIGN, LEAN)] + [(prior, 0), (prior, 1)]
         numbers = [lanes.local_rows(size) for _ in rows]
         for lane in loop(self.count):
             for k in range(size):
@@ -143,9 +151,12 @@ class Group:
         with lanes.when(self._abreast):
             self._lay_abreast()
         self._gather()
-        stored, self._signs, self._means, self._weights = (
+        stored, self._signs, leans, self._means, self._weights = (
             [read[k, :] for k in range(size)] for read in numbers
         )
+        self._centres = centres | {
+            k: leans[k] + centres.get(k, 0) for k in self.side.leaning
+        }
         self.position = self._recentred(stored, 1)
 
     def _natural(self, position: Values) -> Values:
@@ -218,7 +229,8 @@ class Group:
 
         Lanes past ``count`` mean nothing.
         """
-        size, natural = self.side.size, self._natural(position)
+        size, stored = self.side.size, self._recentred(position, -1)
+        natural = self._natural(stored)
         inputs = lanes.local_rows(size, self.table.kind)
         for row, x in enumerate(natural):
             inputs[row, :] = x
@@ -236,24 +248,31 @@ class Group:
             for row, x in enumerate(sums):
                 shaping[row, lane] = x.sum()
         flat = [value[0, :], *(shaping[row, :].to(DOUBLE) for row in range(n_shaping))]
-        return self._add_priors(position, natural, Terms.of(flat, size)), flat[0]
-
-    def _add_priors(self, position: Values, natural: Values, to: Terms) -> Terms:
-        value, gradient, information = to
-        stored = self._recentred(position, -1)
+        value, gradient, information = Terms.of(flat, size)
         for k, scale in enumerate(self.side.scales):
             given = self._means[k], self._weights[k], self.cells.on_line[k]
             own, pull, precision = SCALES[scale].prior(stored[k], natural[k], *given)
             value += own
-            paths = {k: 1} | {
-                r: -self.side.rise(r, natural) * centre
-                for r, centre in (self._centres if k == 0 else {}).items()
-            }
-            for r, dr in paths.items():
-                gradient[r] += pull * dr
-                for c in filter(r.__ge__, paths):
-                    information[r][c] += precision * dr * paths[c]
-        return Terms(value, gradient, information)
+            gradient[k] += pull
+            information[k][k] += precision
+        return self.sheared(Terms(value, gradient, information), position, -1), flat[0]
+
+    def rises(self, position: Values) -> Values:
+        """The derivative of each number in its own position."""
+        natural = self._natural(position)
+        return [self.side.rise(k, natural) for k in range(self.side.size)]
+
+    def sheared(self, terms: Terms, position: Values, sign: int) -> Terms:
+        """Terms in the stored numbers as those in the position (sign -1), or back."""
+        gradient, matrix = list(terms.gradient), [list(x) for x in terms.information]
+        rises = self.rises(position)
+        for k, centre in self._centres.items():
+            rate = sign * centre * rises[k]
+            gradient[k] += rate * gradient[0]
+            matrix[k][k] += rate * (2 * matrix[k][0] + rate * matrix[0][0])
+            for r in (r for r in range(len(matrix)) if r != k):
+                matrix[max(r, k)][min(r, k)] += rate * matrix[r][0]
+        return Terms(terms.value, gradient, matrix)
 
     def _runs_of(self, lane: Value) -> Iterator[_Run]:
         (start, length), source = self._extent(lane), self._source[0, lane]
@@ -342,8 +361,6 @@ def groups(work: Work, blocks: Any) -> Iterator[Group]:
         for column in loop(n, LANES):
             sums.value += where(lanes.first_lanes(n - column), table[row, column:], 0)
         mean = sums.value.sum() / lanes.maximum(n, 1).to(table.kind)
-        for column in loop(n, LANES):
-            table[row, column:] -= mean
         centres[k] = mean.to(DOUBLE) / side.weights[0]
     for first in loop(blocks.shape[0], LANES):
         yield Group(work, centres, blocks, first)

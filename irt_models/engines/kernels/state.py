@@ -23,8 +23,9 @@ from irt_models.model.terms import Part, Variable
 # The rows of a state, which has a column for each *entry*. The entry is REAL on the
 # real line, and NATURAL on its own scale with its SIGN, if that scale is another. Its
 # prior has the MEAN and the WEIGHT 1 / sigma, or these hold a Beta's shapes. Student's
-# t is a scale mixture of normals, whose MIXING is a factor of the WEIGHT.
-REAL, NATURAL, MEAN, WEIGHT, SIGN, MIXING, N_ROWS = range(7)
+# t is a scale mixture of normals, whose MIXING is a factor of the WEIGHT. The
+# warm-up learns its LEAN, which straightens its block (see conditionals.Side).
+REAL, NATURAL, MEAN, WEIGHT, SIGN, MIXING, LEAN, N_ROWS = range(8)
 # The first two entries are constants. A *source* is a flat index into the state.
 ONE, ZERO = range(2)
 #: Its entries hold the matrix as REAL, and its inverse as NATURAL.

@@ -15,7 +15,7 @@ from irt_models.engines.kernels.compiled import Call
 from irt_models.engines.kernels.conditionals import Work
 from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.noise import Streams
-from irt_models.engines.kernels.state import MEAN, N_ROWS, SIGN, WEIGHT
+from irt_models.engines.kernels.state import LEAN, MEAN, N_ROWS, SIGN, WEIGHT
 from irt_models.engines.metropolis import correlations, moves, trials, tuning
 from irt_models.engines.metropolis.hyperpriors import leanings
 from irt_models.engines.metropolis.proposals import (
@@ -107,6 +107,9 @@ class MetropolisChain:
                 self.follow(list(map(tuning.trial_plan, n_cells, seen)), ADAPTING)
             else:
                 self._enter(ADAPTING if stage else CLIMBING)
+            if learns and stage == 2:
+                for side, plan in zip(self.sweep.sides, self.plans, strict=True):
+                    self.state[LEAN, side.cells.entries] += tuning.leans(plan)
             for done in range(0, length, batch):
                 self.advance(1, count := min(batch, length - done))
                 yield count

@@ -56,7 +56,8 @@ class Plan(NamedTuple):
     tried: np.ndarray  # (kind, block)
     accepted: np.ndarray
     products: np.ndarray  # (parameter + 1, parameter + 1, block) of (position, 1)
-    information: np.ndarray  # (parameter, parameter, block)
+    information: np.ndarray  # (parameter, parameter, block) of the stored numbers
+    pulls: np.ndarray  # (parameter, block) the position's first column of it, per rise
 
 
 class _Shape(NamedTuple):
@@ -224,7 +225,10 @@ def update_blocks(
             group.move_to(_values(here))
             with when(phase[0].equals(ADAPTING)):
                 x, own = [*_values(here), 1], slice(group.first, None)
-                information = Terms.of(_values(now), size).information
+                terms = Terms.of(_values(now), size)
+                information = group.sheared(terms, x[:-1], 1).information
+                for r, rise in enumerate(group.rises(x[:-1])):
+                    plan.pulls[r, own] += terms.information[r][0] / rise
                 for r, c in np.transpose(np.tril_indices(size + 1)).tolist():
                     plan.products[r, c, own] += x[r] * x[c]
                     if r < size:

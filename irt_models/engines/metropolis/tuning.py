@@ -25,6 +25,13 @@ def seen(plan: Plan, sums: np.ndarray) -> np.ndarray:
     return lower + lower.mT * ~np.eye(len(sums), dtype=bool)
 
 
+def leans(plan: Plan) -> np.ndarray:
+    """What to add to each (number, block)'s LEAN, to free it from the first number."""
+    pulls = plan.pulls[:, np.argsort(plan.blocks)]
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(pulls / pulls[0], posinf=0, neginf=0)
+
+
 def _shapes(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centres and the Cholesky factors that LEARNED uses."""
     moments = products / products[:, -1:, -1:]
@@ -64,7 +71,7 @@ def make_plan(
         odds / odds[-1],
         *shapes,
     )
-    sums = [(N_KINDS,), (N_KINDS,), (size + 1, size + 1), (size, size)]
+    sums = [(N_KINDS,), (N_KINDS,), (size + 1, size + 1), (size, size), (size,)]
     return Plan(
         blocks,
         *(x.take(padded, axis=-1) for x in settings),
@@ -101,6 +108,9 @@ def final_plan(
     chance += _LEAST_CHANCE[:, None]
     staying = 1 - (chance * worth).sum(axis=0)
     n_steps = np.ceil(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, most_steps)
+    # Where Newton's steps fail, the shape changes, and short ones follow it further.
+    chance *= rate[NEWTON]
+    chance[DAMPED] = 1 - rate[NEWTON]
     # A second overshoot would undo the first.
     overshoots = (rate[NEWTON] > _NEAR_NORMAL) & (n_steps == 1)
     return make_plan(

@@ -244,6 +244,10 @@ class Family(ABC):
         """The same, as it would stand in the data."""
         return self.draw(parameters, rng)
 
+    def prepared(self, parameters: Parameters) -> Parameters:
+        """The parameters, with what their mean, variance and draws would each need."""
+        return parameters
+
     # For a caller who has the mean at hand, which may save the family its work.
 
     def variance_given(self, mean: np.ndarray, parameters: Parameters) -> np.ndarray:

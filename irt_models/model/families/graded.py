@@ -53,6 +53,12 @@ class Graded(Ordered):
         ]
         return [below[0], *between, above[-1]]
 
+    def passed(self, parameters: Parameters) -> list[np.ndarray]:
+        eta, spaced = self._arguments(parameters)
+        with np.errstate(over="ignore"):  # a cut that an item lacks is infinitely high
+            odds = np.exp(np.clip(eta, -700, 700))
+            return [odds / (odds + np.exp(offset)) for offset in spaced]
+
     def log_density(self, parameters: Parameters, response: Any) -> np.ndarray:
         # Only the two thresholds around the answer are needed.
         eta, spaced = self._arguments(parameters)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -191,9 +192,22 @@ class Ordered(Family):
         logs = self.log_chances(np, *self._arguments(parameters))
         return np.select([level == k for k in range(len(logs))], logs, -np.inf)
 
+    def passed(self, parameters: Parameters) -> list[np.ndarray]:
+        """The chance of being past each cut."""
+        return list(accumulate(self.chances(parameters)[:0:-1]))[::-1]
+
+    def prepared(self, parameters: Parameters) -> Parameters:
+        if "passed" in parameters:
+            return parameters
+        return {**parameters, "passed": self.passed(parameters)}
+
     def mean(self, parameters: Parameters) -> np.ndarray:
-        chances = self.chances(parameters)
-        return parameters["lowest"] + sum(k * p for k, p in enumerate(chances))
+        return sum(self.prepared(parameters)["passed"], parameters["lowest"])
+
+    def variance_given(self, mean: np.ndarray, parameters: Parameters) -> np.ndarray:
+        passed = self.prepared(parameters)["passed"]
+        square = sum((2 * k + 1) * p for k, p in enumerate(passed))
+        return np.maximum(square - (mean - parameters["lowest"]) ** 2, 0)
 
     def _variance_of(self, values: Sequence[Any], parameters: Parameters) -> Any:
         pairs = list(zip(self.chances(parameters), values, strict=True))
@@ -210,8 +224,9 @@ class Ordered(Family):
         return parameters["discrimination"] ** 2 * in_eta
 
     def draw(self, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
-        below = np.cumsum(self.chances(parameters)[:-1], axis=0)
-        level = (rng.random(below.shape[1:]) > below).sum(axis=0)
+        passed = self.prepared(parameters)["passed"]
+        luck = 1 - rng.random(np.shape(passed[0]))
+        level = np.sum([luck <= p for p in passed], axis=0, dtype=np.int16)
         return parameters["lowest"] + np.minimum(level, parameters["n_cuts"]) * 1.0
 
     def encode(self, response: np.ndarray, **known: Any) -> np.ndarray:
