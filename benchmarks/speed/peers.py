@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import tempfile
 import time
+import timeit
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -80,3 +82,15 @@ def r_seconds(package: str, call: str, table: Any, repeats: int = 3) -> float:
         command = ["Rscript", str(source), str(data)]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
     return float(done.stdout.split()[-1])
+
+
+def pypi_mirt_seconds(table: Any, variant: str) -> float:
+    """The least CPU time of three fits with standard errors; NaN if it is missing."""
+    if not find_spec("mirt"):
+        return np.nan
+    from mirt import fit_mirt
+
+    model = {"2pl": "2PL", "graded": "GRM", "partial-credit": "GPCM"}[variant]
+    y = (table - table.min()).fillna(-1).to_numpy(int)
+    timer = timeit.Timer(lambda: fit_mirt(y, model), timer=time.process_time)
+    return min(timer.repeat(3, 1))

@@ -3,7 +3,7 @@
     python -m benchmarks.speed.samplers --data ../shared/data [--part NAME ...]
 
 Each part prints a table and writes it to ``speed_<part>.csv`` under ``--out``.
-``--against COMMIT`` times each wait under that commit too.
+``--against COMMIT`` times each wait and job under that commit too.
 """
 
 import argparse
@@ -44,13 +44,17 @@ TRUTH = Priors(
 # What is waited for: the task of tasks.py, and its arguments.
 WAITS = {
     "first fit of a new install": ["first_fit"],
-    "irt-ensemble demo": ["demo"],
+    "irt-ensemble demo": ["command", "demo"],
+    "irt-ensemble fit": ["command", "fit", "swebench_verified.csv"],
+    "1,000 draws of 2PNO, 200 x 400": ["fit_simulated", "2pno"],
+    "1,000 draws of 3PNO, 200 x 400": ["fit_simulated", "3pno"],
     "fit of swebench_verified.csv": ["save_swebench", "fit.nc"],
     "fit of lsat7.csv": ["fit_file", "lsat7.csv"],
     "fit of 500 bagged trees x 398": ["fit_trees"],
     "check_convergence": ["examine", "fit.nc", "check_convergence"],
     "write_report": ["examine", "fit.nc", "write_report"],
     "pointwise_loo": ["examine", "fit.nc", "pointwise_loo"],
+    "item_table and respondent_fit of bfi": ["examine_bfi"],
 }
 
 
@@ -87,8 +91,8 @@ def unpack(commit: str, folder: Path) -> Path:
     return folder / "other-commit"
 
 
-def waits(options: argparse.Namespace) -> Rows:
-    """Each wait under this checkout, and in turn under the commit to compare with."""
+def in_each_tree(options: argparse.Namespace, tasks: dict[str, list[str]]) -> Rows:
+    """Each task under this checkout, and in turn under the commit to compare with."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         trees = {"": CHECKOUT}
@@ -97,14 +101,19 @@ def waits(options: argparse.Namespace) -> Rows:
         for tree in trees.values():  # as installing does
             compiler = [sys.executable, "-m", "compileall", "-q", "-x", r"/\."]
             subprocess.run([*compiler, str(tree)], check=True)
-        for wait, task in WAITS.items():
-            row = {"wait": wait}
+        for job, task in tasks.items():
+            row = {"job": job}
             for prefix, tree in trees.items():
-                # The demo is timed warm, so its first run only fills the cache.
-                for _ in range(1 + (task == ["demo"])):
+                # A command is timed warm, so its first run only fills the cache.
+                for _ in range(1 + (task[0] == "command")):
                     found = run_task(tree, folder, options.data, *task)
                 row |= {prefix + key: value for key, value in found.items()}
             yield row
+
+
+def waits(options: argparse.Namespace) -> Rows:
+    """The commonest waits."""
+    return in_each_tree(options, WAITS)
 
 
 def efficiency(posterior: xr.Dataset, seconds: float) -> dict[str, float]:
@@ -163,6 +172,7 @@ def mirt(options: argparse.Namespace) -> Rows:
             "mirt_cpu_s": plain,
             "times_mirts_time": seconds / plain,
             "mirt_with_errors_cpu_s": with_errors,
+            "pypi_mirt_cpu_s": peers.pypi_mirt_seconds(pd.DataFrame(y), "2pl"),
         }
 
 
@@ -260,7 +270,7 @@ def run_parts(
     parser.add_argument(
         "--out", type=Path, help="benchmarks/speed/results, unless --quick"
     )
-    parser.add_argument("--against", metavar="COMMIT", help="for the part waits")
+    parser.add_argument("--against", metavar="COMMIT", help="for waits and jobs")
     parser.add_argument("--quick", action="store_true", help="small simulations")
     options = parser.parse_args(arguments)
     out = options.out or (None if options.quick else Path(__file__).parent / "results")

@@ -31,7 +31,8 @@ def _default_fit(responses: Any, **options: Any) -> tuple[Any, Found]:
     from irt_models import fit
 
     options |= {"seed": 0, "n_jobs": 1, "progress": False}
-    fit([[0, 1], [1, 1]], draws=10, **options)  # imports, and the compiled cache
+    # This imports, and compiles.
+    fit(responses, **options | {"draws": 1, "tune": 1, "chains": 1})
     result, seconds = _timed(lambda: fit(responses, **options))
     return result, {"cpu_s": seconds, "convergence": result.attrs["convergence"]}
 
@@ -50,19 +51,79 @@ def first_fit(data: Path) -> Found:
     return {"cpu_s": time.process_time(), "convergence": result.attrs["convergence"]}
 
 
-def demo(data: Path) -> Found:
+def command(data: Path, name: str, *files: str) -> Found:
     project = tomllib.loads(
         Path(os.environ["PYTHONPATH"], "pyproject.toml").read_text()
     )
     main = resolve_name(project["project"]["scripts"]["irt-ensemble"])
     with tempfile.TemporaryDirectory() as folder:
-        sys.argv = ["irt-ensemble", "demo", "--quiet", "--out", f"{folder}/demo"]
+        paths = [str(data / "responses" / file) for file in files]
+        options = ["--quiet", "--seed", "0", "--out", f"{folder}/out"]
+        sys.argv = ["irt-ensemble", name, *paths, *options]
         try:
             main()
         except SystemExit as end:
             if end.code:
                 raise
     return {"cpu_s": time.process_time()}
+
+
+def fit_simulated(data: Path, variant: str) -> Found:
+    """With default priors. The responses do not depend on the tree's ``simulate``."""
+    import numpy as np
+    from scipy.special import ndtr
+
+    from diagnostics import check_convergence
+
+    rng = np.random.default_rng(0)
+    eta = np.outer(rng.normal(size=200), rng.lognormal(0, 0.3, 400))
+    known = ndtr(eta - rng.normal(size=400))
+    guess = rng.beta(1, 19, 400) * (variant == "3pno")
+    y = (rng.random(known.shape) < guess + (1 - guess) * known).astype(int)
+    result, found = _default_fit(y, variant=variant, draws=1000)
+    return found | {"worst_ess": check_convergence(result).table["ess_bulk"].min()}
+
+
+def fit_respondents(data: Path, count: str) -> Found:
+    from irt_models import simulate
+
+    responses = simulate("2pl", int(count), 20, seed=0).responses
+    result, found = _default_fit(responses, variant="2pl")
+    return found | {"sweeps": int(result["sample_stats"]["sweep"].max())}
+
+
+def bfi(data: Path) -> Any:
+    """Its 25 items, with the reverse-worded ones turned round as its key says."""
+    import pandas as pd
+
+    table = pd.read_csv(data / "responses" / "bfi.csv", index_col=0).iloc[:, :25]
+    worded = ["A1", "C4", "C5", "E1", "E2", "O2", "O5"]
+    return table.assign(**{item: 7 - table[item] for item in worded})
+
+
+def fit_job(data: Path, file: str, settings: str) -> Found:
+    """``settings`` is JSON: how the file is read, the variant and the structure."""
+    import pandas as pd
+
+    from irt_models import Structure, as_cells, read_cells
+
+    reading, variant, parts = json.loads(settings)
+    if "item_data" in reading:
+        reading["item_data"] = data / "responses" / reading["item_data"]
+    if file == "bfi.csv":
+        table = bfi(data)
+        scales = pd.DataFrame({"scale": table.columns.str[0]}, table.columns)
+        cells = as_cells(table, item_data=scales)
+    else:
+        cells = read_cells(data / "responses" / file, **reading)
+    return _default_fit(cells, variant=variant, structure=Structure(**parts))[1]
+
+
+def examine_bfi(data: Path) -> Found:
+    from diagnostics import item_table, respondent_fit
+
+    result, _ = _default_fit(bfi(data), variant="graded", draws=500)
+    return {"cpu_s": _timed(lambda: (item_table(result), respondent_fit(result)))[1]}
 
 
 def fit_file(data: Path, name: str) -> Found:

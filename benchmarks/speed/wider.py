@@ -4,6 +4,7 @@ python -m benchmarks.speed.wider --data ../shared/data [--part NAME ...]
 """
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,16 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.speed import peers
-from benchmarks.speed.samplers import CHECKOUT, Rows, beside_nutpie, run_parts, run_task
-from irt_models import Structure, compat, read_cells, simulate
+from benchmarks.speed.samplers import (
+    CHECKOUT,
+    Rows,
+    beside_nutpie,
+    in_each_tree,
+    run_parts,
+    run_task,
+)
+from benchmarks.speed.tasks import bfi
+from irt_models import Structure, compat, simulate
 
 N_TRIALS = 5
 # The variant, the part of the structure, and the arguments of simulate.
@@ -140,6 +149,15 @@ JOBS: dict[str, tuple[str, dict[str, Any], str, dict[str, Any], str, str]] = {
         "mirt",
         _MIRT.format("x[-1]", 1, "gpcm"),
     ),
+    "bfi, graded": (
+        "bfi.csv",
+        {},
+        "graded",
+        {},
+        "mirt",
+        _MIRT.format("x", 1, "graded"),
+    ),
+    "bfi, five dimensions": ("bfi.csv", {}, "graded", {"dimensions": "scale"}, "", ""),
     "verbagg, regressions": (
         "verbagg.csv",
         _VERBAGG,
@@ -200,22 +218,28 @@ JOBS: dict[str, tuple[str, dict[str, Any], str, dict[str, Any], str, str]] = {
 
 
 def jobs(options: argparse.Namespace) -> Rows:
-    """Default fits of real data, beside R's estimates with standard errors."""
-    folder = options.data / "responses"
-    for name, (file, reading, variant, parts, package, call) in JOBS.items():
-        if "item_data" in reading:
-            reading = reading | {"item_data": folder / reading["item_data"]}
-        cells = read_cells(folder / file, **reading)
-        result, seconds = peers.our_fit(cells, variant, structure=Structure(**parts))
-        row = {
-            "job": name,
-            "cpu_s": seconds,
-            "convergence": result.attrs["convergence"],
-        }
+    """Default fits of real data, beside the peers' estimates with standard errors."""
+    tasks = {
+        name: ["fit_job", job[0], json.dumps(job[1:4])] for name, job in JOBS.items()
+    }
+    for row in list(in_each_tree(options, tasks)):
+        file, _, variant, parts, package, call = JOBS[row["job"]]
+        table = pd.read_csv(options.data / "responses" / file)
+        if file == "bfi.csv":
+            table = bfi(options.data)
         if package and peers.has_r(package):
-            theirs = peers.r_seconds(package, call, pd.read_csv(folder / file), 2)
+            theirs = peers.r_seconds(package, call, table, 2)
             row |= {"r_package": package, "r_cpu_s": theirs}
+        if package == "mirt" and not parts:
+            levels = table.select_dtypes("number")
+            row["pypi_mirt_cpu_s"] = peers.pypi_mirt_seconds(levels, variant)
         yield row
+
+
+def respondents(options: argparse.Namespace) -> Rows:
+    """Default fits of ever more respondents to 20 items."""
+    counts = ["50", "500"] if options.quick else ["5000", "50000"]
+    return in_each_tree(options, {n: ["fit_respondents", n] for n in counts})
 
 
 def sparse(options: argparse.Namespace) -> Rows:
@@ -237,7 +261,7 @@ def sparse(options: argparse.Namespace) -> Rows:
 
 
 # sparse goes first, since a child's peak memory starts at its parent's.
-PARTS = {part.__name__: part for part in (sparse, jobs, wider_nutpie)}
+PARTS = {part.__name__: part for part in (sparse, respondents, jobs, wider_nutpie)}
 
 if __name__ == "__main__":
     run_parts(PARTS, __doc__, None)

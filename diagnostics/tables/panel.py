@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
-from scipy.stats import rankdata
 
 from diagnostics.draws import quantiles, tail_probabilities
 
@@ -15,14 +15,14 @@ def panel_leaderboard(result: xr.DataTree, prob: float) -> pd.DataFrame:
     tails, known = tail_probabilities(prob), result["constant_data"].dataset
     posterior = result["posterior"].dataset
     draws = posterior["ability"].to_numpy().reshape(-1, posterior.sizes["respondent"])
-    ranks, mean = rankdata(-draws, "min", axis=1), draws.mean(axis=0)
+    ranks, mean = scipy.stats.rankdata(-draws, "min", axis=1), draws.mean(axis=0)
     is_best = ranks == 1  # copies tie
     answered, counts_as = known["answered"].to_numpy(), known["counts_as"].to_numpy()
     score = posterior["accuracy"].mean(("chain", "draw")).to_numpy()
     table = pd.DataFrame({"ability": mean}, posterior.get_index("respondent"))
     table["sd"] = draws.std(axis=0)
     table["lower"], table["upper"] = quantiles(draws, tails)
-    table["rank"] = rankdata(-mean, "min")
+    table["rank"] = scipy.stats.rankdata(-mean, "min")
     ends = np.quantile(ranks, tails, axis=0, method="inverted_cdf")
     table["rank_lower"], table["rank_upper"] = ends
     return table.assign(

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+import scipy
+from scipy import sparse, special
 
 from irt_models.data.names import positions
 from irt_models.exceptions import DataWarning, warn
@@ -129,7 +130,9 @@ def _backward(x: sparse.csc_array, held: np.ndarray, are_ratings: bool) -> np.nd
     votes = [z[held].sum(), clear.sum(), *clear]
     if next(filter(None, votes), 1) < 0:
         z, clear = -z, -clear
-    chance = stats.false_discovery_control(special.ndtr(z))
+    if not (clear < 0).any():
+        return nothing
+    chance = scipy.stats.false_discovery_control(special.ndtr(z))
     turned = (chance < _LEVEL) & ~held
     if turned.mean() < least or not (clear[turned] < 0).any():
         return nothing

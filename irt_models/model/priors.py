@@ -7,13 +7,12 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from irt_models.exceptions import check_choice
 from irt_models.io import listing
 from irt_models.model.parts import parameters as rows
-from irt_models.model.parts.distributions import Prior
+from irt_models.model.parts.distributions import Prior, allows
 from irt_models.model.parts.parameters import PARAMETERS, Parameter
 from irt_models.model.variants import Variant
 
@@ -66,7 +65,7 @@ class Priors:
             outside = [x for x in (low - 1e-9, high + 1e-9) if math.isfinite(x)]
             # A prior truncated to lie wholly above the range.
             outside += [x for x in [prior.arguments.get("lower", low)] if x >= high]
-            if outside and np.isfinite(prior.log_density(outside)).any():
+            if outside and allows(prior, outside):
                 raise ValueError(
                     f"{name} must lie between {low} and {high}, but {prior!r} allows "
                     f"other values; use a prior like {PARAMETERS[name].prior!r}."

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from irt_models.scoring.bank import Bank, chunks
 
@@ -80,7 +80,8 @@ class Patterns:
         wide = _DRIFT_BEYOND * max(self._mistrust * early, late)
         # What the fit says least of is the level, on all the items at once.
         size = np.hypot(_DRIFT * self._mistrust, wide * np.array([3, 1, 1, 1, 1, 1]))
-        angle = np.pi * (rankdata([mean, merit], axis=1) - 0.5) / len(mean)
+        ranks = scipy.stats.rankdata([mean, merit], axis=1)
+        angle = np.pi * (ranks - 0.5) / len(mean)
         first, second = np.sqrt(2) * np.cos([angle, 2 * angle])
         rows = np.vstack(
             [np.ones_like(mean), first, first.prod(axis=0) / 2, second / 2]

@@ -171,18 +171,24 @@ _TRACED: dict[int, tuple[Callable[..., None], Any]] = {}
 _KERNELS: list[Any] = []  # an address is good for as long as its kernel lives
 
 
+def trace(module: ir.Module, key: int) -> ir.Function:
+    """Write the code of a call into a module, for whatever processor that is for."""
+    function, outline = _TRACED[key]
+    body = ir.Function(module, _SIGNATURE, f"call_{key:x}")
+    token = lanes.BUILDER.set(ir.IRBuilder(body.append_basic_block()))
+    try:
+        words = lanes.Array.at(lanes.Value(body.args[0]), lanes.INT64, [0])
+        function(*_stand_in(outline, (words[k] for k in itertools.count())))
+        lanes.BUILDER.get().ret_void()
+    finally:
+        lanes.BUILDER.reset(token)
+    return body
+
+
 def _typed(_context: Any, key: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
-        function, outline = _TRACED[key.literal_value]
-        body = ir.Function(builder.module, _SIGNATURE, f"call_{key.literal_value:x}")
+        body = trace(builder.module, key.literal_value)
         body.linkage = "internal"
-        token = lanes.BUILDER.set(ir.IRBuilder(body.append_basic_block()))
-        try:
-            words = lanes.Array.at(lanes.Value(body.args[0]), lanes.INT64, [0])
-            function(*_stand_in(outline, (words[k] for k in itertools.count())))
-            lanes.BUILDER.get().ret_void()
-        finally:
-            lanes.BUILDER.reset(token)
         return builder.ptrtoint(body, lanes.INT64)
 
     return (types.int64(key), emit) if isinstance(key, types.IntegerLiteral) else None

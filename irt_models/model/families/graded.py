@@ -108,7 +108,10 @@ class Graded(Ordered):
         rise, rise_width = rise - rise_below, rise_below + pull
         bend, bend_width = bend + bend_below, bend_below + pull * (1 + pull)
         pairs = list(zip(d_above, d_width, strict=True))
-        bent = [(bend * a - bend_below * w, bend_width * w - bend_below * a) for a, w in pairs]
+        bent = [
+            (bend * a - bend_below * w, bend_width * w - bend_below * a)
+            for a, w in pairs
+        ]
         return CellTerms(
             value,
             [rise * a + rise_width * w for a, w in pairs],

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads its slow module stats only when that is used
 
 from irt_models import compat
 
@@ -17,20 +17,20 @@ from irt_models import compat
 # required), and the same distribution in SciPy with its arguments. SciPy's frozen
 # distributions are avoided because each takes a millisecond to make.
 _STANDARD: dict[str, tuple[dict[str, float | None], Callable[..., Any]]] = {
-    "Normal": ({"mu": 0, "sigma": 1}, lambda mu, sigma: (stats.norm, mu, sigma)),
+    "Normal": ({"mu": 0, "sigma": 1}, lambda mu, sigma: ("norm", mu, sigma)),
     "StudentT": (
         {"nu": None, "mu": 0, "sigma": 1},
-        lambda nu, mu, sigma: (stats.t, nu, mu, sigma),
+        lambda nu, mu, sigma: ("t", nu, mu, sigma),
     ),
     "LogNormal": (
         {"mu": 0, "sigma": 1},
-        lambda mu, sigma: (stats.lognorm, sigma, 0, math.exp(mu)),
+        lambda mu, sigma: ("lognorm", sigma, 0, math.exp(mu)),
     ),
-    "HalfNormal": ({"sigma": 1}, lambda sigma: (stats.halfnorm, 0, sigma)),
+    "HalfNormal": ({"sigma": 1}, lambda sigma: ("halfnorm", 0, sigma)),
     "TruncatedNormal": (
         {"mu": 0, "sigma": 1, "lower": None},
         lambda mu, sigma, lower: (
-            stats.truncnorm,
+            "truncnorm",
             (lower - mu) / sigma,
             np.inf,
             mu,
@@ -39,9 +39,10 @@ _STANDARD: dict[str, tuple[dict[str, float | None], Callable[..., Any]]] = {
     ),
     "Beta": (
         {"alpha": None, "beta": None},
-        lambda alpha, beta: (stats.beta, alpha, beta),
+        lambda alpha, beta: ("beta", alpha, beta),
     ),
 }
+_SUPPORT = {"LogNormal": (0, math.inf), "HalfNormal": (0, math.inf), "Beta": (0, 1)}
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -109,7 +110,8 @@ class Prior:
 
     def _in_scipy(self, method: str, *values: Any, **options: Any) -> Any:
         family, *arguments = _STANDARD[self.name][1](**self.arguments)
-        return getattr(family, method)(*values, *arguments, **options)
+        function = getattr(getattr(scipy.stats, family), method)
+        return function(*values, *arguments, **options)
 
     def _in_pymc(self, **shape: Any) -> Any:
         return getattr(compat.pymc(), self.name).dist(**self.arguments, **shape)
@@ -118,13 +120,22 @@ class Prior:
         advice = "pass a continuous PyMC distribution, like Prior('Normal', sigma=2)."
         try:
             if is_standard(self):
-                valid = not np.isnan(self._in_scipy("support")).any()
+                valid = self.name != "Beta" or min(self.arguments.values()) > 0
             else:
                 valid = self._in_pymc().dtype.startswith("float")
         except (AttributeError, TypeError, ValueError) as error:
             raise ValueError(f"{self!r} is not valid ({error}); {advice}") from error
         if not valid:
             raise ValueError(f"{self!r} is not valid; {advice}")
+
+
+def allows(prior: Prior, values: list[float]) -> bool:
+    """Whether any of the values is in a prior's support."""
+    if not is_standard(prior):
+        return bool(np.isfinite(prior.log_density(values)).any())
+    lower = prior.arguments.get("lower", -math.inf)
+    low, high = _SUPPORT.get(prior.name, (lower, math.inf))
+    return any(low <= x <= high for x in values)
 
 
 def is_standard(prior: Prior, *names: str) -> bool:
