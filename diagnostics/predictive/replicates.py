@@ -1,6 +1,6 @@
 """New responses under each draw, for the checks to set beside the real ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -69,7 +69,7 @@ class Expectation:
         return self.layout.cells.response - self.mean
 
     @cached_property
-    def _parameters(self) -> Parameters:
+    def _parameters(self) -> Mapping[str, np.ndarray]:
         return self.layout.family.prepared(self.layout.spread(self.draw))
 
     def group_totals(self, size: int, *values: np.ndarray) -> list[np.ndarray]:

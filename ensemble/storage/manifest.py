@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ensemble.irt_classifier import IRTEnsembleClassifier
 from ensemble.margin_classifier import MarginPrunedClassifier
@@ -86,7 +84,7 @@ def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> A
         if "accuracy" in manifest:
             fitted["accuracy"] = pd.DataFrame(decode(manifest["accuracy"]), names)
         if "panel" in manifest:
-            fitted["_panel"] = _panel(decode(manifest["panel"]))
+            fitted["_panel"] = Panel(**decode(manifest["panel"]))
         if "labelled" in manifest:
             inner = manifest["labelled"] | {"estimator": Weighing.__name__}
             fitted["_labelled"] = restore(inner, {}, None)
@@ -105,20 +103,6 @@ def restore(manifest: dict[str, Any], objects: dict[str, Any], result: Any) -> A
         manifest, list(manifest["weights"]), result=result, **learned
     )
     return estimator
-
-
-def _panel(saved: dict[str, Any]) -> Panel:
-    """The first ones had pairs of alike voters, and parameters for every voter."""
-    if "alike" in saved:
-        size = len(saved["parameters"]["own_skill"])
-        pairs = saved.pop("likeness"), tuple(saved.pop("alike"))
-        family = connected_components(sparse.coo_array(pairs, (size, size)))[1]
-        first = np.unique(family, return_index=True)[1]
-        kept = {
-            k: v[first] if np.ndim(v) else v for k, v in saved["parameters"].items()
-        }
-        saved |= {"family": family, "parameters": kept}
-    return Panel(**saved)
 
 
 def stored_objects(manifest: dict[str, Any]) -> dict[str, str]:

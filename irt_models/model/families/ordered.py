@@ -202,7 +202,9 @@ class Ordered(Family):
         return {**parameters, "passed": self.passed(parameters)}
 
     def mean(self, parameters: Parameters) -> np.ndarray:
-        return sum(self.prepared(parameters)["passed"], parameters["lowest"])
+        return np.asarray(
+            sum(self.prepared(parameters)["passed"], parameters["lowest"])
+        )
 
     def variance_given(self, mean: np.ndarray, parameters: Parameters) -> np.ndarray:
         passed = self.prepared(parameters)["passed"]
