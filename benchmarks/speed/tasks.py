@@ -152,7 +152,8 @@ def save_swebench(data: Path, path: str) -> Found:
     from irt_models import save
 
     result, found = _default_fit(_read(data, "swebench_verified.csv"))
-    save(result, path, force=True)
+    if not Path(path).exists():  # the older tree goes first, and the newer reads its
+        save(result, path)
     return found
 
 

@@ -209,7 +209,7 @@ class Ordered(Family):
     def variance_given(self, mean: np.ndarray, parameters: Parameters) -> np.ndarray:
         passed = self.prepared(parameters)["passed"]
         square = sum((2 * k + 1) * p for k, p in enumerate(passed))
-        return np.maximum(square - (mean - parameters["lowest"]) ** 2, 0)
+        return np.maximum(square - sum(passed) ** 2, 0)
 
     def _variance_of(self, values: Sequence[Any], parameters: Parameters) -> Any:
         pairs = list(zip(self.chances(parameters), values, strict=True))

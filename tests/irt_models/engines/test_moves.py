@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from irt_models.engines.kernels.compiled import Call
+from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.noise import Noise, Streams
 from irt_models.engines.kernels.state import (
     CORRELATION,
@@ -145,10 +146,10 @@ def test_each_lane_is_a_stream_of_sfc64_and_the_normals_are_normal():
     streams, theirs = Streams(np.random.default_rng(0)), np.random.SFC64()
     words = streams.words[:, 5].copy().view(np.uint64)
     theirs.state = theirs.state | {"state": {"state": words}}
-    fill, noise = streams.noise(3200, 400_000)
+    fill, noise = streams.noise(100 * LANES, 400_000)
     fill()
     expected = np.random.Generator(theirs).random(100)
-    np.testing.assert_allclose(noise.uniform[5::32], expected, atol=1e-15)
+    np.testing.assert_allclose(noise.uniform[5::LANES], expected, atol=1e-15)
     assert stats.kstest(noise.normal, "norm").pvalue > 0.001
     assert (
         stats.binomtest((abs(noise.normal) > 3).sum(), 400_000, 0.0027).pvalue > 0.001
