@@ -19,7 +19,7 @@ Timed = tuple[xr.Dataset, float]
 
 def our_fit(responses: Any, variant: str, **options: Any) -> tuple[xr.DataTree, float]:
     """The whole of ``fit`` on one core, check included, once it has been compiled."""
-    options |= {"seed": 0, "n_jobs": 1, "progress": False}
+    options = {"seed": 0, "n_jobs": 1, "progress": False} | options
     fit(responses, variant, **(options | {"draws": 1, "tune": 1, "chains": 1}))
     start = time.process_time()
     return fit(responses, variant, **options), time.process_time() - start
@@ -46,14 +46,20 @@ def hand_written_model(y: np.ndarray, variant: str) -> Any:
     return model
 
 
-def nutpie_draws(model: Any, tune: int = 300, draws: int = 1000) -> Timed:
+def nutpie_draws(model: Any, seed: int, tune: int = 300, draws: int = 1000) -> Timed:
     """Two chains of nutpie. Neither its compilation nor a check is counted."""
     import nutpie
 
     compiled = nutpie.compile_pymc_model(model)
     start = time.process_time()
     trace = nutpie.sample(
-        compiled, tune=tune, draws=draws, chains=2, cores=1, seed=0, progress_bar=False
+        compiled,
+        tune=tune,
+        draws=draws,
+        chains=2,
+        cores=1,
+        seed=seed,
+        progress_bar=False,
     )
     seconds = time.process_time() - start
     names = [variable.name for variable in model.free_RVs]

@@ -41,6 +41,8 @@ TRUTH = Priors(
     discrimination=Prior("LogNormal", sigma=0.3),
     log_precision=Prior("Normal", mu=2, sigma=1),
 )
+# A worst ESS varies much with the sampler's seed, so the headline has three.
+BESIDE_NUTPIE = [("2pno", 0), ("2pno", 1), ("2pno", 2), ("3pno", 0), ("beta", 0)]
 # What is waited for: the task of tasks.py, and its arguments.
 WAITS = {
     "first fit of a new install": ["first_fit"],
@@ -128,11 +130,13 @@ def efficiency(posterior: xr.Dataset, seconds: float) -> dict[str, float]:
     }
 
 
-def beside_nutpie(model: Any, *arguments: Any, **options: Any) -> dict[str, float]:
+def beside_nutpie(
+    model: Any, *arguments: Any, seed: int = 0, **options: Any
+) -> dict[str, float]:
     """Our whole ``fit(draws=1000)`` against nutpie on a hand-written model."""
-    result, seconds = peers.our_fit(*arguments, draws=1000, **options)
+    result, seconds = peers.our_fit(*arguments, draws=1000, seed=seed, **options)
     ours = efficiency(result["posterior"].to_dataset(), seconds)
-    theirs = efficiency(*peers.nutpie_draws(model))
+    theirs = efficiency(*peers.nutpie_draws(model, seed))
     return {
         **ours,
         **{f"nutpie_{key}": value for key, value in theirs.items()},
@@ -143,10 +147,11 @@ def beside_nutpie(model: Any, *arguments: Any, **options: Any) -> dict[str, floa
 def nutpie(options: argparse.Namespace) -> Rows:
     """Effective draws a CPU second, on 200 x 400."""
     priors = Priors(guessing=Prior("Beta", alpha=1, beta=19))  # as the peer has
-    for variant in ["2pno"] if options.quick else ["2pno", "3pno", "beta"]:
+    for variant, seed in BESIDE_NUTPIE[: 1 if options.quick else None]:
         y = simulated(variant, 200, 400, options.quick)
         model = peers.hand_written_model(y, variant)
-        yield {"variant": variant, **beside_nutpie(model, y, variant, priors=priors)}
+        found = beside_nutpie(model, y, variant, seed=seed, priors=priors)
+        yield {"variant": variant, "seed": seed, **found}
 
 
 def mirt(options: argparse.Namespace) -> Rows:
