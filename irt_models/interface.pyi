@@ -15,6 +15,7 @@ from .engines.stopping import thresholds_of as thresholds_of
 from .engines.table import ENGINES as ENGINES
 from .engines.table import choose_engine as choose_engine
 from .model.design import most_factors as most_factors
+from .model.direction import one_is_right as one_is_right
 from .model.fitted import Fitted as Fitted
 from .model.prior_draws import draw_prior as draw_prior
 from .model.priors import PRESETS as PRESETS
@@ -23,6 +24,7 @@ from .model.problem import make_problem as make_problem
 from .model.problem import squeeze as squeeze
 from .model.problem import steepness as steepness
 from .model.results import is_panel as is_panel
+from .model.results import true_accuracy as true_accuracy
 from .model.rotation import nearest_turn as nearest_turn
 from .model.rotation import oblimin as oblimin
 from .model.rotation import varimax as varimax

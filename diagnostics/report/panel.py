@@ -6,6 +6,7 @@ from diagnostics.draws import quantiles
 from diagnostics.plots import style
 from diagnostics.report.blocks import Block, picture, tables
 from diagnostics.tables.panel import doubtful_items, panel_caveat, panel_leaderboard
+from irt_models.interface import true_accuracy
 
 PROB = 0.9
 
@@ -13,9 +14,7 @@ PROB = 0.9
 def panel_parts(result: xr.DataTree) -> tuple[list[str], list[tuple[str, list[Block]]]]:
     """The opening sentences, and the sections."""
     board, items = panel_leaderboard(result, PROB), result["consensus"]
-    posterior = result["posterior"].to_dataset()
-    draws = posterior["true_accuracy" if "true_accuracy" in posterior else "accuracy"]
-    draws = draws.sel(respondent=board.index.to_numpy())
+    draws = true_accuracy(result).sel(respondent=board.index.to_numpy())
     lower, upper = quantiles(draws.to_numpy().reshape(-1, len(board)), (0.05, 0.95))
     board = board.drop(columns=["ability", "sd"]).assign(lower=lower, upper=upper)
     board.insert(0, "accuracy", board.pop("score"))

@@ -25,7 +25,7 @@ from diagnostics.predictive.replicates import LEVEL, can_replicate
 from diagnostics.tables.flags import describe_answers, join_flags, rest_scores
 from diagnostics.tables.options import option_table
 from irt_models.exceptions import check_count
-from irt_models.interface import Fitted, Problem, steepness
+from irt_models.interface import Fitted, Problem, one_is_right, steepness
 
 # An item is uninformative when twenty like it tell less than one good item,
 # where "good" is the 90th percentile of the items' information.
@@ -117,9 +117,7 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     flags["uninformative"] = faint | flags["all-right"] | flags["all-wrong"]
     # Under permutation of the responses, r has mean 0 and variance 1 / (n - 1).
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
-    if fit.has_loadings and not (
-        problem.cells.from_logs or problem.cells.key is not None
-    ):
+    if fit.has_loadings and not one_is_right(problem.cells):
         flags["reversed"][:] = False  # an item may load either way
     if problem.cells.key is not None:
         doubts = option_table(fit.result).query("keyed")["flag"]

@@ -13,7 +13,7 @@ from ensemble.weighting.merit import tells_apart
 from ensemble.weighting.settings import Settings
 from ensemble.weighting.weighing import Weighing
 from ensemble.weighting.weights import ability_draws, interval_tails, vote_weights
-from irt_models.interface import MOST_PANEL_CLASSES, Ballots, fit_panel
+from irt_models.interface import MOST_PANEL_CLASSES, Ballots, fit_panel, true_accuracy
 
 # With fewer labels than parts, none can be held out from a weighing of them alone.
 FEWEST_LABELS = 10
@@ -49,10 +49,8 @@ def weigh_panel(
     if len(items):
         panel = panel.calibrated(counted, held_out)
 
-    posterior = result["posterior"].to_dataset()
-    true = posterior["true_accuracy" if "true_accuracy" in posterior else "accuracy"]
-    lower, upper = np.quantile(true, interval_tails(PROB), axis=(0, 1))
-    mean = posterior["accuracy"].to_numpy().mean(axis=(0, 1))
+    lower, upper = np.quantile(true_accuracy(result), interval_tails(PROB), axis=(0, 1))
+    mean = result["posterior"]["accuracy"].to_numpy().mean(axis=(0, 1))
     accuracy = {"accuracy": mean, "lower": lower, "upper": upper}
     has_voted = pd.Series(ballots.by_voter() > 0, ballots.voters)
     weighing = Weighing(

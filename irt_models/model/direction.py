@@ -34,6 +34,11 @@ _LEVEL = 0.05
 _SHUFFLES, _POWER_STEPS = 10, 100
 
 
+def one_is_right(cells: Cells) -> bool:
+    """Whether a 1 is known to mean a right answer, so that no item runs backward."""
+    return cells.from_logs or cells.key is not None
+
+
 def find_signs(
     reverse: Reverse,
     cells: Cells,
@@ -45,7 +50,7 @@ def find_signs(
     """+1 or -1 for each item. ``held`` has those of fixed items, and 0 for the rest."""
     items, signs = cells.items, np.where(held < 0, -1.0, 1.0)
     is_stated = not isinstance(reverse, str) or reverse != "auto"
-    is_graded = cells.from_logs or cells.key is not None  # 1 is known to mean right
+    is_graded = one_is_right(cells)
     if reverse is False or (is_graded and not is_stated):
         return signs
     turned = _named(items, reverse) if is_stated else _found(cells, links, bounds, held)

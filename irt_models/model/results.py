@@ -143,6 +143,12 @@ def is_panel(result: Any) -> bool:
     return is_fit and result.attrs.get("variant") == PANEL_VARIANT
 
 
+def true_accuracy(panel: xr.DataTree) -> xr.DataArray:
+    """A panel's draws of accuracy that allow for shared mistakes, as labels do."""
+    posterior = panel["posterior"].to_dataset()
+    return posterior.get("true_accuracy", posterior["accuracy"])
+
+
 def observed_cells(result: xr.DataTree) -> Cells:
     """The cells as the likelihood of a result read them."""
     check_result(result)

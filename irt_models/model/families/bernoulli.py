@@ -201,7 +201,9 @@ class Binomial(Family):
     ) -> CellTerms:
         one = xp.full_like(eta, 1)
         both = (self.base.cell_terms(xp, [s], eta, *own) for s in (-one, one))
-        wrong, right = ((x.value + xp.log(x.factor), *x[1:3]) for x in both)
+        wrong, right = (
+            (x.value + xp.log(x.factor), x.gradient, x.information) for x in both
+        )
 
         def counted(of_wrong: Any, of_right: Any) -> Any:
             if isinstance(of_wrong, list):
