@@ -20,7 +20,15 @@ from typing import Any, NamedTuple
 from irt_models.engines.kernels import lanes
 from irt_models.engines.kernels import vector_math as xp
 from irt_models.engines.kernels.compiled import digest_of
-from irt_models.engines.kernels.lanes import DOUBLE, LANES, Value, Variable, loop, where
+from irt_models.engines.kernels.lanes import (
+    DOUBLE,
+    INT32,
+    LANES,
+    Value,
+    Variable,
+    loop,
+    where,
+)
 from irt_models.engines.kernels.scales import SCALES
 from irt_models.engines.kernels.state import LEAN, REAL, SIGN
 from irt_models.model.families.base import Family
@@ -29,6 +37,7 @@ from irt_models.model.parts.parameters import POSITIVE
 
 _COPIED_AT_ONCE = 8
 LONGEST_ABREAST = 96  # cells; their copies stay in the processor's nearest caches
+_RUNS_IN_SINGLE = 16  # values that are added before their sum goes on in double
 _COST_OF_A_SUM = 16  # adding up a block's lanes takes as long as this many cells
 
 Values = list[Any]
@@ -174,7 +183,7 @@ class Group:
 
     def _measure(self) -> None:
         """Choose the quicker way to sum the cells."""
-        self._lengths = lanes.local_rows(1, lanes.INT32)
+        self._lengths = lanes.local_rows(1, INT32)
         longest, cost = (Variable(lanes.constant(0, lanes.INT64)) for _ in range(2))
         for lane in loop(self.count):
             self._lengths[0, lane] = length = self._extent(lane)[1]
@@ -249,7 +258,14 @@ class Group:
                 shaping[row, lane] = x.sum()
         flat = [value[0, :], *(shaping[row, :].to(DOUBLE) for row in range(n_shaping))]
         value, gradient, information = Terms.of(flat, size)
+        # From the predictor's numbers to their positions; the family's are on the line.
+        n_linear = len(self.side.weights)
+        rises = self.rises(position)[:n_linear] + [1] * (size - n_linear)
         for k, scale in enumerate(self.side.scales):
+            gradient[k] *= rises[k]
+            information[k] = [
+                x * rises[k] * rises[c] for c, x in enumerate(information[k])
+            ]
             given = self._means[k], self._weights[k], self.cells.on_line[k]
             own, pull, precision = SCALES[scale].prior(stored[k], natural[k], *given)
             value += own
@@ -287,16 +303,17 @@ class Group:
         n_rows = n_shared + self.side.family.n_encoded
         for k in loop(self._longest):
             rows = [self.table[row, self._abreast_at(k) :] for row in range(n_rows)]
-            yield rows[:n_shared], rows[n_shared:], lengths > k.to(lanes.INT32)
+            yield rows[:n_shared], rows[n_shared:], lengths > k.to(INT32)
 
     def _sums(self, block: Values, runs: Iterator[_Run], n_shaping: int) -> Values:
         """The cells' terms, summed within each lane."""
-        side, n_linear = self.side, len(self.side.weights)
-        kinds = [DOUBLE] + [self.table.kind] * n_shaping
-        sums = [Variable(lanes.constant(0, kind).in_lanes()) for kind in kinds]
+        side, n_linear, kind = self.side, len(self.side.weights), self.table.kind
+        zero = lanes.constant(0, kind).in_lanes()
+        sums = [Variable(zero) for _ in range(1 + n_shaping)]
+        earlier, n_runs = Variable(zero.to(DOUBLE)), Variable(lanes.constant(0, INT32))
         # The product of the cells' factors, which would underflow as one number.
-        mantissa = Variable(lanes.constant(1, self.table.kind).in_lanes())
-        power = Variable(lanes.constant(0, lanes.INT32).in_lanes())
+        mantissa = Variable(zero + 1)
+        power = Variable(lanes.constant(0, INT32).in_lanes())
         for shared, encoded, is_cell in runs:
             live = functools.partial(where, is_cell, if_false=0)
             rows, mine = iter(shared), iter(block[n_linear:])
@@ -312,11 +329,11 @@ class Group:
                 power.value += more
                 value += 0 * factor  # which keeps a NaN
             # For each of the block's numbers, what it moves and how fast.
-            paths = [(0, side.rise(k, block) * w) for k, w in enumerate(weights)]
+            paths = [(0, w) for w in weights]
             paths += [(k + 1, 1) for k, owned in enumerate(side.owns) if owned]
             # The chain rule. Information is sum(w J J'), which is never indefinite.
             chained = Terms(
-                value.to(DOUBLE),
+                value,
                 [live(terms.gradient[a]) * da for a, da in paths],
                 [
                     [
@@ -328,9 +345,15 @@ class Group:
             )
             for total, x in zip(sums, chained.flat(), strict=True):
                 total.value += x
-        sums[0].value += xp.log(mantissa.value).to(DOUBLE)
-        sums[0].value += power.value.to(DOUBLE) * math.log(2)
-        return [total.value for total in sums]
+            n_runs.value += 1
+            with lanes.when((n_runs.value % _RUNS_IN_SINGLE).equals(0)):
+                earlier.value += sums[0].value.to(DOUBLE)
+                sums[0].value = zero
+        found = earlier.value + sums[0].value.to(DOUBLE)
+        if terms.factor is not None:
+            found += xp.log(mantissa.value).to(DOUBLE)
+            found += power.value.to(DOUBLE) * math.log(2)
+        return [found, *(total.value for total in sums[1:])]
 
     def for_each(self, values: Values, use: Callable[[Value, int, Value], Any]) -> None:
         """Call ``use(block, k, number)`` with each block's lane of ``values[k]``."""
@@ -364,6 +387,14 @@ def groups(work: Work, blocks: Any) -> Iterator[Group]:
         centres[k] = mean.to(DOUBLE) / side.weights[0]
     for first in loop(blocks.shape[0], LANES):
         yield Group(work, centres, blocks, first)
+
+
+def write_likelihood(work: Work, blocks: Any, out: Any) -> None:
+    """Write the blocks' log-likelihood. What it does not need is never computed."""
+    out[0] = lanes.total(
+        where(lanes.first_lanes(x.count), x.terms(x.position)[1], 0).sum()
+        for x in groups(work, blocks)
+    )
 
 
 def write_terms(work: Work, blocks: Any, out: Any) -> None:

@@ -4,6 +4,7 @@ Each is a polynomial on a reduced range, with no branch or library call. Errors 
 1e-11 in double precision, and near the rounding error in single precision.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,6 +22,22 @@ from irt_models.engines.kernels.lanes import where as where
 _LN2 = math.log(2)
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _KNEE = 4.0
+# By power of z, the coefficients of P, S and Q. With h = P / Q, log Phi(z) is -h^2 and
+# its slope h S / Q. They are a minimax fit of both from -100 to the end, by Lawson's
+# method. Past the end Phi is 1 in single precision.
+_NORMAL_END = 5.3
+_NORMAL = [
+    (8.325546747e-01, 9.583549811e-01, 1.000000000e00),
+    (-1.285760498e00, -1.141512932e00, -9.688011044e-01),
+    (9.253108616e-01, 6.228340038e-01, 4.898326706e-01),
+    (-4.023211540e-01, -2.007986982e-01, -1.499444414e-01),
+    (1.146998722e-01, 4.098774288e-02, 2.979917252e-02),
+    (-2.180815117e-02, -5.260741251e-03, -3.754422494e-03),
+    (2.689323794e-03, 3.933519841e-04, 2.786653658e-04),
+    (-1.973201286e-04, -1.375049372e-05, -9.720051817e-06),
+    (6.873291191e-06, 7.490356069e-08, 5.298202555e-08),
+    (-3.746302268e-08, 0.000000000e00, 0.000000000e00),
+]
 
 
 class _Format(NamedTuple):
@@ -117,6 +134,18 @@ def scaled_normal_tail(a: Value) -> Value:
 def _tail_ratio(u: np.ndarray) -> np.ndarray:
     t = u + 0.5
     return erfcx(_KNEE * (1 / t - 1) / math.sqrt(2)) / (2 * t)
+
+
+def log_ndtr(z: Value) -> tuple[Value, Value]:
+    """log Phi(z) and its slope, to about 1e-6 and 4e-6 of one plus their size."""
+    z = minimum(z, _NORMAL_END)
+    p, s, q = (
+        functools.reduce(lambda x, c: x * z + c, np.trim_zeros(column[::-1], "f"))
+        for column in zip(*_NORMAL, strict=True)
+    )
+    inverse = 1 / q
+    h = p * inverse
+    return -h * h, h * (s * inverse)
 
 
 def gamma_functions(x: Value) -> tuple[Value, Value, Value]:

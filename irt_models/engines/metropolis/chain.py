@@ -12,7 +12,7 @@ import numpy as np
 from irt_models.engines.driver import run_chains
 from irt_models.engines.kernels.blocks import Blocks
 from irt_models.engines.kernels.compiled import Call
-from irt_models.engines.kernels.conditionals import Work
+from irt_models.engines.kernels.conditionals import Work, write_likelihood
 from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.noise import Streams
 from irt_models.engines.kernels.state import LEAN, MEAN, N_ROWS, SIGN, WEIGHT
@@ -171,7 +171,7 @@ class MetropolisChain:
     @functools.cached_property
     def _evaluations(self) -> list[list[Call]]:
         """For each of the abilities' sides, calls that only write its likelihood."""
-        return [[share, Call(update_blocks, *x, 0)] for share, x in self._to_evaluate]
+        return [[share, Call(write_likelihood, *x)] for share, x in self._to_evaluate]
 
     def log_likelihood(self) -> float:
         """That of the state, up to a constant."""
@@ -193,10 +193,10 @@ class MetropolisChain:
             calls.append(Call(correlations.write_conditionals, *given))
         n_steps = LANES * plan.n_steps[::LANES].sum()
         fill, noise = self._streams.noise(N_UNIFORM * n_steps, side.side.size * n_steps)
-        arguments = work, plan, noise, self._phase, self._totals[d:]
+        out = self._totals[d:]
         if d >= 0:
-            self._to_evaluate.append((share, arguments))
-        return [*calls, fill, Call(update_blocks, *arguments, 1)]
+            self._to_evaluate.append((share, (work, plan.blocks, out)))
+        return [*calls, fill, Call(update_blocks, work, plan, noise, self._phase, out)]
 
     def _turns(self, key: int, trial: trials.Attempts, rarest: int) -> Iterator[Turn]:
         """One of a trial's moves in each sweep, or fewer if they add little."""

@@ -178,14 +178,14 @@ def _values(variables: list[Variable]) -> Values:
 
 
 def update_blocks(
-    work: Work, plan: Any, noise: Noise, phase: Array, out: Array, moves: Value
+    work: Work, plan: Any, noise: Noise, phase: Array, out: Array
 ) -> None:
-    """Update a side's blocks if it ``moves``; write their log-likelihood in ``out``."""
+    """Update a side's blocks, and write their log-likelihood in ``out``."""
     size = work.side.size
     total = Variable(lanes.constant(0))
     used = Variable(lanes.constant(0, lanes.INT64))
     for group in groups(work, plan.blocks):
-        zero, n_steps = lanes.constant(0).in_lanes(), moves * plan.n_steps[group.first]
+        zero, n_steps = lanes.constant(0).in_lanes(), plan.n_steps[group.first]
         here, there = ([Variable(x) for x in group.position] for _ in range(2))
         now = [Variable(zero) for _ in range(1 + size * (size + 3) // 2)]
         likelihood, *way_out = (Variable(zero) for _ in range(3))
@@ -221,16 +221,15 @@ def update_blocks(
                 _assign(there, proposal)
                 _assign(way_out, [forward.distance(proposal), forward.determinant()])
         total.value += where(lanes.first_lanes(group.count), likelihood.value, 0).sum()
-        with when(moves > 0):
-            group.move_to(_values(here))
-            with when(phase[0].equals(ADAPTING)):
-                x, own = [*_values(here), 1], slice(group.first, None)
-                terms = Terms.of(_values(now), size)
-                information = group.sheared(terms, x[:-1], 1).information
-                for r, rise in enumerate(group.rises(x[:-1])):
-                    plan.pulls[r, own] += terms.information[r][0] / rise
-                for r, c in np.transpose(np.tril_indices(size + 1)).tolist():
-                    plan.products[r, c, own] += x[r] * x[c]
-                    if r < size:
-                        plan.information[r, c, own] += information[r][c]
+        group.move_to(_values(here))
+        with when(phase[0].equals(ADAPTING)):
+            x, own = [*_values(here), 1], slice(group.first, None)
+            terms = Terms.of(_values(now), size)
+            information = group.sheared(terms, x[:-1], 1).information
+            for r, rise in enumerate(group.rises(x[:-1])):
+                plan.pulls[r, own] += terms.information[r][0] / rise
+            for r, c in np.transpose(np.tril_indices(size + 1)).tolist():
+                plan.products[r, c, own] += x[r] * x[c]
+                if r < size:
+                    plan.information[r, c, own] += information[r][c]
     out[0] = total.value

@@ -101,14 +101,8 @@ class Bernoulli(Family):
         self, xp: Any, encoded: Sequence[Any], eta: Any, *own: Any
     ) -> CellTerms:
         (sign,) = encoded
-        z = sign * eta
-        log_e, e, q, d = self.link.tail(xp, abs(z))
-        # Where z < 0, e is kept out of F(z) and F'(z), since it can underflow.
-        unlikely = z < 0
-        chance = xp.where(unlikely, q, 1 - e * q)
-        ratio = xp.where(unlikely, d, e * d) / chance
-        value, curvature = xp.where(unlikely, log_e, 0), self.link.curvature(z, ratio)
-        return CellTerms(value, [sign * ratio], [[curvature]], chance)
+        value, factor, slope, curvature = self.link.log_terms(xp, sign * eta)
+        return CellTerms(value, [sign * slope], [[curvature]], factor)
 
     @property
     def noise_scale(self) -> float:
@@ -202,7 +196,8 @@ class Binomial(Family):
         one = xp.full_like(eta, 1)
         both = (self.base.cell_terms(xp, [s], eta, *own) for s in (-one, one))
         wrong, right = (
-            (x.value + xp.log(x.factor), x.gradient, x.information) for x in both
+            (x.value + (0 if x.factor is None else xp.log(x.factor)), *x[1:3])
+            for x in both
         )
 
         def counted(of_wrong: Any, of_right: Any) -> Any:

@@ -33,9 +33,10 @@ class Probit:
         peak = math.exp(_LOG_NORMAL_PEAK)
         return log_e, xp.exp(log_e), xp.scaled_normal_tail(a), peak
 
-    def curvature(self, z: Any, ratio: Any) -> Any:
-        """Minus the second derivative of log F at z, where ``ratio`` is its first."""
-        return ratio * (ratio + z)
+    def log_terms(self, xp: Any, z: Any) -> tuple[Any, Any, Any, Any]:
+        """log F(z) as a value and any factor, its slope, and minus its curvature."""
+        value, slope = xp.log_ndtr(z)
+        return value, None, slope, xp.maximum(slope * (slope + z), 0)
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ class Logit:
         q = 1 / (1 + e)
         return -a, e, q, q * q
 
-    def curvature(self, z: Any, ratio: Any) -> Any:
-        return ratio * (1 - ratio)
+    def log_terms(self, xp: Any, z: Any) -> tuple[Any, Any, Any, Any]:
+        _, e, q, _ = self.tail(xp, abs(z))
+        return xp.minimum(z, 0), q, xp.where(z < 0, q, e * q), e * q * q
 
 
 Link = Probit | Logit
