@@ -4,7 +4,6 @@ Each is a polynomial on a reduced range, with no branch or library call. Errors 
 1e-11 in double precision, and near the rounding error in single precision.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,21 +21,21 @@ from irt_models.engines.kernels.lanes import where as where
 _LN2 = math.log(2)
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _KNEE = 4.0
-# By power of z, the coefficients of P, S and Q. With h = P / Q, log Phi(z) is -h^2 and
-# its slope h S / Q. They are a minimax fit of both from -100 to the end, by Lawson's
-# method. Past the end Phi is 1 in single precision.
+# By power of z, the coefficients of P, S and Q. With h = P / Q - z, log Phi(z) is
+# -h^2 / 2 and its slope h S / Q. They are a minimax fit of both from -100 to the end, by
+# Lawson's method. Past the end Phi is 1 in single precision.
 _NORMAL_END = 5.3
 _NORMAL = [
-    (8.325546747e-01, 9.583549811e-01, 1.000000000e00),
-    (-1.285760498e00, -1.141512932e00, -9.688011044e-01),
-    (9.253108616e-01, 6.228340038e-01, 4.898326706e-01),
-    (-4.023211540e-01, -2.007986982e-01, -1.499444414e-01),
-    (1.146998722e-01, 4.098774288e-02, 2.979917252e-02),
-    (-2.180815117e-02, -5.260741251e-03, -3.754422494e-03),
-    (2.689323794e-03, 3.933519841e-04, 2.786653658e-04),
-    (-1.973201286e-04, -1.375049372e-05, -9.720051817e-06),
-    (6.873291191e-06, 7.490356069e-08, 5.298202555e-08),
-    (-3.746302268e-08, 0.000000000e00, 0.000000000e00),
+    (1.177409, 0.6776602, 1.0),
+    (-0.93739575, -0.8757049, -1.0699193),
+    (0.43005526, 0.52636075, 0.5941808),
+    (-0.117636956, -0.19104166, -0.2047388),
+    (0.021758787, 0.04544933, 0.047260255),
+    (-0.002550867, -0.0072185355, -0.007356913),
+    (0.00019010523, 0.0007489778, 0.00075498165),
+    (-7.4177506e-06, -4.751691e-05, -4.7614343e-05),
+    (1.2000474e-07, 1.5893321e-06, 1.5894251e-06),
+    (-7.287108e-11, -1.8926599e-08, -1.8926647e-08),
 ]
 
 
@@ -61,9 +60,13 @@ _FORMATS = {
 def _polynomial(
     f: Callable[[Any], Any], domain: tuple[float, float], degree: int, x: Value
 ) -> Value:
-    """f's interpolant at x, by Estrin's scheme, whose products can run side by side."""
+    """f's interpolant at x."""
     fitted = Chebyshev.interpolate(f, degree, domain).convert(kind=Polynomial)
-    terms: list[Any] = fitted.coef.tolist()
+    return _power_series(fitted.coef.tolist(), x)
+
+
+def _power_series(terms: list[Any], x: Value) -> Value:
+    """By Estrin's scheme, whose products can run side by side."""
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
         terms = [a + b * x for a, b in pairs] + terms[len(terms) // 2 * 2 :]
@@ -137,15 +140,12 @@ def _tail_ratio(u: np.ndarray) -> np.ndarray:
 
 
 def log_ndtr(z: Value) -> tuple[Value, Value]:
-    """log Phi(z) and its slope, to about 1e-6 and 4e-6 of one plus their size."""
+    """log Phi(z) and its slope, to about 1e-6 of one plus their size."""
     z = minimum(z, _NORMAL_END)
-    p, s, q = (
-        functools.reduce(lambda x, c: x * z + c, np.trim_zeros(column[::-1], "f"))
-        for column in zip(*_NORMAL, strict=True)
-    )
+    p, s, q = (_power_series(list(x), z) for x in zip(*_NORMAL, strict=True))
     inverse = 1 / q
-    h = p * inverse
-    return -h * h, h * (s * inverse)
+    h = p * inverse - z
+    return -0.5 * h * h, h * (s * inverse)
 
 
 def gamma_functions(x: Value) -> tuple[Value, Value, Value]:

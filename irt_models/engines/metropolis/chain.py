@@ -17,7 +17,7 @@ from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.noise import Streams
 from irt_models.engines.kernels.state import LEAN, MEAN, N_ROWS, SIGN, WEIGHT
 from irt_models.engines.metropolis import correlations, moves, trials, tuning
-from irt_models.engines.metropolis.hyperpriors import leanings
+from irt_models.engines.metropolis.hyperpriors import guided, leanings
 from irt_models.engines.metropolis.proposals import (
     ADAPTING,
     CLIMBING,
@@ -33,6 +33,7 @@ from irt_models.engines.stopping import StoppingRule
 from irt_models.model.problem import Problem
 
 DEFAULT_TUNE = 200
+OVER = 1.6
 # The priors' own parameters settle, and their steps adapt, more slowly.
 _HIERARCHICAL_TUNE = 300
 # Shares of the warm-up: climbing, settling, and three rounds of learning. Newton's
@@ -101,39 +102,46 @@ class MetropolisChain:
         n_cells = [side.n_cells for side in self.sweep.sides]
         learns = n_sweeps >= _FEWEST_TO_LEARN_FROM
         seen: list[Any] = [0] * len(n_cells)
+        moments = np.zeros((3, self.space.width))
         for stage, length in enumerate(np.diff(ends, prepend=0).tolist()):
             if learns and stage > 2:
-                self._lean()
+                self._guide_trials(moments)
                 self.follow(list(map(tuning.trial_plan, n_cells, seen)), ADAPTING)
             else:
                 self._enter(ADAPTING if stage else CLIMBING)
             if learns and stage == 2:
                 for side, plan in zip(self.sweep.sides, self.plans, strict=True):
                     self.state[LEAN, side.cells.entries] += tuning.leans(plan)
+            moments *= _REMEMBERED * (stage > 2)
             for done in range(0, length, batch):
-                self.advance(1, count := min(batch, length - done))
+                count = min(batch, length - done)
+                for real in self.advance(count, 1) if self.trials else ():
+                    moments += real ** np.arange(3)[:, None]
+                if not self.trials:
+                    self.advance(1, count)
                 yield count
             for k, plan in enumerate(self.plans):
                 seen[k] = _REMEMBERED * (stage > 2) * seen[k] + tuning.seen(
                     plan, plan.products
                 )
                 plan.products[:] = 0
+        if learns:
+            self._guide_trials(moments)
         sides = zip(n_cells, seen, self.plans, strict=True)
         final = (tuning.final_plan(*side, self._most_steps) for side in sides)
         self.follow(list(final if learns else self.plans))
 
-    def _lean(self) -> None:
-        """Let the trials of items' priors carry the items' other numbers along."""
-        for side, plan in zip(self.sweep.sides, self.plans, strict=True):
-            for k, (trial, _) in enumerate(self.sweep.trials):
-                if (
-                    side.side.size > 1
-                    and np.isin(trial.described[:1], side.cells.entries).any()
-                ):
+    def _guide_trials(self, moments: np.ndarray) -> None:
+        """Let the trials of priors carry things along as the warm-up suggests."""
+        for k, (trial, _) in enumerate(self.sweep.trials):
+            made = guided(self.space, trial, moments, self.sweep.offsetting)
+            for side, plan in zip(self.sweep.sides, self.plans, strict=True):
+                entries = side.cells.entries
+                if len(entries) > 1 and np.isin(trial.described[:1], entries).any():
                     information = tuning.seen(plan, plan.information)
-                    matrix = leanings(self.space, side.cells.entries, information)
-                    made = moves.together(trial.changes, trial.changes.through(matrix))
-                    self.trials[k] = trial, moves.tabulate(self.space, made)
+                    matrix = leanings(self.space, entries, information)
+                    made = moves.together(made, made.through(matrix))
+            self.trials[k] = trial, moves.tabulate(self.space, made)
 
     def follow(self, plans: Sequence[Plan], phase: int = SAMPLING) -> None:
         """Sweep by these plans from now on, one for each side."""
@@ -159,7 +167,7 @@ class MetropolisChain:
         self._phase[0], turns = phase, [Turn(self._calls)]
         given = self.state, self._streams
         if phase != CLIMBING:  # far from the posterior, a spread could collapse
-            turns.append(Turn(moves.calls(self.sweep.centred, *given)))
+            turns.append(Turn(moves.calls(self.sweep.centred, *given, OVER if phase == SAMPLING else 1.0)))
             if self._correlated:
                 turns.append(Turn(correlations.calls(self._correlated, *given)))
             for k, each in enumerate(
@@ -201,7 +209,7 @@ class MetropolisChain:
     def _turns(self, key: int, trial: trials.Attempts, rarest: int) -> Iterator[Turn]:
         """One of a trial's moves in each sweep, or fewer if they add little."""
         function, each, changed, centred, longest = trial
-        first = [0, 0, min(2 * centred or 0.1, longest), longest, centred]
+        first = [self.rng.choice([-1, 1]), 0, min(2 * centred or 0.1, longest), longest, centred]
         own = self.steps.setdefault(key, np.array(first, float))
         own[CENTRED] = min(own[CENTRED], centred)
         rarity = np.clip((own[CENTRED] / own[STEP]) ** 2 / 2, 1, rarest).astype(int)

@@ -8,13 +8,14 @@ at both extremes (Yu and Meng 2011).
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from irt_models.engines.kernels.state import WEIGHT, Space
+from irt_models.engines.kernels.state import MEAN, ONE, WEIGHT, ZERO, Space
 from irt_models.engines.metropolis.moves import (
     GROW,
     Changes,
@@ -131,6 +132,47 @@ def _of_means(
             own = changes(on.effects[:, columns], weight=way[:, None])
             for nests in on.nests_following(-on.matrix @ way, columns):
                 yield together(own, nests)
+
+
+def guided(space: Space, trial: Trial, moments: np.ndarray, offsets: Any) -> Changes:
+    """A trial's changes, with each number going as far as its conditional would.
+
+    ``moments`` has the sums of the powers 0, 1 and 2 of the warm-up's REAL rows. Let a
+    number lie m from its prior's mean, and keep the share w of its prior's variance.
+    Then it follows that mean by w, and grows with the spread from -m (2 w - 1). Were
+    all normal, the move would go 0.7 times as far as with the numbers summed out.
+    """
+    mean, square = moments[1:] / moments[0]
+    state = space.state_of(mean)
+    kept = ((square - mean**2) * state[WEIGHT] ** 2).clip(0, 1)
+    own = trial.changes.take(np.isin(trial.changes.entry, trial.described))
+    if trial.stretches:
+        own = own.take(own.source == own.entry)
+        pivot = ((mean - state[MEAN]) * (2 * kept - 1))[own.entry]
+        more = changes(own.entry, ONE, pivot, GROW, own.move)
+    else:
+        more = own._replace(weight=own.weight * (kept[own.entry] - 1))
+    made = together(trial.changes, _carried(space, more))
+    back = made.through(offsets)
+    return made if np.isin(back.entry, made.entry).any() else together(made, back)
+
+
+def offsetting(space: Space) -> sparse.csr_array:
+    """How far an ability or a difficulty goes to make up for a luck or a DIF, so that
+    the mean of its cells' predictors stays.
+    """
+    cells, found = space.problem.cells, sparse.csr_array(space.means.shape)
+    for main, other in itertools.combinations(space.problem.terms, 2):
+        own, beside = ([x for x in a.factors if x not in b.factors] for a, b in ((main, other), (other, main)))
+        if len(own) == len(beside) == 1 and len(main.factors) == len(other.factors):
+            row, column = (
+                np.append(space.entries[x.name], ZERO)[x.positions(cells.respondent_index, cells.item_index)]
+                for x in own + beside
+            )
+            share = space.free[row] * space.free[column] / np.bincount(row)[row]
+            found += sparse.csr_array((-other.weight / main.weight * share, (row, column)), found.shape)
+    found.eliminate_zeros()
+    return found
 
 
 def leanings(space: Space, entries: np.ndarray, information: np.ndarray) -> Any:

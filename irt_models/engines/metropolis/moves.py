@@ -21,7 +21,7 @@ from scipy import sparse
 
 from irt_models.engines.kernels import lanes
 from irt_models.engines.kernels.compiled import Call
-from irt_models.engines.kernels.lanes import Array, Value, Variable, loop, total, when
+from irt_models.engines.kernels.lanes import Array, Value, Variable, loop, total, when, where
 from irt_models.engines.kernels.noise import Noise, Streams
 from irt_models.engines.kernels.state import (
     MEAN,
@@ -37,6 +37,7 @@ from irt_models.engines.metropolis.correlations import Correlated, correlated
 ADD, GROW, SHRINK, N_KINDS = range(4)
 _POWER = np.array([0, 1, -1])  # of k, by kind; and the kind of a power is power % 3
 _N_STEPS = 6
+_FEW = 5
 
 
 class Changes(NamedTuple):
@@ -203,14 +204,16 @@ class Density:
         self.pull = [found[0, kind] for kind in range(N_KINDS)]
         self.stiffness = [found[1, kind] for kind in range(N_KINDS)]
 
-    def at(self, v: Value) -> tuple[Value, Value]:
-        """Its excess over that at 0, and roughly its curvature."""
+    def at(self, v: Value) -> tuple[Value, Value, Value]:
+        """Its excess over that at 0, its slope, and roughly its curvature."""
         k = v.intrinsic("exp")
-        value, curvature = self._jacobian * v, abs(self._jacobian) + 1
-        for kind, (x, rise) in enumerate([(v, 1), (k - 1, k), (1 / k - 1, 1 / k)]):
+        value, slope = self._jacobian * v, self._jacobian
+        curvature = abs(self._jacobian) + 1
+        for kind, (x, rise) in enumerate([(v, 1), (k - 1, k), (1 / k - 1, -1 / k)]):
             value += x * (self.pull[kind] - self.stiffness[kind] * x / 2)
+            slope += rise * (self.pull[kind] - self.stiffness[kind] * x)
             curvature += self.stiffness[kind] * rise * rise
-        return value, curvature
+        return value, slope, curvature
 
 
 def apply(state: Array, moves: Moves, move: Value, v: Value, scratch: Array) -> None:
@@ -228,37 +231,50 @@ def apply(state: Array, moves: Moves, move: Value, v: Value, scratch: Array) -> 
         state[0, table.entry[s]] += scratch[s - first]
 
 
-def calls(moves: Moves | None, state: np.ndarray, streams: Streams) -> list[Call]:
-    """Calls that make moves which leave every cell's predictor as it is."""
-    if not moves or not (count := np.maximum(moves.n_steps, 1).sum()):
+def calls(
+    moves: Moves | None, state: np.ndarray, streams: Streams, relaxation: float = 1.0
+) -> list[Call]:
+    """Calls that make moves which leave every cell's predictor as it is.
+
+    Where v is all but normal, it goes ``relaxation`` times the way to its mode.
+    """
+    if not moves or not (count := (moves.n_steps + 1).sum()):
         return []
     fill, noise = streams.noise(count, count)
-    return [fill, Call(_draw_each, state, moves, noise, moves.scratch())]
+    return [fill, Call(_draw_each, state, moves, relaxation, noise, moves.scratch())]
 
 
-def _draw_each(state: Array, moves: Moves, noise: Noise, scratch: Array) -> None:
+def _draw_each(
+    state: Array, moves: Moves, relaxation: Value, noise: Noise, scratch: Array
+) -> None:
     used = Variable(lanes.constant(0, lanes.INT64))
+    narrow = (relaxation * (2 - relaxation)).intrinsic("sqrt")
     for move in loop(moves.jacobian.shape[0]):
         density, n_steps = Density(state, moves, move), moves.n_steps[move]
-        v = Variable(lanes.constant(0))
+        v, first = Variable(lanes.constant(0)), used.value
         with when(n_steps < 1):
             precision = density.stiffness[ADD]
-            spread = precision.intrinsic("sqrt") * noise.normal[used.value]
-            v.value = (density.pull[ADD] + spread) / precision
+            spread = narrow * precision.intrinsic("sqrt") * noise.normal[first]
+            v.value = (relaxation * density.pull[ADD] + spread) / precision
         with when(n_steps > 0):
-            value, curvature = map(Variable, density.at(v.value))
-            for step in loop(used.value + n_steps, start=used.value):
-                z = 2.4 * noise.normal[step]
-                trial = v.value + z / curvature.value.intrinsic("sqrt")
-                new_value, new_curvature = density.at(trial)
-                # The step back has another length, which Hastings' ratio allows for.
-                ratio = new_curvature / curvature.value
-                gain = new_value - value.value - (ratio - 1) * z * z / (2 * 2.4**2)
-                chance = gain.intrinsic("exp") * ratio.intrinsic("sqrt")
-                with when(noise.uniform[step] < chance):
-                    v.value = trial
-                    value.value, curvature.value = new_value, new_curvature
-        used.value += lanes.maximum(n_steps, 1)
+            # One of Newton's steps, or several of a random walk. The Jacobian counts
+            # the numbers that v scales, and the more they are, the more normal it is.
+            count = abs(moves.jacobian[move]) * (relaxation - 1)
+            newton = noise.uniform[first] * (count + _FEW) < count
+            e, width = where(newton, relaxation, 0), where(newton, narrow, 2.4)
+            here = [Variable(x) for x in density.at(v.value)]
+            for step in loop(first + 1 + where(newton, 1, n_steps), start=first + 1):
+                (value, slope, curvature), z = (x.value for x in here), noise.normal[step]
+                way = e * slope / curvature + width * z / curvature.intrinsic("sqrt")
+                there = new_value, new_slope, new_curvature = density.at(v.value + way)
+                back = (way + e * new_slope / new_curvature) / width
+                gain = new_value - value + (z * z - back * back * new_curvature) / 2
+                ratio = (new_curvature / curvature).intrinsic("sqrt")
+                with when(noise.uniform[step] < gain.intrinsic("exp") * ratio):
+                    v.value += way
+                    for old, x in zip(here, there, strict=True):
+                        old.value = x
+        used.value += n_steps + 1
         apply(state, moves, move, v.value, scratch)
 
 

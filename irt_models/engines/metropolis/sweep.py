@@ -15,7 +15,7 @@ from irt_models.engines.kernels import blocks
 from irt_models.engines.kernels.compiled import Call, run_call
 from irt_models.engines.kernels.lanes import Array, Value, loop, when
 from irt_models.engines.kernels.state import REAL, Space
-from irt_models.engines.metropolis.hyperpriors import Direction, prior_moves
+from irt_models.engines.metropolis.hyperpriors import Direction, offsetting, prior_moves
 from irt_models.engines.metropolis.moves import Changes, in_turn, tabulate
 from irt_models.engines.metropolis.ridges import ridges
 from irt_models.engines.metropolis.trials import Trial
@@ -35,6 +35,7 @@ class Sweep:
             tabulate(space, in_turn(x)) if x else None for x in free
         )
         self.trials, self.directions = [], []
+        self.offsetting = offsetting(space)
         for move in found[0] + found[1]:
             if isinstance(move, Trial):
                 self.trials.append((move, tabulate(space, move.changes)))

@@ -23,7 +23,7 @@ from irt_models.engines.metropolis.proposals import ADAPTING
 # What a chain keeps for a trial: this turn's signed step and the log of its ratio less
 # the likelihood's, the usual and the longest step, and the centred move's shortest.
 NOW, GAIN, STEP, LONGEST, CENTRED = range(5)
-_ACCEPTANCE = 0.3
+_ACCEPTANCE = 0.5
 
 
 class Trial(NamedTuple):
@@ -85,7 +85,7 @@ def begin(buffers: tuple[Array, Array], own: Array, noise: Noise) -> None:
     _copy(*buffers)
     # A funnel's neck takes longer steps than its mouth. One near 0 would waste a pass.
     size = own[STEP] * (1.4 * noise.uniform[0] - 0.7).intrinsic("exp")
-    own[NOW] = lanes.where(noise.uniform[1] < 0.5, size, -size)
+    own[NOW] = lanes.where(own[NOW] > 0, size, -size)
     own[GAIN] = -noise.uniform[2].intrinsic("log")
 
 
@@ -95,6 +95,7 @@ def decide(buffers: Any, n_sides: Value, own: Array, phase: Array) -> None:
     accepted = own[GAIN] + total(new[k] - old[k] for k in loop(n_sides)) > 0
     with when(accepted ^ 1):
         _copy(old, new)
+        own[NOW] = -own[NOW]
     with when(phase[0].equals(ADAPTING)):
         factor = lanes.where(
             accepted, *(math.exp(0.15 * (x - _ACCEPTANCE)) for x in (1, 0))

@@ -13,8 +13,8 @@ _DIRECTION_CHANCE = np.array([0.9, 0.1, 0.0, 0.0])
 _TRIAL_CHANCE = np.array([0.4, 0.0, 0.5, 0.1])
 _LEAST_CHANCE = np.array([0.04, 0.0, 0.04, 0.04])
 _WALK_WORTH = 0.4  # an accepted one goes less far than the other kinds
-# A block gets more steps until it moves in all but this share of sweeps.
-_STAYING_CHANCE = 0.2
+# A block gets more steps until it moves in all but about this share of sweeps.
+_STAYING_CHANCE = 0.16
 # NEWTON overshoots where it is accepted this often, as the conditional is near normal.
 _NEAR_NORMAL, _OVERSHOOT = 0.93, 1.4
 
@@ -107,7 +107,7 @@ def final_plan(
     chance = (1 - _LEAST_CHANCE.sum()) * worth**4 / (worth**4).sum(axis=0)
     chance += _LEAST_CHANCE[:, None]
     staying = 1 - (chance * worth).sum(axis=0)
-    n_steps = np.ceil(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, most_steps)
+    n_steps = np.round(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, most_steps)
     # Where Newton's steps fail, the shape changes, and short ones follow it further.
     chance *= rate[NEWTON]
     chance[DAMPED] = 1 - rate[NEWTON]
