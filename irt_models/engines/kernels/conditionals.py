@@ -29,7 +29,7 @@ from irt_models.engines.kernels.lanes import (
     loop,
     where,
 )
-from irt_models.engines.kernels.scales import SCALES
+from irt_models.engines.kernels.scales import SCALES, PriorTerms
 from irt_models.engines.kernels.state import LEAN, REAL, SIGN
 from irt_models.model.families.base import Family
 from irt_models.model.parts import parameters
@@ -166,7 +166,7 @@ class Group:
         self._centres = centres | {
             k: leans[k] + centres.get(k, 0) for k in self.side.leaning
         }
-        self.position = self._recentred(stored, 1)
+        self.position = self.recentred(stored, 1)
 
     def _natural(self, position: Values) -> Values:
         scales = zip(self.side.scales, position, self._signs, strict=True)
@@ -175,7 +175,7 @@ class Group:
             for scale, x, sign in scales
         ]
 
-    def _recentred(self, numbers: Values, sign: int) -> Values:
+    def recentred(self, numbers: Values, sign: int) -> Values:
         """Stored numbers as a position (sign 1), or the other way round (sign -1)."""
         natural = self._natural(numbers)
         lean = sum(natural[k] * centre for k, centre in self._centres.items())
@@ -233,12 +233,21 @@ class Group:
                 for c, x in enumerate([self.table[row, column] for column in columns]):
                     self.table[row, to + k + c] = x
 
-    def terms(self, position: Values) -> tuple[Terms, Value]:
+    def leading(self, holds: Callable[[Value], Value]) -> Value:
+        """How many lanes to evaluate, if only the first for which this ``holds`` need
+        it. Abreast, the others cost nothing.
+        """
+        found = Variable(self.count - self._n_apart)
+        for lane in loop(self._n_apart):
+            found.value += where(holds(lane), lanes.constant(1, lanes.INT64), 0)
+        return found.value
+
+    def terms(self, position: Values, count: Any = LANES) -> tuple[Terms, Value]:
         """The blocks' terms at ``position``, and their log-likelihood alone.
 
-        Lanes past ``count`` mean nothing.
+        Lanes past ``count``, or past the group's, mean nothing.
         """
-        size, stored = self.side.size, self._recentred(position, -1)
+        size, stored = self.side.size, self.recentred(position, -1)
         natural = self._natural(stored)
         inputs = lanes.local_rows(size, self.table.kind)
         for row, x in enumerate(natural):
@@ -250,7 +259,7 @@ class Group:
             value[0, :], *sums = self._sums(blocks, self._runs_abreast(), n_shaping)
             for row, x in enumerate(sums):
                 shaping[row, :] = x
-        for lane in loop(self._n_apart):
+        for lane in loop(lanes.minimum(self._n_apart, count)):
             block = [inputs[row, lane] for row in range(size)]
             first, *sums = self._sums(block, self._runs_of(lane), n_shaping)
             value[0, lane] = first.sum()
@@ -261,17 +270,25 @@ class Group:
         # From the predictor's numbers to their positions; the family's are on the line.
         n_linear = len(self.side.weights)
         rises = self.rises(position)[:n_linear] + [1] * (size - n_linear)
-        for k, scale in enumerate(self.side.scales):
+        for k, (own, pull, precision) in enumerate(self.priors(stored)):
             gradient[k] *= rises[k]
             information[k] = [
                 x * rises[k] * rises[c] for c, x in enumerate(information[k])
             ]
-            given = self._means[k], self._weights[k], self.cells.on_line[k]
-            own, pull, precision = SCALES[scale].prior(stored[k], natural[k], *given)
             value += own
             gradient[k] += pull
             information[k][k] += precision
         return self.sheared(Terms(value, gradient, information), position, -1), flat[0]
+
+    def priors(self, stored: Values) -> list[PriorTerms]:
+        """The terms of each number's prior."""
+        given = zip(
+            stored, self._natural(stored), self._means, self._weights, strict=True
+        )
+        return [
+            SCALES[self.side.scales[k]].prior(*x, self.cells.on_line[k])
+            for k, x in enumerate(given)
+        ]
 
     def rises(self, position: Values) -> Values:
         """The derivative of each number in its own position."""
@@ -371,7 +388,7 @@ class Group:
         def write(block: Value, k: int, x: Value) -> None:
             self.state[REAL, self.cells.entries[k, block]] = x
 
-        self.for_each(self._recentred(position, -1), write)
+        self.for_each(self.recentred(position, -1), write)
 
 
 def groups(work: Work, blocks: Any) -> Iterator[Group]:

@@ -16,7 +16,7 @@ from irt_models.engines.kernels.conditionals import Work, write_likelihood
 from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.noise import Streams
 from irt_models.engines.kernels.state import LEAN, MEAN, N_ROWS, SIGN, WEIGHT
-from irt_models.engines.metropolis import correlations, moves, trials, tuning
+from irt_models.engines.metropolis import correlations, moves, slides, trials, tuning
 from irt_models.engines.metropolis.hyperpriors import guided, leanings
 from irt_models.engines.metropolis.proposals import (
     ADAPTING,
@@ -33,7 +33,6 @@ from irt_models.engines.stopping import StoppingRule
 from irt_models.model.problem import Problem
 
 DEFAULT_TUNE = 200
-OVER = 1.6
 # The priors' own parameters settle, and their steps adapt, more slowly.
 _HIERARCHICAL_TUNE = 300
 # Shares of the warm-up: climbing, settling, and three rounds of learning. Newton's
@@ -41,6 +40,8 @@ _HIERARCHICAL_TUNE = 300
 _STAGES = (0.1, 0.1, 0.15, 0.25, 0.4)
 _REMEMBERED = 0.3  # the weight of a round's draws in the next round
 _FEWEST_TO_LEARN_FROM = 60
+# A prior's parameters and what they describe lean on each other (see proposals.NEWTON).
+_OVERSHOOT = 1.6
 # A trial that goes less far than its centred move adds little, and may be this rare.
 _RAREST = {ADAPTING: 4, SAMPLING: 20}
 
@@ -150,24 +151,47 @@ class MetropolisChain:
         self._to_evaluate: list[tuple[Call, Any]] = []
         vars(self).pop("_evaluations", None)
         calls = list(self.space.mixing_calls(state, streams))
+        joint = moves.calls(sweep.joint, state, streams)
         for side, table in sweep.directions:
             own = np.zeros((N_ROWS, len(side.n_cells)))
-            calls.append(Call(moves.write_priors, state, table, own))
-            calls += self._update(side, tuning.direction_plan(side.n_cells), own)
-            calls.append(Call(moves.apply_each, state, table, own, table.scratch()))
+            (joint if sweep.is_joint(table.effects.entry) else calls).extend(
+                [
+                    Call(moves.write_priors, state, table, own),
+                    *self._update(side, tuning.direction_plan(side.n_cells), own),
+                    Call(moves.apply_each, state, table, own, table.scratch()),
+                ]
+            )
         # The abilities come last, so that the trials start from their likelihood.
         first = len(sweep.abilities) - len(plans)
         for d, (side, plan) in enumerate(zip(sweep.sides, plans, strict=True), first):
             calls += self._update(side, plan, state, max(d, -1))
             calls += self.space.natural_calls(state, side.cells.entries)
-        self._calls = calls + moves.calls(sweep.ridges, state, streams)
+        self._always = [Turn(calls + moves.calls(sweep.ridges, state, streams))]
+        if self._correlated:
+            period = np.ones(1, np.int64)
+            timing = Call(correlations.write_period, state, self._correlated, period)
+            self._always[:0] = Turn([timing]), Turn(joint, period)
         self._enter(phase)
 
+    def _slides(self, centred: list[Call]) -> Iterator[Turn]:
+        """Each renews the guessing, so that a learned prior can take another step."""
+        for side in self.sweep.sides:
+            if slides.can_slide(side.side):
+                share, work = self._work(side, self.state)
+                is_learned = self.space.spreads[side.cells.entries[-1]].nnz > 0
+                count = self._most_steps + 2 if is_learned else self._most_steps // 2
+                rounds = slides.rounds(work, self._streams, count)
+                calls = [call for each in rounds for call in each + centred]
+                natural = self.space.natural_calls(self.state, side.cells.entries)
+                yield Turn([share, *calls, *natural])
+
     def _enter(self, phase: int) -> None:
-        self._phase[0], turns = phase, [Turn(self._calls)]
+        self._phase[0], turns = phase, list(self._always)
         given = self.state, self._streams
         if phase != CLIMBING:  # far from the posterior, a spread could collapse
-            turns.append(Turn(moves.calls(self.sweep.centred, *given, OVER if phase == SAMPLING else 1.0)))
+            relaxation = _OVERSHOOT if phase == SAMPLING else 1.0
+            centred = moves.calls(self.sweep.centred, *given, relaxation)
+            turns = [*self._slides(centred), *turns, Turn(centred)]
             if self._correlated:
                 turns.append(Turn(correlations.calls(self._correlated, *given)))
             for k, each in enumerate(
@@ -188,13 +212,18 @@ class MetropolisChain:
                 call()
         return self._totals[:-1].sum()
 
+    def _work(self, side: Blocks, state: np.ndarray) -> tuple[Call, Work]:
+        """The call that writes a side's table, and what reads it."""
+        table = self._room[: math.prod(side.table_shape)].reshape(side.table_shape)
+        work = Work(side.side, side.cells, table, state, state[MEAN : WEIGHT + 1])
+        return side.share(table, self.state), work
+
     def _update(
         self, side: Blocks, plan: Plan, state: np.ndarray, d: int = -1
     ) -> list[Call]:
         """Calls that update a side. ``d`` counts those of the abilities."""
-        table = self._room[: math.prod(side.table_shape)].reshape(side.table_shape)
-        work = Work(side.side, side.cells, table, state, state[MEAN : WEIGHT + 1])
-        calls = [share := side.share(table, self.state)]
+        share, work = self._work(side, state)
+        calls = [share]
         if self._correlated and d >= 0:
             work = work._replace(prior=self._conditionals)
             given = state, self._correlated, d, work.prior
@@ -209,17 +238,23 @@ class MetropolisChain:
     def _turns(self, key: int, trial: trials.Attempts, rarest: int) -> Iterator[Turn]:
         """One of a trial's moves in each sweep, or fewer if they add little."""
         function, each, changed, centred, longest = trial
-        first = [self.rng.choice([-1, 1]), 0, min(2 * centred or 0.1, longest), longest, centred]
+        first = [
+            self.rng.choice([-1, 1]),
+            0,
+            min(2 * centred or 0.1, longest),
+            longest,
+            centred,
+        ]
         own = self.steps.setdefault(key, np.array(first, float))
         own[CENTRED] = min(own[CENTRED], centred)
-        rarity = np.clip((own[CENTRED] / own[STEP]) ** 2 / 2, 1, rarest).astype(int)
+        rarity = np.clip(4 * (own[CENTRED] / own[STEP]) ** 2, 1, rarest).astype(int)
         after = list(self.space.natural_calls(self.state, changed))
         mask = np.bincount(changed, minlength=self.space.width) > 0
         for side, evaluate in zip(self.sweep.abilities, self._evaluations, strict=True):
             after += evaluate * side.reads(mask)
         n_sides = len(self._evaluations)
         after.append(Call(trials.decide, self._buffers, n_sides, own, self._phase))
-        fill, noise = self._streams.noise(3, 2 * n_sides)
+        fill, noise = self._streams.noise(2, 2 * n_sides)
         before = [fill, Call(trials.begin, self._buffers, own, noise)]
         for turn, arguments in enumerate(each):
             move = Call(function, self.state, own, noise, *arguments)

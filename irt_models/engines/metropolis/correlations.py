@@ -36,6 +36,8 @@ from irt_models.engines.kernels.state import (
 from irt_models.model.design import MAX_DIMENSIONS
 
 _FIRST, _NOW, _TRIAL, _SPARE, _SUMS = range(5)  # the rows of the scratch array
+# Past each ratio of a variance to its unexplained part, a period.
+_RARITIES, _RAREST = ((2.5, 4), (4.0, 1)), 16
 
 
 class Correlated(NamedTuple):
@@ -102,6 +104,18 @@ def write_conditionals(state: Array, c: Correlated, d: Value, prior: Array) -> N
             precision * weight
         )
         prior[1, entry] = weight * precision.intrinsic("sqrt")
+
+
+def write_period(state: Array, c: Correlated, period: Array) -> None:
+    """How rare the moves of all dimensions at once may be, by how much of one's
+    variance the others explain. Those moves keep R, so their turns may depend on it.
+    """
+    period[0] = _RAREST
+    for d in loop(c.size):
+        inflation = state[NATURAL, c.at(d, d)]
+        for least, rarity in _RARITIES:
+            with when(inflation > least):
+                period[0] = lanes.minimum(period[0], rarity)
 
 
 class _Row:

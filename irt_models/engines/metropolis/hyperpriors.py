@@ -163,14 +163,21 @@ def offsetting(space: Space) -> sparse.csr_array:
     """
     cells, found = space.problem.cells, sparse.csr_array(space.means.shape)
     for main, other in itertools.combinations(space.problem.terms, 2):
-        own, beside = ([x for x in a.factors if x not in b.factors] for a, b in ((main, other), (other, main)))
+        own, beside = (
+            [x for x in a.factors if x not in b.factors]
+            for a, b in ((main, other), (other, main))
+        )
         if len(own) == len(beside) == 1 and len(main.factors) == len(other.factors):
             row, column = (
-                np.append(space.entries[x.name], ZERO)[x.positions(cells.respondent_index, cells.item_index)]
+                np.append(space.entries[x.name], ZERO)[
+                    x.positions(cells.respondent_index, cells.item_index)
+                ]
                 for x in own + beside
             )
             share = space.free[row] * space.free[column] / np.bincount(row)[row]
-            found += sparse.csr_array((-other.weight / main.weight * share, (row, column)), found.shape)
+            found += sparse.csr_array(
+                (-other.weight / main.weight * share, (row, column)), found.shape
+            )
     found.eliminate_zeros()
     return found
 

@@ -21,7 +21,15 @@ from scipy import sparse
 
 from irt_models.engines.kernels import lanes
 from irt_models.engines.kernels.compiled import Call
-from irt_models.engines.kernels.lanes import Array, Value, Variable, loop, total, when, where
+from irt_models.engines.kernels.lanes import (
+    Array,
+    Value,
+    Variable,
+    loop,
+    total,
+    when,
+    where,
+)
 from irt_models.engines.kernels.noise import Noise, Streams
 from irt_models.engines.kernels.state import (
     MEAN,
@@ -264,7 +272,10 @@ def _draw_each(
             e, width = where(newton, relaxation, 0), where(newton, narrow, 2.4)
             here = [Variable(x) for x in density.at(v.value)]
             for step in loop(first + 1 + where(newton, 1, n_steps), start=first + 1):
-                (value, slope, curvature), z = (x.value for x in here), noise.normal[step]
+                (value, slope, curvature), z = (
+                    (x.value for x in here),
+                    noise.normal[step],
+                )
                 way = e * slope / curvature + width * z / curvature.intrinsic("sqrt")
                 there = new_value, new_slope, new_curvature = density.at(v.value + way)
                 back = (way + e * new_slope / new_curvature) / width

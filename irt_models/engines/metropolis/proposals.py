@@ -47,7 +47,7 @@ class Plan(NamedTuple):
     """
 
     blocks: np.ndarray  # the order of the blocks, so that a group's are alike
-    n_steps: np.ndarray  # (block,) steps in a sweep; a group takes those of its first
+    n_steps: np.ndarray  # (block,) steps in a sweep, in falling order
     relaxation: np.ndarray  # (block,) e of NEWTON
     odds: np.ndarray  # (kind, block) cumulative chance of each kind
     centre: np.ndarray  # (parameter, block) of LEARNED
@@ -193,7 +193,8 @@ def update_blocks(
         # Each turn judges the last proposal and makes the next, so that the family's
         # code is compiled once. The first evaluates the blocks where they are.
         for turn in lanes.loop(n_steps + 1):
-            terms, of_cells = group.terms(_values(there))
+            count = group.leading(lambda k: plan.n_steps[group.first + k] >= turn)  # noqa: B023
+            terms, of_cells = group.terms(_values(there), count)
             new = [*_values(there), *terms.flat(), of_cells]
             with when(turn < 1):
                 _assign(kept, new)
@@ -210,6 +211,7 @@ def update_blocks(
                 # Every comparison is false for NaN.
                 uphill = (gain > 0) & (ratio >= 0) & phase[0].equals(CLIMBING)
                 accepted = (step.uniform[VERDICT] < ratio) | uphill
+                accepted &= lanes.first_lanes(count)
                 with when(phase[0].equals(ADAPTING)):
                     step.count(where(ratio >= 0, lanes.minimum(ratio, 1), 0))
                 for old, x in zip(kept, new, strict=True):

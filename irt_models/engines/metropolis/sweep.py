@@ -13,8 +13,8 @@ import numpy as np
 
 from irt_models.engines.kernels import blocks
 from irt_models.engines.kernels.compiled import Call, run_call
-from irt_models.engines.kernels.lanes import Array, Value, loop, when
-from irt_models.engines.kernels.state import REAL, Space
+from irt_models.engines.kernels.lanes import INT64, Array, Value, loop, when
+from irt_models.engines.kernels.state import CORRELATION, REAL, Space
 from irt_models.engines.metropolis.hyperpriors import Direction, offsetting, prior_moves
 from irt_models.engines.metropolis.moves import Changes, in_turn, tabulate
 from irt_models.engines.metropolis.ridges import ridges
@@ -30,9 +30,14 @@ class Sweep:
         others, self.abilities = blocks.sides(space)
         self.sides = others + self.abilities
         found = list(ridges(space)), list(prior_moves(space))
-        free = ([x for x in each if isinstance(x, Changes)] for each in found)
-        self.ridges, self.centred = (
-            tabulate(space, in_turn(x)) if x else None for x in free
+        ridge, centred = ([x for x in each if isinstance(x, Changes)] for each in found)
+        self.ridges, self.centred, self.joint = (
+            tabulate(space, in_turn(x)) if x else None
+            for x in (
+                [x for x in ridge if x.move.any() or not self.is_joint(x.entry)],
+                centred,
+                [x for x in ridge if not x.move.any() and self.is_joint(x.entry)],
+            )
         )
         self.trials, self.directions = [], []
         self.offsetting = offsetting(space)
@@ -43,12 +48,20 @@ class Sweep:
                 side = blocks.along(space, *move)
                 self.directions.append((side, tabulate(space, move.changes)))
 
+    def is_joint(self, changed: np.ndarray) -> bool:
+        """Whether these entries hold the abilities of all correlated dimensions."""
+        own = self.space.entries["ability"]
+        return CORRELATION in self.space.entries and bool(np.isin(own, changed).all())
+
 
 class Turn(NamedTuple):
-    """Calls that are made in the sweeps that are ``first`` in each ``period``."""
+    """Calls that are made in the sweeps that are ``first`` in each ``period``.
+
+    A period in an array is read as the sweeps go.
+    """
 
     calls: Sequence[Call]
-    period: int = 1
+    period: int | np.ndarray = 1
     first: int = 0
 
 
@@ -59,9 +72,10 @@ class Program:
         self, turns: Sequence[Turn], state: np.ndarray, clock: np.ndarray
     ) -> None:
         self._turns, self._state, self._clock = turns, state, clock
+        self._periods = [np.asarray(turn.period, np.int64) for turn in turns]
         rows = [
-            (call.address, call.words.ctypes.data, *timing)
-            for calls, *timing in turns
+            (call.address, call.words.ctypes.data, period.ctypes.data, first)
+            for (calls, _, first), period in zip(turns, self._periods, strict=True)
             for call in calls
         ]
         self._table = np.array(rows, np.int64)
@@ -77,7 +91,8 @@ def _run(table: Array, clock: Array, thin: Value, state: Array, record: Array) -
     for draw in loop(record.shape[0]):
         for _ in loop(thin):
             for k in loop(table.shape[0]):
-                with when((clock[0] % table[k, 2]).equals(table[k, 3])):
+                period = Array.at(table[k, 2], INT64, [1])[0]
+                with when((clock[0] % period).equals(table[k, 3])):
                     run_call(table[k, 0], table[k, 1])
             clock[0] += 1
         for entry in loop(record.shape[1]):

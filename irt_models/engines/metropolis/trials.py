@@ -86,11 +86,14 @@ def begin(buffers: tuple[Array, Array], own: Array, noise: Noise) -> None:
     # A funnel's neck takes longer steps than its mouth. One near 0 would waste a pass.
     size = own[STEP] * (1.4 * noise.uniform[0] - 0.7).intrinsic("exp")
     own[NOW] = lanes.where(own[NOW] > 0, size, -size)
-    own[GAIN] = -noise.uniform[2].intrinsic("log")
+    own[GAIN] = -noise.uniform[1].intrinsic("log")
 
 
 def decide(buffers: Any, n_sides: Value, own: Array, phase: Array) -> None:
-    """Accept the move or undo it, once its likelihood is known."""
+    """Accept the move or undo it, once its likelihood is known.
+
+    The steps keep their direction until one is refused (Gustafson 1998).
+    """
     new, old = buffers
     accepted = own[GAIN] + total(new[k] - old[k] for k in loop(n_sides)) > 0
     with when(accepted ^ 1):

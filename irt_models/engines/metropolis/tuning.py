@@ -3,7 +3,14 @@
 import numpy as np
 
 from irt_models.engines.kernels.lanes import LANES
-from irt_models.engines.metropolis.proposals import DAMPED, N_KINDS, NEWTON, WALK, Plan
+from irt_models.engines.metropolis.proposals import (
+    DAMPED,
+    LEARNED,
+    N_KINDS,
+    NEWTON,
+    WALK,
+    Plan,
+)
 
 # By kind (Newton, damped, learned, walk): the chance of each before anything has been
 # learned, its chance while they are compared, and the least that it is left with, since
@@ -104,8 +111,11 @@ def final_plan(
     worth[NEWTON] **= 2.5
     worth[DAMPED] = 0
     worth[WALK] *= _WALK_WORTH
-    chance = (1 - _LEAST_CHANCE.sum()) * worth**4 / (worth**4).sum(axis=0)
-    chance += _LEAST_CHANCE[:, None]
+    chance = worth**4 / (worth**4).sum(axis=0)
+    # LEARNED is the way out of a tail that the warm-up did not see.
+    least = np.repeat(_LEAST_CHANCE[:, None], len(n_cells), axis=1)
+    least[LEARNED] = np.maximum(least[LEARNED], 0.3 * rate[LEARNED] ** 2)
+    chance = least + (1 - least.sum(axis=0)) * chance
     staying = 1 - (chance * worth).sum(axis=0)
     n_steps = np.round(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, most_steps)
     # Where Newton's steps fail, the shape changes, and short ones follow it further.

@@ -96,7 +96,7 @@ def test_a_move_knows_its_prior_ratio_and_a_ridge_keeps_the_predictor(name):
     space, sweep, values = chain.space, chain.sweep, draw_prior(problem, rng)
     start, free = (
         space.state_at(values),
-        [x for x in (sweep.ridges, sweep.centred) if x],
+        [x for x in (sweep.ridges, sweep.centred, sweep.joint) if x],
     )
     others = [table for _, table in chain.trials + sweep.directions]
     for table in free + others:
