@@ -71,7 +71,7 @@ def fit(
         The items that run the other way, and so get a negative discrimination.
         ``"auto"`` finds them in the answers, within each dimension. It turns none where
         1 is known to mean right, and leaves a few among many right-or-wrong items for
-        ``item_table`` to flag.
+        ``item_table`` to flag. Where answers from 0 to 1 leave it in doubt, it asks.
     sampler : str
         ``"metropolis"``, ``"nuts"``, ``"random-walk"``, ``"gibbs"`` or ``"em"``.
         ``"auto"`` is ``"metropolis"`` if that can express the priors, else ``"nuts"``.

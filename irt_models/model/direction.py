@@ -32,6 +32,10 @@ Reverse = Literal["auto", False] | Iterable[Hashable]
 # the turned items that may be wrongly so.
 _LEVEL = 0.05
 _SHUFFLES, _POWER_STEPS = 10, 100
+# A few items of a benchmark can truly run against each other, among few models that
+# share their biases. So answers from 0 to 1 are turned unasked only where so many
+# respondents show the two sides to disagree, by so many standard errors.
+_SURE_RESPONDENTS, _SURE_ERRORS = 100, 4
 
 
 def one_is_right(cells: Cells) -> bool:
@@ -53,7 +57,17 @@ def find_signs(
     is_graded = one_is_right(cells)
     if reverse is False or (is_graded and not is_stated):
         return signs
-    turned = _named(items, reverse) if is_stated else _found(cells, links, bounds, held)
+    if is_stated:
+        turned = _named(items, reverse)
+    else:
+        turned, doubted = _found(cells, links, bounds, held)
+        if len(doubted) and variant.slope != LOADING:
+            raise ValueError(
+                f"Item {listing(items[np.union1d(turned, doubted)], 12)} may run "
+                "against the others, as reverse-worded questions do, but so do some "
+                "items of a test. If 1 means right on every item, pass reverse=False; "
+                "otherwise list the reversed items as reverse=."
+            )
     if not len(turned):
         return signs
     names = listing(items[turned], 12)
@@ -86,21 +100,26 @@ def find_signs(
 
 def _found(
     cells: Cells, links: Links, bounds: np.ndarray, held: np.ndarray
-) -> np.ndarray:
-    """The backward items of each dimension, and of each subset that answers link."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The surely and the doubtfully backward items of each dimension and subset."""
     i, j = cells.respondent_index, cells.item_index
     score = cells.response if cells.trials is None else cells.response / cells.trials
     answers = sparse.csc_array(
         (np.where(held[j] < 0, -score, score), (i, j)), cells.shape
     )
     is_rating, turned = np.ptp(bounds, axis=0) > 1, np.zeros(len(held), bool)
+    is_sure = np.ones(len(held), bool)
     scales = pd.Series(held).groupby([links.dimension.codes, links.items])
     for own in scales.indices.values():
         if len(own) > 1 and not held[own].all():
-            turned[own] = _backward(
-                answers[:, own], held[own] != 0, is_rating[own].any()
-            )
-    return np.flatnonzero(turned)
+            x, are_ratings = answers[:, own], is_rating[own].any()
+            turned[own] = _backward(x, held[own] != 0, are_ratings)
+            if turned[own].any() and not are_ratings:
+                is_sure[own] = (
+                    len(np.unique(x.indices)) >= _SURE_RESPONDENTS
+                    and _disagreement(_standardised(x), turned[own]) > _SURE_ERRORS
+                )
+    return np.flatnonzero(turned & is_sure), np.flatnonzero(turned & ~is_sure)
 
 
 def _named(items: pd.Index, reverse: Any) -> np.ndarray:
@@ -142,13 +161,18 @@ def _backward(x: sparse.csc_array, held: np.ndarray, are_ratings: bool) -> np.nd
     if turned.mean() < least or not (clear[turned] < 0).any():
         return nothing
     # Each side of a weak link agrees within itself, so the two must disagree.
-    products = (x @ turned) * (x @ ~turned)
-    if products.sum() > special.ndtri(_LEVEL) * np.linalg.norm(products):
+    if special.ndtr(-_disagreement(x, turned)) > _LEVEL:
         return nothing
     # Unrelated items have a leading eigenvector too, and agree with it.
     rng = np.random.default_rng(0)
     by_chance = [_leading(_shuffled(x, rng))[0] for _ in range(_SHUFFLES)]
     return turned & (strength > np.mean(by_chance) + 3 * np.std(by_chance))
+
+
+def _disagreement(x: sparse.csc_array, side: np.ndarray) -> float:
+    """How far below 0 the covariance of the two sides' sums is, in standard errors."""
+    products = (x @ side) * (x @ ~side)
+    return -products.sum() / (np.linalg.norm(products) or 1)
 
 
 def _least_share(n_respondents: int, n_items: int) -> float:

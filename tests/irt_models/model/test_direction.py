@@ -65,6 +65,15 @@ def test_a_few_backward_items_are_turned_in_ratings_but_not_in_a_test():
     assert found(mixed("2pl", 60, 200, range(90))) == []
 
 
+def test_few_answers_of_0_and_1_are_asked_about():
+    y = mixed("2pl", 90, 8, [1, 2, 5])
+    with pytest.raises(ValueError, match=r"1, 2, 5 may run.*reverse=False.*reverse=\."):
+        found(y)
+    assert found(y, reverse=False) == found(y, structure=Structure(factors=2)) == []
+    assert found(y, reverse=[1, 2, 5]) == [1, 2, 5]
+    assert found(mixed("graded", 90, 8, [1, 2, 5]), "graded") == [1, 2, 5]
+
+
 def test_nothing_is_turned_in_evaluation_logs():
     cells = as_cells(mixed("2pl", 300, 6, [1, 2]))
     assert found(cells) == [1, 2]
@@ -123,6 +132,19 @@ def test_the_real_questionnaire_is_keyed_as_its_authors_do(shared_data):
 )
 def test_nothing_is_turned_in_real_tests(shared_data, name):
     assert found(pd.read_csv(shared_data / "responses" / name, index_col=0)) == []
+
+
+@pytest.mark.parametrize("name", ["arc_easy.csv", "swebench_verified.csv"])
+def test_nothing_is_turned_in_a_few_items_of_a_benchmark(shared_data, name):
+    y = pd.read_csv(shared_data / "responses" / name, index_col=0).to_numpy()
+    rng, refusals = np.random.default_rng(0), []
+    for size in [5, 10, 20] * 40:
+        try:
+            assert found(y[:, rng.choice(y.shape[1], size, replace=False)]) == []
+        except ValueError as error:
+            refusals.append(str(error))
+    assert all("may run against" in text for text in refusals)
+    assert len(refusals) < 120 / 5  # a question is the exception
 
 
 def test_nothing_is_turned_among_judges_with_a_bias(shared_data):
