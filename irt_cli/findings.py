@@ -32,6 +32,8 @@ def show_boards(boards: list[Board], output: Output) -> None:
         output.table(title, table, patterns | {"flag": "s"}, N_SHOWN)
         for sentence in board.sentences:
             output.say(sentence)
+    if fit.cells.key_is_found:
+        output.say("With no key, ability points towards the more popular options.")
     if fit.links.several:
         output.say(f"{fit.links.reason} Nothing here compares the subsets.", "yellow")
 

@@ -152,7 +152,8 @@ def reading_notes() -> Iterator[list[str]]:
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            notes.append(record.getMessage())
+            if (note := record.getMessage()) not in notes:  # a file may be read twice
+                notes.append(note)
 
     logger, handler = logging.getLogger("irt_models.reading"), Collector()
     level, propagate = logger.level, logger.propagate

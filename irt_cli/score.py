@@ -56,6 +56,8 @@ def run_score(
         return _score_on_table(saved, paths, output, options)
     result = irt_models.load(saved)
     problem, cells = Fitted(result).problem, None
+    if problem.cells.key_is_found and paths and not (options["next"] or options["by"]):
+        return _score_abilities(result, problem, paths, output, options)
     with reading_notes() as notes:
         if paths:
             cells = _read(problem, "fit", paths, output, options)
@@ -106,11 +108,28 @@ def _score_on_table(
             "A table of item parameters gives abilities from a file of answers; add "
             "one, and leave out --next and --by, which need a fit."
         )
+    problem = table_problem(saved, variant)[0]
+    return _score_abilities(saved, problem, paths, output, options)
+
+
+def _score_abilities(
+    scale: xr.DataTree | Path,
+    problem: Any,
+    paths: Sequence[Path],
+    output: Output,
+    options: dict[str, Any],
+) -> int:
+    """Give abilities alone, on a table's scale or on that of a fit without a key."""
+    kind, variant = "table" if isinstance(scale, Path) else "fit", options["variant"]
     with reading_notes() as notes:
-        cells = _read(table_problem(saved, variant)[0], "table", paths, output, options)
-        drawn = irt_models.score_respondents(saved, cells, variant=variant, seed=0)
+        cells = _read(problem, kind, paths, output, options)
+        drawn = irt_models.score_respondents(scale, cells, variant=variant, seed=0)
     output.notes(notes)
-    ability = drawn.squeeze("chain", drop=True).to_pandas()
+    ability = pd.DataFrame(
+        drawn.to_numpy().reshape(-1, cells.shape[0]),
+        None,
+        drawn.get_index("respondent"),
+    )
     lower, upper = ability.quantile([0.05, 0.95]).to_numpy()
     table = pd.DataFrame({"ability": ability.mean(), "sd": ability.std()})
     answered = np.bincount(cells.respondent_index, minlength=len(table))
@@ -119,7 +138,8 @@ def _score_on_table(
     output.table("Abilities", table, patterns | {"answered": ",d"}, N_SHOWN)
     document = {"notes": notes, "scores": records(table)}
     _finish(table.reset_index(), document, output, options)
-    return 0
+    is_sound = isinstance(scale, Path) or scale.attrs["convergence"] == "passed"
+    return 0 if is_sound else NOT_CONVERGED
 
 
 def _read(

@@ -34,7 +34,7 @@ class ItemCurves:
             self.chosen = positions(self._cells.items, items, "item")
         if (n := len(self.chosen)) > MAX_CURVES:
             raise ValueError(f"{n} items were named; name at most {MAX_CURVES}.")
-        self._fit = fit
+        self.fit = fit
         self._draws = item_draws(fit, 400, self.chosen)
         self._spread = luck_spread(fit)
 
@@ -47,7 +47,7 @@ class ItemCurves:
         for panel, j in zip(axes, self.chosen, strict=True):
             panel.set_title(names[j], fontsize=9)
             which = f": {abilities[dimension.codes[j]]}" if dimension else ""
-            which = ", along its loadings" if self._fit.has_loadings else which
+            which = ", along its loadings" if self.fit.has_loadings else which
             panel.set_xlabel(f"Ability{which}")
             panel.locator_params(axis="x", nbins=4)
         return axes
@@ -80,7 +80,7 @@ class ItemCurves:
         return self.ability_for(j)[own.respondent_index], per_trial(own, own.response)
 
     def ability_for(self, j: int) -> np.ndarray:
-        return self._fit.ability_for(np.s_[:], j)
+        return self.fit.ability_for(np.s_[:], j)
 
 
 def ability_grid(ability: np.ndarray) -> np.ndarray:

@@ -50,6 +50,7 @@ def plot_difficulty_map(
     fit = Fitted(result) if isinstance(result, xr.DataTree) else None
     if fit:
         shown = ~fit.constant & (fit.links.items == 0)
+        fit.check_key("option_table")
         result = fit.estimate("difficulty").where(shown)
     difficulty, items = np.ravel(as_pandas(result)).astype(float), row_labels(result)
     frame = pd.DataFrame(as_pandas(features), row_labels(features))

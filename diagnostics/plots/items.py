@@ -55,6 +55,7 @@ def plot_item_curves(
     ['0', '3']
     """
     tails, model = tail_probabilities(prob), ItemCurves(result, items)
+    model.fit.check_key("plot_category_curves")
     axes, group = model.panels(ax), model.problem.design.group
     least, most = model.problem.bounds
     column = model.problem.structure.dif

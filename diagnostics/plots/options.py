@@ -24,7 +24,7 @@ def draw_options(model: ItemCurves, tails: tuple[float, float], ax: Any) -> np.n
         shown = every[every.isin([*counts.index, cells.key.iloc[j]])]
         places = every if len(every) <= len(style.COLOURS) else shown
         for option, name in zip(shown, style.labels(shown, 12), strict=True):
-            is_key = option == cells.key.iloc[j]
+            is_key = option == cells.key.iloc[j] and not cells.key_is_found
             colour = style.colour(places.get_loc(option))
             if is_fitted:
                 chance = model.at(j, partial(model.chance, every.get_loc(option)))

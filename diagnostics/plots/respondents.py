@@ -155,6 +155,7 @@ def plot_person_item_map(
     """
     fit = Fitted(result)
     check_one_dimension_each(fit, "plot_loadings")
+    fit.check_key("plot_category_curves")
     code, links = fit.dimension_code(dimension), fit.links
     ability = fit.abilities[links.respondents[:, code] == 0, code]
     names = fit.cells.items
@@ -238,6 +239,7 @@ def plot_responses(result: xr.DataTree, *, ax: Axes | None = None) -> Axes:
     (8, 5)
     """
     fit = Fitted(result)
+    fit.check_key("option_table")
     cells, links, ability = fit.cells, fit.links, fit.abilities.mean(axis=1)
     (n, m), response = cells.shape, per_trial(cells, cells.response)
     least, most = fit.problem.bounds.min(), fit.problem.bounds.max()

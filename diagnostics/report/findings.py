@@ -76,7 +76,9 @@ def _data(fit: Fitted) -> str:
     (n, m), answers = cells.shape, len(cells.response)
     mean = cells.response.mean()
     level = f"with a mean of {mean:{variant.family.score_format}}"
-    if cells.trials is not None:
+    if cells.key_is_found:
+        level = "each an option chosen"
+    elif cells.trials is not None:
         trials = cells.trials.sum()
         level = f"of {trials:,.0f} trials in all, {mean * answers / trials:.1%} right"
     elif cells.levels is not None:
@@ -101,8 +103,9 @@ def _cautions(found: Findings) -> list[str]:
         "subsets; common items would link them.": fit.links.several,
         f"Reversed{how}: item {listing(turned, 30)}. Scores count their answers turned "
         "round.": len(turned),
-        "No key was given. Ability points towards the more popular options, and each "
-        "item's top option counts as right.": fit.cells.key_is_found,
+        "No key was given. Ability points towards the more popular options. There "
+        "are no scores, and the model checks count who chose each item's top "
+        "option.": fit.cells.key_is_found,
         "The item parameters were not checked for convergence, so the item tables and "
         "model checks may be rough.": "difficulty" in found.convergence.unchecked,
         "Sampling was interrupted; these are the draws made until then.": (

@@ -84,15 +84,19 @@ def _respondents(found: Findings) -> list[Block]:
             f"{len(others)} more dimensions are not ranked here; see "
             f"leaderboard(result, dimension={others[0]!r})."
         )
+    if fit.cells.key_is_found:
+        return blocks
     caption = "The sorted responses. White cells were not answered."
     return [*blocks, picture(plot_responses(result), caption)]
 
 
 def _ranking(board: Board) -> list[Block]:
     own, table, where = board.standings, board.table, board.where
-    caption = (
-        f"The leaderboard{where}, with 90% intervals. The score is the mean response"
-    )
+    caption = f"The leaderboard{where}, with 90% intervals"
+    if own.fit.cells.key_is_found:
+        table = table.drop(columns="score")
+    else:
+        caption += ". The score is the mean response"
     if own.points:
         caption += (
             " to all the items, with unanswered ones predicted. Its interval and "
@@ -144,6 +148,8 @@ def _items(found: Findings) -> list[Block]:
     # Short headings keep the flags in sight.
     items = items.rename(columns=lambda name: name.replace("threshold_", "cut "))
     items = items.drop(columns=items.filter(regex="^loading_").columns)
+    if is_unkeyed := found.fit.cells.key_is_found:
+        items = items.dropna(axis=1, how="all").assign(information=items["information"])
     if items["answered"].nunique() == 1:
         items = items.drop(columns="answered")
     flags = pd.DataFrame(
@@ -162,7 +168,7 @@ def _items(found: Findings) -> list[Block]:
     blocks = [
         *tables(flags[flags["items"] > 0], "Flags. An item may carry several."),
         *tables(
-            suspects.sort_values("rest_correlation"),
+            suspects if is_unkeyed else suspects.sort_values("rest_correlation"),
             "Reversed or misfitting items, the most suspect first.",
         ),
         *tables(items, f"The items{order}."),
@@ -173,16 +179,15 @@ def _items(found: Findings) -> list[Block]:
             *blocks,
             "Curves and information need the likelihood, which was edited.",
         ]
-    blocks.append(
-        picture(
-            plot_item_curves(result),
+    if not is_unkeyed:
+        caption = (
             "Curves of items from easy to hard. Points are the mean responses of "
-            "groups of respondents.",
+            "groups of respondents."
         )
-    )
+        blocks.append(picture(plot_item_curves(result), caption))
     if ordered or found.fit.problem.variant.family.reads_options:
         each = "level" if ordered else "option"
-        caption = f"The chance of each {each}, for the same items."
+        caption = f"The chance of each {each}, for some items."
         blocks.append(picture(plot_category_curves(result), caption))
     return [
         *blocks,
@@ -194,7 +199,7 @@ def _items(found: Findings) -> list[Block]:
             for b in found.boards
             if b.subset in (None, 1)
             and b.standings.has_ability
-            and not found.fit.has_loadings
+            and not (found.fit.has_loadings or is_unkeyed)
         ),
         picture(
             plot_information(result),
@@ -220,6 +225,8 @@ def _options(found: Findings) -> list[Block]:
     if found.fit.problem.variant.family.reads_options:
         every = option_table(result).reset_index("option")
         every["keyed"] = every["keyed"].map({True: "key", False: ""})
+        if found.fit.cells.key_is_found:
+            del every["keyed"]
         every = every.loc[:, ~every.columns.str.startswith("intercept_")]
         fitted = tables(
             every, "The options. The greater a slope, the abler its choosers."

@@ -19,6 +19,8 @@ def describe_answers(
         response = problem.turned(response, cells.item_index)
     answered = np.bincount(index, minlength=size)
     flags = {"unanswered": answered == 0}
+    if cells.key_is_found:
+        response = np.full(len(response), np.nan)
     least, most = problem.bounds
     for flag, bound in (("all-right", most), ("all-wrong", least)):
         at_end = np.bincount(index, response == bound[cells.item_index], size)

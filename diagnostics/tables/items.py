@@ -71,6 +71,7 @@ def item_table(
         their length, and the other columns refer to the ability in their direction.
         Under ``"nominal"``, ``discrimination * ability - difficulty`` is the tangent to
         the logit of a right answer at ability 0; :func:`option_table` has the options.
+        Without a key nothing is right, so those, the score and the correlation are NaN.
         Where respondents form groups that share no item, so does its ``subset``: items
         of different subsets are on different scales, and all but those of the first
         are flagged "unlinked".
@@ -96,7 +97,8 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     """An item table without the check of fit; without `tails` it has no intervals."""
     problem, subset = fit.problem, fit.links.items
     table = _parameter_columns(fit, tails)
-    table.loc[fit.constant] = np.nan
+    is_unkeyed = fit.cells.key_is_found
+    table.loc[fit.constant | is_unkeyed] = np.nan
     if problem.fixed:
         table.insert(0, "fixed", problem.held)
     if fit.links.several:
@@ -107,7 +109,8 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     table, answered = table.assign(**scores, information=np.nan), scores["answered"]
     if not fit.edited_likelihood:
         table["information"] = item_information(fit).mean(axis=0)
-    table["rest_correlation"] = correlation = _rest_correlation(problem)
+    correlation = np.where(is_unkeyed, np.nan, _rest_correlation(problem))
+    table["rest_correlation"] = correlation
     table["fit_p_value"] = np.nan
 
     flags["constant"] = fit.constant
@@ -119,7 +122,7 @@ def describe_items(fit: Fitted, tails: tuple[float, ...] = ()) -> pd.DataFrame:
     flags["reversed"] = ndtr(correlation * np.sqrt(np.maximum(answered - 1, 0))) < LEVEL
     if fit.has_loadings and not one_is_right(problem.cells):
         flags["reversed"][:] = False  # an item may load either way
-    if problem.cells.key is not None:
+    if problem.cells.key is not None and not is_unkeyed:
         doubts = option_table(fit.result).query("keyed")["flag"]
         flags["miskeyed"] = (doubts == "miskeyed").to_numpy()
     table["flag"] = join_flags(flags | {"unlinked": subset > 0})

@@ -34,7 +34,8 @@ def option_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         where choosing that goes with doing well on the other items (at one-sided level
         0.05 for the item), and better than those do who chose the key. A fit of
         ``"nominal"`` adds the posterior means ``slope`` and ``intercept``, with
-        intervals in ``<name>_lower`` and ``<name>_upper``.
+        intervals in ``<name>_lower`` and ``<name>_upper``. Without a key, no option is
+        ``keyed``, and the only flag is "rare".
 
     Examples
     --------
@@ -68,8 +69,9 @@ def option_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     rows = rows.reindex(rows.index.union(keys)).fillna({"chosen": 0})
     item, option = (rows.index.get_level_values(k).to_numpy() for k in (0, 1))
     chosen, keyed = rows["chosen"].to_numpy(int), rows.index.isin(keys)
+    has_key = not cells.key_is_found
     share = rows["chosen"] / rows["chosen"].groupby(item).transform("sum")
-    is_wrong = ~keyed & (options[option] != OMITTED)
+    is_wrong = ~(keyed & has_key) & (options[option] != OMITTED)
 
     # Were the choices dealt at random, the choosers' mean would have this variance.
     spread = each.groupby("item")["rest"].var().reindex(item).to_numpy()
@@ -77,7 +79,7 @@ def option_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
     z = rows["rest"] / np.sqrt(variance.where(variance > 1e-18))
     is_clear = ndtr(-z) * np.bincount(item, is_wrong)[item] < LEVEL
     beats_key = ~(rows["rest"] <= rows["rest"][keyed].to_numpy()[item])
-    rivals = z.where(is_wrong & is_clear & beats_key)
+    rivals = z.where(is_wrong & is_clear & beats_key & has_key)
     strongest = rivals.groupby(item).transform("max")
     flags = {
         "miskeyed": keyed & strongest.notna(),
@@ -88,7 +90,7 @@ def option_table(result: xr.DataTree, *, prob: float = 0.9) -> pd.DataFrame:
         {
             "share": share.to_numpy(),
             "chosen": chosen,
-            "keyed": keyed,
+            "keyed": keyed & has_key,
             "ability": rows["ability"].to_numpy(),
             **_parameters(fit, item, option, tails),
             "flag": join_flags({name: np.asarray(x) for name, x in flags.items()}),

@@ -127,6 +127,7 @@ def why_no_points(fit: Fitted, n_rows: int) -> str:
 
 def find_points(fit: Fitted, rows: np.ndarray, dimension: Hashable) -> Points:
     """Score some respondents on all the items, or a dimension's, of their subsets."""
+    fit.check_key("the abilities of the leaderboard")
     rows, cells = np.unique(rows), fit.cells
     if reason := why_no_points(fit, len(rows)):
         raise ValueError(reason)

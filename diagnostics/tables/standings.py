@@ -82,7 +82,8 @@ class Standings:
         fit, (n, m) = self.fit, self.fit.cells.shape
         if self.by == "score":
             return find_points(fit, np.arange(n), self.dimension)
-        if fit.has_loadings:  # no set of items is one dimension's own
+        # With loadings, no set of items is one dimension's own.
+        if fit.has_loadings or fit.cells.key_is_found:
             return None
         most = np.clip(_CELLS_CHECKED // m, _FEWEST_CHECKED, _MOST_CHECKED)
         subsets = self.subset[self.order]

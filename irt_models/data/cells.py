@@ -121,7 +121,10 @@ class Cells:
 
     @property
     def key_is_found(self) -> bool:
-        """Whether no key was given, and `key` holds the options that stand for one."""
+        """Whether no key was given, so that `key` holds mere reference options.
+
+        They orient the scale. `response` says who chose them, and is no score.
+        """
         return self.key is not None and self.key.attrs.get("found", False)
 
     @property

@@ -54,7 +54,7 @@ def keyed(draft: Draft, options: Options) -> Draft:
     )
     key.attrs["found"] = is_found
     right = pd.Index(labels).get_indexer(pd.Index(key))[cells.item_index]
-    if options.absent is None and codes.size < np.prod(cells.shape):
+    if options.absent is None and not is_found and codes.size < np.prod(cells.shape):
         log.info(
             "Empty cells are not answered; to count them as wrong, say %s.",
             option("absent", "wrong"),
@@ -84,6 +84,11 @@ def scored_like(cells: Cells, fitted: Cells) -> Cells:
     found[np.array(labels, object)[codes] == OMITTED] = names.get_indexer([OMITTED])[0]
     unknown = {*np.array(labels, object)[codes[np.isinf(found)]]}
     if cells.choices is None and {*labels} <= {"0", "1"} and (unknown or cells.levels):
+        if fitted.key_is_found:
+            raise ValueError(
+                "The fit has no key, so right and wrong say nothing; give the options "
+                f"chosen, {listing(names, 12)}."
+            )
         return replace(cells, response=np.array(labels, float)[codes], levels=None)
     if unknown:
         raise ValueError(

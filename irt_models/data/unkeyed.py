@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from irt_models.data.cells import OMITTED, Cells
 from irt_models.io import loose_numbers
 
-#: As ``key``, it has each item's top option stand for the right one.
+#: As ``key``, it takes each item's top option as a reference, which orients the scale.
 TOP_OPTIONS: Any = object()
 _STEPS = 200
 # An option counts as chosen by so many more of average standing. Otherwise the axis

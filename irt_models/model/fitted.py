@@ -60,6 +60,14 @@ class Fitted:
             mask[self.result["left_out_data"]["item_index"].to_numpy()] = True
         return mask
 
+    def check_key(self, instead: str) -> None:
+        """Raise ValueError if nothing says which answers are right."""
+        if self.cells.key_is_found:
+            raise ValueError(
+                "This fit has no key, so no answer is right or wrong; read the answers "
+                f"with key= (--key) and fit again, or use {instead}."
+            )
+
     # The draws and estimates
 
     def has_draws(self, name: str) -> bool:

@@ -350,9 +350,8 @@ def _cells_for(responses: Any, variant: Variant, structure: Structure) -> Cells:
             cells = read_options(read) if variant.family.reads_options else read(None)
         if not cells.response.size:
             raise ValueError("Every response is missing; pass at least one answer.")
-        is_keyed = (
-            "key" in cells.item_data if cells.key is None else not cells.key_is_found
-        )
+        is_keyed = cells.key is not None and not cells.key_is_found
+        is_keyed |= "key" in cells.item_data
         if variant.family.reads_options and structure.dimensions and not is_keyed:
             raise ValueError(
                 "Without a key, nothing says which way each dimension points; read "

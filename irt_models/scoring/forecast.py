@@ -78,6 +78,7 @@ def open_sitting(result: xr.DataTree, responses: Any, precision: Precision) -> S
     """Check a fit and the answers. Warns if the fit has not converged."""
     affordable = max(_MOST_ITEM_VALUES // joint_draws(result).sizes["item"], 32)
     bank = open_bank(result, min(precision.item_draws, affordable))
+    bank.fit.check_key("score_respondents and select_items")
     links = bank.fit.links
     if responses is None:
         answers, subsets = bank.fit.cells, links.respondents

@@ -11,7 +11,6 @@ from irt_models.data.cells import OMITTED, Cells
 from irt_models.data.keys import with_key
 from irt_models.data.ranges import MAX_LEVELS
 from irt_models.data.unkeyed import TOP_OPTIONS
-from irt_models.exceptions import DataWarning, warn
 from irt_models.io import listing
 
 # The draws have a column for every name, whichever items have it.
@@ -20,20 +19,12 @@ _FEW = 30  # answers, which miss an option by chance
 
 
 def keyed_cells(cells: Cells) -> Cells:
-    """The cells, scored by their key or else by the options that stand for one."""
-    if cells.key is None:
+    """The cells, scored by their key or else by their reference options."""
+    if cells.key is None or (cells.key_is_found and "key" in cells.item_data):
         is_scored = cells.levels is None and {*np.unique(cells.response)} == {0, 1}
         unstated = [1] * len(cells.items) if is_scored else TOP_OPTIONS
         cells = with_key(cells, cells.item_data.get("key", unstated))
     _offered(cells)  # refuses before anything warns
-    if cells.key is not None and cells.key_is_found:
-        tops = ", ".join(cells.key.iloc[:40]) + ", ..." * (len(cells.key) > 40)
-        warn(
-            "There is no key, so ability points towards the more popular options, and "
-            f"scores count each item's top option as right ({tops}). To "
-            "settle this yourself, read the answers with key= (--key).",
-            DataWarning,
-        )
     return cells
 
 

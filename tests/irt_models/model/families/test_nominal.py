@@ -9,6 +9,7 @@ import diagnostics
 import irt_models
 from irt_models import DataWarning, Structure, as_cells, fit, simulate
 from irt_models.compat import pymc
+from irt_models.data.unkeyed import TOP_OPTIONS
 from irt_models.model.problem import make_problem
 from tests.irt_models import reference
 
@@ -144,21 +145,67 @@ def test_bock1997_is_fitted_as_by_mirt(shared_data):
         [-1.12, 0.38, 0.39, 0.34],
     ]
     cells = irt_models.read_cells(shared_data / "responses" / "bock1997.csv")
-    with pytest.warns(DataWarning, match=r"no key.*\(4, 4, 4\)"):
-        result = fit(cells, "nominal", **QUIET)
+    result = fit(cells, "nominal", **QUIET)
     assert result.attrs["convergence"] == "passed"
     for name, theirs in zip(NAMES, (slope, intercept), strict=True):
         np.testing.assert_allclose(drawn(result, name).mean((0, 1)), theirs, atol=0.08)
 
 
-def test_without_a_key_the_top_options_stand_for_it(chosen):
-    with pytest.warns(DataWarning, match="no key"):
-        cells = make_problem(chosen, "nominal", None).cells
+def test_without_a_key_the_top_options_orient_the_scale(chosen):
+    cells = make_problem(chosen, "nominal", None).cells
     assert "".join(cells.key) == KEY
     # Respondents who share no item each have a direction of their own.
     apart = pd.concat([chosen, chosen.add_suffix("b")], ignore_index=True)
     with pytest.warns(DataWarning):
         assert "".join(make_problem(apart, "nominal", None).cells.key) == 2 * KEY
+
+
+@pytest.fixture(scope="module")
+def unkeyed(chosen):
+    return fit(chosen, "nominal", **QUIET)
+
+
+def test_without_a_key_nothing_is_right_or_wrong(chosen, unkeyed, result):
+    board, items = diagnostics.leaderboard(unkeyed), diagnostics.item_table(unkeyed)
+    assert board["score"].isna().all()
+    assert (board["flag"] == "").all()
+    assert board["ability"].corr(diagnostics.leaderboard(result)["ability"]) > 0.99
+    filled = ["answered", "information", "fit_p_value", "flag"]
+    assert items.dropna(axis=1, how="all").columns.tolist() == filled
+    assert not diagnostics.option_table(unkeyed)["keyed"].any()
+    (panel,) = diagnostics.plot_category_curves(unkeyed, ["q0"])
+    assert [text.get_text() for text in panel.get_legend().texts] == [*"ABCD"]
+    new = irt_models.score_respondents(unkeyed, chosen.iloc[:2], seed=0)
+    assert np.isfinite(new).all()
+    with pytest.raises(ValueError, match=r"no key.*give the options"):
+        irt_models.score_respondents(unkeyed, {"q0": 1, "q1": 0})
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: diagnostics.leaderboard(x, by="score"),
+        lambda x: diagnostics.compare_respondents(x, by="score"),
+        lambda x: diagnostics.score_gap(x, 0, 1),
+        lambda x: diagnostics.plot_score_path(x, {"q0": "A"}),
+        lambda x: diagnostics.plot_difficulty_map(x, np.eye(8, 2)),
+        lambda x: irt_models.next_items(x, None),
+        irt_models.predict_responses,
+        diagnostics.predict_scores,
+        diagnostics.plot_item_curves,
+        diagnostics.plot_person_item_map,
+        diagnostics.plot_responses,
+    ],
+)
+def test_what_needs_a_key_asks_for_it(unkeyed, use):
+    with pytest.raises(ValueError, match=r"no key.*key="):
+        use(unkeyed)
+
+
+def test_a_column_of_the_items_is_the_key_of_letters_too(chosen):
+    known = pd.DataFrame({"key": [*"A" * 8]}, chosen.columns)
+    cells = as_cells(chosen, key=TOP_OPTIONS, item_data=known)
+    assert "".join(make_problem(cells, "nominal", None).cells.key) == "A" * 8
 
 
 def test_answers_of_0_and_1_point_towards_1_however_rare_it_is():
@@ -305,12 +352,14 @@ def test_the_shell_fits_saves_scores_and_reports_it(chosen, cli, tmp_path):
     data, saved, page = (tmp_path / name for name in ("y.csv", "fit.nc", "page.html"))
     chosen.rename_axis("respondent").to_csv(data)
     cli("fit", data, "--variant", "nominal", "--out", saved)
-    options = diagnostics.option_table(irt_models.load(saved)).query("keyed")
-    assert "".join(options.index.get_level_values("option")) == KEY
+    slopes = diagnostics.option_table(irt_models.load(saved))["slope"]
+    assert "".join(slopes.unstack().idxmax(axis=1)) == KEY
     cli("report", saved, "--out", page)
     text = page.read_text("utf-8")
     assert "No key was given" in text
     assert "The chance of each option" in text
     chosen.iloc[:2, :4].rename_axis("respondent").to_csv(data)
     cli("score", saved, data, "--out", tmp_path / "scores.csv")
-    assert len(pd.read_csv(tmp_path / "scores.csv")) == 2
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert scores["ability"].count() == 2
+    assert "score" not in scores
