@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensemble.data.columns import value_codes
+from ensemble.data.columns import is_free_text, value_codes
 from irt_models.io import is_missing, is_unnamed, loose_numbers, quoted, table_error
 
 NEARLY_ALL = 0.9
@@ -19,6 +19,12 @@ FEWEST_IN_ORDER = 20
 _NAME = re.compile(
     r"(?i:(.*[ _.-]|row|sample|case|subject|patient|person|customer|user|[ug]u)?id"
     r"|id[ _.-].*|row[ _.]?(names?|number)|index|#)|.*[a-z]I[dD]"
+)
+# Such a column may be a group if it repeats, and is otherwise a feature like any.
+_GROUP_NAME = re.compile(
+    r"(subj(ect)?|participant|patient|person|individual|respondent|customer|user)"
+    r"([ _.-]?(no|nr|number|code))?",
+    re.IGNORECASE,
 )
 
 
@@ -31,6 +37,17 @@ def named_identifiers(table: pd.DataFrame) -> list[int]:
         and (_NAME.fullmatch(name.strip()) or (is_unnamed(name) and (name or j == 0)))
         # R numbers the copies of row 7 as 7.1 and 7.2.
         and (name.startswith("row") or _can_identify(table.iloc[:, j]))
+    ]
+
+
+def _named_groups(table: pd.DataFrame) -> list[int]:
+    """The columns called ``Subject`` or the like, unless they hold a mail's, say."""
+    return [
+        j
+        for j, name in enumerate(table.columns)
+        if _GROUP_NAME.fullmatch(str(name).strip())
+        and _can_identify(table.iloc[:, j])
+        and not is_free_text(table.iloc[:, j])
     ]
 
 
@@ -50,14 +67,15 @@ def find_identifiers(
     Raises with the `remedy`, a format of the column's name, for one that repeats
     otherwise: it may be a feature such as a shop, or a group such as a patient.
     """
-    found = []
-    for j in named_identifiers(table):
+    found, named = [], named_identifiers(table)
+    for j in sorted({*named, *_named_groups(table)}):
         column = table.iloc[:, j]
         present = ~is_missing(column)
         codes, values = value_codes(column[present])
-        if j in exempt or len(values) == 1:
+        repeats = len(values) < NEARLY_ALL * len(codes)
+        if j in exempt or len(values) == 1 or not (repeats or j in named):
             continue
-        if len(values) < NEARLY_ALL * len(codes) and not (
+        if repeats and not (
             groups is not None and _lie_within(codes, np.asarray(groups)[present])
         ):
             name = quoted(column.name)

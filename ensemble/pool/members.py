@@ -20,7 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from ensemble.data.encoding import TableEncoder
 from ensemble.data.labels import label_positions
 from ensemble.pool.plain.trees import PlainForest
-from ensemble.pool.routing import fit_weighted, repeated_for
+from ensemble.pool.routing import check_bags, fit_weighted, repeated_for
 from ensemble.threads import hide_warnings, one_thread
 from irt_models.io import in_library, library_of
 
@@ -103,6 +103,7 @@ def train_member(
     """Return a trained copy of `member`; a frozen one comes back as it is."""
     if isinstance(member, FrozenEstimator):
         return member
+    check_bags(member, len(y), routed)
     X, y, weights, routed = repeated_for(member, X, y, weights, routed)
     counted = y if weights is None else y[np.asarray(weights) > 0]
     if (counted == counted[0]).all():

@@ -52,6 +52,7 @@ def splitting_part(member: Any, n_rows: int) -> str | None:
             or (n_rows > _ROWS_TO_STOP_UNASKED if _is(stops, "auto") else stops)
             or settings.get("probability") is True
             or any(settings.get(name) for name in _HOLDING_OUT)
+            or any(hasattr(value, "get_n_splits") for value in settings.values())
         ):
             return type(part).__name__
     return None

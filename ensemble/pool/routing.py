@@ -11,7 +11,7 @@ import numpy as np
 import sklearn
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
@@ -36,6 +36,23 @@ _SEARCHES = (GridSearchCV, RandomizedSearchCV)
 _FORWARDERS = (*_SEARCHES, CalibratedClassifierCV, StackingClassifier, VotingClassifier)
 # Before 1.7 a search weighs its scores only under routing.
 _SEARCHES_NEED_ROUTING = sklearn.__version__.startswith("1.6.")
+
+
+def check_bags(member: Any, n_rows: int, routed: Routed) -> None:
+    """Refuse a member in which a bag would itself repeat rows for one that splits."""
+    for bag in all_parts(member):
+        if (
+            isinstance(bag, BaggingClassifier)
+            and bag.bootstrap
+            and (part := splitting_part(bag.estimator, n_rows))
+            and not has_fit_parameter(bag.estimator, "sample_weight")
+            and not _follows_requests(bag.estimator, routed)
+        ):
+            raise ValueError(
+                "Its BaggingClassifier repeats rows, which would leak across the "
+                f"splits of its {part}. Pass the bag itself as the pool, or set "
+                "bootstrap=False and max_samples=0.6."
+            )
 
 
 def repeated_for(

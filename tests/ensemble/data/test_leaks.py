@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ensemble import MarginPrunedClassifier, response_matrix
 from ensemble.data.copies import find_copies
-from ensemble.data.identifiers import is_in_order, named_identifiers
+from ensemble.data.identifiers import find_identifiers, is_in_order, named_identifiers
 from irt_models import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::irt_models.DataWarning")
@@ -75,6 +75,23 @@ def test_groups_settle_a_repeating_identifier(size):
     X, groups = NOISE.assign(patient_id=np.arange(120) // 4), np.arange(120) // size
     expected = fit(NOISE, groups=groups).predict_proba(NOISE)
     assert (fit(X, groups=groups).predict_proba(X) == expected).all()
+
+
+@pytest.mark.parametrize("name", ["Subject", "patient", "participant_no"])
+def test_a_column_named_for_people_is_asked_about_if_it_repeats(name):
+    X = NOISE.assign(**{name: np.arange(120) // 4})
+    with pytest.raises(ValueError, match=rf"groups=X\['{name}'\]"):
+        fit(X)
+    expected = fit(NOISE, groups=X[name]).predict_proba(NOISE)
+    assert (fit(X, groups=X[name]).predict_proba(X) == expected).all()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [range(120), ["yes", "no"] * 60, [f"Re: your order {k % 90}" for k in range(120)]],
+)
+def test_another_subject_stays_a_feature(values):
+    assert find_identifiers(NOISE.assign(subject=values), None, "") == []
 
 
 def test_a_missing_group_is_refused():

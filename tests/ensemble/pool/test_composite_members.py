@@ -286,6 +286,32 @@ def test_a_bagged_search_equals_the_search_on_its_draws():
         assert chance[j] == pytest.approx(expected, abs=1e-6, nan_ok=True)
 
 
+def test_a_splitter_is_seen_under_any_name():
+    class Tuned(ClassifierMixin, BaseEstimator):
+        def __init__(self, folds=FOLDS):
+            self.folds = folds
+
+        def fit(self, X, y):
+            raise AssertionError("It was given repeated rows.")
+
+        predict = Splitter.predict
+
+    with pytest.raises(ValueError, match="splits of its Tuned"):
+        pooled([Tuned(), GaussianNB()])
+
+
+@pytest.mark.parametrize("weights", [np.ones(200), WEIGHTS], ids=["plain", "weighted"])
+def test_a_bag_among_the_members_repeats_no_rows_for_a_search(weights):
+    bag = BaggingClassifier(composites(unasked)["search"], 2)
+    with pytest.raises(ValueError, match=r"GridSearchCV\. Pass the bag itself"):
+        pooled([make_pipeline(StandardScaler(), bag), GaussianNB()], weights)
+
+
+def test_a_bag_among_the_members_may_draw_without_repeats():
+    bag = BaggingClassifier(make_pipeline(Splitter()), 2, max_samples=0.6)
+    pooled([bag.set_params(bootstrap=False)], np.ones(200))
+
+
 def test_a_bag_of_searches_that_take_no_weights_must_not_bootstrap():
     bag = BaggingClassifier(NEAR_SEARCH, 2)
     with pytest.raises(ValueError, match=r"GridSearchCV.*bootstrap=False"):
