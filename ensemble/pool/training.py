@@ -17,6 +17,7 @@ from ensemble.data.labelled import rows_of_params
 from ensemble.data.labels import label_positions
 from ensemble.data.sample_weights import as_sample_weights, relative, resampled_rows
 from ensemble.pool.folds import Split
+from ensemble.pool.forests import for_a_fold
 from ensemble.pool.members import (
     BaggedMember,
     built_in_settings,
@@ -280,6 +281,8 @@ def _sit(
     keep: bool,
 ) -> Sitting:
     votes = None
+    if built_in and not keep:
+        member = for_a_fold(member, training.X, training.weights)
     try:
         with built_in_settings() if built_in else nullcontext():
             given = training.X, training.y, training.weights
