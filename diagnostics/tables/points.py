@@ -16,7 +16,7 @@ from scipy import sparse, special
 from diagnostics.draws import per_trial
 from irt_models import ConvergenceWarning
 from irt_models.exceptions import unspoken
-from irt_models.interface import Fitted, fitted_responses, some_respondents
+from irt_models.interface import Fitted, blocks, fitted_responses, some_respondents
 
 MAX_CELLS = 50_000_000
 _MOST_DRAWS, _FEWEST_DRAWS, _MOST_PAIRED = 10_000, 1_000, 2_000
@@ -89,8 +89,9 @@ class Points:
             nearest = (_variances(terms, self.own) + np.diag([np.inf] * n)).min(axis=1)
         own = np.sqrt(self.own + (self.step**2 - nearest).clip(1e-24) / 2)
         draws = rng.standard_normal((length, terms.shape[1])) @ terms.T
-        for draw, scale in zip(draws, spread, strict=True):
-            draw[:] = self.score + (draw + own * rng.standard_normal(n)) * scale[kind]
+        for at in blocks((1, n, length)):
+            noise = own * rng.standard_normal(draws[at].shape)
+            draws[at] = self.score + (draws[at] + noise) * spread[at, kind]
         return draws
 
 

@@ -16,7 +16,7 @@ from diagnostics.draws import by_columns, quantiles, tail_probabilities
 from diagnostics.tables.flags import describe_answers, join_flags
 from diagnostics.tables.points import Points, find_points, subsets_of, why_no_points
 from irt_models.exceptions import check_choice
-from irt_models.interface import Fitted
+from irt_models.interface import Fitted, blocks
 
 CLEAR_LEAD = 0.95  # a lead is clear from this probability on
 MAX_SUBSETS = 4  # that the shell and the report show
@@ -184,7 +184,9 @@ def _ranks(draws: np.ndarray, subset: np.ndarray) -> np.ndarray:
     """Each respondent's place in their subset, draw by draw."""
     ranks, in_turn = np.empty(draws.shape, dtype=np.int32), np.sort(subset)
     places = np.arange(1, len(subset) + 1) - in_turn.searchsorted(in_turn)
-    for rank, draw in zip(ranks, draws, strict=True):
-        order = np.argsort(-draw)
-        rank[order[subset[order].argsort(kind="stable")]] = places
+    for at in blocks((1, *draws.shape[::-1])):
+        order = np.argsort(-draws[at])
+        if subset.any():
+            order = np.take_along_axis(order, subset[order].argsort(kind="stable"), 1)
+        np.put_along_axis(ranks[at], order, places, 1)
     return ranks
