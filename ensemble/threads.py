@@ -50,18 +50,19 @@ def restoring_filters() -> Any:
 
 
 @functools.cache
-def _libraries(user_api: str) -> ThreadpoolController:
-    return ThreadpoolController().select(user_api=user_api)
+def _libraries() -> tuple[ThreadpoolController, ThreadpoolController]:
+    found = ThreadpoolController()
+    return found.select(user_api="blas"), found.select(user_api="openmp")
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Hold OpenMP and BLAS to one thread, so that `n_jobs` decides the cores in use."""
-    blas = _libraries("blas")
+    blas, openmp = _libraries()
     with ExitStack() as limits:
         # Threads share BLAS's limit, so only the one that lowers it may restore it.
         with _lock:
             if any(library["num_threads"] > 1 for library in blas.info()):
                 limits.enter_context(blas.limit(limits=1))
-        limits.enter_context(_libraries("openmp").limit(limits=1))
+        limits.enter_context(openmp.limit(limits=1))
         yield

@@ -54,7 +54,9 @@ def decode(content: bytes, encoding: str | None, source: str) -> str:
 
 def _sniff(content: bytes) -> tuple[str, str | None]:
     """The text and its encoding: that of the byte-order mark, or the first to fit."""
-    from bs4.dammit import UnicodeDammit  # those who only vote need not load it
+    with suppress(UnicodeError):  # no other encoding's mark is valid UTF-8
+        return content.decode(), "utf-8"
+    from bs4.dammit import UnicodeDammit  # slow to load, and seldom needed
 
     # Latin-1 fits any bytes, so no statistical guesser is asked even if one is
     # installed. They misread a fifth or more of small Western European tables.
