@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 import diagnostics
@@ -23,6 +24,7 @@ from irt_cli.options import (
 from irt_cli.output import Output, counted, exit_status, reading_notes, records
 from irt_models.interface import (
     Fitted,
+    checking_once,
     choose_engine,
     get_variant,
     is_panel,
@@ -44,6 +46,7 @@ _EXPORTS = {
 }
 
 
+@checking_once()
 def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> int:
     """Read responses, fit them, save the fit and show what it found."""
     _check_outputs([*paths, *side_files(options)], options)
@@ -94,7 +97,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
             boards = [board for own in standings for board in boards_of(own)]
             leads = [board.lead for board in boards if len(board.rows) > 1]
             tables = {"leaderboard": leaderboards(standings), **findings(result)}
-            written = _export(result, options)
+            written = _export(result, options, tables)
     except MemoryError as error:
         error.add_note(f"The fit is saved in '{options['out']}'.")
         raise
@@ -131,6 +134,7 @@ def run_fit(paths: Sequence[Path], output: Output, options: dict[str, Any]) -> i
     return exit_status(result, convergence)
 
 
+@checking_once()
 def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
     """Write the page about a saved fit, or about the fit in an ensemble's folder."""
     path = _saved_fit(path)
@@ -149,7 +153,7 @@ def run_report(path: Path, output: Output, options: dict[str, Any]) -> int:
         diagnostics.write_report(
             result, options["out"], force=options["force"], title=options["title"]
         )
-        written = _export(result, options)
+        written = _export(result, options, {})
     output.verdict(convergence)
     output.say(f"Wrote {', '.join(written.values())}.")
     output.document({"convergence": convergence.to_dict(), "files": written})
@@ -241,10 +245,12 @@ def _check_outputs(sources: Sequence[Path], options: dict[str, Any]) -> None:
         check_table_path(path, force=options["force"])
 
 
-def _export(result: xr.DataTree, options: dict[str, Any]) -> dict[str, str]:
+def _export(
+    result: xr.DataTree, options: dict[str, Any], at_hand: dict[str, pd.DataFrame]
+) -> dict[str, str]:
     """Write the tables that were asked for; return every output's path by option."""
     for name, path in given(options, *_EXPORTS).items():
-        table = _EXPORTS[name](result)
+        table = at_hand[name] if name in at_hand else _EXPORTS[name](result)
         write_table(table.reset_index(), path, force=options["force"])
     return {name: str(path) for name, path in given(options, "out", *_EXPORTS).items()}
 

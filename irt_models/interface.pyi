@@ -9,6 +9,7 @@ from .engines.mixing import blocks as blocks
 from .engines.mixing import keep_freed_memory as keep_freed_memory
 from .engines.stopping import Status as Status
 from .engines.stopping import assess as assess
+from .engines.stopping import checking_once as checking_once
 from .engines.stopping import mixing_table as mixing_table
 from .engines.stopping import parameter_labels as parameter_labels
 from .engines.stopping import thresholds_of as thresholds_of

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any, Literal
@@ -23,6 +25,8 @@ Status = Literal["passed", "failed", "not-assessable"]
 
 _COLUMNS = ["variable", "label", "rhat", "ess_bulk", "ess_tail", "stuck"]
 _N_SUSPECTS = 8  # of each variable
+# Each fit that was checked, with the names of the variables and their table.
+_checked: ContextVar[list[Any] | None] = ContextVar("checked", default=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,6 +201,16 @@ def _why_not_assessable(posterior: xr.Dataset) -> str | None:
     return None
 
 
+@contextmanager
+def checking_once() -> Iterator[None]:
+    """Within this nobody changes a fit's draws, so their statistics are reused."""
+    token = _checked.set([])
+    try:
+        yield
+    finally:
+        _checked.reset(token)
+
+
 def assess(
     result: xr.DataTree,
     var_names: Iterable[str] | None = None,
@@ -214,9 +228,13 @@ def assess(
     if "point_estimate" in result.children or result.attrs["sampler"] == "laplace":
         return _assess_point_estimate(result)
     posterior = posterior_draws(result)
+    names = checked_names(var_names, map(str, posterior.data_vars))
+    if (checked := _checked.get()) is not None:
+        table = next((t for r, n, t in checked if r is result and n == names), table)
     if table is None:
-        names = checked_names(var_names, map(str, posterior.data_vars))
-        table = mixing_table(posterior, names, mcse=mcse)
+        table = mixing_table(posterior, names, mcse=mcse or checked is not None)
+    if checked is not None:
+        checked.append((result, names, table))
     if reason := _why_not_assessable(posterior):
         return Assessment("not-assessable", table.assign(failed=False), (reason,))
 
@@ -308,10 +326,10 @@ class StoppingRule:
             if _failed(found, self.thresholds).any():
                 return False
         blocks = [(n, b) for n in self.var_names for b in _blocks(posterior[n])]
-        parts = {}
+        parts, mcse = {}, _checked.get() is not None  # a later check will want it
         for k in np.roll(range(len(blocks)), -int(self._progress * len(blocks))):
             name, block = blocks[k]
-            parts[k] = mixing.statistics(draws[name][..., block])
+            parts[k] = mixing.statistics(draws[name][..., block], mcse=mcse)
             if (failed := np.flatnonzero(_failed(parts[k], self.thresholds))).size:
                 suspects = [*block[failed], *self._suspects.get(name, [])]
                 self._suspects[name] = suspects[:_N_SUSPECTS]

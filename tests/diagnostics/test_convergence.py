@@ -7,7 +7,8 @@ import pytest
 import xarray as xr
 
 from diagnostics import check_convergence
-from irt_models import Thresholds
+from irt_models import Thresholds, fit, simulate
+from irt_models.interface import checking_once
 
 
 @pytest.fixture
@@ -100,3 +101,22 @@ def test_bad_arguments_are_named(result):
         check_convergence(result, thresholds={"rhat": 1.1})
     with pytest.raises(ValueError, match="Expected a fit"):
         check_convergence(np.eye(2))
+
+
+@pytest.mark.filterwarnings("ignore::irt_models.ConvergenceWarning")
+@pytest.mark.parametrize("draws", [None, 20], ids=["passed", "failed"])
+def test_a_command_reuses_the_check_that_the_fit_made(monkeypatch, draws):
+    responses = simulate("1pno", 20, 10, seed=0).responses
+    with checking_once():
+        result, other = (
+            fit(responses, "1pno", draws=draws, seed=seed, progress=False)
+            for seed in (0, 1)
+        )
+        with monkeypatch.context() as patch:
+            patch.delattr("irt_models.engines.mixing.statistics")
+            reused = [check_convergence(each) for each in (result, other)]
+        reused.append(check_convergence(result, ["ability"]))
+    afresh = map(check_convergence, (result, other, result), (None, None, ["ability"]))
+    for ours, theirs in zip(reused, afresh, strict=True):
+        pd.testing.assert_frame_equal(ours.table, theirs.table)
+        assert str(ours) == str(theirs)
