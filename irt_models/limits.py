@@ -1,6 +1,7 @@
 """Limits on input and on stored draws, and the memory that is free."""
 
 import contextlib
+import ctypes
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,3 +93,9 @@ def _room_in_cgroups() -> Iterator[int]:
                 # Cached files count as used, but give way.
                 cached = (stat[f"{prefix}{age}_file"] for age in ("active", "inactive"))
                 yield cap - used + sum(map(int, cached))
+
+
+def release_freed_memory() -> None:
+    """Have glibc return what was freed amid its heap; elsewhere, do nothing."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

@@ -13,6 +13,7 @@ import xarray as xr
 from irt_models.engines.memory import n_parameters
 from irt_models.engines.run import Outcome, Settings, progress_bar
 from irt_models.engines.stopping import StoppingRule
+from irt_models.limits import release_freed_memory
 from irt_models.model.problem import Problem
 from irt_models.model.results import labelled
 from irt_models.model.rotation import Alignment
@@ -46,6 +47,7 @@ class DrawStore:
             name: np.empty((settings.chains, capacity, *shape))
             for name, shape in shapes.items()
         }
+        self._room = {name: stored.ravel() for name, stored in self.draws.items()}
         # The sums of the powers 0, 1 and 2.
         self.sums = {
             name: np.zeros((3, *shape))
@@ -70,15 +72,19 @@ class DrawStore:
                 stored[:, draw] = stored[:, 2 * draw + 1]
         self.n_draws, self.thin = self.n_draws // 2, 2 * self.thin
 
-    def close_gaps(self) -> None:
-        """Move the chains together, or whoever joins them would have to copy them."""
-        for name, stored in self.draws.items():
-            shape = (len(stored), self.n_draws, *stored.shape[2:])
-            packed = stored.ravel()[: math.prod(shape)].reshape(shape)
-            for chain in range(1, len(stored)):
+    def resize(self, length: int) -> None:
+        """Give each chain room for so many draws, and leave no gaps between them.
+
+        Whoever joins the chains then copies nothing, and unused room is never touched.
+        """
+        for name, old in self.draws.items():
+            shape = (len(old), length, *old.shape[2:])
+            new = self._room[name][: math.prod(shape)].reshape(shape)
+            for chain in sorted(range(1, len(old)), reverse=length > old.shape[1]):
                 # In one dimension NumPy moves overlapping values without a copy.
-                packed[chain].ravel()[:] = stored[chain, : self.n_draws].ravel()
-            self.draws[name] = packed
+                kept = np.s_[chain, : self.n_draws]
+                new[kept].ravel()[:] = old[kept].ravel()
+            self.draws[name] = new
 
     def posterior(self) -> xr.Dataset:
         """A view of the draws so far."""
@@ -150,7 +156,9 @@ def run_chains(
             while count := max(pool.map(warm, warm_ups)):
                 done += count
                 show("Warming up", done, tune + goal * store.thin)
+            release_freed_memory()  # the warm-up's, on top of which the draws come
             while True:
+                pool.submit(store.resize, goal).result()  # safe from Ctrl-C, as below
                 while store.n_draws < goal:
                     count = max(sweeps_per_round // store.thin, 1)
                     count = min(count, draws_per_round, goal - store.n_draws)
@@ -175,5 +183,5 @@ def run_chains(
                 raise
             interrupted = isinstance(error, KeyboardInterrupt)
             short_of_memory |= not interrupted  # something else has taken it since
-    store.close_gaps()
+    store.resize(store.n_draws)
     return Outcome(store.groups(), tune, store.thin, interrupted, short_of_memory)

@@ -56,6 +56,7 @@ def make_plan(
     chance: np.ndarray,
     n_steps: np.ndarray | int = 1,
     relaxation: np.ndarray | float = 1.0,
+    learns: bool = True,
 ) -> Plan:
     """Arrange the settings in groups; ``chance`` is (kind,) or (kind, block).
 
@@ -82,7 +83,7 @@ def make_plan(
     return Plan(
         blocks,
         *(x.take(padded, axis=-1) for x in settings),
-        *(np.zeros((*shape, len(padded))) for shape in sums),
+        *(np.zeros((*shape, len(padded) * learns)) for shape in sums),
     )
 
 
@@ -123,6 +124,5 @@ def final_plan(
     chance[DAMPED] = 1 - rate[NEWTON]
     # A second overshoot would undo the first.
     overshoots = (rate[NEWTON] > _NEAR_NORMAL) & (n_steps == 1)
-    return make_plan(
-        n_cells, products, chance, n_steps, np.where(overshoots, _OVERSHOOT, 1)
-    )
+    relaxation = np.where(overshoots, _OVERSHOOT, 1)
+    return make_plan(n_cells, products, chance, n_steps, relaxation, learns=False)
