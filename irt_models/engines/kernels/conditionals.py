@@ -14,6 +14,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -242,10 +243,13 @@ class Group:
             found.value += where(holds(lane), lanes.constant(1, lanes.INT64), 0)
         return found.value
 
-    def terms(self, position: Values, count: Any = LANES) -> tuple[Terms, Value]:
+    def terms(
+        self, position: Values, count: Any = LANES, held: Any = None
+    ) -> tuple[Terms, Value]:
         """The blocks' terms at ``position``, and their log-likelihood alone.
 
-        Lanes past ``count``, or past the group's, mean nothing.
+        Lanes past ``count``, or past the group's, mean nothing. Where ``held`` has a block's
+        information in its stored numbers, its cells' is not computed.
         """
         size, stored = self.side.size, self.recentred(position, -1)
         natural = self._natural(stored)
@@ -261,7 +265,8 @@ class Group:
                 shaping[row, :] = x
         for lane in loop(lanes.minimum(self._n_apart, count)):
             block = [inputs[row, lane] for row in range(size)]
-            first, *sums = self._sums(block, self._runs_of(lane), n_shaping)
+            informs = held and held[0, 0, self.first + lane].equals(0)
+            first, *sums = self._sums(block, self._runs_of(lane), n_shaping, informs)
             value[0, lane] = first.sum()
             for row, x in enumerate(sums):
                 shaping[row, lane] = x.sum()
@@ -278,6 +283,9 @@ class Group:
             value += own
             gradient[k] += pull
             information[k][k] += precision
+            for c, x in enumerate(information[k] if held else ()):
+                given = held[k, c, self.first :]
+                information[k][c] = where(held[0, 0, self.first :] > 0, given, x)
         return self.sheared(Terms(value, gradient, information), position, -1), flat[0]
 
     def priors(self, stored: Values) -> list[PriorTerms]:
@@ -322,7 +330,9 @@ class Group:
             rows = [self.table[row, self._abreast_at(k) :] for row in range(n_rows)]
             yield rows[:n_shared], rows[n_shared:], lengths > k.to(INT32)
 
-    def _sums(self, block: Values, runs: Iterator[_Run], n_shaping: int) -> Values:
+    def _sums(
+        self, block: Values, runs: Iterator[_Run], n_shaping: int, informs: Any = None
+    ) -> Values:
         """The cells' terms, summed within each lane."""
         side, n_linear, kind = self.side, len(self.side.weights), self.table.kind
         zero = lanes.constant(0, kind).in_lanes()
@@ -360,8 +370,12 @@ class Group:
                     for r, (a, da) in enumerate(paths)
                 ],
             )
-            for total, x in zip(sums, chained.flat(), strict=True):
+            pairs = list(zip(sums, chained.flat(), strict=True))
+            for total, x in pairs[: 1 + side.size]:
                 total.value += x
+            with nullcontext() if informs is None else lanes.when(informs):
+                for total, x in pairs[1 + side.size :]:
+                    total.value += x
             n_runs.value += 1
             with lanes.when((n_runs.value % _RUNS_IN_SINGLE).equals(0)):
                 earlier.value += sums[0].value.to(DOUBLE)

@@ -52,6 +52,7 @@ class Plan(NamedTuple):
     odds: np.ndarray  # (kind, block) cumulative chance of each kind
     centre: np.ndarray  # (parameter, block) of LEARNED
     factor: np.ndarray  # (parameter, parameter, block) Cholesky's of its precision
+    held: np.ndarray  # (parameter, parameter, block) information, if it is not 0
     # Sums, which only the warm-up writes and reads. Matrices are lower triangles.
     tried: np.ndarray  # (kind, block)
     accepted: np.ndarray
@@ -182,6 +183,7 @@ def update_blocks(
 ) -> None:
     """Update a side's blocks, and write their log-likelihood in ``out``."""
     size = work.side.size
+    held = plan.held if size > 2 else None  # a small matrix costs little
     total = Variable(lanes.constant(0))
     used = Variable(lanes.constant(0, lanes.INT64))
     for group in groups(work, plan.blocks):
@@ -194,7 +196,7 @@ def update_blocks(
         # code is compiled once. The first evaluates the blocks where they are.
         for turn in lanes.loop(n_steps + 1):
             count = group.leading(lambda k: plan.n_steps[group.first + k] >= turn)  # noqa: B023
-            terms, of_cells = group.terms(_values(there), count)
+            terms, of_cells = group.terms(_values(there), count, held)
             new = [*_values(there), *terms.flat(), of_cells]
             with when(turn < 1):
                 _assign(kept, new)

@@ -24,6 +24,8 @@ _WALK_WORTH = 0.4  # an accepted one goes less far than the other kinds
 _STAYING_CHANCE = 0.16
 # NEWTON overshoots where it is accepted this often, as the conditional is near normal.
 _NEAR_NORMAL, _OVERSHOOT = 0.93, 1.4
+# With so many cells, such a block's information hardly changes, and is held.
+_STEADY = 500
 
 
 def seen(plan: Plan, sums: np.ndarray) -> np.ndarray:
@@ -56,6 +58,7 @@ def make_plan(
     chance: np.ndarray,
     n_steps: np.ndarray | int = 1,
     relaxation: np.ndarray | float = 1.0,
+    held: np.ndarray | float = 0.0,
     learns: bool = True,
 ) -> Plan:
     """Arrange the settings in groups; ``chance`` is (kind,) or (kind, block).
@@ -78,6 +81,7 @@ def make_plan(
         np.broadcast_to(relaxation, n_blocks).astype(float),
         odds / odds[-1],
         *shapes,
+        np.broadcast_to(held, shapes[1].shape),
     )
     sums = [(N_KINDS,), (N_KINDS,), (size + 1, size + 1), (size, size), (size,)]
     return Plan(
@@ -125,4 +129,6 @@ def final_plan(
     # A second overshoot would undo the first.
     overshoots = (rate[NEWTON] > _NEAR_NORMAL) & (n_steps == 1)
     relaxation = np.where(overshoots, _OVERSHOOT, 1)
-    return make_plan(n_cells, products, chance, n_steps, relaxation, learns=False)
+    held = (trial.information / trial.tried.sum(axis=0))[..., np.argsort(trial.blocks)]
+    held *= overshoots & (n_cells >= _STEADY)
+    return make_plan(n_cells, products, chance, n_steps, relaxation, held, learns=False)
