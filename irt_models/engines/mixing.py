@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 MIN_DRAWS = 4  # each chain is split, and each half needs a variance
 TAILS = (0.05, 0.95)
-_BLOCK_VALUES = 48_000  # a block and its temporaries stay in the processor's cache
+_BLOCK_VALUES = 96_000  # a block and its temporaries stay in the processor's cache
 # Geyer's sequence mostly ends within a few lags. Past the last of these, FFTs pay.
 _LAGS = (6, 14, 30, 62)
 

@@ -101,10 +101,6 @@ class Side:
     def n_shared(self) -> int:
         return self.weights.count(None) + self.has_rest + self.owns.count(False)
 
-    def rise(self, k: int, natural: Values) -> Any:
-        """The derivative in its position of a number that is not a share."""
-        return natural[k] if self.scales[k] == POSITIVE.normal else 1
-
     @property
     def leaning(self) -> list[int]:
         """The numbers with a LEAN. One for guessing would suit a part of its ridge."""
@@ -234,13 +230,14 @@ class Group:
                 for c, x in enumerate([self.table[row, column] for column in columns]):
                     self.table[row, to + k + c] = x
 
-    def leading(self, holds: Callable[[Value], Value]) -> Value:
-        """How many lanes to evaluate, if only the first for which this ``holds`` need
-        it. Abreast, the others cost nothing.
+    def leading(self, n_steps: Any, turn: Value) -> Value:
+        """How many of the first blocks take part in a turn. Abreast all do, for the
+        others would cost nothing.
         """
         found = Variable(self.count - self._n_apart)
         for lane in loop(self._n_apart):
-            found.value += where(holds(lane), lanes.constant(1, lanes.INT64), 0)
+            with lanes.when(n_steps[self.first + lane] >= turn):
+                found.value += 1
         return found.value
 
     def terms(
@@ -248,8 +245,8 @@ class Group:
     ) -> tuple[Terms, Value]:
         """The blocks' terms at ``position``, and their log-likelihood alone.
 
-        Lanes past ``count``, or past the group's, mean nothing. Where ``held`` has a block's
-        information in its stored numbers, its cells' is not computed.
+        Lanes past ``count``, or past the group's, mean nothing. Where ``held`` has a
+        block's information in its stored numbers, its cells' is not computed.
         """
         size, stored = self.side.size, self.recentred(position, -1)
         natural = self._natural(stored)
@@ -299,9 +296,9 @@ class Group:
         ]
 
     def rises(self, position: Values) -> Values:
-        """The derivative of each number in its own position."""
-        natural = self._natural(position)
-        return [self.side.rise(k, natural) for k in range(self.side.size)]
+        """The derivative of each number in its own position; 1 for a share."""
+        pairs = zip(self._natural(position), self.side.scales, strict=True)
+        return [x if scale == POSITIVE.normal else 1 for x, scale in pairs]
 
     def sheared(self, terms: Terms, position: Values, sign: int) -> Terms:
         """Terms in the stored numbers as those in the position (sign -1), or back."""

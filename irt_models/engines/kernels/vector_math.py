@@ -22,8 +22,8 @@ _LN2 = math.log(2)
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _KNEE = 4.0
 # By power of z, the coefficients of P, S and Q. With h = P / Q - z, log Phi(z) is
-# -h^2 / 2 and its slope h S / Q. They are a minimax fit of both from -100 to the end, by
-# Lawson's method. Past the end Phi is 1 in single precision.
+# -h^2 / 2 and its slope h S / Q. They are a minimax fit of both from -100 to the end,
+# by Lawson's method. Past the end Phi is 1 in single precision.
 _NORMAL_END = 5.3
 _NORMAL = [
     (1.177409, 0.6776602, 1.0),
@@ -140,7 +140,7 @@ def _tail_ratio(u: np.ndarray) -> np.ndarray:
 
 
 def log_ndtr(z: Value) -> tuple[Value, Value]:
-    """log Phi(z) and its slope, to about 1e-6 of one plus their size."""
+    """log Phi(z) and its slope, to a few millionths of one plus their size."""
     z = minimum(z, _NORMAL_END)
     p, s, q = (_power_series(list(x), z) for x in zip(*_NORMAL, strict=True))
     inverse = 1 / q

@@ -116,9 +116,10 @@ class MetropolisChain:
             moments *= _REMEMBERED * (stage > 2)
             for done in range(0, length, batch):
                 count = min(batch, length - done)
-                for real in self.advance(count, 1) if self.trials else ():
-                    moments += real ** np.arange(3)[:, None]
-                if not self.trials:
+                if self.trials:
+                    for real in self.advance(count, 1):
+                        moments += np.ones_like(real), real, real * real
+                else:
                     self.advance(1, count)
                 yield count
             for k, plan in enumerate(self.plans):
@@ -154,13 +155,10 @@ class MetropolisChain:
         joint = moves.calls(sweep.joint, state, streams)
         for side, table in sweep.directions:
             own = np.zeros((N_ROWS, len(side.n_cells)))
-            (joint if sweep.is_joint(table.effects.entry) else calls).extend(
-                [
-                    Call(moves.write_priors, state, table, own),
-                    *self._update(side, tuning.direction_plan(side.n_cells), own),
-                    Call(moves.apply_each, state, table, own, table.scratch()),
-                ]
-            )
+            among = joint if sweep.is_joint(table.effects.entry) else calls
+            among.append(Call(moves.write_priors, state, table, own))
+            among += self._update(side, tuning.direction_plan(side.n_cells), own)
+            among.append(Call(moves.apply_each, state, table, own, table.scratch()))
         # The abilities come last, so that the trials start from their likelihood.
         first = len(sweep.abilities) - len(plans)
         for d, (side, plan) in enumerate(zip(sweep.sides, plans, strict=True), first):
@@ -238,15 +236,11 @@ class MetropolisChain:
     def _turns(self, key: int, trial: trials.Attempts, rarest: int) -> Iterator[Turn]:
         """One of a trial's moves in each sweep, or fewer if they add little."""
         function, each, changed, centred, longest = trial
-        first = [
-            self.rng.choice([-1, 1]),
-            0,
-            min(2 * centred or 0.1, longest),
-            longest,
-            centred,
-        ]
+        way, step = self.rng.choice([-1, 1]), min(2 * centred or 0.1, longest)
+        first = [way, 0, step, longest, centred]
         own = self.steps.setdefault(key, np.array(first, float))
         own[CENTRED] = min(own[CENTRED], centred)
+        # A step's worth goes as its square, and the centred move's costs no pass.
         rarity = np.clip(4 * (own[CENTRED] / own[STEP]) ** 2, 1, rarest).astype(int)
         after = list(self.space.natural_calls(self.state, changed))
         mask = np.bincount(changed, minlength=self.space.width) > 0

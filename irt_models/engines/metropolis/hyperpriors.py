@@ -153,6 +153,7 @@ def guided(space: Space, trial: Trial, moments: np.ndarray, offsets: Any) -> Cha
     else:
         more = own._replace(weight=own.weight * (kept[own.entry] - 1))
     made = together(trial.changes, _carried(space, more))
+    # That must not move what already moves, or two moves would not add up to one.
     back = made.through(offsets)
     return made if np.isin(back.entry, made.entry).any() else together(made, back)
 
@@ -162,22 +163,18 @@ def offsetting(space: Space) -> sparse.csr_array:
     the mean of its cells' predictors stays.
     """
     cells, found = space.problem.cells, sparse.csr_array(space.means.shape)
+    at = cells.respondent_index, cells.item_index
     for main, other in itertools.combinations(space.problem.terms, 2):
-        own, beside = (
-            [x for x in a.factors if x not in b.factors]
-            for a, b in ((main, other), (other, main))
-        )
-        if len(own) == len(beside) == 1 and len(main.factors) == len(other.factors):
+        differing = [x for x in main.factors if x not in other.factors]
+        differing += [x for x in other.factors if x not in main.factors]
+        if len(differing) == 2 and bool(main.respondent) == bool(other.respondent):
             row, column = (
-                np.append(space.entries[x.name], ZERO)[
-                    x.positions(cells.respondent_index, cells.item_index)
-                ]
-                for x in own + beside
+                np.append(space.entries[x.name], ZERO)[x.positions(*at)]
+                for x in differing
             )
             share = space.free[row] * space.free[column] / np.bincount(row)[row]
-            found += sparse.csr_array(
-                (-other.weight / main.weight * share, (row, column)), found.shape
-            )
+            share *= -other.weight / main.weight
+            found += sparse.csr_array((share, (row, column)), found.shape)
     found.eliminate_zeros()
     return found
 

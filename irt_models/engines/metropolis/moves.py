@@ -45,7 +45,7 @@ from irt_models.engines.metropolis.correlations import Correlated, correlated
 ADD, GROW, SHRINK, N_KINDS = range(4)
 _POWER = np.array([0, 1, -1])  # of k, by kind; and the kind of a power is power % 3
 _N_STEPS = 6
-_FEW = 5
+_FEW = 5  # sets how fast Newton's steps take over from the random walk
 
 
 class Changes(NamedTuple):

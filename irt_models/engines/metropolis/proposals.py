@@ -195,7 +195,7 @@ def update_blocks(
         # Each turn judges the last proposal and makes the next, so that the family's
         # code is compiled once. The first evaluates the blocks where they are.
         for turn in lanes.loop(n_steps + 1):
-            count = group.leading(lambda k: plan.n_steps[group.first + k] >= turn)  # noqa: B023
+            count = group.leading(plan.n_steps, turn)
             terms, of_cells = group.terms(_values(there), count, held)
             new = [*_values(there), *terms.flat(), of_cells]
             with when(turn < 1):

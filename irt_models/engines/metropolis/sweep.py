@@ -6,6 +6,7 @@ other that does. A sweep is a table of calls to those pieces.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,13 +32,11 @@ class Sweep:
         self.sides = others + self.abilities
         found = list(ridges(space)), list(prior_moves(space))
         ridge, centred = ([x for x in each if isinstance(x, Changes)] for each in found)
+        joint = [not x.move.any() and self.is_joint(x.entry) for x in ridge]
+        apart = [x for x, is_joint in zip(ridge, joint, strict=True) if not is_joint]
         self.ridges, self.centred, self.joint = (
             tabulate(space, in_turn(x)) if x else None
-            for x in (
-                [x for x in ridge if x.move.any() or not self.is_joint(x.entry)],
-                centred,
-                [x for x in ridge if not x.move.any() and self.is_joint(x.entry)],
-            )
+            for x in (apart, centred, list(itertools.compress(ridge, joint)))
         )
         self.trials, self.directions = [], []
         self.offsetting = offsetting(space)

@@ -21,6 +21,7 @@ from irt_models.engines.kernels import compiled, state
 from irt_models.engines.metropolis import (
     correlations,
     proposals,
+    slides,
     sweep,
     trials,
     tuning,
@@ -105,8 +106,10 @@ def every_proposal(n_blocks, size):
     positions[:, -1] = 1
     relaxation = np.resize([1.4, 1.0], n_blocks)
     products = positions @ positions.mT
+    held = np.eye(size)[..., None] * np.resize([0, 0, 3], n_blocks)
+    n_steps = np.resize([2, 2, 2, 1, 3], n_blocks)
     return tuning.make_plan(
-        np.ones(n_blocks), products, np.full(4, 0.25), 2, relaxation
+        np.ones(n_blocks), products, np.full(4, 0.25), n_steps, relaxation, held
     )
 
 
@@ -176,6 +179,8 @@ def sabotage(monkeypatch, owner, name, right, wrong):
             "update_blocks",
         ),
         ("clusters", trials, "decide", "own[GAIN] + ", "", "decide"),
+        ("clusters", trials, "decide", "own[NOW] = -own[NOW]", "pass", "decide"),
+        ("3pl", slides, "_slide", " * jacobian", "", "_slide"),
         (
             "dimensions",
             correlations,

@@ -16,7 +16,7 @@ from irt_models.engines.kernels.state import (
     WEIGHT,
     Space,
 )
-from irt_models.engines.metropolis import correlations, moves, trials
+from irt_models.engines.metropolis import correlations, moves, slides, trials
 from irt_models.engines.metropolis.chain import MetropolisChain
 from irt_models.engines.metropolis.sweep import Program, Sweep, Turn
 from irt_models.model.prior_draws import draw_prior
@@ -129,7 +129,44 @@ def test_a_non_centred_move_of_correlations_knows_its_prior_ratio(lengthen):
         np.testing.assert_allclose(matrix @ inverse, np.eye(c.size), atol=1e-12)
 
 
-def test_a_walk_on_a_spread_alone_has_its_conditional():
+@pytest.mark.parametrize("noise", [1.0, 1.702])
+def test_a_slide_comes_back_and_knows_its_jacobian(noise):
+    def slide(x, step):
+        out = np.empty((4, LANES))
+        Call(_slide, x, step, out, str(noise))()
+        return out[:3], out[3]
+
+    rng = np.random.default_rng(0)
+    x = rng.normal([[-0.5], [-0.7], [-2.5]], 0.3, (3, LANES))
+    step = rng.uniform(-1.5, 1.5, LANES)
+    there, jacobian = slide(x, step)
+    np.testing.assert_allclose(slide(there, -step)[0], x, atol=1e-8)
+    rises = [slide(x + h[:, None], step)[0] - there for h in 1e-5 * np.eye(3)]
+    expected = np.linalg.det(np.transpose(rises, (2, 0, 1)) / 1e-5)
+    np.testing.assert_allclose(jacobian, expected, rtol=1e-3)
+    # Nothing makes up for more lucky answers than there are right ones.
+    assert not (slide(x, step + 9)[1] > 0).any()
+
+
+def _slide(x, step, out, noise):
+    new, jacobian = slides.slid([x[k, :] for k in range(3)], step[:], float(noise))
+    for k, value in enumerate([*new, jacobian]):
+        out[k, :] = value
+
+
+@pytest.mark.parametrize("r, expected", [(0.0, 16), (0.6, 16), (-0.8, 4), (0.95, 1)])
+def test_close_dimensions_move_together_more_often(r, expected):
+    space = Space(PROBLEMS["crossed"]())
+    values = draw_prior(space.problem, np.random.default_rng(0))
+    values[CORRELATION] = matrix = np.eye(len(values[CORRELATION]))
+    matrix[0, 1] = matrix[1, 0] = r
+    c, period = correlations.correlated(space), np.zeros(1, np.int64)
+    Call(correlations.write_period, space.state_at(values), c, period)()
+    assert period[0] == expected
+
+
+@pytest.mark.parametrize("relaxation", [1.0, 1.6])
+def test_a_walk_on_a_spread_alone_has_its_conditional(relaxation):
     sweep, rng = Sweep(PROBLEMS["1pl, spread"]()), np.random.default_rng(0)
     space, entry = sweep.space, sweep.space.entries["ability_spread"]
     state = space.state_at(draw_prior(space.problem, rng))
@@ -137,7 +174,7 @@ def test_a_walk_on_a_spread_alone_has_its_conditional():
     points = np.where(np.arange(space.width) == entry, grid[:, None], state[REAL])
     density = np.exp([log_prior(space, x, state[MIXING]) for x in points])
     below = (density.cumsum() - density / 2) / density.sum()
-    calls = moves.calls(sweep.centred, state, Streams(rng))
+    calls = moves.calls(sweep.centred, state, Streams(rng), relaxation)
     draws = Program([Turn(calls)], state, np.zeros(1, int)).run(20_000, 10)[:, entry]
     assert stats.kstest(draws, lambda x: np.interp(x, grid, below)).pvalue > 0.001
 

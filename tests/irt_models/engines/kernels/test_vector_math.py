@@ -48,6 +48,16 @@ def test_functions_equal_scipy(ours, theirs, low, high, space, dtype, error):
     np.testing.assert_allclose(apply(ours, x), theirs(x.astype(float)), rtol=error)
 
 
+@pytest.mark.parametrize("low, high", [(-100, -8), (-8, 8), (8, 1e6)])
+def test_log_ndtr_and_its_slope_equal_scipy(low, high):
+    z = grid(low, high, np.float32)
+    value, slope = (apply(lambda z, k=k: xp.log_ndtr(z)[k], z) for k in range(2))
+    z = z.astype(float)
+    np.testing.assert_allclose(value, special.log_ndtr(z), rtol=2e-6, atol=2e-6)
+    expected = (2 / np.pi) ** 0.5 / special.erfcx(-z / 2**0.5)
+    np.testing.assert_allclose(slope, expected, rtol=4e-6, atol=4e-6)
+
+
 @pytest.mark.parametrize(
     "k, theirs, error",
     [
