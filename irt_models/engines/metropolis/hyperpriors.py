@@ -26,6 +26,8 @@ from irt_models.engines.metropolis.moves import (
 from irt_models.engines.metropolis.trials import Trial
 from irt_models.model.terms import Variable
 
+_LOOSE_SPREAD = 0.25  # the deviation of its log, from which nothing is learned of it
+
 
 class Direction(NamedTuple):
     """Independent moves that only add, and the cells that they change.
@@ -144,14 +146,17 @@ def guided(space: Space, trial: Trial, moments: np.ndarray, offsets: Any) -> Cha
     """
     mean, square = moments[1:] / moments[0]
     state = space.state_of(mean)
-    kept = ((square - mean**2) * state[WEIGHT] ** 2).clip(0, 1)
+    variance = square - mean**2
+    kept = (variance * state[WEIGHT] ** 2).clip(0, 1)
+    # What suits one spread would bar the way to a much smaller one.
+    trust = (1 - space.spreads @ variance / _LOOSE_SPREAD**2).clip(0)
     own = trial.changes.take(np.isin(trial.changes.entry, trial.described))
     if trial.stretches:
         own = own.take(own.source == own.entry)
-        pivot = ((mean - state[MEAN]) * (2 * kept - 1))[own.entry]
+        pivot = (trust * (mean - state[MEAN]) * (2 * kept - 1))[own.entry]
         more = changes(own.entry, ONE, pivot, GROW, own.move)
     else:
-        more = own._replace(weight=own.weight * (kept[own.entry] - 1))
+        more = own._replace(weight=own.weight * (trust * (kept - 1))[own.entry])
     made = together(trial.changes, _carried(space, more))
     # That must not move what already moves, or two moves would not add up to one.
     back = made.through(offsets)
