@@ -130,7 +130,12 @@ class MetropolisChain:
         if learns:
             self._guide_trials(moments)
         sides = zip(n_cells, seen, self.plans, strict=True)
-        final = (tuning.final_plan(*side, self._most_steps) for side in sides)
+        ability, structure = (
+            self.space.variables["ability"],
+            self.space.problem.structure,
+        )
+        steady = not (ability.mean or ability.spread or structure.has_loadings)
+        final = (tuning.final_plan(*side, self._most_steps, steady) for side in sides)
         self.follow(list(final if learns else self.plans))
 
     def _guide_trials(self, moments: np.ndarray) -> None:

@@ -25,7 +25,7 @@ _STAYING_CHANCE = 0.16
 # NEWTON overshoots where it is accepted this often, as the conditional is near normal.
 _NEAR_NORMAL, _OVERSHOOT = 0.93, 1.4
 # With so many cells, such a block's information hardly changes, and is held.
-_STEADY = 500
+_MANY_CELLS = 500
 
 
 def seen(plan: Plan, sums: np.ndarray) -> np.ndarray:
@@ -107,9 +107,16 @@ def trial_plan(n_cells: np.ndarray, products: np.ndarray) -> Plan:
 
 
 def final_plan(
-    n_cells: np.ndarray, products: np.ndarray, trial: Plan, most_steps: int
+    n_cells: np.ndarray,
+    products: np.ndarray,
+    trial: Plan,
+    most_steps: int,
+    steady: bool,
 ) -> Plan:
-    """Favour the kinds that were accepted, and give slow blocks more steps."""
+    """Favour the kinds that were accepted, and give slow blocks more steps.
+
+    The abilities' origin, scale and axes are ``steady`` if nothing lets them wander.
+    """
     rate = ((trial.accepted + 0.1) / (trial.tried + 0.2))[:, np.argsort(trial.blocks)]
     worth = rate.copy()
     # Newton's refusals are not spread evenly: they pile up in a skewed block's tail.
@@ -130,5 +137,5 @@ def final_plan(
     overshoots = (rate[NEWTON] > _NEAR_NORMAL) & (n_steps == 1)
     relaxation = np.where(overshoots, _OVERSHOOT, 1)
     held = (trial.information / trial.tried.sum(axis=0))[..., np.argsort(trial.blocks)]
-    held *= overshoots & (n_cells >= _STEADY)
+    held *= steady & overshoots & (n_cells >= _MANY_CELLS)
     return make_plan(n_cells, products, chance, n_steps, relaxation, held, learns=False)
