@@ -21,7 +21,8 @@ _TRIAL_CHANCE = np.array([0.4, 0.0, 0.5, 0.1])
 _LEAST_CHANCE = np.array([0.04, 0.0, 0.04, 0.04])
 _WALK_WORTH = 0.4  # an accepted one goes less far than the other kinds
 # A block gets more steps until it moves in all but about this share of sweeps.
-_STAYING_CHANCE = 0.16
+# Among very many blocks the check waits for an unluckier one, so the share is smaller.
+_STAYING_CHANCE, _AMONG_MANY, _MANY_BLOCKS = 0.16, 0.1, 10_000
 # NEWTON overshoots where it is accepted this often, as the conditional is near normal.
 _NEAR_NORMAL, _OVERSHOOT = 0.93, 1.4
 # With so many cells, such a block's information hardly changes, and is held.
@@ -129,7 +130,8 @@ def final_plan(
     least[LEARNED] = np.maximum(least[LEARNED], 0.3 * rate[LEARNED] ** 2)
     chance = least + (1 - least.sum(axis=0)) * chance
     staying = 1 - (chance * worth).sum(axis=0)
-    n_steps = np.round(np.log(_STAYING_CHANCE) / np.log(staying)).clip(1, most_steps)
+    aim = _AMONG_MANY if len(n_cells) > _MANY_BLOCKS else _STAYING_CHANCE
+    n_steps = np.round(np.log(aim) / np.log(staying)).clip(1, most_steps)
     # Where Newton's steps fail, the shape changes, and short ones follow it further.
     chance *= rate[NEWTON]
     chance[DAMPED] = 1 - rate[NEWTON]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from irt_models import Structure, simulate
 from irt_models.engines.kernels.compiled import Call
 from irt_models.engines.kernels.lanes import LANES
 from irt_models.engines.kernels.noise import Noise, Streams
@@ -18,8 +19,10 @@ from irt_models.engines.kernels.state import (
 )
 from irt_models.engines.metropolis import correlations, moves, slides, trials
 from irt_models.engines.metropolis.chain import MetropolisChain
+from irt_models.engines.metropolis.hyperpriors import guided
 from irt_models.engines.metropolis.sweep import Program, Sweep, Turn
 from irt_models.model.prior_draws import draw_prior
+from irt_models.model.problem import make_problem
 from tests.irt_models.engines.problems import PROBLEMS, predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::irt_models.DataWarning")
@@ -127,6 +130,30 @@ def test_a_non_centred_move_of_correlations_knows_its_prior_ratio(lengthen):
         state = check(space, start, correlations.propose, (c, d, lengthen, c.scratch()))
         matrix, inverse = state[:2, space.entries[CORRELATION]]
         np.testing.assert_allclose(matrix @ inverse, np.eye(c.size), atol=1e-12)
+
+
+@pytest.mark.parametrize("deviation, is_guided", [(0.05, True), (0.5, False)])
+def test_a_loose_spread_gets_a_plain_trial(deviation, is_guided):
+    """One that is fitted to a large spread would never reach the funnel's neck."""
+    sweep, rng = Sweep(PROBLEMS["learned guessing"]()), np.random.default_rng(0)
+    space = sweep.space
+    centre = space.state_at(draw_prior(space.problem, rng))[REAL]
+    real = rng.normal(centre, deviation, (200, space.width))
+    moments = np.array([(real**power).sum(axis=0) for power in range(3)])
+    for trial, _ in sweep.trials:
+        made = guided(space, trial, moments, sweep.offsetting)
+        assert made.weight[len(trial.changes.weight) :].any() == is_guided
+    assert sweep.trials
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("factors", [None, 2])
+def test_information_is_not_held_where_factors_turn(factors):
+    y = simulate("graded", 1500, 6, seed=0).responses
+    problem = make_problem(y, "graded", None, Structure(factors=factors))
+    chain = MetropolisChain.factory(problem)(np.random.default_rng(0))
+    sum(chain.warm_up(200))
+    assert chain.plans[0].held.any() == (factors is None)
 
 
 @pytest.mark.parametrize("noise", [1.0, 1.702])
