@@ -71,7 +71,10 @@ def test_the_tuned_sampler_agrees_with_nuts(name):
     if name == "groups":  # and three anchors
         known = data[["difficulty", "discrimination"]].to_dataframe()
         model["fixed"] = known[:3]
-    tuned = fit(data.responses, **model, **QUIET, chains=2, thin=4)
+    # A bifactor's loadings make rare excursions. A short run that misses them
+    # understates both a variance and its error.
+    length = {"draws": 4000, "thin": 32} if name == "bifactor" else {"thin": 4}
+    tuned = fit(data.responses, **model, **QUIET, chains=2, **length)
     assert tuned.attrs["sampler"] == "metropolis"
     ours = reference.converged(tuned)
     options = {"sampler": "nuts", "chains": 2, "max_draws": 16_000}
