@@ -272,10 +272,8 @@ def _draw_each(
             e, width = where(newton, relaxation, 0), where(newton, narrow, 2.4)
             here = [Variable(x) for x in density.at(v.value)]
             for step in loop(first + 1 + where(newton, 1, n_steps), start=first + 1):
-                (value, slope, curvature), z = (
-                    (x.value for x in here),
-                    noise.normal[step],
-                )
+                value, slope, curvature = (x.value for x in here)
+                z = noise.normal[step]
                 way = e * slope / curvature + width * z / curvature.intrinsic("sqrt")
                 there = new_value, new_slope, new_curvature = density.at(v.value + way)
                 back = (way + e * new_slope / new_curvature) / width

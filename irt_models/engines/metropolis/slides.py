@@ -39,7 +39,7 @@ def can_slide(side: Side) -> bool:
 
 
 def slid(stored: Values, step: Value, noise: float) -> tuple[Values, Value]:
-    """The numbers after a step, and its Jacobian; NaN if none can make up for it."""
+    """The numbers after a step, and its Jacobian: 0 or NaN if there are none."""
     difficulty, log_slope, logit = stored
     slope = xp.exp(log_slope)
     s = xp.sqrt(noise**2 + slope * slope)

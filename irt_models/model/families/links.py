@@ -28,7 +28,10 @@ class Probit:
         return pm.logcdf(pm.Normal.dist(), x)
 
     def tail(self, xp: Any, a: Any) -> tuple[Any, Any, Any, Any]:
-        """(log e, e, q, d) such that F(-a) = e q and F'(a) = e d, for a >= 0."""
+        """(log e, e, q, d) such that F(-a) = e q and F'(a) = e d, for a >= 0.
+
+        Guessing needs F itself, which would cost ``log_terms`` a further exponential.
+        """
         log_e = -0.5 * a * a
         peak = math.exp(_LOG_NORMAL_PEAK)
         return log_e, xp.exp(log_e), xp.scaled_normal_tail(a), peak
